@@ -33,6 +33,11 @@ fn vector<T>() -> usize {
     16 / size_of::<T>()
 }
 
+/// The samples in one point of a transform.
+fn per_point<T: Value>() -> usize {
+    2 * size_of::<T::Real>() / size_of::<T>()
+}
+
 /// Taps of the samples' type for an even seed, and real ones for an odd seed.
 fn case<T: Value>(taps: usize, seed: usize) -> Case {
     let mut case =
@@ -51,7 +56,7 @@ fn method_of(kernel: &str) -> Method {
     if kernel.starts_with("fft") || kernel.contains("pass") { Method::Fft } else { Method::Direct }
 }
 
-/// The kernels that start with `prefix` and exist for `T` on `device`, with the points of their blocks.
+/// The kernels that start with `prefix` and exist for `T` on `device`, with the samples of their blocks.
 fn transforms<T: Value>(device: &Device, prefix: &str) -> Vec<(&'static str, usize)> {
     let exists =
         |kernel| match forced(&case::<T>(3, 0), kernel).plan::<T>(device).unwrap().explain(100) {
@@ -63,7 +68,7 @@ fn transforms<T: Value>(device: &Device, prefix: &str) -> Vec<(&'static str, usi
         unstable::kernels().iter().filter_map(|&name| Some((name, name.strip_prefix(prefix)?)));
     let found: Vec<_> = named
         .filter(|(name, _)| exists(*name))
-        .map(|(name, points)| (name, points.parse().unwrap()))
+        .map(|(name, points)| (name, points.parse::<usize>().unwrap() * per_point::<T>()))
         .collect();
     assert!(!found.is_empty(), "no kernel is named {prefix}*");
     found
@@ -282,10 +287,11 @@ fn separable_takes_every_shape_around_a_tile<T: Value>() {
 }
 
 fn transforms_take_every_length_around_a_segment<T: Value>() {
-    for (kernel, points) in transforms::<T>(&gpus()[0], "fft-") {
-        let (taps, step) = (33, points - 32);
-        let lengths = [step, 2 * step].into_iter().flat_map(|boundary| boundary - 1..=boundary + 1);
-        for (seed, samples) in lengths.chain([1, 5 * step + 7]).enumerate() {
+    for (kernel, segment) in transforms::<T>(&gpus()[0], "fft-") {
+        let (taps, step) = (33, segment - 32);
+        let lengths =
+            [segment / 2, step].into_iter().flat_map(|boundary| boundary - 1..=boundary + 1);
+        for (seed, samples) in lengths.chain([1, 3 * step + 7]).enumerate() {
             let mut signal = noise::<T>(samples, 6);
             if seed % 2 == 1 {
                 signal[samples / 2] = T::real(f64::INFINITY);
@@ -297,13 +303,15 @@ fn transforms_take_every_length_around_a_segment<T: Value>() {
 }
 
 fn transforms_take_the_shortest_and_longest_filter<T: Value>() {
-    for (kernel, points) in transforms::<T>(&gpus()[0], "fft-") {
-        let mut signal = noise::<T>(points + 2, 7);
-        check(kernel, &Case { mode: Mode::Valid, ..case::<T>(points, 0) }, &signal);
-        signal[points / 2 + 9] = T::real(f64::NAN);
-        check(kernel, &case::<T>(1, 0), &signal);
-        check(kernel, &Case { mode: Mode::Full, ..case::<T>(points / 2 + 1, 0) }, &signal);
-        let too_long = forced(&case::<T>(points + 1, 0), kernel).plan::<T>(&gpus()[0]).unwrap();
+    for (kernel, segment) in transforms::<T>(&gpus()[0], "fft-") {
+        let mut signal = noise::<T>(segment + 2, 7);
+        check(kernel, &Case { mode: Mode::Valid, ..case::<T>(segment, 0) }, &signal);
+        signal[segment / 2 + 9] = T::real(f64::NAN);
+        for taps in [1, 2] {
+            check(kernel, &case::<T>(taps, 0), &signal);
+        }
+        check(kernel, &Case { mode: Mode::Full, ..case::<T>(segment / 2 + 33, 0) }, &signal);
+        let too_long = forced(&case::<T>(segment + 1, 0), kernel).plan::<T>(&gpus()[0]).unwrap();
         assert!(matches!(too_long.apply(&signal), Err(Error::KernelRefused { .. })));
     }
 }
@@ -312,13 +320,13 @@ fn outer_passes_take_batches_edges_and_nan<T: Value>() {
     let simulator = &gpus()[0];
     let three_pass = transforms::<T>(simulator, "3-pass-");
     // The inner passes are the kernels above, so the smallest shows the rest.
-    let (kernel, points) = three_pass[0];
-    let points = points * if size_of::<T::Real>() == 4 { 32 } else { 16 };
-    let mut input = image::<T>([2, 5 * points / 2]);
-    input[[1, points]] = T::real(f64::NAN);
-    let case = case::<T>(points / 2 + 1, 3);
-    for transforms in [2, 100] {
-        let scratch_bytes = transforms * (points + 64) * size_of::<Complex<T::Real>>();
+    let (kernel, segment) = three_pass[0];
+    let segment = segment * if size_of::<T::Real>() == 4 { 32 } else { 16 };
+    let mut input = image::<T>([2, 3 * segment / 2]);
+    input[[1, segment]] = T::real(f64::NAN);
+    for (transforms, taps) in [(2, segment / 2 + 33), (100, segment / 4)] {
+        let case = case::<T>(taps, 3);
+        let scratch_bytes = transforms * (segment + 128) * size_of::<T>();
         let fir = case.fir(Method::Auto).tuning(Tuning { kernel: Some(kernel), scratch_bytes });
         check_lines(&gpus(), &fir, &case, input.view(), Axis(1));
     }

@@ -4,7 +4,7 @@
 //! copies of the 256 MiB input. One copy is 47 million cycles of a single multiprocessor.
 
 use firnace_kernels::block::fft::Radices;
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::strip;
 use firnace_kernels::grid::{decimate, direct, polyphase};
 
@@ -32,20 +32,20 @@ const STORE: f64 = 0.05;
 /// alone, and the fewest copies that its kernel ever costs.
 const fn transform(double: bool, points: u32) -> (f64, f64, f64) {
     match (double, points) {
-        // f32-256 1.02, f32-512 1.25
-        (false, 1024) => (700.0, 6000.0, 1.025),
-        // f32-256 1.08, f32-1024 1.10, f32-2049 1.53
-        (false, 4096) => (3550.0, 9000.0, 1.07),
-        // f32-256 1.12, f32-2049 1.26, f32-4096 1.74
-        (false, 8192) => (8700.0, 13_000.0, 1.13),
-        // f32-4096 1.59, f32-8192 2.12
+        // f32-512 1.02, f32-768 1.11, f32-1024 1.32
+        (false, 1024) => (720.0, 6000.0, 1.025),
+        // f32-512 1.06, f32-1024 1.08, f32-2049 1.17, f32-4096 1.66
+        (false, 4096) => (3700.0, 9000.0, 1.06),
+        // f32-1024 1.14, f32-2049 1.17, f32-4096 1.29, f32-8192 1.82
+        (false, 8192) => (8400.0, 13_000.0, 1.14),
+        // f32-4096 1.46, f32-8192 1.61, f32-16384 2.24
         (false, _) => (21_800.0, 24_000.0, 1.4),
-        // f64-1024 0.244 ms on an H200, which has the same multiprocessors
-        (true, 2048) => (3070.0, 8000.0, 1.08),
-        // f64-1024 1.12
-        (true, 4096) => (7200.0, 12_000.0, 1.10),
-        // f64-1024 0.239 ms on an H200
-        (true, _) => (21_000.0, 24_000.0, 1.3),
+        // f64-1024 1.05, f64-2049 1.47
+        (true, 2048) => (3200.0, 8000.0, 1.05),
+        // f64-1024 1.11, f64-2049 1.20, f64-4096 1.64
+        (true, 4096) => (7500.0, 12_000.0, 1.10),
+        // f64-4096 1.52, f64-8192 2.08
+        (true, _) => (19_800.0, 24_000.0, 1.45),
     }
 }
 
@@ -132,13 +132,22 @@ impl Costs {
         )
     }
 
-    /// `points` in `batches`, each outer pass at the speed of a copy: f32-16384 3.6, f32-1048576 7.3.
-    pub fn multipass(&self, radices: Radices, levels: u32, points: f64, batches: usize) -> f64 {
-        let each = points / batches as f64;
-        let bytes = each * self.point_bytes;
+    /// `points` in `batches` for `outputs`, each outer pass at the speed of a copy: f32-32768 3.50,
+    /// f32-131072 4.00, f32-1048576 6.8.
+    pub fn multipass(
+        &self,
+        radices: Radices,
+        levels: u32,
+        [points, outputs]: [f64; 2],
+        batches: usize,
+    ) -> f64 {
+        let (points, outputs) = (points / batches as f64, outputs / batches as f64);
+        let bytes = points * self.point_bytes;
         let inner =
-            self.fused(radices, each / f64::from(radices.points()), bytes / self.sample_bytes);
-        let outer = self.launch(2.06 * bytes / BYTES_PER_CYCLE, 4000.0);
-        batches as f64 * (LAUNCH + inner + 2.0 * f64::from(levels) * outer)
+            self.fused(radices, points / f64::from(radices.points()), bytes / self.sample_bytes);
+        let pass = |moved: f64| self.launch(1.03 * moved / BYTES_PER_CYCLE, 4000.0);
+        let outer =
+            pass(bytes + outputs * self.sample_bytes) + f64::from(levels - 1) * pass(2.0 * bytes);
+        batches as f64 * (LAUNCH + inner + 2.0 * outer)
     }
 }

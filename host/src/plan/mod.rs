@@ -10,7 +10,7 @@ mod tests;
 mod tuning;
 
 use firnace_kernels::Complex;
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::strip;
 use firnace_kernels::grid::{column, lines::TAP_ALIGNMENT, separable};
 use firnace_kernels::variants::{DirectKernels, SampleKernels};

@@ -2,7 +2,7 @@
 
 use firnace_kernels::Complex;
 use firnace_kernels::block::fft::Radices;
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::{decimate, direct, multipass, overlap_save, polyphase};
 
 use super::{Choice, Offer, Planner, Recipe, Rows, Transforms, cheapest, costs};
@@ -118,13 +118,13 @@ impl<T: Packed, H> Planner<T, H> {
     ) -> Offer<Rows> {
         let points = radices.points().checked_mul(self.kernels.samples.outer_radix.pow(levels))?;
         let allowed = self.allows(Choice::Fft { points: radices.points(), levels });
-        if !allowed || points < self.taps || points > LONGEST_TRANSFORM {
+        if !allowed || points > LONGEST_TRANSFORM {
             return None;
         }
         // Whole warps of outputs keep every segment as well aligned as the first.
-        let valid = points - self.taps + 1;
+        let valid = (T::PER_POINT * points).checked_sub(self.taps)? + 1;
         let step = if valid < 32 { valid } else { valid / 32 * 32 };
-        let per_row = problem.length.div_ceil((T::SEGMENTS * step) as usize);
+        let per_row = problem.length.div_ceil(step as usize);
         let count = problem.outer.saturating_mul(per_row);
 
         let point_bytes = size_of::<Complex<T::Real>>();
@@ -141,7 +141,7 @@ impl<T: Packed, H> Planner<T, H> {
             _ => self.costs().multipass(
                 radices,
                 levels,
-                count as f64 * f64::from(points),
+                [count as f64 * f64::from(points), outputs],
                 count.div_ceil(batch),
             ),
         };

@@ -1,6 +1,6 @@
 //! Recipes that pass through scratch memory, in pieces of bounded size.
 
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 
 use super::{Offer, Piece, Planner, Recipe, Rows, cheapest};
 use crate::problem::Problem;

@@ -1,4 +1,4 @@
-//! A circular convolution of `A * B * C` points by one block of `B * C` threads.
+//! A circular or right-angled convolution of `A * B * C` points by one block of `B * C` threads.
 //!
 //! Write a position as the digits `(a, b, c)`. The forward transform runs over `a`, then `b`, then
 //! `c`, and the inverse retraces it, each pass in place in shared memory. Bins are never put in
@@ -6,8 +6,9 @@
 //! `a`, each warp keeps to its own values of that digit, so the block meets at two barriers only.
 //! With `B = 1` the passes over `b` fall away.
 
+use super::segment::Packed;
 use crate::thread::radix;
-use crate::{Complex, Plain, Real, Thread, View, unroll};
+use crate::{Complex, Plain, Thread, View, unroll};
 
 /// The radices of a block's transform, and the layout of its tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,20 +53,31 @@ impl Radices {
         self.a * self.b * self.pitch(point_bytes) * point_bytes
     }
 
-    /// The parts of the twiddle table, in order: forward over `b` and `c`, inverse over `b` and `a`.
-    pub const fn twiddles(self) -> [Twiddles; 4] {
+    /// The parts of the twiddle table, in order: forward over `b` and `c`, inverse over `b` and `a`,
+    /// and the turn back from a right angle.
+    pub const fn twiddles(self) -> [Twiddles; 5] {
         let Self { a, b, c } = self;
         [
-            Twiddles { radix: b, count: a, order: a * b },
-            Twiddles { radix: c, count: a * b, order: a * b * c },
+            Twiddles { radix: b, count: a, order: 4 * a * b },
+            Twiddles { radix: c, count: a * b, order: 4 * a * b * c },
             Twiddles { radix: b, count: c, order: b * c },
             Twiddles { radix: a, count: b * c, order: a * b * c },
+            Twiddles { radix: 2, count: b * c, order: 4 * a * b * c },
         ]
     }
 
     /// The power of its root of unity that entry `index` of part `part` has as its `w`.
-    pub const fn exponent(self, part: usize, index: u32) -> u32 {
-        if part == 1 { index / self.b + self.a * (index % self.b) } else { index }
+    pub const fn exponent(self, part: usize, index: u32, right_angled: bool) -> i64 {
+        match part {
+            0 => 4 * index as i64 - right_angled as i64,
+            1 => 4 * self.low_digits(index) as i64 - right_angled as i64,
+            _ => index as i64,
+        }
+    }
+
+    /// The first bin of row `row` in the pass over `c`.
+    const fn low_digits(self, row: u32) -> u32 {
+        row / self.b + self.a * (row % self.b)
     }
 
     /// The bin that entry `index` of a spectrum holds.
@@ -75,7 +87,7 @@ impl Radices {
     pub const fn bin(self, index: u32) -> u32 {
         let rows = self.a * self.b;
         let (half, row, pair) = (index % 2, index / 2 % rows, index / 2 / rows);
-        self.exponent(1, row) + rows * (pair + half * self.c / 2)
+        self.low_digits(row) + rows * (pair + half * self.c / 2)
     }
 
     const fn twiddles_start(self, part: usize) -> u32 {
@@ -88,23 +100,25 @@ impl Radices {
     }
 }
 
-/// A block's transform. Its points take the start of shared memory.
-pub struct Transform<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> {
+/// A block's transform of samples `T`. Its points take the start of shared memory.
+pub struct Transform<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize> {
     thread: M,
-    points: M::Shared<Complex<R>>,
-    twiddles: M::Global<Complex<R>>,
+    points: M::Shared<Complex<T::Real>>,
+    twiddles: M::Global<Complex<T::Real>>,
 }
 
-impl<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> Transform<M, R, A, B, C> {
+impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
+    Transform<M, T, A, B, C>
+{
     /// Its radices.
     pub const RADICES: Radices = Radices { a: A as u32, b: B as u32, c: C as u32 };
-    const PITCH: u32 = Self::RADICES.pitch(size_of::<Complex<R>>() as u32);
+    const PITCH: u32 = Self::RADICES.pitch(size_of::<Complex<T::Real>>() as u32);
     /// The distance in shared memory between a thread's own points.
     pub const OWN_STRIDE: u32 = B as u32 * Self::PITCH;
 
     /// A transform with the table that [`Radices::twiddles`] describes.
     #[inline(always)]
-    pub fn new(thread: M, twiddles: M::Global<Complex<R>>) -> Self {
+    pub fn new(thread: M, twiddles: M::Global<Complex<T::Real>>) -> Self {
         const { assert!((B == 1 || matches!(A / B, 1..=4)) && C <= A && (B * C).is_multiple_of(32)) };
         Self { thread, points: thread.shared(0), twiddles }
     }
@@ -116,12 +130,12 @@ impl<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> Transfo
         index / C as u32 * Self::PITCH + index % C as u32
     }
 
-    /// Transforms the points `index + j * B * C` over `a`, and returns their sum.
+    /// Transforms the points `index + j * B * C` over `a`, and returns a bin, to which all of them add.
     ///
     /// The block must synchronise before [`Self::convolve`].
     #[inline(always)]
-    pub fn begin(&self, points: [Complex<R>; A]) -> Complex<R> {
-        let bins = radix::forward(points);
+    pub fn begin(&self, points: [Complex<T::Real>; A]) -> Complex<T::Real> {
+        let bins = radix::forward(points, T::RIGHT_ANGLED);
         let own = self.points.offset(self.own_start().into());
         unroll!(a in 0..A => own.store(a as u32 * Self::OWN_STRIDE, bins[a]));
         bins[0]
@@ -130,7 +144,10 @@ impl<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> Transfo
     /// Finishes the transform, weighs it with `spectrum` and inverts it. Returns the thread's points.
     /// `P` is the number of points in 16 bytes.
     #[inline(always)]
-    pub fn convolve<const P: usize>(&self, spectrum: M::Global<Complex<R>>) -> [Complex<R>; A] {
+    pub fn convolve<const P: usize>(
+        &self,
+        spectrum: M::Global<Complex<T::Real>>,
+    ) -> [Complex<T::Real>; A] {
         if const { B > 1 } {
             self.pass_over_b::<false>();
             self.thread.sync_warp();
@@ -145,11 +162,13 @@ impl<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> Transfo
         let own = self.points.offset(self.own_start().into());
         let mut bins = [Complex::ZERO; A];
         unroll!(a in 0..A => bins[a] = own.load(a as u32 * Self::OWN_STRIDE));
-        radix::twisted::<R, A, true>(bins, self.powers::<3>(self.thread.index()))
+        let index = self.thread.index();
+        let turn = T::RIGHT_ANGLED.then(|| self.powers::<4>(index)(0));
+        radix::last_inverse(bins, self.powers::<3>(index), turn)
     }
 
     #[inline(always)]
-    fn powers<const PART: usize>(&self, index: u32) -> impl Fn(u32) -> Complex<R> {
+    fn powers<const PART: usize>(&self, index: u32) -> impl Fn(u32) -> Complex<T::Real> {
         let start = const { Self::RADICES.twiddles_start(PART) };
         let count = const { Self::RADICES.twiddles()[PART].count };
         let column = self.twiddles.offset(index.into());
@@ -179,22 +198,22 @@ impl<M: Thread, R: Real, const A: usize, const B: usize, const C: usize> Transfo
             let mut values = const { [Complex::ZERO; B] };
             unroll!(b in 0..B => values[b] = column.load(b as u32 * Self::PITCH));
             let values = if INVERSE {
-                radix::twisted::<R, B, true>(values, |e| shared_powers[e as usize])
+                radix::twisted::<_, B, true>(values, |e| shared_powers[e as usize])
             } else {
-                radix::twisted::<R, B, false>(values, self.powers::<0>(a))
+                radix::twisted::<_, B, false>(values, self.powers::<0>(a))
             };
             unroll!(b in 0..B => column.store(b as u32 * Self::PITCH, values[b]));
         });
     }
 
     #[inline(always)]
-    fn weigh_over_c<const P: usize>(&self, spectrum: M::Global<Complex<R>>) {
+    fn weigh_over_c<const P: usize>(&self, spectrum: M::Global<Complex<T::Real>>) {
         let first = self.first_butterfly(A / C);
         for turn in 0..(A / C) as u32 {
             let butterfly = first + 32 * turn;
             let row = self.points.offset((butterfly * Self::PITCH).into());
             let values = run::<_, C, P>(|c| row.load_array(c));
-            let bins = radix::twisted::<R, C, false>(values, self.powers::<1>(butterfly));
+            let bins = radix::twisted::<_, C, false>(values, self.powers::<1>(butterfly));
             let weights = spectrum.offset((2 * butterfly).into());
             let values = radix::weighted_inverse(bins, |k| {
                 run::<_, 2, P>(|half| weights.look_up(k * (2 * A * B) as u32 + half))

@@ -8,14 +8,19 @@
 use crate::View;
 
 /// The words of memory that the marks of a segment take. They must start as zeros.
-pub const fn words(points: u32, taps: u32) -> u32 {
-    2 * (points.div_ceil(taps) + 1)
+pub const fn words(samples: u32, taps: u32) -> u32 {
+    words_per_cell(taps) * (samples.div_ceil(taps) + 1)
+}
+
+/// A window of one sample never reaches the next cell. So no segment needs much over a word a sample.
+const fn words_per_cell(taps: u32) -> u32 {
+    if taps > 1 { 2 } else { 1 }
 }
 
 /// The marks of one segment.
 #[derive(Clone, Copy)]
 pub struct Marks<V> {
-    /// Two words a cell: the complement of its first bad position, and one past its last.
+    /// For each cell, one past its last bad position, and the complement of its first.
     pub cells: V,
     /// The length of a window.
     pub taps: u32,
@@ -25,9 +30,11 @@ impl<V: View<u32>> Marks<V> {
     /// Records a bad sample.
     #[inline(always)]
     pub fn mark(&self, position: u32) {
-        let cell = position / self.taps;
-        self.cells.raise(2 * cell, !position);
-        self.cells.raise(2 * cell + 1, position + 1);
+        let cell = position / self.taps * words_per_cell(self.taps);
+        self.cells.raise(cell, position + 1);
+        if self.taps > 1 {
+            self.cells.raise(cell + 1, !position);
+        }
     }
 
     /// Bit `j` tells whether the window that starts at `first + j * stride` holds a bad sample.
@@ -36,9 +43,9 @@ impl<V: View<u32>> Marks<V> {
         let (mut mask, mut j) = (0, 0);
         while j < count {
             let start = first + j * stride;
-            let cell = start / self.taps;
-            let in_this_cell = self.cells.load(2 * cell + 1) > start;
-            let in_next_cell = !self.cells.load(2 * cell + 2) < start + self.taps;
+            let cell = start / self.taps * words_per_cell(self.taps);
+            let in_this_cell = self.cells.load(cell) > start;
+            let in_next_cell = self.taps > 1 && !self.cells.load(cell + 3) < start + self.taps;
             mask |= u32::from(in_this_cell | in_next_cell) << j;
             j += 1;
         }

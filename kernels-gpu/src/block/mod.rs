@@ -2,7 +2,7 @@
 
 pub mod fft;
 pub mod marks;
-pub mod segments;
+pub mod segment;
 pub mod signal;
 pub mod strip;
 pub mod tile;

@@ -96,6 +96,16 @@ impl<V: View<T>, T: Plain> Signal<V, T> {
         }
     }
 
+    /// The values before and after the signal, if each side has only one.
+    #[inline(always)]
+    pub fn flat_ends(&self) -> Option<[T; 2]> {
+        match self.extent.rule {
+            Rule::Constant => Some([self.extent.fill; 2]),
+            Rule::Nearest => Some([self.view.load(0), self.at(self.extent.samples - 1).load(0)]),
+            Rule::Reflect | Rule::Mirror | Rule::Wrap => None,
+        }
+    }
+
     /// Calls `store(n, value)` with the value at `first + n * step`, for each `n` in `0..count`.
     ///
     /// `BATCH` and `EXTRA` are as in [`copy`].

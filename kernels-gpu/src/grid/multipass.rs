@@ -8,7 +8,7 @@
 use super::lines::unravel;
 use super::overlap_save::Cut;
 use crate::block::marks::{self, Marks};
-use crate::block::segments::{Packed, Segments};
+use crate::block::segment::{Packed, Segment};
 use crate::thread::radix;
 use crate::{Complex, Number, Plain, Span, Thread, View, unroll};
 
@@ -24,6 +24,7 @@ pub struct PassArguments<T: Number> {
     /// The points of those transforms, one after another.
     pub points: Span<Complex<T::Real>>,
     /// For each `e` below `log2(N)`, a row of `w^(2^e * column)`, with `w` the transform's root.
+    /// Then a row of `w^(column / 4)`, the turn back from a right angle.
     pub twiddles: Span<Complex<T::Real>>,
     /// [`mark_words`] zeros for each transform, unless `cut.window` is 0.
     pub marks: Span<u32>,
@@ -31,9 +32,9 @@ pub struct PassArguments<T: Number> {
     pub columns: u32,
 }
 
-/// The words that a transform's marks take: whether there are any, then those of each segment.
+/// The words that a transform's marks take: whether there are any, then the marks.
 pub const fn mark_words<T: Packed>(points: u32, taps: u32) -> u64 {
-    1 + T::SEGMENTS as u64 * marks::words(points, taps) as u64
+    1 + marks::words(T::PER_POINT * points, taps) as u64
 }
 
 /// The shared memory of a block of [`split`].
@@ -43,7 +44,7 @@ pub const fn shared_bytes<T: Packed>(radix: u32) -> u32 {
 
 /// A thread's column of one transform.
 struct Column<M: Thread, T: Packed, const N: usize> {
-    segments: Segments<M::Global<T>, T, N>,
+    segment: Segment<M::Global<T>, T, N>,
     points: M::Global<Complex<T::Real>>,
     twiddles: M::Global<Complex<T::Real>>,
     all_marks: M::Global<u32>,
@@ -58,7 +59,7 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
         let column = block * THREADS + thread.index();
         let first = i64::from(transform) * i64::from(columns * N as u32) + i64::from(column);
         Self {
-            segments: cut.segments(thread, unravel(transform, cut.transforms), column, *columns),
+            segment: cut.segment(thread, unravel(transform, cut.transforms), column, *columns),
             points: thread.global(arguments.points).offset(first),
             twiddles: thread.global(arguments.twiddles).offset(column.into()),
             all_marks: thread.global(arguments.marks),
@@ -68,21 +69,24 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
 
     #[inline(always)]
     fn power(&self, exponent: u32) -> Complex<T::Real> {
-        self.twiddles.load(exponent * self.segments.stride)
+        self.twiddles.load(exponent * self.segment.stride)
+    }
+
+    #[inline(always)]
+    fn turn(&self) -> Option<Complex<T::Real>> {
+        T::RIGHT_ANGLED.then(|| self.power(N.ilog2()))
     }
 
     /// The word that tells whether the transform has any marks.
     #[inline(always)]
     fn marked(&self) -> M::Global<u32> {
-        let words = mark_words::<T>(self.segments.stride * N as u32, self.segments.taps);
+        let words = mark_words::<T>(self.segment.stride * N as u32, self.segment.taps);
         self.all_marks.offset(i64::from(self.transform) * words as i64)
     }
 
     #[inline(always)]
-    fn marks(&self, segment: u32) -> Marks<M::Global<u32>> {
-        let taps = self.segments.taps;
-        let start = 1 + segment * marks::words(self.segments.stride * N as u32, taps);
-        Marks { cells: self.marked().offset(start.into()), taps }
+    fn marks(&self) -> Marks<M::Global<u32>> {
+        Marks { cells: self.marked().offset(1), taps: self.segment.taps }
     }
 }
 
@@ -90,21 +94,22 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
 #[inline(always)]
 pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
     let column = Column::<M, T, N>::new(thread, arguments);
-    let spare = thread.shared::<T>(0).offset((thread.index() * T::SEGMENTS).into());
-    let mark = |segment, position| {
+    let spare = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
+    let mark = |position| {
         column.marked().raise(0, 1);
-        column.marks(segment).mark(position);
+        column.marks().mark(position);
     };
-    let mut points = column.segments.load(spare, THREADS * T::SEGMENTS);
+    let mut points = column.segment.load(spare, THREADS * T::PER_POINT);
     let mut sum = Complex::ZERO;
     unroll!(j in 0..N => sum = sum + points[j]);
     if !sum.is_finite() && arguments.cut.window != 0 {
-        points = column.segments.load_screened(spare, THREADS * T::SEGMENTS, mark);
+        points = column.segment.load_screened(spare, THREADS * T::PER_POINT, mark);
     }
-    let bins = radix::forward(points);
+    let bins = radix::forward(points, T::RIGHT_ANGLED);
     radix::twist(
         bins,
         |e| column.power(e),
+        column.turn(),
         |k, bin| column.points.store(k * arguments.columns, bin),
     );
 }
@@ -113,15 +118,15 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
 #[inline(always)]
 pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
     let column = Column::<M, T, N>::new(thread, arguments);
-    let segments = &column.segments;
+    let segment = &column.segment;
     let mut bins = [Complex::ZERO; N];
     unroll!(k in 0..N => bins[k] = column.points.load(k as u32 * arguments.columns));
     let marked = arguments.cut.window != 0 && column.marked().load(0) != 0;
-    let mut points = radix::twisted::<T::Real, N, true>(bins, |e| column.power(e));
+    let mut points = radix::last_inverse(bins, |e| column.power(e), column.turn());
     if marked {
-        segments.spoil(&mut points, |segment| {
-            column.marks(segment).windows(segments.position, segments.stride, N as u32)
+        segment.spoil(&mut points, |half| {
+            column.marks().windows(segment.start_of(half), segment.stride, N as u32)
         });
     }
-    segments.store(&points);
+    segment.store::<false>(&points);
 }

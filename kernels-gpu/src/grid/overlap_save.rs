@@ -8,7 +8,7 @@ use core::hint::cold_path;
 use super::lines::{Filters, Lines, unravel};
 use crate::block::fft::{Radices, Transform};
 use crate::block::marks::{self, Marks};
-use crate::block::segments::{Packed, Segments};
+use crate::block::segment::{Packed, Segment};
 use crate::block::signal::for_strided;
 use crate::{Complex, Number, Plain, Span, Thread, View};
 
@@ -30,20 +30,19 @@ pub struct Cut<T> {
 impl<T: Packed> Cut<T> {
     /// A thread's points `position + j * stride` of a transform.
     #[inline(always)]
-    pub fn segments<M: Thread, const N: usize>(
+    pub fn segment<M: Thread, const N: usize>(
         &self,
         thread: M,
         (row, transform): (u32, u32),
         position: u32,
         stride: u32,
-    ) -> Segments<M::Global<T>, T, N> {
-        let first = i64::from(transform) * i64::from(T::SEGMENTS * self.step);
-        Segments {
+    ) -> Segment<M::Global<T>, T, N> {
+        let first = i64::from(transform) * i64::from(self.step);
+        Segment {
             signal: self.lines.row(thread, row),
             first_sample: self.lines.origin + first,
             output: self.lines.output.line(thread, row.into(), first),
-            outputs: (self.lines.length - first).min((T::SEGMENTS * self.step).into()) as u32,
-            step: self.step,
+            outputs: (self.lines.length - first).min(self.step.into()) as u32,
             taps: self.window,
             position,
             stride,
@@ -66,9 +65,10 @@ pub struct OverlapSaveArguments<T: Number> {
     pub twiddles: Span<Complex<T::Real>>,
 }
 
-/// The shared memory of a block: the points, then a word for each thread and segment.
+/// The shared memory of a block: the points, then a word for each thread and half of the segment.
 pub const fn shared_bytes<T: Packed>(radices: Radices) -> u32 {
-    radices.shared_bytes(size_of::<Complex<T::Real>>() as u32) + radices.threads() * T::SEGMENTS * 4
+    radices.shared_bytes(size_of::<Complex<T::Real>>() as u32)
+        + radices.threads() * T::PER_POINT * 4
 }
 
 /// Filters rows by transforms of `A * B * C` points, `P` of which fill 16 bytes.
@@ -85,62 +85,56 @@ pub fn overlap_save<
     arguments: &OverlapSaveArguments<T>,
 ) {
     let cut = &arguments.cut;
-    let radices = Transform::<M, T::Real, A, B, C>::RADICES;
-    let transform =
-        Transform::<M, T::Real, A, B, C>::new(thread, thread.global(arguments.twiddles));
+    let radices = Transform::<M, T, A, B, C>::RADICES;
+    let transform = Transform::<M, T, A, B, C>::new(thread, thread.global(arguments.twiddles));
     let across = arguments.rows == 0;
     let (major, minor) =
         unravel(thread.block(), if across { cut.transforms } else { arguments.rows });
     let (row, index) = if across { (major, minor) } else { (minor, major) };
-    let segments = cut.segments::<M, A>(thread, (row, index), thread.index(), radices.threads());
-    let spare = thread.shared::<T>(0).offset((transform.own_start() * T::SEGMENTS).into());
-    let spare_stride = Transform::<M, T::Real, A, B, C>::OWN_STRIDE * T::SEGMENTS;
+    let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
+    let spare = thread.shared::<T>(0).offset((transform.own_start() * T::PER_POINT).into());
+    let spare_stride = Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT;
     let masks = thread.shared::<u32>(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
-    let masks = masks.offset((thread.index() * T::SEGMENTS).into());
+    let masks = masks.offset((thread.index() * T::PER_POINT).into());
 
     // The first pass sums each thread's samples anyway, so a clean signal pays nothing for the test.
-    let sum = transform.begin(segments.load(spare, spare_stride));
-    cut.lines.look_ahead(thread, row, segments.first_sample, T::SEGMENTS * cut.step);
+    let sum = transform.begin(segment.load(spare, spare_stride));
+    cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
     let screened = thread.sync_block_any(!sum.is_finite()) && cut.window != 0;
     if screened {
         cold_path();
-        find_spoiled(thread, &segments, masks);
-        transform.begin(segments.load_screened(spare, spare_stride, |_, _| ()));
+        find_spoiled(thread, &segment, masks);
+        transform.begin(segment.load_screened(spare, spare_stride, |_| ()));
         thread.sync_block();
     }
 
     let spectrum = arguments.spectra.of(thread, row.into());
     let spectrum = spectrum.offset(if across { 0 } else { index * radices.points() }.into());
     let mut points = transform.convolve::<P>(spectrum);
-    if segments.is_full() && !screened {
-        return segments.store_full(&points);
+    if segment.is_mostly_outputs() && !screened {
+        return segment.store::<true>(&points);
     }
     if screened {
-        segments.spoil(&mut points, |segment| masks.load(segment));
+        segment.spoil(&mut points, |half| masks.load(half));
     }
-    segments.store(&points);
+    segment.store::<false>(&points);
 }
 
-/// Leaves in `masks`, for each segment, which of the thread's outputs have a bad sample in their window.
+/// Leaves in `masks`, for each half, which of the thread's outputs have a bad sample in their window.
 #[inline(always)]
 fn find_spoiled<M: Thread, T: Packed, const N: usize>(
     thread: M,
-    segments: &Segments<M::Global<T>, T, N>,
+    segment: &Segment<M::Global<T>, T, N>,
     masks: M::Shared<u32>,
 ) {
-    let marks = Marks { cells: thread.shared::<u32>(0), taps: segments.taps };
-    let (own, threads) = (segments.position, segments.stride);
-    for segment in 0..T::SEGMENTS {
-        let words = marks::words(N as u32 * threads, marks.taps);
-        for_strided(own, words, threads, |word| marks.cells.store(word, u32::ZERO));
-        thread.sync_block();
-        segments.each_sample(segment, |j, sample| {
-            if !sample.is_finite() {
-                marks.mark(own + j * threads);
-            }
-        });
-        thread.sync_block();
-        masks.store(segment, marks.windows(own, threads, N as u32));
-        thread.sync_block();
-    }
+    let marks = Marks { cells: thread.shared::<u32>(0), taps: segment.taps };
+    let words = marks::words(segment.samples(), marks.taps);
+    for_strided(segment.position, words, segment.stride, |word| marks.cells.store(word, u32::ZERO));
+    thread.sync_block();
+    segment.each_bad(|position| marks.mark(position));
+    thread.sync_block();
+    for_strided(0, T::PER_POINT, 1, |half| {
+        masks.store(half, marks.windows(segment.start_of(half), segment.stride, N as u32));
+    });
+    thread.sync_block();
 }

@@ -8,24 +8,57 @@ use core::f64::consts::FRAC_1_SQRT_2;
 
 use crate::{Complex, Number, Plain, Real, unroll};
 
-/// `cos(2 pi k / 32)`.
-const COSINES: [f64; 9] = [
+/// `cos(2 pi k / 128)`.
+const COSINES: [f64; 33] = [
     1.0,
+    0.998_795_456_205_172_4,
+    0.995_184_726_672_196_9,
+    0.989_176_509_964_781,
     0.980_785_280_403_230_4,
+    0.970_031_253_194_544,
+    0.956_940_335_732_208_8,
+    0.941_544_065_183_020_8,
     0.923_879_532_511_286_7,
+    0.903_989_293_123_443_3,
+    0.881_921_264_348_355,
+    0.857_728_610_000_272_1,
     0.831_469_612_302_545_2,
+    0.803_207_531_480_644_9,
+    0.773_010_453_362_737,
+    0.740_951_125_354_959_1,
     FRAC_1_SQRT_2,
+    0.671_558_954_847_018_4,
+    0.634_393_284_163_645_5,
+    0.595_699_304_492_433_4,
     0.555_570_233_019_602_2,
+    0.514_102_744_193_221_8,
+    0.471_396_736_825_997_64,
+    0.427_555_093_430_282_1,
     0.382_683_432_365_089_8,
+    0.336_889_853_392_220_05,
+    0.290_284_677_254_462_4,
+    0.242_980_179_903_263_9,
     0.195_090_322_016_128_28,
+    0.146_730_474_455_361_75,
+    0.098_017_140_329_560_6,
+    0.049_067_674_327_418_015,
     0.0,
 ];
 
 /// `exp(-2 pi i k / points)`, for `k` within a quarter turn.
 #[inline(always)]
 fn root<R: Real>(k: usize, points: usize) -> Complex<R> {
-    let k = k * (32 / points);
-    Complex::new(R::from_f64(COSINES[k]), R::from_f64(-COSINES[8 - k]))
+    let k = k * (128 / points);
+    Complex::new(R::from_f64(COSINES[k]), R::from_f64(-COSINES[32 - k]))
+}
+
+/// A factor on the second of two transforms that are merged.
+#[derive(Clone, Copy)]
+enum Twist<R> {
+    None,
+    /// The one that puts every bin a quarter of a bin lower.
+    RightAngle,
+    By(Complex<R>),
 }
 
 #[inline(always)]
@@ -35,20 +68,21 @@ fn butterfly<R: Real>(a: Complex<R>, b: Complex<R>, twiddle: Complex<R>) -> [Com
 }
 
 /// Merges transforms of `M` points in pairs. Bin `k` of transform `r` lies at `r + k * N / M`.
-///
-/// `twist` is a factor on the second of each pair.
 #[inline(always)]
 fn merge<R: Real, const N: usize, const M: usize, const INVERSE: bool>(
     values: [Complex<R>; N],
-    twist: Option<Complex<R>>,
+    twist: Twist<R>,
 ) -> [Complex<R>; N] {
     let quarter = M.div_ceil(2);
     let mut twiddles = [None; M];
     unroll!(k in 0..M => if k < quarter {
         let twiddle = match twist {
-            _ if k == 0 => twist,
-            Some(twist) => Some(twist * root(k, 2 * M)),
-            None => Some(root(k, 2 * M)),
+            Twist::None if k == 0 => None,
+            Twist::None => Some(root(k, 2 * M)),
+            Twist::RightAngle if k == 0 => Some(root(1, 8 * M).conj()),
+            Twist::RightAngle => Some(root(4 * k - 1, 8 * M)),
+            Twist::By(twist) if k == 0 => Some(twist),
+            Twist::By(twist) => Some(twist * root(k, 2 * M)),
         };
         twiddles[k] = twiddle.map(|w| if INVERSE { w.conj() } else { w });
     });
@@ -72,11 +106,11 @@ fn merge<R: Real, const N: usize, const M: usize, const INVERSE: bool>(
     merged
 }
 
-/// Merges transforms of two points up to one of `N`. `twist(e)` is the factor `w^(2^e)`, if any.
+/// Merges transforms of two points up to one of `N`. `twist(e)` stands for `w^(2^e)`.
 #[inline(always)]
 fn finish<R: Real, const N: usize, const INVERSE: bool>(
     mut values: [Complex<R>; N],
-    twist: impl Fn(u32) -> Option<Complex<R>>,
+    twist: impl Fn(u32) -> Twist<R>,
 ) -> [Complex<R>; N] {
     const { assert!(N.is_power_of_two() && N <= 32) };
     macro_rules! merges {
@@ -90,10 +124,18 @@ fn finish<R: Real, const N: usize, const INVERSE: bool>(
     values
 }
 
-/// The forward transform.
+/// The first pass of a forward transform.
+///
+/// A `right_angled` transform of `L` points has its bins a quarter of a bin lower, at the roots of
+/// `z^L = i`. There, the imaginary part of a point acts as a real sample `L` places later. So a product of
+/// spectra convolves `2 * L` real samples, and only one filter's length of them is lost to wrapping.
 #[inline(always)]
-pub fn forward<R: Real, const N: usize>(values: [Complex<R>; N]) -> [Complex<R>; N] {
-    finish::<R, N, false>(merge::<R, N, 1, false>(values, None), |_| None)
+pub fn forward<R: Real, const N: usize>(
+    values: [Complex<R>; N],
+    right_angled: bool,
+) -> [Complex<R>; N] {
+    let twist = if right_angled { Twist::RightAngle } else { Twist::None };
+    finish::<R, N, false>(merge::<R, N, 1, false>(values, twist), |_| twist)
 }
 
 /// The transform of `values[j] * w^j`, where `power(e)` gives `w^(2^e)`.
@@ -104,8 +146,30 @@ pub fn twisted<R: Real, const N: usize, const INVERSE: bool>(
     values: [Complex<R>; N],
     power: impl Fn(u32) -> Complex<R>,
 ) -> [Complex<R>; N] {
-    let values = merge::<R, N, 1, INVERSE>(values, Some(power(N.max(2).ilog2() - 1)));
-    finish::<R, N, INVERSE>(values, |exponent| Some(power(exponent)))
+    let values = merge::<R, N, 1, INVERSE>(values, Twist::By(power(N.max(2).ilog2() - 1)));
+    finish::<R, N, INVERSE>(values, |exponent| Twist::By(power(exponent)))
+}
+
+/// The last pass of an inverse transform: [`twisted`], and then back from a right angle if there is a
+/// `turn`. That is `exp(-2 pi i n / (4 * L))`, for the thread's first point `n` of `L`.
+#[inline(always)]
+pub fn last_inverse<R: Real, const N: usize>(
+    mut values: [Complex<R>; N],
+    power: impl Fn(u32) -> Complex<R>,
+    turn: Option<Complex<R>>,
+) -> [Complex<R>; N] {
+    let Some(turn) = turn else {
+        return twisted::<R, N, true>(values, power);
+    };
+    let twiddle = turn * power(N.ilog2() - 1).conj();
+    unroll!(k in 0..N => if k < N / 2 {
+        [values[k], values[k + N / 2]] = butterfly(values[k] * turn, values[k + N / 2], twiddle);
+    });
+    let mut values = finish::<R, N, true>(values, |exponent| Twist::By(power(exponent)));
+    unroll!(j in 0..N => if j > 0 {
+        values[j] = values[j] * root(j, 4 * N);
+    });
+    values
 }
 
 /// The inverse transform of `values[k] * weights[k]`, not scaled.
@@ -120,26 +184,28 @@ pub fn weighted_inverse<R: Real, const N: usize>(
         let [low, high] = weights(k as u32);
         [values[k], values[k + N / 2]] = butterfly(values[k] * low, values[k + N / 2], high);
     });
-    finish::<R, N, true>(values, |_| None)
+    finish::<R, N, true>(values, |_| Twist::None)
 }
 
-/// Calls `emit(k, values[k] * w^k)` for each `k`, where `power(e)` gives `w^(2^e)`.
+/// Calls `emit(k, values[k] * w^k)` for each `k`, where `power(e)` gives `w^(2^e)`. It also divides by
+/// `turn`, which is as in [`last_inverse`].
 #[inline(always)]
 pub fn twist<R: Real, const N: usize>(
     values: [Complex<R>; N],
     power: impl Fn(u32) -> Complex<R>,
+    turn: Option<Complex<R>>,
     emit: impl Fn(u32, Complex<R>),
 ) {
-    let mut factors = [Complex::ZERO; N];
-    unroll!(k in 0..N => if k.is_power_of_two() {
-        factors[k] = power(k.ilog2());
+    let mut powers = const { [Complex::ZERO; 5] };
+    unroll!(e in 0..5 => if 1 << e < N {
+        powers[e] = power(e as u32);
     });
-    emit(0, values[0]);
-    unroll!(k in 0..N => if k > 0 {
-        let rest = k & (k - 1);
-        if rest != 0 {
-            factors[k] = factors[rest] * factors[k - rest];
+    let mut factors = [turn.map(Complex::conj); N];
+    unroll!(k in 0..N => {
+        if k > 0 {
+            let lowest = powers[k.trailing_zeros() as usize];
+            factors[k] = Some(factors[k & (k - 1)].map_or(lowest, |rest| rest * lowest));
         }
-        emit(k as u32, values[k] * factors[k]);
+        emit(k as u32, factors[k].map_or(values[k], |factor| values[k] * factor));
     });
 }

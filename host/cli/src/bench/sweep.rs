@@ -20,8 +20,8 @@ fn is_worth_timing(kernel: &str, taps: usize) -> bool {
         return true;
     };
     let passes = family.strip_suffix("-pass").and_then(|passes| passes.parse().ok()).unwrap_or(1);
-    let points = points * 32_usize.pow(passes / 2);
-    8 * taps <= 7 * points && (passes == 1 || points <= 65 * taps)
+    let samples = 2 * points * 32_usize.pow(passes / 2);
+    8 * taps <= 7 * samples && (passes == 1 || samples <= 130 * taps)
 }
 
 /// At powers of two and their neighbours, times each kernel that applies, then Auto, all against a copy.
@@ -94,12 +94,12 @@ mod tests {
     #[test]
     fn only_transforms_that_could_win_are_timed() {
         for (kernel, taps) in
-            [("direct", 1 << 17), ("fft-16384", 1), ("fft-1024", 513), ("3-pass-8192", 131_073)]
+            [("direct", 1 << 17), ("fft-16384", 1), ("fft-1024", 1025), ("3-pass-8192", 131_073)]
         {
             assert!(is_worth_timing(kernel, taps), "{kernel} with {taps} taps");
         }
         for (kernel, taps) in
-            [("fft-16384", 16_383), ("3-pass-1024", 32_767), ("5-pass-16384", 1023)]
+            [("fft-16384", 32_767), ("3-pass-1024", 65_535), ("5-pass-16384", 1023)]
         {
             assert!(!is_worth_timing(kernel, taps), "{kernel} with {taps} taps");
         }

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::signal::{Extent, Rule};
 use firnace_kernels::grid::direct::DirectArguments;
 use firnace_kernels::{Plain, variants};

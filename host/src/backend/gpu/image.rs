@@ -1,7 +1,7 @@
 //! Separable filters over an image.
 
 use firnace_kernels::Plain;
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
 use firnace_kernels::grid::separable::{self, SeparableArguments};
 

@@ -1,6 +1,6 @@
 //! Filtering through rows in scratch memory.
 
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::signal::Extent;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::transpose::{self, TransposeArguments};
@@ -54,8 +54,14 @@ impl<T: Packed, H: Plain> Typed<T, H> {
         if piece.input_pitch > 0 {
             let (up, origin) = (self.planner.up as i64, job.lines.origin);
             let reach = (job.length() - 1) * self.planner.down + self.planner.taps as usize - 1;
-            let first = origin.div_euclid(up);
-            let samples = (origin + reach as i64).div_euclid(up) - first + 1;
+            let (first, last) = (origin.div_euclid(up), (origin + reach as i64).div_euclid(up));
+            // Whole lines go without their edges, which the kernels for rows can add.
+            let whole = job.lines.extent.samples;
+            let (first, samples) = if first <= 0 && last >= whole - 1 {
+                (0, whole)
+            } else {
+                (first, last - first + 1)
+            };
             let output = in_scratch(scratch, samples as usize, piece.input_pitch);
             let lines = Lines { output, origin: first, length: samples, ..job.lines };
             copy(queue, kernels.gather, &Job { lines, ..*job }, Job { lines, ..as_rows }.writes())?;

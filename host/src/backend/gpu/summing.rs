@@ -1,6 +1,6 @@
 //! Launching the kernels that sum tap by tap.
 
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::column::{self, ColumnArguments};
 use firnace_kernels::grid::decimate::{self, DecimateArguments};
 use firnace_kernels::grid::direct::{self, DirectArguments};

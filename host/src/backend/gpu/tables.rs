@@ -6,6 +6,7 @@
 use std::sync::Mutex;
 
 use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
 use firnace_kernels::{Complex, Plain, Real, Span};
 use num_complex::Complex64;
@@ -28,7 +29,7 @@ enum Key {
     Phases,
     PhaseColumns,
     Spectra(Radices, u32),
-    BlockTwiddles(Radices),
+    BlockTwiddles { radices: Radices, right_angled: bool },
     OuterTwiddles(u32),
 }
 
@@ -153,25 +154,27 @@ impl Tables {
 
     /// At least what the spectra and all twiddle factors of `recipe` take.
     pub fn transform_bytes<R>(&self, recipe: &Transforms) -> usize {
-        let twiddles = recipe.radices.points() + recipe.levels.min(1) * recipe.points / 3;
+        let twiddles = recipe.radices.points() + recipe.levels.min(1) * recipe.points / 8 * 3;
         (self.filters * recipe.points as usize + twiddles as usize) * size_of::<Complex<R>>()
     }
 
     /// The spectra that correlate with the reversed taps, in the order that `recipe` leaves its bins in.
-    pub fn spectra<R: Real>(
+    pub fn spectra<T: Packed>(
         &self,
         index: FilterIndex,
         recipe: &Transforms,
         outer_radix: u32,
-    ) -> Result<Filters<Complex<R>>> {
+    ) -> Result<Filters<Complex<T::Real>>> {
         let &Transforms { radices, levels, .. } = recipe;
         let points = recipe.points as usize;
         let len = size::product("the size of the spectra", &[self.filters, points])?;
         let span = self.table(Key::Spectra(radices, levels), len, |table| {
-            let mut spectrum = Spectrum::new(recipe, outer_radix)?;
-            for (filter, table) in table.chunks_mut(points * size_of::<Complex<R>>()).enumerate() {
+            let mut spectrum = Spectrum::new(recipe, outer_radix, T::RIGHT_ANGLED)?;
+            for (filter, table) in
+                table.chunks_mut(points * size_of::<Complex<T::Real>>()).enumerate()
+            {
                 spectrum.of(self.backwards(filter), |index, bin| {
-                    put::<Complex<R>>(table, index, rounded(bin))
+                    put::<Complex<T::Real>>(table, index, rounded(bin))
                 });
             }
             Ok(())
@@ -179,23 +182,24 @@ impl Tables {
         Ok(self.select(span, points, index))
     }
 
-    pub fn block_twiddles<R: Real>(&self, radices: Radices) -> Result<Span<Complex<R>>> {
+    pub fn block_twiddles<T: Packed>(&self, radices: Radices) -> Result<Span<Complex<T::Real>>> {
+        let right_angled = T::RIGHT_ANGLED;
         let parts = radices.twiddles();
         let len = parts.iter().map(|part| (part.radix.ilog2() * part.count) as usize).sum();
         let roots = parts.into_iter().enumerate().flat_map(|(number, part)| {
-            powers(part.radix, part.count, part.order, move |index| radices.exponent(number, index))
+            powers(part.radix, part.count, part.order, move |index| {
+                radices.exponent(number, index, right_angled)
+            })
         });
-        self.twiddles(Key::BlockTwiddles(radices), len, roots)
+        self.twiddles(Key::BlockTwiddles { radices, right_angled }, len, roots)
     }
 
     /// For an outer pass over transforms of `points`.
     pub fn outer_twiddles<R: Real>(&self, points: u32, radix: u32) -> Result<Span<Complex<R>>> {
-        let len = (radix.ilog2() * (points / radix)) as usize;
-        self.twiddles(
-            Key::OuterTwiddles(points),
-            len,
-            powers(radix, points / radix, points, |column| column),
-        )
+        let columns = points / radix;
+        let turns = powers(2, columns, 4 * points, i64::from);
+        let roots = powers(radix, columns, points, i64::from).chain(turns);
+        self.twiddles(Key::OuterTwiddles(points), ((radix.ilog2() + 1) * columns) as usize, roots)
     }
 
     fn twiddles<R: Real>(
@@ -218,8 +222,7 @@ fn powers(
     radix: u32,
     count: u32,
     order: u32,
-    exponent: impl Fn(u32) -> u32 + Copy,
+    exponent: impl Fn(u32) -> i64 + Copy,
 ) -> impl Iterator<Item = Complex64> {
-    (0..radix.ilog2())
-        .flat_map(move |e| (0..count).map(move |i| root(u64::from(exponent(i)) << e, order)))
+    (0..radix.ilog2()).flat_map(move |e| (0..count).map(move |i| root(exponent(i) << e, order)))
 }

@@ -1,6 +1,6 @@
 //! Launching overlap-save, in one pass or in several.
 
-use firnace_kernels::block::segments::Packed;
+use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::signal::{Extent, Rule};
 use firnace_kernels::grid::lines::{Filters, Lines};
 use firnace_kernels::grid::multipass::{self, PassArguments};
@@ -23,7 +23,7 @@ struct Cuts<T> {
 
 impl<T: Packed> Cuts<T> {
     fn new(job: Job<T>, step: u32, window: u32) -> Self {
-        let transforms = job.length().div_ceil((T::SEGMENTS * step) as usize);
+        let transforms = job.length().div_ceil(step as usize);
         // More than fit here fail later, as too many blocks.
         let transforms = transforms.try_into().unwrap_or(u32::MAX);
         Self { job, cut: Cut { lines: job.lines, transforms, step, window } }
@@ -55,14 +55,14 @@ impl<T: Packed, H: Plain> Typed<T, H> {
         let (samples, taps) = (self.planner.kernels.samples, self.planner.taps);
         let whole = Cuts::new(*job, recipe.step, taps);
         if recipe.levels == 0 {
-            let spectra = self.tables.spectra(job.filters, recipe, samples.outer_radix)?;
+            let spectra = self.tables.spectra::<T>(job.filters, recipe, samples.outer_radix)?;
             return self.in_blocks(queue, samples, &whole, recipe, spectra);
         }
         // The inner passes see a transform as a row, so a batch must take its filters at one stride.
         let per_row = whole.cut.transforms as usize;
         let shared_filter = job.filters.per_outer == 0;
         let rows = if shared_filter || per_row == 1 { (recipe.batch / per_row).max(1) } else { 1 };
-        let outputs = recipe.batch.min(per_row) * (T::SEGMENTS * recipe.step) as usize;
+        let outputs = recipe.batch.min(per_row) * recipe.step as usize;
         for outer in parts(job.outer, rows) {
             for along in parts(job.length(), outputs) {
                 let batch = Cuts::new(job.part([outer, along, (0, 1)], 1), recipe.step, taps);
@@ -86,7 +86,7 @@ impl<T: Packed, H: Plain> Typed<T, H> {
             scratch + points.len() * size_of::<Complex<T::Real>>() as u64,
             count * multipass::mark_words::<T>(recipe.points, self.planner.taps),
         );
-        let mut spectra = self.tables.spectra(batch.job.filters, recipe, radix)?;
+        let mut spectra = self.tables.spectra::<T>(batch.job.filters, recipe, radix)?;
         if batch.job.outer == 1 {
             spectra.per_outer = 0;
         }
@@ -135,7 +135,7 @@ impl<T: Packed, H: Plain> Typed<T, H> {
             cut: Cut { lines, ..cuts.cut },
             spectra,
             rows,
-            twiddles: self.tables.block_twiddles(radices)?,
+            twiddles: self.tables.block_twiddles::<U>(radices)?,
         };
         let shape =
             shape(&[cuts.count()], radices.threads(), overlap_save::shared_bytes::<U>(radices))?;
