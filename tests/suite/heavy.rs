@@ -2,29 +2,54 @@
 
 mod endurance;
 
-use firnace::{DeviceBuffer, Mode};
+use firnace::unstable::Tuning;
+use firnace::{Device, DeviceBuffer, Method, Mode};
 
 use crate::common::{Case, METHODS, cuda};
+
+const PERIOD: usize = 251;
+
+fn sample(index: usize) -> f32 {
+    (index % PERIOD) as f32
+}
+
+/// The first `samples` of [`sample`].
+fn ramps(device: &Device, samples: usize) -> DeviceBuffer<f32> {
+    let pattern: Vec<f32> = (0..PERIOD << 16).map(sample).collect();
+    let pattern = DeviceBuffer::from_slice(device, &pattern).unwrap();
+    let mut buffer = DeviceBuffer::<f32>::zeroed(device, samples).unwrap();
+    for start in (0..samples).step_by(pattern.len()) {
+        let len = pattern.len().min(samples - start);
+        let mut part = buffer.slice_mut(start..start + len).unwrap();
+        part.copy_from(pattern.slice(0..len).unwrap()).unwrap();
+    }
+    buffer
+}
+
+#[test]
+#[ignore = "needs a card with 17 GiB"]
+fn one_tile_of_a_decimation_spans_2_to_the_32_samples() {
+    // A block's 768 outputs cover just under 2^32 samples, so a 32-bit count of them could wrap.
+    const DOWN: usize = u32::MAX as usize / 768;
+    const SAMPLES: usize = 800 * DOWN;
+    let Some(device) = cuda() else { return };
+    let case = Case { down: DOWN, ..Case::new(&[1., 1000.]) };
+    let tuning = Tuning { kernel: Some("decimate"), ..Tuning::default() };
+    let plan = case.fir(Method::Direct).tuning(tuning).plan(&device).unwrap();
+    let mut output = DeviceBuffer::<f32>::zeroed(&device, 800).unwrap();
+    plan.enqueue(&ramps(&device, SAMPLES), &mut output).unwrap();
+    for (index, found) in output.to_vec().unwrap().into_iter().enumerate() {
+        assert_eq!(f64::from(found), case.reference().output(SAMPLES, sample, index).unwrap().re);
+    }
+}
 
 #[test]
 #[ignore = "needs a card with 33 GiB"]
 fn more_than_2_to_the_32_elements() {
-    const PERIOD: usize = 251;
     const MIDDLE: usize = 1 << 32;
     const SAMPLES: usize = MIDDLE + 10_000;
     let Some(device) = cuda() else { return };
-    let sample = |index: usize| (index % PERIOD) as f32;
-    let pattern: Vec<f32> = (0..PERIOD << 16).map(sample).collect();
-    let pattern = DeviceBuffer::from_slice(&device, &pattern).unwrap();
-    let mut input = DeviceBuffer::<f32>::zeroed(&device, SAMPLES).unwrap();
-    for start in (0..SAMPLES).step_by(pattern.len()) {
-        let len = pattern.len().min(SAMPLES - start);
-        input
-            .slice_mut(start..start + len)
-            .unwrap()
-            .copy_from(pattern.slice(0..len).unwrap())
-            .unwrap();
-    }
+    let input = ramps(&device, SAMPLES);
 
     let case = Case { mode: Mode::Full, ..Case::new(&[1., 1000.]) };
     let exact = |index| case.reference().output(SAMPLES, sample, index).unwrap().re;
