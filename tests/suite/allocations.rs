@@ -5,9 +5,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use firnace::ndarray::Axis;
+use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::peak_memory;
-use firnace::{Device, DeviceBuffer, Fir, Method, Separable};
+use firnace::{Device, DeviceBuffer, Error, Fir, Method, Mode, Separable};
 
 use crate::common::{cuda, devices, noise};
 
@@ -21,6 +21,8 @@ pub struct Usage {
 
 thread_local! {
     static USAGE: Cell<Usage> = const { Cell::new(Usage { calls: 0, bytes: 0 }) };
+    /// A size in bytes, and how many zeroed allocations of it succeed before one is refused.
+    static REFUSAL: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
 }
 
 struct Counting;
@@ -33,7 +35,15 @@ fn count(calls: usize, bytes: isize) {
     USAGE.set(Usage { calls: usage.calls + calls, bytes: usage.bytes.wrapping_add(bytes) });
 }
 
-// SAFETY: each method passes its arguments and its result on unchanged.
+fn is_refused(size: usize) -> bool {
+    let Some((_, granted)) = REFUSAL.get().filter(|&(refused, _)| refused == size) else {
+        return false;
+    };
+    REFUSAL.set(granted.checked_sub(1).map(|granted| (size, granted)));
+    granted == 0
+}
+
+// SAFETY: each method passes its arguments and its result on unchanged, or fails with null.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(1, layout.size() as isize);
@@ -42,6 +52,9 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        if is_refused(layout.size()) {
+            return std::ptr::null_mut();
+        }
         count(1, layout.size() as isize);
         // SAFETY: the caller's promise is the same.
         unsafe { System.alloc_zeroed(layout) }
@@ -79,8 +92,7 @@ pub fn assert_warm_card_allocates_nothing(card: &Device) {
         let input = DeviceBuffer::from_slice(&device, &signal).unwrap();
         let (mut output, mut on_host) =
             (DeviceBuffer::zeroed(&device, signal.len()).unwrap(), signal.clone());
-        let fir =
-            Fir::new(&noise::<f32>(taps, 2)).unwrap().mode(firnace::Mode::Causal).method(method);
+        let fir = Fir::new(&noise::<f32>(taps, 2)).unwrap().mode(Mode::Causal).method(method);
         let (plan, separable) =
             (fir.plan(&device).unwrap(), Separable::new(&fir, &fir, &device).unwrap());
         let (mut stream, image) = (plan.streaming(1).unwrap(), input.view_2d([8, 8], 128).unwrap());
@@ -131,5 +143,24 @@ fn a_stream_takes_no_more_device_memory_for_longer_chunks_on_the_device() {
             peak_memory(&device)
         });
         assert_eq!(peaks[0], peaks[1]);
+    }
+}
+
+#[test]
+fn a_stream_that_runs_out_of_memory_loses_no_outputs() {
+    let chunk = Array2::from_shape_vec((777, 2), noise::<f32>(2 * 777, 1)).unwrap();
+    let fir = Fir::new(&noise::<f32>(778, 2)).unwrap().mode(Mode::Full).method(Method::Direct);
+    let mut stream = fir.plan(&Device::cpu()).unwrap().streaming(2).unwrap();
+    let pushed = stream.push_axis(chunk.view(), Axis(0));
+    let flushed = stream.flush_axis(Axis(0));
+    for granted in 0..3 {
+        let refuse = |granted| REFUSAL.set(Some((4 * chunk.len(), granted)));
+        refuse(granted);
+        let refused = stream.push_axis(chunk.view(), Axis(0));
+        assert!(matches!(refused, Err(Error::OutOfHostMemory { .. })));
+        assert_eq!(stream.push_axis(chunk.view(), Axis(0)), pushed);
+        refuse(granted % 2);
+        assert!(matches!(stream.flush_axis(Axis(0)), Err(Error::OutOfHostMemory { .. })));
+        assert_eq!(stream.flush_axis(Axis(0)), flushed);
     }
 }

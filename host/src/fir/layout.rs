@@ -49,7 +49,7 @@ pub(super) fn write_dense<T: Sample>(
     Ok(())
 }
 
-fn copy<T: Sample>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
+pub(super) fn copy<T: Sample>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
     // `ndarray` pays for each run along the last axis, and interleaved channels make those short.
     let last = source.ndim() - 1;
     if source.shape()[last] < SHORT_RUN {

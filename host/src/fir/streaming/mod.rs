@@ -7,7 +7,7 @@ use std::fmt;
 
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::layout::to_dense;
+use super::layout::{copy, to_dense};
 use super::{Explanation, Plan};
 use crate::device::{DeviceView2, DeviceViewMut2, Source, Target};
 use crate::error::{Error, Result};
@@ -89,9 +89,11 @@ impl<T: Sample> Streaming<T> {
         Ok(output)
     }
 
-    /// Like [`Streaming::push`], with no allocation. It returns the outputs of each channel.
+    /// Like [`Streaming::push`], into memory of yours. It returns the outputs of each channel.
     ///
     /// `output` may be longer than needed. It is filled from its front, with no gap between channels.
+    /// Once a chunk of that size has run it allocates nothing, unless the chunk is long enough to be
+    /// shared among threads.
     pub fn push_into(&mut self, chunk: &[T], output: &mut [T]) -> Result<usize> {
         let len = self.chunk_len(chunk)?;
         let count = self.output_len(len)?;
@@ -124,15 +126,14 @@ impl<T: Sample> Streaming<T> {
         expected[time.0] = chunk.len_of(time);
         size::expect_shape("the chunk", &expected, chunk.shape())?;
         let chunk = to_dense(if interleaved { chunk.reversed_axes() } else { chunk }.into_dyn())?;
-        let output = self.push(&chunk)?;
-        self.arrange(output, interleaved)
+        let count = self.output_len(expected[time.0])?;
+        self.arranged(count, interleaved, |stream, output| stream.push_into(&chunk, output))
     }
 
     /// Like [`Streaming::flush`], laid out as by [`Streaming::push_axis`].
     pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<T>> {
         let interleaved = is_interleaved(time)?;
-        let output = self.flush()?;
-        self.arrange(output, interleaved)
+        self.arranged(self.flush_len()?, interleaved, Self::flush_into)
     }
 
     /// Queues a chunk that is on the device, a row for each channel, and returns without waiting.
@@ -200,14 +201,26 @@ impl<T: Sample> Streaming<T> {
         Ok((output.elements.target, pitch))
     }
 
-    fn arrange(&self, output: Vec<T>, interleaved: bool) -> Result<Array2<T>> {
-        let shape = (self.state.lines, output.len() / self.state.lines);
-        let planar = Array2::from_shape_vec(shape, output).expect("all lines have one length");
-        if !interleaved {
+    /// The `count` outputs of each line that `advance` writes. All memory is taken first, so that
+    /// running out of it loses no outputs.
+    fn arranged(
+        &mut self,
+        count: usize,
+        interleaved: bool,
+        advance: impl FnOnce(&mut Self, &mut [T]) -> Result<usize>,
+    ) -> Result<Array2<T>> {
+        let lines = self.state.lines;
+        let array =
+            |shape, values| Array2::from_shape_vec(shape, values).expect("it has that size");
+        let mut planar = self.zeros(count)?;
+        let frames = interleaved.then(|| self.zeros(count)).transpose()?;
+        advance(self, &mut planar)?;
+        let planar = array((lines, count), planar);
+        let Some(mut frames) = frames.map(|frames| array((count, lines), frames)) else {
             return Ok(planar);
-        }
-        let frames = to_dense(planar.t().into_dyn())?.into_owned();
-        Ok(Array2::from_shape_vec((shape.1, shape.0), frames).expect("it has the same elements"))
+        };
+        copy(planar.t().into_dyn(), frames.view_mut().into_dyn());
+        Ok(frames)
     }
 }
 
