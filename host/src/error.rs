@@ -17,6 +17,7 @@ pub enum Error {
 
     /// A tap is NaN or infinite in the precision that the filter runs in.
     #[error("tap {index} is {value}, but every tap must be finite")]
+    #[non_exhaustive]
     TapNotFinite {
         /// Its place among the taps as given, row after row.
         index: usize,
@@ -26,6 +27,7 @@ pub enum Error {
 
     /// The origin of [`Mode::Centered`](crate::Mode::Centered) lies outside the filter.
     #[error("origin {origin} is outside -{}..={} for {taps} taps", taps / 2, taps.saturating_sub(1) / 2)]
+    #[non_exhaustive]
     Origin {
         /// The origin given.
         origin: isize,
@@ -35,6 +37,7 @@ pub enum Error {
 
     /// A rate factor is zero.
     #[error("rate factors must be at least 1, but up is {up} and down is {down}")]
+    #[non_exhaustive]
     Rate {
         /// The upsampling factor given.
         up: usize,
@@ -44,6 +47,7 @@ pub enum Error {
 
     /// The array has no such axis.
     #[error("there is no axis {axis} in an array of {rank} dimensions")]
+    #[non_exhaustive]
     Axis {
         /// The axis given.
         axis: usize,
@@ -53,6 +57,7 @@ pub enum Error {
 
     /// An array or buffer has the wrong length or shape.
     #[error("{what} has shape {found:?}, but {expected:?} is needed")]
+    #[non_exhaustive]
     Shape {
         /// Which one.
         what: &'static str,
@@ -64,6 +69,7 @@ pub enum Error {
 
     /// The number of filters does not fit the number of lines to filter.
     #[error("there are taps for {filters} lines, but the input has {lines}")]
+    #[non_exhaustive]
     Lines {
         /// The number of lines that the filter takes.
         filters: usize,
@@ -73,6 +79,7 @@ pub enum Error {
 
     /// A view would reach outside what it views.
     #[error("the range {start}..{end} does not lie within 0..{len}")]
+    #[non_exhaustive]
     OutOfBounds {
         /// The start of the range asked for.
         start: usize,
@@ -84,6 +91,7 @@ pub enum Error {
 
     /// The rows of a 2-D view would overlap.
     #[error("a pitch of {pitch} is less than the {columns} columns of a row")]
+    #[non_exhaustive]
     Pitch {
         /// The distance between rows, in elements.
         pitch: usize,
@@ -117,6 +125,7 @@ pub enum Error {
     #[error(
         "a stream in mode Valid needs at least as many samples as its {taps} taps, but got {samples}"
     )]
+    #[non_exhaustive]
     StreamTooShort {
         /// The samples pushed to each channel.
         samples: u64,

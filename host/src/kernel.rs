@@ -120,7 +120,8 @@ impl Fir {
     /// It takes every setting, and gives the same bits as [`Fir::new`] with [`Method::Direct`]. The
     /// baked kernel convolves contiguous rows of its own type. Other calls (down columns, with a
     /// rate change, as a correlation, on other types, by FFT, on the CPU) take the same taps through
-    /// the library's own code. [`Plan::explain`](crate::Plan::explain) says which it is.
+    /// the library's own code, as do all calls if the PTX is from another version of firnace-kernels.
+    /// [`Plan::explain`](crate::Plan::explain) says which it is.
     ///
     /// # Errors
     ///
@@ -128,7 +129,7 @@ impl Fir {
     ///
     /// # Safety
     ///
-    /// The PTX must have been compiled from `filter`, with this version of firnace-kernels.
+    /// The PTX must have been compiled from `filter`.
     pub unsafe fn baked<'p, R: Sample<Real = R>>(
         filter: &'static BakedFilter<R>,
         modules: impl FnOnce(&str) -> Option<&'p str>,
@@ -142,7 +143,8 @@ impl<T: Sample<Real = T>> Polynomial<T> {
     /// A polynomial whose coefficients are compiled into a kernel by
     /// [`firnace_kernels::baked_polynomial!`]. `modules` gives the PTX for a kernel's name.
     ///
-    /// It gives the same bits as [`Polynomial::new`], and runs on the CPU too.
+    /// It gives the same bits as [`Polynomial::new`], and runs on the CPU too. PTX from another version
+    /// of firnace-kernels is passed over for the library's own kernel.
     ///
     /// # Errors
     ///
@@ -150,13 +152,13 @@ impl<T: Sample<Real = T>> Polynomial<T> {
     ///
     /// # Safety
     ///
-    /// The PTX must have been compiled from `series`, with this version of firnace-kernels.
+    /// The PTX must have been compiled from `series`.
     pub unsafe fn baked<'p>(
         series: &'static BakedPolynomial<T>,
         modules: impl FnOnce(&str) -> Option<&'p str>,
         device: &Device,
     ) -> Result<Self> {
         let baked = Foreign::new(series.kernel(), modules(series.name()));
-        Self::with_kernel(series.coefficients(), Some(baked), device)
+        Self::with_kernel(series.coefficients(), baked, device)
     }
 }

@@ -61,8 +61,13 @@ impl Reference {
     }
 
     /// Chooses how the signal continues past its ends.
-    pub fn edge<T: Sample>(self, edge: Edge<T>) -> Self {
-        Self { edge: edge.map(widen), ..self }
+    pub fn edge(self, edge: Edge<f64>) -> Self {
+        self.complex_edge(edge.map(widen))
+    }
+
+    /// Like [`edge`](Self::edge), for a constant with an imaginary part.
+    pub fn complex_edge(self, edge: Edge<Complex<f64>>) -> Self {
+        Self { edge, ..self }
     }
 
     /// Correlates instead: the taps are reversed and conjugated.

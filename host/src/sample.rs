@@ -1,7 +1,6 @@
 //! The types that signals and taps are made of.
 
 use std::fmt::Debug;
-use std::ops::{Add, Mul, Neg, Sub};
 
 use num_complex::Complex;
 
@@ -24,17 +23,7 @@ pub(crate) mod sealed {
 
 /// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
 pub trait Sample:
-    sealed::Sealed
-    + bytemuck::Pod
-    + Debug
-    + Default
-    + PartialEq
-    + Send
-    + Sync
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Neg<Output = Self>
+    sealed::Sealed + bytemuck::Pod + Debug + Default + PartialEq + Send + Sync
 {
     /// The type of its real part.
     type Real: Sample<Real = Self::Real>;

@@ -94,6 +94,8 @@ macro_rules! baked_filter {
                 thread: M,
                 arguments: &$crate::grid::direct::DirectArguments<$real, $real>,
             ) {
+                #[cfg(target_arch = "nvptx64")]
+                $crate::ptx::stamp_layout();
                 $crate::grid::baked::baked::<
                     M,
                     $real,
@@ -129,6 +131,8 @@ macro_rules! baked_polynomial {
                 thread: M,
                 arguments: &$crate::grid::polyval::PolyvalArguments<$real>,
             ) {
+                #[cfg(target_arch = "nvptx64")]
+                $crate::ptx::stamp_layout();
                 $crate::grid::polyval::polyval_from::<
                     M,
                     $real,
@@ -164,6 +168,7 @@ macro_rules! baked_item {
         };
 
         #[cfg(target_arch = "nvptx64")]
+        $(#[$attribute])*
         const _: () = {
             const FIRNACE_VALUES: &[$real] = &$values;
             $($item)*

@@ -103,6 +103,7 @@ macro_rules! kernels {
             $crate::Kernel::new(stringify!($name), $threads, $crate::simulator_entry!($body, $arguments));
 
         #[cfg(target_arch = "nvptx64")]
+        $(#[$attribute])*
         #[allow(unsafe_code, non_snake_case, improper_ctypes_definitions)]
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $name(arguments: $arguments) {

@@ -24,8 +24,8 @@ impl Footprint {
         Self { address, run_bytes, repeats, required: true }
     }
 
-    /// Bytes that may be written any number of times, or not at all.
-    pub const fn any(address: u64, bytes: u64) -> Self {
-        Self { address, run_bytes: bytes, repeats: [(1, 0); 2], required: false }
+    /// A span whose elements may be written any number of times, or not at all.
+    pub const fn any<T: Plain>(span: Span<T>) -> Self {
+        Self { required: false, ..Self::of(span) }
     }
 }

@@ -37,6 +37,8 @@ mod entry;
 mod footprint;
 #[doc(hidden)]
 pub mod grid;
+#[doc(hidden)]
+pub mod layout;
 mod machine;
 #[doc(hidden)]
 pub mod thread;

@@ -50,19 +50,22 @@ fn a_view_reaches_its_own_range_only() {
 fn a_view_past_the_end_is_refused() {
     for device in devices() {
         let mut buffer = DeviceBuffer::<f32>::zeroed(&device, 10).unwrap();
-        let outside = |start, end| Error::OutOfBounds { start, end, len: 10 };
-        assert_eq!(buffer.slice(4..11).unwrap_err(), outside(4, 11));
-        assert_eq!(buffer.slice(11..).unwrap_err(), outside(11, 10));
-        assert_eq!(buffer.slice_mut(..=usize::MAX).unwrap_err(), outside(0, usize::MAX));
+        let range = |error| match error {
+            Error::OutOfBounds { start, end, len: 10, .. } => (start, end),
+            other => panic!("{other}"),
+        };
+        assert_eq!(range(buffer.slice(4..11).unwrap_err()), (4, 11));
+        assert_eq!(range(buffer.slice(11..).unwrap_err()), (11, 10));
+        assert_eq!(range(buffer.slice_mut(..=usize::MAX).unwrap_err()), (0, usize::MAX));
         assert!(buffer.slice(10..).unwrap().is_empty());
 
         // The last row needs no gap after it.
         assert_eq!(buffer.view_2d([3, 2], 4).unwrap().shape(), [3, 2]);
-        assert_eq!(buffer.view_2d([3, 3], 4).unwrap_err(), outside(0, 11));
-        assert_eq!(
-            buffer.view_2d_mut([2, 3], 2).unwrap_err(),
-            Error::Pitch { pitch: 2, columns: 3 }
-        );
+        assert_eq!(range(buffer.view_2d([3, 3], 4).unwrap_err()), (0, 11));
+        assert!(matches!(
+            buffer.view_2d_mut([2, 3], 2),
+            Err(Error::Pitch { pitch: 2, columns: 3, .. })
+        ));
         assert!(matches!(buffer.view_2d([usize::MAX, 1], usize::MAX), Err(Error::TooLarge { .. })));
         assert!(matches!(buffer.copy_from_host(&[0.0; 9]), Err(Error::Shape { .. })));
         assert!(matches!(buffer.copy_to_host(&mut [0.0; 11]), Err(Error::Shape { .. })));

@@ -42,7 +42,9 @@ fn taps_must_be_finite_in_the_plans_precision() {
 fn an_origin_must_lie_in_the_filter() {
     let with = |origin| Fir::new(&[1.0; 4]).unwrap().mode(Mode::Centered { origin });
     for origin in [isize::MIN, -3, 2, isize::MAX] {
-        assert_eq!(refusal(with(origin)), Error::Origin { origin, taps: 4 });
+        assert!(
+            matches!(refusal(with(origin)), Error::Origin { origin: found, taps: 4, .. } if found == origin)
+        );
     }
     assert_says(refusal(with(2)), &["origin 2", "-2..=1"]);
 }
@@ -50,8 +52,9 @@ fn an_origin_must_lie_in_the_filter() {
 #[test]
 fn rates_are_checked() {
     for (up, down) in [(0, 3), (3, 0), (0, 0)] {
-        assert_eq!(refusal(three_taps().rate(up, down)), Error::Rate { up, down });
-        assert_eq!(firnace::resample_poly(&[1.0], up, down), Err(Error::Rate { up, down }));
+        let error = refusal(three_taps().rate(up, down));
+        assert!(matches!(error, Error::Rate { up: p, down: q, .. } if (p, q) == (up, down)));
+        assert_eq!(firnace::resample_poly(&[1.0], up, down), Err(error));
     }
     assert_says(refusal(three_taps().rate(Fir::MAX_RATE + 1, 1)), &["16777217", "16777216"]);
     assert_says(refusal(three_taps().rate(1, usize::MAX)), &["downsampling"]);
@@ -111,16 +114,19 @@ fn axes_and_lines_must_match() {
     let (cpu, taps, image) =
         (Device::cpu(), Array2::<f32>::ones((3, 2)), Array2::<f32>::ones((4, 3)));
     let plan = three_taps().plan(&cpu).unwrap();
-    assert_eq!(plan.apply_axis(image.view(), Axis(2)), Err(Error::Axis { axis: 2, rank: 2 }));
-    assert_eq!(plan.explain_axis(&[], Axis(0)), Err(Error::Axis { axis: 0, rank: 0 }));
+    assert!(matches!(
+        plan.apply_axis(image.view(), Axis(2)),
+        Err(Error::Axis { axis: 2, rank: 2, .. })
+    ));
+    assert!(matches!(plan.explain_axis(&[], Axis(0)), Err(Error::Axis { axis: 0, rank: 0, .. })));
 
     let per_line = Fir::per_line(taps.view()).unwrap().plan(&cpu).unwrap();
-    assert_eq!(
+    assert!(matches!(
         per_line.apply_axis(image.view(), Axis(1)),
-        Err(Error::Lines { filters: 3, lines: 4 })
-    );
-    assert_eq!(per_line.apply(&[1.0]), Err(Error::Lines { filters: 3, lines: 1 }));
-    assert_eq!(per_line.streaming(2).unwrap_err(), Error::Lines { filters: 3, lines: 2 });
+        Err(Error::Lines { filters: 3, lines: 4, .. })
+    ));
+    assert!(matches!(per_line.apply(&[1.0]), Err(Error::Lines { filters: 3, lines: 1, .. })));
+    assert!(matches!(per_line.streaming(2), Err(Error::Lines { filters: 3, lines: 2, .. })));
 
     let bank = Fir::bank(taps.view()).unwrap().plan(&cpu).unwrap();
     assert_says(bank.apply_axis(image.view(), Axis(1)).unwrap_err(), &["bank", "4 lines"]);

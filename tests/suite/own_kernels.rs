@@ -7,6 +7,7 @@ use firnace::ndarray::{Array2, Axis};
 use firnace::{Device, DeviceBuffer, Error, Fir, LoadedKernel, Method, Mode, Polynomial};
 use firnace_kernels::{
     BakedFilter, Footprint, Shape, Span, Thread, View, baked_filter, baked_polynomial, kernels,
+    layout,
 };
 
 use crate::common::{Case, EDGES, MODES, Value, assert_same_bits, cuda, noise};
@@ -109,6 +110,22 @@ fn a_baked_polynomial_equals_the_stock_one() {
         let polynomial = unsafe { Polynomial::baked(&CUBIC, |_| None, &device) }.unwrap();
         assert_eq!(polynomial.explain(5000).unwrap().to_string().contains("CUBIC"), is_baked);
         assert_eq!(polynomial.apply(&points), expected);
+    }
+}
+
+#[test]
+fn ptx_saved_with_another_version_is_passed_over() {
+    let device = Device::simulator();
+    for (stamp, is_baked) in [(layout::STAMP, true), (!layout::STAMP, false)] {
+        let ptx = format!("{{\r\n// firnace-layout {stamp}\r\n}}");
+        // SAFETY: the simulator runs no PTX.
+        let (fir, polynomial) = unsafe {
+            (Fir::baked(&SIX, |_| Some(&ptx)), Polynomial::baked(&CUBIC, |_| Some(&ptx), &device))
+        };
+        let plan = fir.unwrap().mode(Mode::Full).plan::<f32>(&device).unwrap();
+        assert_eq!(plan.explain(1).unwrap().to_string().contains("SIX"), is_baked);
+        assert_eq!(plan.apply(&[1.0]).unwrap(), SIX.taps());
+        assert_eq!(polynomial.unwrap().explain(1).unwrap().to_string().contains("CUBIC"), is_baked);
     }
 }
 

@@ -85,7 +85,9 @@ fn bad_calls_are_errors_that_write_nothing() {
         let polynomial = Polynomial::new(&[1f32, 1.0], &device).unwrap();
         let mut short = [7.0; 2];
         let error = polynomial.apply_into(&[0.0; 3], &mut short).unwrap_err();
-        assert_eq!(error, Error::Shape { what: "the output", expected: vec![3], found: vec![2] });
+        assert!(
+            matches!(&error, Error::Shape { expected, found, .. } if expected == &[3] && found == &[2])
+        );
         assert_eq!(short, [7.0; 2]);
 
         let input = DeviceBuffer::zeroed(&device, 3).unwrap();

@@ -8,16 +8,16 @@ fn bad_settings_are_errors() {
     let error = |reference: Reference| reference.apply(&[1_f32, 2., 3.]).unwrap_err();
     let four = || Reference::new(&[1_f32; 4]);
     assert_eq!(error(Reference::new::<f32>(&[])), Error::NoTaps);
-    assert_eq!(
+    assert!(matches!(
         error(Reference::new(&[1., f64::INFINITY])),
-        Error::TapNotFinite { index: 1, value: f64::INFINITY }
-    );
-    assert_eq!(error(four().rate(1, 0)), Error::Rate { up: 1, down: 0 });
+        Error::TapNotFinite { index: 1, value: f64::INFINITY, .. }
+    ));
+    assert!(matches!(error(four().rate(1, 0)), Error::Rate { up: 1, down: 0, .. }));
     for origin in [-3, 2, isize::MIN, isize::MAX] {
-        assert_eq!(
+        assert!(matches!(
             error(four().mode(Mode::Centered { origin })),
-            Error::Origin { origin, taps: 4 }
-        );
+            Error::Origin { origin: found, taps: 4, .. } if found == origin
+        ));
     }
     assert!(matches!(error(four().mode(Mode::Valid).rate(2, 1)), Error::Unsupported { .. }));
     assert!(matches!(error(four().rate(usize::MAX, 1)), Error::TooLarge { .. }));

@@ -308,7 +308,7 @@ fn a_refused_call_loses_nothing() {
 
         let mut stream = plan.streaming(2).unwrap();
         assert_eq!(stream.push(&[1.0, 2.0, 5.0, 6.0]).unwrap(), []);
-        assert_eq!(stream.flush(), Err(Error::StreamTooShort { samples: 2, taps: 3 }));
+        assert!(matches!(stream.flush(), Err(Error::StreamTooShort { samples: 2, taps: 3, .. })));
         assert!(
             stream.push(&[9.0; 3]).unwrap_err().to_string().contains("3 samples for 2 channels")
         );

@@ -2,9 +2,7 @@
 
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
-use firnace::{
-    Complex, Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Separable,
-};
+use firnace::{Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Separable};
 
 use crate::common::{Case, EDGES, Value, assert_same_bits, cuda, devices, noise, on_each};
 

@@ -104,6 +104,7 @@ impl Builder {
     /// # Errors
     ///
     /// If a file cannot be read.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> Result<String, Error> {
         fingerprint::of_crate(&self.source, &self.features)
     }

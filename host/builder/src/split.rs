@@ -11,6 +11,9 @@ use crate::{Error, Ptx};
 /// What `firnace_kernels` leaves in an entry's body, since Rust has no launch-bounds attribute.
 const BOUNDS_MARKER: &str = "// firnace-bounds ";
 
+/// The one comment that is kept: a host reads it in a baked kernel.
+const LAYOUT_MARKER: &str = "// firnace-layout ";
+
 /// Prefixes of the names that LLVM numbers through the whole file, though they are local.
 const NUMBERED_LOCALS: [&str; 3] = ["$L", "__local_depot", "prototype_"];
 
@@ -71,6 +74,9 @@ fn parse(assembly: &str) -> Result<(String, Vec<Item>), Error> {
     for line in assembly.lines() {
         if let Some(numbers) = line.trim().strip_prefix(BOUNDS_MARKER) {
             item.bounds = launch_bounds(numbers)?;
+        }
+        if line.trim().starts_with(LAYOUT_MARKER) {
+            item.body.extend([line.trim(), "\n"]);
         }
         let code = line.split("//").next().unwrap_or_default();
         let code = code.split_ascii_whitespace().collect::<Vec<_>>().join(" ").replace(", ", ",");

@@ -23,7 +23,7 @@ pub struct Arguments {
     /// A file of the same kinds; with --format, raw samples or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// The type of raw little-endian samples. Integers are scaled as PCM, and written as floats
+    /// The type of raw little-endian samples. Integers are for IN only, and are scaled as PCM
     #[arg(long)]
     format: Option<RawFormat>,
     /// The sample rate of IN, to write a WAV from a file that is not one
@@ -62,6 +62,9 @@ impl Arguments {
             (Some(format), _) => format,
             (None, Some(_)) if raw_input => {
                 Format::Raw(RawFormat::of(result_kind(&reader, complex)))
+            }
+            (None, Some(RawFormat::S16 | RawFormat::Cs16)) => {
+                bail!("raw integers can be read but not written: use --format f32 or cf32")
             }
             (None, Some(raw)) => Format::Raw(raw),
             (None, None) => bail!(

@@ -79,12 +79,12 @@ pub enum DeviceKind {
 }
 
 impl Device {
-    /// The first CUDA card if there is a usable one, and otherwise the CPU.
+    /// CUDA card 0 if it is usable, and otherwise the CPU.
     ///
     /// A call on host memory runs on the CPU either way unless it is much work for the threads of
     /// the caller's `rayon` pool, and CUDA is not started until something needs it.
-    /// [`Plan::explain`](crate::Plan::explain) says where such a call runs. Buffers and streams
-    /// always live on the card if there is one, so all that is enqueued runs there.
+    /// [`Plan::explain`](crate::Plan::explain) says where such a call runs. Buffers live on
+    /// the card if there is one, so all that is enqueued runs there.
     pub fn auto() -> Self {
         Self(Arc::new(Inner { gpu: OnceLock::new(), automatic: true, budget: None }))
     }

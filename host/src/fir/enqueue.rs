@@ -27,12 +27,15 @@ impl<T: Sample> Plan<T> {
     }
 
     /// Like [`Plan::enqueue`], down the columns (axis 0) or along the rows (axis 1) of a 2-D view.
-    pub fn enqueue_axis(
+    ///
+    /// A [bank](crate::Fir::bank) goes along axis 1 only.
+    pub fn enqueue_axis<'a>(
         &self,
-        input: DeviceView2<'_, T>,
+        input: impl Into<DeviceView2<'a, T>>,
         Axis(axis): Axis,
-        output: DeviceViewMut2<'_, T>,
+        output: impl Into<DeviceViewMut2<'a, T>>,
     ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
         let [rows, columns] = input.shape();
         let problem = match axis {
             0 => self.dense_problem([1, rows, columns])?,

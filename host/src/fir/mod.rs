@@ -141,8 +141,8 @@ impl Fir {
         })
     }
 
-    pub(crate) fn with_baked(self, kernel: Foreign) -> Self {
-        Self { baked: Some(kernel), ..self }
+    pub(crate) fn with_baked(self, baked: Option<Foreign>) -> Self {
+        Self { baked, ..self }
     }
 
     /// Chooses which outputs to give.

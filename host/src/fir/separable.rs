@@ -83,7 +83,12 @@ impl<T: Sample> Separable<T> {
     }
 
     /// Queues the filtering of an image on the device, as [`Plan::enqueue`] does that of a signal.
-    pub fn enqueue(&self, image: DeviceView2<'_, T>, output: DeviceViewMut2<'_, T>) -> Result<()> {
+    pub fn enqueue<'a>(
+        &self,
+        image: impl Into<DeviceView2<'a, T>>,
+        output: impl Into<DeviceViewMut2<'a, T>>,
+    ) -> Result<()> {
+        let (image, output) = (image.into(), output.into());
         let problems = self.problems(image.shape())?;
         let problem = image_problem(&problems, image.pitch(), output.pitch());
         size::expect_shape("the output", &problem.length, &output.shape())?;

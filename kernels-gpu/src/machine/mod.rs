@@ -100,6 +100,7 @@ pub trait View<T: Plain>: sealed::Sealed + Copy {
     fn prefetch(self, index: u32);
 
     /// Atomically raises an element to at least `value`. It is for views of `u32` only.
+    #[doc(hidden)]
     #[track_caller]
     fn raise(self, index: u32, value: u32);
 }

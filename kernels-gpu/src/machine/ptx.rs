@@ -69,6 +69,13 @@ impl Gpu {
     }
 }
 
+/// Leaves [`STAMP`](crate::layout::STAMP) in the kernel that calls this.
+#[inline(always)]
+pub fn stamp_layout() {
+    // SAFETY: a comment, which firnace-build keeps.
+    unsafe { asm!("// firnace-layout {}", const crate::layout::STAMP, options(nomem, nostack)) };
+}
+
 macro_rules! read_u32 {
     ($source:literal) => {{
         let value: u32;

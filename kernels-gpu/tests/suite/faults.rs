@@ -34,7 +34,7 @@ fn run_with(
 }
 
 fn anywhere(data: Data) -> Footprint {
-    Footprint::any(data.address(), 4 * data.len())
+    Footprint::any(data)
 }
 
 fn run(kernel: &Kernel<Data>) -> Result<Vec<u32>, Fault> {
@@ -260,7 +260,7 @@ fn writes_stay_inside_the_footprints() {
 
     let dense = kernel!(|t, data, _| data.store(t.index(), 1));
     assert_fault!(run_with(dense, shape, pitched), Some(2), FaultKind::OutsideFootprints { .. });
-    let short = |data: Data| Footprint::any(data.address(), 20);
+    let short = |data: Data| Footprint::any(Data::new(data.address(), 5));
     assert_fault!(run_with(dense, shape, short), Some(5), FaultKind::OutsideFootprints { .. });
 }
 

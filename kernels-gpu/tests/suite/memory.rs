@@ -39,13 +39,15 @@ fn bad_requests_are_errors_that_change_nothing() {
     let simulator = Simulator::with_capacity(100);
     let address = simulator.allocate(60).unwrap();
 
-    let exhausted = MemoryError::Exhausted { requested: 41, available: 40 };
-    assert_eq!(simulator.allocate(41), Err(exhausted));
+    assert!(matches!(
+        simulator.allocate(41),
+        Err(MemoryError::Exhausted { requested: 41, available: 40, .. })
+    ));
     assert!(Simulator::with_capacity(u64::MAX).allocate(u64::MAX).is_err());
-    assert_eq!(
+    assert!(matches!(
         simulator.fill(address, 61, 0),
-        Err(MemoryError::NotAllocated { address, bytes: 61 })
-    );
+        Err(MemoryError::NotAllocated { address: start, bytes: 61, .. }) if start == address
+    ));
     assert!(simulator.download(Span::<f64>::new(address, u64::MAX)).is_err());
     assert!(simulator.free(address + 4).is_err());
     assert_eq!(simulator.download(Span::<u32>::new(address, 15)).unwrap(), [u32::MAX; 15]);

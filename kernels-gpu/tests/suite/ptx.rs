@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 
 use coefficients::{WRITTEN_OUT, reciprocals};
 use firnace_build::{Builder, Ptx};
+use firnace_kernels::layout;
 
 static PROBES: LazyLock<Ptx> = LazyLock::new(|| {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/probes");
@@ -159,5 +160,22 @@ fn baked_series_are_immediates() {
             assert_eq!(module.fmas_with(coefficient), points, "{coefficient} in {kernel}");
         }
         assert!(!module.holds_data(), "{kernel}");
+    }
+}
+
+#[test]
+#[ignore = "compiles for the GPU, which needs rust-src; CI runs it"]
+fn a_cfg_leaves_a_kernel_out() {
+    assert!(PROBES.module("ESTRIN").is_some());
+    assert_eq!([PROBES.module("LEFT_OUT"), PROBES.module("FILTER_LEFT_OUT")], [None; 2]);
+}
+
+#[test]
+#[ignore = "compiles for the GPU, which needs rust-src; CI runs it"]
+fn baked_kernels_carry_the_hosts_layout_stamp() {
+    for kernel in ["FILTER_F32", "SERIES_F64"] {
+        let ptx = Module::of(kernel).0;
+        assert!(!layout::is_outdated(ptx), "{kernel}");
+        assert!(layout::is_outdated(&ptx.replace(&layout::STAMP.to_string(), "1")), "{kernel}");
     }
 }

@@ -56,8 +56,10 @@ impl Case {
     }
 
     pub fn reference(&self) -> Reference {
-        let reference =
-            Reference::new(&self.taps).mode(self.mode).edge(self.edge).rate(self.up, self.down);
+        let reference = Reference::new(&self.taps)
+            .mode(self.mode)
+            .complex_edge(self.edge)
+            .rate(self.up, self.down);
         if self.correlate { reference.correlate() } else { reference }
     }
 

@@ -1,12 +1,13 @@
 //! Test data of any sample type.
 
 use std::fmt::Display;
+use std::ops::Mul;
 
 use firnace::reference::widen;
 use firnace::{Complex, Sample};
 
 /// A sample type, with the precision that is promised for it.
-pub trait Value: Sample {
+pub trait Value: Sample + Mul<Output = Self> {
     const COMPLEX: bool;
     const EPSILON: f64;
     /// The bound on an FFT's relative L2 error on noise.

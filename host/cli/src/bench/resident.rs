@@ -32,7 +32,7 @@ pub fn separable(bench: &mut Bench, count: usize) -> Result<Record> {
     let fir = |taps| Fir::new(taps).map(|fir| fir.edge(Edge::Nearest).tuning(bench.tuning.clone()));
     let plan = Separable::<f32>::new(&fir(down)?, &fir(along)?, &bench.device)?;
 
-    let [down, along] = [down, along].map(|taps| Reference::new(taps).edge(Edge::<f64>::Nearest));
+    let [down, along] = [down, along].map(|taps| Reference::new(taps).edge(Edge::Nearest));
     let expected = Expected::new(check::spots([side; 2], count * count), &|index| {
         let first_pass =
             |column| down.output(side, |row| noise::<f32>(row * side + column), index / side);

@@ -30,9 +30,9 @@ fn prepared() -> (Workbench, Vec<f32>) {
 fn a_long_array_streams_in_every_mode_and_wraps() {
     let (bench, signal) = prepared();
     bench.write_npy("x.npy", "<f4", &format!("({SAMPLES},)"), false, &signal);
-    let wrapping = || Reference::new(&TAPS).edge(Edge::<f64>::Wrap);
+    let wrapping = || Reference::new(&TAPS).edge(Edge::Wrap);
     for (flags, reference) in [
-        ("--edge reflect", Reference::new(&TAPS).edge(Edge::<f64>::Reflect)),
+        ("--edge reflect", Reference::new(&TAPS).edge(Edge::Reflect)),
         ("--mode valid --edge wrap", wrapping().mode(Mode::Valid)),
         ("--mode full --edge wrap --up 2 --down 3", wrapping().mode(Mode::Full).rate(2, 3)),
     ] {
@@ -83,5 +83,5 @@ fn a_long_pipe_gets_its_length_into_the_header_afterwards() {
     );
 
     let output = bench.pipe(&format!("{command} -o - --edge wrap"), bytemuck::cast_slice(&signal));
-    assert_matches(&cast(&output.stdout), &Reference::new(&TAPS).edge(Edge::<f64>::Wrap), &signal);
+    assert_matches(&cast(&output.stdout), &Reference::new(&TAPS).edge(Edge::Wrap), &signal);
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use firnace_kernels::{Arguments, Footprint, Kernel, Shape};
+use firnace_kernels::{Arguments, Footprint, Kernel, Shape, layout};
 
 use super::{Function, Queue};
 use crate::error::Result;
@@ -16,8 +16,9 @@ pub(crate) struct Foreign {
 }
 
 impl Foreign {
-    pub fn new<A: Arguments>(kernel: &'static Kernel<A>, ptx: Option<&str>) -> Self {
-        Self { kernel, ptx: ptx.map(Arc::from) }
+    /// `None` if the PTX expects the launches of another version.
+    pub fn new<A: Arguments>(kernel: &'static Kernel<A>, ptx: Option<&str>) -> Option<Self> {
+        (!ptx.is_some_and(layout::is_outdated)).then(|| Self { kernel, ptx: ptx.map(Arc::from) })
     }
 
     /// The kernel for use on one accelerator, if it takes the arguments `A`.

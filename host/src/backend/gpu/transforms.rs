@@ -172,7 +172,7 @@ impl<R: Real> Pass<R> {
         let (arguments, blocks) = self.arguments(cuts, kernels.outer_radix);
         let shape =
             shape(&blocks, multipass::THREADS, multipass::shared_bytes::<U>(kernels.outer_radix))?;
-        let marks = Footprint::any(self.marks.address(), self.marks.len() * 4);
+        let marks = Footprint::any(self.marks);
         queue.launch(kernels.split, shape, &arguments, &[Footprint::of(self.points), marks])
     }
 

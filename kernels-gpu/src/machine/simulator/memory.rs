@@ -18,6 +18,7 @@ const FIRST_ADDRESS: u64 = 1 << 40;
 #[non_exhaustive]
 pub enum MemoryError {
     /// The simulator, or the host under it, is out of memory.
+    #[non_exhaustive]
     Exhausted {
         /// The bytes asked for.
         requested: u64,
@@ -25,6 +26,7 @@ pub enum MemoryError {
         available: u64,
     },
     /// No allocation holds a range of addresses.
+    #[non_exhaustive]
     NotAllocated {
         /// Where the range starts.
         address: u64,

@@ -112,9 +112,12 @@ kernels! {
     pub static AROUND_VOTE: Span<f32> = straddle::<1>, threads = 32;
     pub static AROUND_WARP: Span<f32> = straddle::<2>, threads = 32;
     pub static ESTRIN: Span<f64> = tree, threads = 32;
+    #[cfg(false)]
+    pub static LEFT_OUT: Span<f64> = tree, threads = 32;
 }
 
 baked_filter!(pub static FILTER_F32: f32 = WRITTEN_OUT);
 baked_filter!(pub static FILTER_F64: f64 = reciprocals::<131>());
+baked_filter!(#[cfg(false)] pub static FILTER_LEFT_OUT: f32 = WRITTEN_OUT);
 baked_polynomial!(pub static SERIES_F32: f32 = WRITTEN_OUT);
 baked_polynomial!(pub static SERIES_F64: f64 = reciprocals::<16>());
