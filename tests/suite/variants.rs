@@ -18,6 +18,7 @@ for_each_type!(
     transforms_take_every_length_around_a_segment,
     transforms_take_the_shortest_and_longest_filter,
     outer_passes_take_batches_edges_and_nan,
+    wide_outer_passes_take_edges_and_nan,
     small_scratch_memory_cuts_columns_into_pieces,
     smaller_cards_get_recipes_that_fit,
 );
@@ -334,6 +335,14 @@ fn outer_passes_take_batches_edges_and_nan<T: Value>() {
     for (kernel, _) in [three_pass[1], transforms::<T>(simulator, "5-pass-")[0]] {
         check(kernel, &Case { edge: Edge::Wrap, ..Case::new(&noise::<T>(300, 9)) }, &signal);
     }
+}
+
+fn wide_outer_passes_take_edges_and_nan<T: Value>() {
+    let (kernel, segment) = transforms::<T>(&gpus()[0], "wide-3-pass-")[0];
+    let segment = segment * if size_of::<T::Real>() == 4 { 128 } else { 64 };
+    let mut signal = noise::<T>(2 * segment - 9000, 8);
+    signal[segment] = T::real(f64::NAN);
+    check(kernel, &case::<T>(4000, 3), &signal);
 }
 
 fn small_scratch_memory_cuts_columns_into_pieces<T: Value>() {

@@ -49,6 +49,26 @@ const fn transform(double: bool, points: u32) -> (f64, f64, f64) {
     }
 }
 
+/// The copies of its points that a block's transform costs between outer passes. That is more than
+/// by itself, since it reads as much spectrum as it does points.
+const fn inner_copies(double: bool, points: u32) -> f64 {
+    match (double, points) {
+        // f32-32768 3.57
+        (false, 1024) => 1.11,
+        // f32-32768 3.38, f32-131072 3.55
+        (false, 4096) => 1.13,
+        // f32-131072 3.76, f32-524288 4.27
+        (false, 8192) => 1.33,
+        // f32-524288 4.42, f32-1048576 4.94
+        (false, _) => 1.7,
+        // f64-16384 3.41
+        (true, 2048) => 1.1,
+        // f64-131072 4.09
+        (true, 4096) => 1.17,
+        (true, _) => 1.7,
+    }
+}
+
 /// Estimates in cycles of the card's clock.
 pub(super) struct Costs {
     multiprocessors: f64,
@@ -132,8 +152,7 @@ impl Costs {
         )
     }
 
-    /// `points` in `batches` for `outputs`, each outer pass at the speed of a copy: f32-32768 3.50,
-    /// f32-131072 4.00, f32-1048576 6.8.
+    /// `points` in `batches` for `outputs`, each outer pass at the speed of a copy.
     pub fn multipass(
         &self,
         radices: Radices,
@@ -141,13 +160,14 @@ impl Costs {
         [points, outputs]: [f64; 2],
         batches: usize,
     ) -> f64 {
-        let (points, outputs) = (points / batches as f64, outputs / batches as f64);
-        let bytes = points * self.point_bytes;
-        let inner =
-            self.fused(radices, points / f64::from(radices.points()), bytes / self.sample_bytes);
+        let double = self.point_bytes > 8.0;
+        let bytes = points / batches as f64 * self.point_bytes;
+        let copies = inner_copies(double, radices.points());
+        let alone = transform(double, radices.points()).1;
+        let inner = self.launch(2.0 * copies * bytes / BYTES_PER_CYCLE, alone);
         let pass = |moved: f64| self.launch(1.03 * moved / BYTES_PER_CYCLE, 4000.0);
-        let outer =
-            pass(bytes + outputs * self.sample_bytes) + f64::from(levels - 1) * pass(2.0 * bytes);
+        let outermost = pass(bytes + outputs / batches as f64 * self.sample_bytes);
+        let outer = outermost + f64::from(levels - 1) * pass(2.0 * bytes);
         batches as f64 * (LAUNCH + inner + 2.0 * outer)
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct Transforms {
     pub radices: Radices,
     /// The outer passes on each side of that. With none, the whole convolution is one launch.
     pub levels: u32,
+    /// Whether the one outer pass has a second step.
+    pub wide: bool,
     /// The length of a whole transform.
     pub points: u32,
     /// The outputs of a segment.
@@ -116,8 +118,8 @@ impl fmt::Display for Rows {
             Self::Direct { threads, .. } => (Choice::Direct, threads),
             Self::Decimate { threads, .. } => (Choice::Decimate, threads),
             Self::Polyphase { threads, .. } => (Choice::Polyphase, threads),
-            Self::Fft(Transforms { radices, levels, points, step, .. }) => {
-                let name = Choice::Fft { points: radices.points(), levels }.name();
+            Self::Fft(Transforms { radices, levels, wide, points, step, .. }) => {
+                let name = Choice::Fft { points: radices.points(), levels, wide }.name();
                 return write!(f, "kernel {name} with {step} outputs from {points} points");
             }
         };

@@ -14,6 +14,9 @@ const TILE_BYTES: u32 = 56 << 10;
 /// Positions within a transform are 32-bit.
 const LONGEST_TRANSFORM: u32 = 1 << 29;
 
+/// The numbers of outer passes that are tried, and whether they are wide.
+const OUTER_PASSES: [(u32, bool); 5] = [(1, false), (1, true), (2, false), (3, false), (4, false)];
+
 impl<T: Packed, H> Planner<T, H> {
     /// The fastest way to filter `problem`'s rows, keeping every `down`-th output.
     pub(super) fn rows(&self, problem: &Problem, down: usize, scratch_bytes: usize) -> Offer<Rows> {
@@ -99,12 +102,13 @@ impl<T: Packed, H> Planner<T, H> {
             overlap_save::shared_bytes::<T>(*radices) <= self.facts.shared_bytes_per_block
         };
         let fused = self.kernels.samples.overlap_save.iter().map(|(radices, _)| *radices);
-        let fused = fused.filter(fits).map(|radices| self.transforms(problem, radices, 0, 0));
+        let fused =
+            fused.filter(fits).map(|radices| self.transforms(problem, radices, (0, false), 0));
         // Outer passes cannot win while a quarter of the smallest fused transform holds the filter.
         let long = self.taps > 256 || self.forced.is_some();
         let inner = self.kernels.points.overlap_save.iter().map(|(radices, _)| *radices);
         let multipass = inner.filter(|radices| long && fits(radices)).flat_map(|radices| {
-            (1..=4).map(move |levels| self.transforms(problem, radices, levels, scratch_bytes))
+            OUTER_PASSES.map(|outer| self.transforms(problem, radices, outer, scratch_bytes))
         });
         cheapest(fused.chain(multipass))
     }
@@ -113,11 +117,13 @@ impl<T: Packed, H> Planner<T, H> {
         &self,
         problem: &Problem,
         radices: Radices,
-        levels: u32,
+        (levels, wide): (u32, bool),
         scratch_limit: usize,
     ) -> Offer<Rows> {
-        let points = radices.points().checked_mul(self.kernels.samples.outer_radix.pow(levels))?;
-        let allowed = self.allows(Choice::Fft { points: radices.points(), levels });
+        let outer =
+            self.kernels.samples.outer_radix.pow(levels) * if wide { multipass::WIDE } else { 1 };
+        let points = radices.points().checked_mul(outer)?;
+        let allowed = self.allows(Choice::Fft { points: radices.points(), levels, wide });
         if !allowed || points > LONGEST_TRANSFORM {
             return None;
         }
@@ -152,6 +158,9 @@ impl<T: Packed, H> Planner<T, H> {
             // A last resort, and then the smaller the better.
             cost *= (table_bytes as f64).log2();
         }
-        Some((Rows::Fft(Transforms { radices, levels, points, step, batch, scratch_bytes }), cost))
+        Some((
+            Rows::Fft(Transforms { radices, levels, wide, points, step, batch, scratch_bytes }),
+            cost,
+        ))
     }
 }

@@ -30,11 +30,12 @@ pub(crate) enum Choice {
     Fft {
         points: u32,
         levels: u32,
+        wide: bool,
     },
 }
 
 /// The names of all choices. Transforms come by outer passes, then by doublings from 1024 points.
-pub(crate) const KERNELS: [&str; 21] = [
+pub(crate) const KERNELS: [&str; 26] = [
     "simple",
     "direct",
     "decimate",
@@ -51,6 +52,11 @@ pub(crate) const KERNELS: [&str; 21] = [
     "3-pass-4096",
     "3-pass-8192",
     "3-pass-16384",
+    "wide-3-pass-1024",
+    "wide-3-pass-2048",
+    "wide-3-pass-4096",
+    "wide-3-pass-8192",
+    "wide-3-pass-16384",
     "5-pass-1024",
     "5-pass-2048",
     "5-pass-4096",
@@ -67,7 +73,9 @@ impl Choice {
             Self::Polyphase => 3,
             Self::Column => 4,
             Self::Separable => 5,
-            Self::Fft { points, levels } => 6 + 5 * levels + (points / 1024).ilog2(),
+            Self::Fft { points, levels, wide } => {
+                6 + 5 * (levels + u32::from(wide || levels > 1)) + (points / 1024).ilog2()
+            }
         };
         KERNELS.get(index as usize).unwrap_or(&"multi-pass")
     }

@@ -4,16 +4,22 @@
 //! independent circular convolutions of `columns` points in scratch memory, which are split again
 //! or handed to the overlap-save kernel. [`merge`] then does the inverse pass. Both work in
 //! registers alone, with neighbouring threads on neighbouring columns, at the speed of a copy.
+//!
+//! A wide pass adds a second step of radix [`WIDE`] through shared memory, with no more traffic to
+//! device memory. Each warp of a block then takes its columns from a different quarter.
 
 use super::lines::unravel;
 use super::overlap_save::Cut;
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
 use crate::thread::radix;
-use crate::{Complex, Number, Plain, Span, Thread, View, unroll};
+use crate::{Complex, Number, Plain, Real, Span, Thread, View, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 128;
+
+/// The radix of a wide pass's second step: one point from each warp.
+pub const WIDE: u32 = THREADS / 32;
 
 /// The arguments of [`split`] and [`merge`].
 #[derive(Clone, Copy, Debug)]
@@ -24,12 +30,15 @@ pub struct PassArguments<T: Number> {
     /// The points of those transforms, one after another.
     pub points: Span<Complex<T::Real>>,
     /// For each `e` below `log2(N)`, a row of `w^(2^e * column)`, with `w` the transform's root.
-    /// Then a row of `w^(column / 4)`, the turn back from a right angle.
+    /// Then a row of `w^(column / 4)`, the turn back from a right angle. Then the rows of the second
+    /// step, which are the same for radix [`WIDE`] over `columns` points.
     pub twiddles: Span<Complex<T::Real>>,
     /// [`mark_words`] zeros for each transform, unless `cut.window` is 0.
     pub marks: Span<u32>,
     /// A multiple of [`THREADS`].
     pub columns: u32,
+    /// Whether there is a second step.
+    pub wide: bool,
 }
 
 /// The words that a transform's marks take: whether there are any, then the marks.
@@ -37,7 +46,7 @@ pub const fn mark_words<T: Packed>(points: u32, taps: u32) -> u64 {
     1 + marks::words(T::PER_POINT * points, taps) as u64
 }
 
-/// The shared memory of a block of [`split`].
+/// The shared memory of a block of [`split`], or of a wide [`merge`].
 pub const fn shared_bytes<T: Packed>(radix: u32) -> u32 {
     THREADS * radix * size_of::<Complex<T::Real>>() as u32
 }
@@ -55,8 +64,14 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
     #[inline(always)]
     fn new(thread: M, arguments: &PassArguments<T>) -> Self {
         let PassArguments { cut, columns, .. } = arguments;
-        let (transform, block) = unravel(thread.block(), columns / THREADS);
-        let column = block * THREADS + thread.index();
+        // Against the inner pass's direction, so that each starts on what the other left in the cache.
+        let (transform, block) = unravel(thread.blocks() - 1 - thread.block(), columns / THREADS);
+        let (warp, lane) = (thread.index() / 32, thread.index() % 32);
+        let column = if arguments.wide {
+            warp * (columns / WIDE) + block * 32 + lane
+        } else {
+            block * THREADS + thread.index()
+        };
         let first = i64::from(transform) * i64::from(columns * N as u32) + i64::from(column);
         Self {
             segment: cut.segment(thread, unravel(transform, cut.transforms), column, *columns),
@@ -90,6 +105,78 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
     }
 }
 
+/// A thread's share of a wide pass's second step: `N / WIDE` butterflies on one column.
+struct SecondStep<M: Thread, R: Real, const N: usize> {
+    /// The thread's bin `k` of the first step lies at `k * THREADS`.
+    own: M::Shared<Complex<R>>,
+    /// Its butterflies take the points that lie 32 apart from here on.
+    inputs: M::Shared<Complex<R>>,
+    /// They give those that lie `pitch` apart from here on.
+    outputs: M::Global<Complex<R>>,
+    pitch: u32,
+    powers: [Complex<R>; 2],
+}
+
+impl<M: Thread, R: Real, const N: usize> SecondStep<M, R, N> {
+    const RADIX: usize = WIDE as usize;
+
+    #[inline(always)]
+    fn new<T: Packed<Real = R>>(thread: M, column: &Column<M, T, N>) -> Self {
+        let (warp, lane) = (thread.index() / 32, thread.index() % 32);
+        let (shared, columns) = (thread.shared(0), column.segment.stride);
+        let pitch = columns / WIDE;
+        let twiddles = column.twiddles.offset(((N.ilog2() + 1) * columns - warp * pitch).into());
+        Self {
+            own: shared.offset(thread.index().into()),
+            inputs: shared.offset((warp * N as u32 * 32 + lane).into()),
+            outputs: column.points.offset((warp * (N as u32 - 1) * pitch).into()),
+            pitch,
+            powers: [twiddles.load(0), twiddles.load(pitch)],
+        }
+    }
+
+    /// Replaces each run of [`WIDE`] points by its `butterfly`.
+    #[inline(always)]
+    fn butterflies(
+        mut points: [Complex<R>; N],
+        butterfly: impl Fn([Complex<R>; 4]) -> [Complex<R>; 4],
+    ) -> [Complex<R>; N] {
+        unroll!(n in 0..N => if n.is_multiple_of(Self::RADIX) {
+            [points[n], points[n + 1], points[n + 2], points[n + 3]] =
+                butterfly([points[n], points[n + 1], points[n + 2], points[n + 3]]);
+        });
+        points
+    }
+
+    #[inline(always)]
+    fn forward(&self, thread: M, mut points: [Complex<R>; N]) {
+        unroll!(k in 0..N => self.own.store(k as u32 * THREADS, points[k]));
+        thread.sync_block();
+        unroll!(n in 0..N => points[n] = self.inputs.load(n as u32 * 32));
+        let points = Self::butterflies(
+            points,
+            #[inline(always)]
+            |points| radix::twist(radix::forward(points, false), |e| self.powers[e as usize], None),
+        );
+        unroll!(n in 0..N => self.outputs.store(n as u32 * self.pitch, points[n]));
+    }
+
+    #[inline(always)]
+    fn inverse(&self, thread: M) -> [Complex<R>; N] {
+        let mut points = [Complex::ZERO; N];
+        unroll!(n in 0..N => points[n] = self.outputs.load(n as u32 * self.pitch));
+        let mut points = Self::butterflies(
+            points,
+            #[inline(always)]
+            |points| radix::twisted::<R, 4, true>(points, |e| self.powers[e as usize]),
+        );
+        unroll!(n in 0..N => self.inputs.store(n as u32 * 32, points[n]));
+        thread.sync_block();
+        unroll!(k in 0..N => points[k] = self.own.load(k as u32 * THREADS));
+        points
+    }
+}
+
 /// The forward pass, from the rows' input to `points`. They may be the same memory.
 #[inline(always)]
 pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
@@ -106,12 +193,12 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
         points = column.segment.load_screened(spare, THREADS * T::PER_POINT, mark);
     }
     let bins = radix::forward(points, T::RIGHT_ANGLED);
-    radix::twist(
-        bins,
-        |e| column.power(e),
-        column.turn(),
-        |k, bin| column.points.store(k * arguments.columns, bin),
-    );
+    let bins = radix::twist(bins, |e| column.power(e), column.turn());
+    if arguments.wide {
+        SecondStep::new(thread, &column).forward(thread, bins);
+    } else {
+        unroll!(k in 0..N => column.points.store(k as u32 * arguments.columns, bins[k]));
+    }
 }
 
 /// The inverse pass, from `points` to the rows' output. They may be the same memory.
@@ -120,10 +207,14 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     let column = Column::<M, T, N>::new(thread, arguments);
     let segment = &column.segment;
     let mut bins = [Complex::ZERO; N];
-    unroll!(k in 0..N => bins[k] = column.points.load(k as u32 * arguments.columns));
-    let marked = arguments.cut.window != 0 && column.marked().load(0) != 0;
+    let marked = if arguments.cut.window == 0 { 0 } else { column.marked().load(0) };
+    if arguments.wide {
+        bins = SecondStep::new(thread, &column).inverse(thread);
+    } else {
+        unroll!(k in 0..N => bins[k] = column.points.load(k as u32 * arguments.columns));
+    }
     let mut points = radix::last_inverse(bins, |e| column.power(e), column.turn());
-    if marked {
+    if marked != 0 {
         segment.spoil(&mut points, |half| {
             column.marks().windows(segment.start_of(half), segment.stride, N as u32)
         });

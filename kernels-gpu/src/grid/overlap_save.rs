@@ -58,8 +58,10 @@ pub struct OverlapSaveArguments<T: Number> {
     pub cut: Cut<T>,
     /// The spectra, scaled for the inverse and ordered by [`Radices::bin`].
     pub spectra: Filters<Complex<T::Real>>,
-    /// 0, unless each transform of a row has a spectrum of its own, one after another. It is then
-    /// the number of rows, and blocks go down the rows first, so that neighbours share a spectrum.
+    /// The distance from the spectrum of one transform of a row to that of the next: 0 if they share it.
+    pub per_transform: u32,
+    /// 0 if blocks go along the rows. Otherwise the number of rows, and blocks go down them first, so
+    /// that neighbours share a spectrum.
     pub rows: u32,
     /// The table that [`Radices::twiddles`] describes.
     pub twiddles: Span<Complex<T::Real>>,
@@ -109,7 +111,7 @@ pub fn overlap_save<
     }
 
     let spectrum = arguments.spectra.of(thread, row.into());
-    let spectrum = spectrum.offset(if across { 0 } else { index * radices.points() }.into());
+    let spectrum = spectrum.offset((index * arguments.per_transform).into());
     let mut points = transform.convolve::<P>(spectrum);
     if segment.is_mostly_outputs() && !screened {
         return segment.store::<true>(&points);

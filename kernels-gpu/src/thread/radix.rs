@@ -187,25 +187,26 @@ pub fn weighted_inverse<R: Real, const N: usize>(
     finish::<R, N, true>(values, |_| Twist::None)
 }
 
-/// Calls `emit(k, values[k] * w^k)` for each `k`, where `power(e)` gives `w^(2^e)`. It also divides by
-/// `turn`, which is as in [`last_inverse`].
+/// Each `values[k] * w^k`, where `power(e)` gives `w^(2^e)`. It also divides by `turn`, which is as in
+/// [`last_inverse`].
 #[inline(always)]
 pub fn twist<R: Real, const N: usize>(
-    values: [Complex<R>; N],
+    mut values: [Complex<R>; N],
     power: impl Fn(u32) -> Complex<R>,
     turn: Option<Complex<R>>,
-    emit: impl Fn(u32, Complex<R>),
-) {
+) -> [Complex<R>; N] {
     let mut powers = const { [Complex::ZERO; 5] };
     unroll!(e in 0..5 => if 1 << e < N {
         powers[e] = power(e as u32);
     });
-    let mut factors = [turn.map(Complex::conj); N];
+    let mut factors = const { [None; N] };
+    factors[0] = turn.map(Complex::conj);
     unroll!(k in 0..N => {
         if k > 0 {
             let lowest = powers[k.trailing_zeros() as usize];
             factors[k] = Some(factors[k & (k - 1)].map_or(lowest, |rest| rest * lowest));
         }
-        emit(k as u32, factors[k].map_or(values[k], |factor| values[k] * factor));
+        values[k] = factors[k].map_or(values[k], |factor| values[k] * factor);
     });
+    values
 }

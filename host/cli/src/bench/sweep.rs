@@ -19,9 +19,14 @@ fn is_worth_timing(kernel: &str, taps: usize) -> bool {
     let Ok(points) = points.parse::<usize>() else {
         return true;
     };
-    let passes = family.strip_suffix("-pass").and_then(|passes| passes.parse().ok()).unwrap_or(1);
-    let samples = 2 * points * 32_usize.pow(passes / 2);
-    8 * taps <= 7 * samples && (passes == 1 || samples <= 130 * taps)
+    let outer = match family {
+        "3-pass" => 32,
+        "wide-3-pass" => 128,
+        "5-pass" => 1024,
+        _ => 1,
+    };
+    let samples = 2 * points * outer;
+    8 * taps <= 7 * samples && (outer == 1 || samples <= 130 * taps)
 }
 
 /// At powers of two and their neighbours, times each kernel that applies, then Auto, all against a copy.

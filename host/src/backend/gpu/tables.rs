@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
+use firnace_kernels::grid::multipass::WIDE;
 use firnace_kernels::{Complex, Plain, Real, Span};
 use num_complex::Complex64;
 
@@ -93,7 +94,7 @@ impl Tables {
     }
 
     /// The taps of one filter, last first.
-    fn backwards(&self, filter: usize) -> impl Iterator<Item = Complex64> {
+    fn backwards(&self, filter: usize) -> impl Iterator<Item = Complex64> + Clone {
         (filter * self.taps..(filter + 1) * self.taps).rev().map(&self.tap)
     }
 
@@ -165,11 +166,10 @@ impl Tables {
         recipe: &Transforms,
         outer_radix: u32,
     ) -> Result<Filters<Complex<T::Real>>> {
-        let &Transforms { radices, levels, .. } = recipe;
         let points = recipe.points as usize;
         let len = size::product("the size of the spectra", &[self.filters, points])?;
-        let span = self.table(Key::Spectra(radices, levels), len, |table| {
-            let mut spectrum = Spectrum::new(recipe, outer_radix, T::RIGHT_ANGLED)?;
+        let span = self.table(Key::Spectra(recipe.radices, recipe.points), len, |table| {
+            let mut spectrum = Spectrum::new(recipe, outer_radix, T::RIGHT_ANGLED, self.taps)?;
             for (filter, table) in
                 table.chunks_mut(points * size_of::<Complex<T::Real>>()).enumerate()
             {
@@ -198,8 +198,10 @@ impl Tables {
     pub fn outer_twiddles<R: Real>(&self, points: u32, radix: u32) -> Result<Span<Complex<R>>> {
         let columns = points / radix;
         let turns = powers(2, columns, 4 * points, i64::from);
-        let roots = powers(radix, columns, points, i64::from).chain(turns);
-        self.twiddles(Key::OuterTwiddles(points), ((radix.ilog2() + 1) * columns) as usize, roots)
+        let second_step = powers(WIDE, columns / WIDE, columns, i64::from);
+        let roots = powers(radix, columns, points, i64::from).chain(turns).chain(second_step);
+        let len = (radix.ilog2() + 1) * columns + WIDE.ilog2() * columns / WIDE;
+        self.twiddles(Key::OuterTwiddles(points), len as usize, roots)
     }
 
     fn twiddles<R: Real>(

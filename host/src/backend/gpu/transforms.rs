@@ -6,7 +6,7 @@ use firnace_kernels::grid::lines::{Filters, Lines};
 use firnace_kernels::grid::multipass::{self, PassArguments};
 use firnace_kernels::grid::overlap_save::{self, Cut, OverlapSaveArguments};
 use firnace_kernels::variants::SampleKernels;
-use firnace_kernels::{Complex, Footprint, Plain, Real, Span};
+use firnace_kernels::{Complex, Footprint, Plain, Real, Shape, Span};
 
 use super::engine::Typed;
 use super::job::{Ahead, Job, array, parts, shape};
@@ -96,6 +96,7 @@ impl<T: Packed, H: Plain> Typed<T, H> {
                 points,
                 marks,
                 length: length_at(level),
+                wide: recipe.wide,
                 twiddles: self.tables.outer_twiddles(length_at(level), radix)?,
             })
         };
@@ -127,13 +128,17 @@ impl<T: Packed, H: Plain> Typed<T, H> {
         let kernel = kernels.overlap_save.iter().find(|(other, _)| *other == radices);
         let (_, kernel) = kernel.expect("the planner picks radices from this list");
         let (job, facts) = (&cuts.job, self.planner.facts);
-        let (lines, rows) = match recipe.levels {
-            0 => (job.along_rows(Ahead::far::<U>(facts)), 0),
-            _ => (job.down_rows(Ahead::near::<U>(facts), cuts.cut.step), job.outer as u32),
+        // Along the rows is 3% faster with a spectrum of 4 MiB, level with 8, and 5% slower with 16.
+        let spectrum_bytes = u64::from(recipe.points) * size_of::<Complex<U::Real>>() as u64;
+        let (lines, rows) = if recipe.levels == 0 || spectrum_bytes <= facts.l2_bytes / 8 {
+            (job.along_rows(Ahead::far::<U>(facts)), 0)
+        } else {
+            (job.down_rows(Ahead::near::<U>(facts), cuts.cut.step), job.outer as u32)
         };
         let arguments = OverlapSaveArguments {
             cut: Cut { lines, ..cuts.cut },
             spectra,
+            per_transform: if recipe.levels == 0 { 0 } else { radices.points() },
             rows,
             twiddles: self.tables.block_twiddles::<U>(radices)?,
         };
@@ -149,18 +154,20 @@ struct Pass<R> {
     marks: Span<u32>,
     twiddles: Span<Complex<R>>,
     length: u32,
+    wide: bool,
 }
 
 impl<R: Real> Pass<R> {
-    fn arguments<U: Packed<Real = R>>(
+    fn launch<U: Packed<Real = R>>(
         &self,
         cuts: &Cuts<U>,
         radix: u32,
-    ) -> (PassArguments<U>, [usize; 2]) {
-        let Self { points, marks, twiddles, length } = *self;
+    ) -> Result<(Shape, PassArguments<U>)> {
+        let Self { points, marks, twiddles, length, wide } = *self;
         let columns = length / radix;
         let blocks = [cuts.count(), (columns / multipass::THREADS) as usize];
-        (PassArguments { cut: cuts.cut, points, twiddles, marks, columns }, blocks)
+        let shape = shape(&blocks, multipass::THREADS, multipass::shared_bytes::<U>(radix))?;
+        Ok((shape, PassArguments { cut: cuts.cut, points, twiddles, marks, columns, wide }))
     }
 
     fn split<U: Packed<Real = R>>(
@@ -169,11 +176,9 @@ impl<R: Real> Pass<R> {
         kernels: &SampleKernels<U>,
         cuts: &Cuts<U>,
     ) -> Result<()> {
-        let (arguments, blocks) = self.arguments(cuts, kernels.outer_radix);
-        let shape =
-            shape(&blocks, multipass::THREADS, multipass::shared_bytes::<U>(kernels.outer_radix))?;
-        let marks = Footprint::any(self.marks);
-        queue.launch(kernels.split, shape, &arguments, &[Footprint::of(self.points), marks])
+        let (shape, arguments) = self.launch(cuts, kernels.outer_radix)?;
+        let writes = [Footprint::of(self.points), Footprint::any(self.marks)];
+        queue.launch(kernels.split, shape, &arguments, &writes)
     }
 
     fn merge<U: Packed<Real = R>>(
@@ -182,12 +187,8 @@ impl<R: Real> Pass<R> {
         kernels: &SampleKernels<U>,
         cuts: &Cuts<U>,
     ) -> Result<()> {
-        let (arguments, blocks) = self.arguments(cuts, kernels.outer_radix);
-        queue.launch(
-            kernels.merge,
-            shape(&blocks, multipass::THREADS, 0)?,
-            &arguments,
-            &[cuts.job.writes()],
-        )
+        let (shape, arguments) = self.launch(cuts, kernels.outer_radix)?;
+        let shape = if self.wide { shape } else { shape.with_shared_bytes(0) };
+        queue.launch(kernels.merge, shape, &arguments, &[cuts.job.writes()])
     }
 }
