@@ -96,7 +96,7 @@ macro_rules! sample_kernels {
         kernels! {
             $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { 16 / size_of::<Complex<<$T as Number>::Real>>() }>,
                 threads = $b * $c, resident = $resident;)*
-            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
+            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 4;
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
             static $scatter: TransposeArguments<$T> = scatter::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;

@@ -64,8 +64,10 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
     #[inline(always)]
     fn new(thread: M, arguments: &PassArguments<T>) -> Self {
         let PassArguments { cut, columns, .. } = arguments;
-        // Against the inner pass's direction, so that each starts on what the other left in the cache.
-        let (transform, block) = unravel(thread.blocks() - 1 - thread.block(), columns / THREADS);
+        // Last transform first, against the inner pass, so that each starts on what the other left cached.
+        let (transform, later_blocks) =
+            unravel(thread.blocks() - 1 - thread.block(), columns / THREADS);
+        let block = columns / THREADS - 1 - later_blocks;
         let (warp, lane) = (thread.index() / 32, thread.index() % 32);
         let column = if arguments.wide {
             warp * (columns / WIDE) + block * 32 + lane

@@ -128,7 +128,7 @@ impl<T: Packed, H: Plain> Typed<T, H> {
         let kernel = kernels.overlap_save.iter().find(|(other, _)| *other == radices);
         let (_, kernel) = kernel.expect("the planner picks radices from this list");
         let (job, facts) = (&cuts.job, self.planner.facts);
-        // Along the rows is 3% faster with a spectrum of 4 MiB, level with 8, and 5% slower with 16.
+        // Along the rows is up to 3% faster with a spectrum of 4 MiB, level with 8, and slower with 16.
         let spectrum_bytes = u64::from(recipe.points) * size_of::<Complex<U::Real>>() as u64;
         let (lines, rows) = if recipe.levels == 0 || spectrum_bytes <= facts.l2_bytes / 8 {
             (job.along_rows(Ahead::far::<U>(facts)), 0)
