@@ -49,8 +49,8 @@ const fn transform(double: bool, points: u32) -> (f64, f64, f64) {
     }
 }
 
-/// The copies of its points that a block's transform costs between outer passes. That is more than
-/// by itself, since it reads as much spectrum as it does points.
+/// The copies of its points that a block's transform costs between outer passes. It reads as much
+/// spectrum as it does points, but finds some of the points still cached.
 const fn inner_copies(double: bool, points: u32) -> f64 {
     match (double, points) {
         // f32-32768 3.57
@@ -61,12 +61,12 @@ const fn inner_copies(double: bool, points: u32) -> f64 {
         (false, 8192) => 1.33,
         // f32-524288 4.42, f32-1048576 4.88
         (false, _) => 1.7,
-        // f64-16384 3.41
-        (true, 2048) => 1.1,
-        // f64-131072 4.09
-        (true, 4096) => 1.17,
-        // f64-16384 3.89, f64-131072 4.13
-        (true, _) => 1.43,
+        // f64-16384 3.24
+        (true, 2048) => 0.95,
+        // f64-131072 3.94
+        (true, 4096) => 1.06,
+        // f64-131072 4.15
+        (true, _) => 1.48,
     }
 }
 
