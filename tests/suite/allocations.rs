@@ -87,7 +87,9 @@ pub fn assert_warm_calls_allocate_nothing(device: &Device, mut work: impl FnMut(
 /// Every way to queue work, and to push a chunk, by both methods.
 pub fn assert_warm_card_allocates_nothing(card: &Device) {
     let signal = noise::<f32>(1 << 14, 1);
-    for (taps, method) in [(9, Method::Direct), (500, Method::Fft), (20_000, Method::Fft)] {
+    for (taps, method, kernel) in
+        [(9, Method::Direct, "direct"), (500, Method::Fft, "fft-"), (40_000, Method::Fft, "-pass-")]
+    {
         let device = card.with_memory_budget(usize::MAX);
         let input = DeviceBuffer::from_slice(&device, &signal).unwrap();
         let (mut output, mut on_host) =
@@ -95,6 +97,8 @@ pub fn assert_warm_card_allocates_nothing(card: &Device) {
         let fir = Fir::new(&noise::<f32>(taps, 2)).unwrap().mode(Mode::Causal).method(method);
         let (plan, separable) =
             (fir.plan(&device).unwrap(), Separable::new(&fir, &fir, &device).unwrap());
+        let explanation = plan.explain(signal.len()).unwrap().to_string();
+        assert!(explanation.contains(kernel), "{explanation}");
         let (mut stream, image) = (plan.streaming(1).unwrap(), input.view_2d([8, 8], 128).unwrap());
         assert_warm_calls_allocate_nothing(&device, || {
             plan.enqueue(&input, &mut output).unwrap();

@@ -86,7 +86,7 @@ fn bad_calls_are_errors_that_write_nothing() {
         let mut short = [7.0; 2];
         let error = polynomial.apply_into(&[0.0; 3], &mut short).unwrap_err();
         assert!(
-            matches!(&error, Error::Shape { expected, found, .. } if expected == &[3] && found == &[2])
+            matches!(&error, Error::Shape { what: "the output", expected, found, .. } if expected == &[3] && found == &[2])
         );
         assert_eq!(short, [7.0; 2]);
 

@@ -10,7 +10,7 @@ use crate::common::{
 for_each_type!(noise_is_within_bounds, small_integers_are_exact, awkward_signals_are_within_bounds);
 
 fn noise_is_within_bounds<T: Value>() {
-    for taps in [1, 2, 16, 63, 256, 1024, 2049, 4097, 20_000] {
+    for taps in [1, 2, 16, 63, 256, 1024, 2049, 4097, 20_000, 40_000] {
         let case = Case { mode: Mode::Valid, ..Case::new(&noise::<T>(taps, 1)) };
         let signal = noise::<T>(taps + 69, 2);
         let expected = case.expect(&signal);

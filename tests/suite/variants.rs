@@ -34,7 +34,7 @@ fn vector<T>() -> usize {
 
 /// The samples in one point of a transform.
 fn per_point<T: Value>() -> usize {
-    2 * size_of::<T::Real>() / size_of::<T>()
+    if T::COMPLEX { 1 } else { 2 }
 }
 
 /// Taps of the samples' type for an even seed, and real ones for an odd seed.
@@ -288,8 +288,9 @@ fn separable_takes_every_shape_around_a_tile<T: Value>() {
 fn transforms_take_every_length_around_a_segment<T: Value>() {
     for (kernel, segment) in transforms::<T>(&gpus()[0], "fft-") {
         let (taps, step) = (33, segment - 32);
-        let lengths =
-            [segment / 2, step].into_iter().flat_map(|boundary| boundary - 1..=boundary + 1);
+        let lengths = [segment / 2, step, 2 * step]
+            .into_iter()
+            .flat_map(|boundary| boundary - 1..=boundary + 1);
         for (seed, samples) in lengths.chain([1, 3 * step + 7]).enumerate() {
             let mut signal = noise::<T>(samples, 6);
             if seed % 2 == 1 {
