@@ -106,6 +106,19 @@ fn merge<R: Real, const N: usize, const M: usize, const INVERSE: bool>(
     merged
 }
 
+/// The transforms of two points, with `weights(k)` as the factors on values `k` and `k + N / 2`.
+#[inline(always)]
+fn weighted_pairs<R: Real, const N: usize>(
+    mut values: [Complex<R>; N],
+    weights: impl Fn(u32) -> [Complex<R>; 2],
+) -> [Complex<R>; N] {
+    unroll!(k in 0..N => if k < N / 2 {
+        let [low, high] = weights(k as u32);
+        [values[k], values[k + N / 2]] = butterfly(values[k] * low, values[k + N / 2], high);
+    });
+    values
+}
+
 /// Merges transforms of two points up to one of `N`. `twist(e)` stands for `w^(2^e)`.
 #[inline(always)]
 fn finish<R: Real, const N: usize, const INVERSE: bool>(
@@ -154,7 +167,7 @@ pub fn twisted<R: Real, const N: usize, const INVERSE: bool>(
 /// `turn`. That is `exp(-2 pi i n / (4 * L))`, for the thread's first point `n` of `L`.
 #[inline(always)]
 pub fn last_inverse<R: Real, const N: usize>(
-    mut values: [Complex<R>; N],
+    values: [Complex<R>; N],
     power: impl Fn(u32) -> Complex<R>,
     turn: Option<Complex<R>>,
 ) -> [Complex<R>; N] {
@@ -162,9 +175,7 @@ pub fn last_inverse<R: Real, const N: usize>(
         return twisted::<R, N, true>(values, power);
     };
     let twiddle = turn * power(N.ilog2() - 1).conj();
-    unroll!(k in 0..N => if k < N / 2 {
-        [values[k], values[k + N / 2]] = butterfly(values[k] * turn, values[k + N / 2], twiddle);
-    });
+    let values = weighted_pairs(values, |_| [turn, twiddle]);
     let mut values = finish::<R, N, true>(values, |exponent| Twist::By(power(exponent)));
     unroll!(j in 0..N => if j > 0 {
         values[j] = values[j] * root(j, 4 * N);
@@ -177,14 +188,10 @@ pub fn last_inverse<R: Real, const N: usize>(
 /// `weights(k)` gives the weights of `k` and of `k + N / 2`.
 #[inline(always)]
 pub fn weighted_inverse<R: Real, const N: usize>(
-    mut values: [Complex<R>; N],
+    values: [Complex<R>; N],
     weights: impl Fn(u32) -> [Complex<R>; 2],
 ) -> [Complex<R>; N] {
-    unroll!(k in 0..N => if k < N / 2 {
-        let [low, high] = weights(k as u32);
-        [values[k], values[k + N / 2]] = butterfly(values[k] * low, values[k + N / 2], high);
-    });
-    finish::<R, N, true>(values, |_| Twist::None)
+    finish::<R, N, true>(weighted_pairs(values, weights), |_| Twist::None)
 }
 
 /// Each `values[k] * w^k`, where `power(e)` gives `w^(2^e)`. It also divides by `turn`, which is as in

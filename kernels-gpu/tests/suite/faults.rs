@@ -33,12 +33,8 @@ fn run_with(
     Ok(simulator.download(data).unwrap())
 }
 
-fn anywhere(data: Data) -> Footprint {
-    Footprint::any(data)
-}
-
 fn run(kernel: &Kernel<Data>) -> Result<Vec<u32>, Fault> {
-    run_with(kernel, SHAPE, anywhere)
+    run_with(kernel, SHAPE, Footprint::any)
 }
 
 macro_rules! assert_fault {
@@ -53,7 +49,7 @@ macro_rules! assert_fault {
 fn a_fault_names_kernel_block_thread_and_line() {
     let line = line!() + 1;
     let kernel = kernel!(|t, data, _| data.load(t.block() * 60 + t.index()));
-    let fault = run_with(kernel, TWO_BLOCKS, anywhere).unwrap_err();
+    let fault = run_with(kernel, TWO_BLOCKS, Footprint::any).unwrap_err();
 
     assert!(
         matches!(
@@ -125,7 +121,7 @@ fn shared_memory_is_unwritten_in_every_block() {
         }
         shared.load(t.index())
     });
-    let fault = run_with(kernel, TWO_BLOCKS, anywhere).unwrap_err();
+    let fault = run_with(kernel, TWO_BLOCKS, Footprint::any).unwrap_err();
     assert!(matches!(fault.kind(), FaultKind::UnwrittenShared { offset: 28, .. }), "{fault}");
     assert_eq!((fault.block(), fault.thread()), (Some(1), Some(7)));
 
@@ -326,7 +322,7 @@ fn a_shape_that_no_gpu_starts_is_refused() {
         Shape::new(u32::MAX, THREADS),
         SHAPE.with_shared_bytes(u32::MAX),
     ] {
-        let outcome = run_with(kernel!(|t, _, _| t.index()), shape, anywhere);
+        let outcome = run_with(kernel!(|t, _, _| t.index()), shape, Footprint::any);
         assert_fault!(outcome, None, FaultKind::BadShape { max_threads: THREADS, .. });
     }
 }

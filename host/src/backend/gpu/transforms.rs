@@ -158,7 +158,7 @@ struct Pass<R> {
 }
 
 impl<R: Real> Pass<R> {
-    fn launch<U: Packed<Real = R>>(
+    fn shape_and_arguments<U: Packed<Real = R>>(
         &self,
         cuts: &Cuts<U>,
         radix: u32,
@@ -176,7 +176,7 @@ impl<R: Real> Pass<R> {
         kernels: &SampleKernels<U>,
         cuts: &Cuts<U>,
     ) -> Result<()> {
-        let (shape, arguments) = self.launch(cuts, kernels.outer_radix)?;
+        let (shape, arguments) = self.shape_and_arguments(cuts, kernels.outer_radix)?;
         let writes = [Footprint::of(self.points), Footprint::any(self.marks)];
         queue.launch(kernels.split, shape, &arguments, &writes)
     }
@@ -187,7 +187,7 @@ impl<R: Real> Pass<R> {
         kernels: &SampleKernels<U>,
         cuts: &Cuts<U>,
     ) -> Result<()> {
-        let (shape, arguments) = self.launch(cuts, kernels.outer_radix)?;
+        let (shape, arguments) = self.shape_and_arguments(cuts, kernels.outer_radix)?;
         let shape = if self.wide { shape } else { shape.with_shared_bytes(0) };
         queue.launch(kernels.merge, shape, &arguments, &[cuts.job.writes()])
     }
