@@ -12,6 +12,7 @@ const SHIPPED: &str = "host/ptx";
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     embed_ptx()?;
+    name_entries()?;
     #[cfg(feature = "cuda")]
     libcuda::stand_in_if_missing()?;
     Ok(())
@@ -43,7 +44,16 @@ fn embed_ptx() -> Result<(), firnace_build::Error> {
     Ptx::load(SHIPPED)?.embed()
 }
 
-/// `cust` asks the linker for `-lcuda`, though firnace loads the driver at run time.
+/// Tells the tests which kernels were embedded.
+fn name_entries() -> Result<(), Box<dyn Error>> {
+    let embedded = Ptx::load(Path::new(&env::var("OUT_DIR")?).join("ptx")).unwrap_or_default();
+    let names: Vec<&str> = embedded.modules().map(|(name, _)| name).collect();
+    println!("cargo::rustc-env=FIRNACE_ENTRIES={}", names.join(" "));
+    Ok(())
+}
+
+/// Unless `host/no-toolkit` is patched in, `cust` asks the linker for `-lcuda`, though firnace loads
+/// the driver at run time.
 #[cfg(feature = "cuda")]
 mod libcuda {
     use std::path::{Path, PathBuf};
@@ -59,10 +69,11 @@ mod libcuda {
             println!("cargo::rerun-if-env-changed={variable}");
         }
         // On Windows, cust itself needs the toolkit.
-        if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        let toolkit = find_cuda_helper::find_cuda_lib_dirs();
+        if env::var_os("CARGO_CFG_WINDOWS").is_some() || toolkit.is_empty() {
             return Ok(());
         }
-        if let Some(real) = find() {
+        if let Some(real) = find(toolkit) {
             println!("cargo::rerun-if-changed={}", real.display());
             return Ok(());
         }
@@ -73,16 +84,23 @@ mod libcuda {
         Ok(())
     }
 
-    /// Looks where cust sends the linker, then where the linker looks by itself.
-    fn find() -> Option<PathBuf> {
-        let mut toolkit =
-            find_cuda_helper::find_cuda_lib_dirs().into_iter().map(|d| d.join(LIBRARY));
-        toolkit.find(|library| library.exists()).or_else(|| {
-            let linker = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
-            let answer = Command::new(linker).arg(format!("-print-file-name={LIBRARY}")).output();
-            let answer = String::from_utf8(answer.ok()?.stdout).ok()?;
-            // It repeats the bare name when it finds nothing.
-            Some(Path::new(answer.trim())).filter(|path| path.is_absolute()).map(PathBuf::from)
-        })
+    /// Looks where cust and the user's `-L` flags send the linker, then where it looks by itself.
+    fn find(toolkit: Vec<PathBuf>) -> Option<PathBuf> {
+        let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().replace("-L\x1f", "-L");
+        let named = flags.split('\x1f').filter_map(|flag| flag.strip_prefix("-L"));
+        let named = named.map(|folder| PathBuf::from(folder.trim_start_matches("native=")));
+        toolkit
+            .into_iter()
+            .chain(named)
+            .map(|folder| folder.join(LIBRARY))
+            .find(|library| library.exists())
+            .or_else(|| {
+                let linker = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
+                let answer =
+                    Command::new(linker).arg(format!("-print-file-name={LIBRARY}")).output();
+                let answer = String::from_utf8(answer.ok()?.stdout).ok()?;
+                // It repeats the bare name when it finds nothing.
+                Some(Path::new(answer.trim())).filter(|path| path.is_absolute()).map(PathBuf::from)
+            })
     }
 }

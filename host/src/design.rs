@@ -13,7 +13,9 @@
 
 use std::f64::consts::PI;
 
-use crate::{Error, Fir, Result};
+use crate::error::{Error, Result};
+use crate::problem::MAX_TAPS;
+use crate::size;
 
 /// Past this, the Bessel function in Kaiser's window overflows.
 const MAX_BETA: f64 = 700.0;
@@ -69,7 +71,7 @@ impl Window {
 /// `rate` is the sample rate, SciPy's `fs`. Pass 2 for cutoffs as fractions of the Nyquist frequency.
 ///
 /// # Errors
-/// A length of zero or past [`Fir::MAX_TAPS`]; an even length for a band that includes the Nyquist frequency;
+/// A length of zero or past [`Fir::MAX_TAPS`](crate::Fir::MAX_TAPS); an even length for a band that includes the Nyquist frequency;
 /// cutoffs that do not rise strictly between 0 and `rate / 2`; a bad rate or `beta`; a window that leaves
 /// nothing of so few taps.
 pub fn firwin(len: usize, band: Band, window: Window, rate: f64) -> Result<Vec<f64>> {
@@ -85,7 +87,7 @@ pub fn firwin(len: usize, band: Band, window: Window, rate: f64) -> Result<Vec<f
     let lags = || (0..len).map(|index| index as f64 - middle);
     let ideal = |lag: f64| passes.iter().map(move |&(low, high)| sinc(high, lag) - sinc(low, lag));
     let weight = |lag: f64| window.weight(if len == 1 { 0.0 } else { lag / middle });
-    let taps: Vec<f64> = lags().map(|lag| ideal(lag).sum::<f64>() * weight(lag)).collect();
+    let taps = tabulate(len, lags().map(|lag| ideal(lag).sum::<f64>() * weight(lag)))?;
 
     let unit_gain_at = match passes[0] {
         (0.0, _) => 0.0,
@@ -105,7 +107,7 @@ pub fn firwin(len: usize, band: Band, window: Window, rate: f64) -> Result<Vec<f
 ///
 /// # Errors
 /// A ripple under 8 dB, where Kaiser's formula fails; a width or rate that is not positive; a filter
-/// longer than [`Fir::MAX_TAPS`].
+/// longer than [`Fir::MAX_TAPS`](crate::Fir::MAX_TAPS).
 pub fn kaiserord(ripple_db: f64, width: f64, rate: f64) -> Result<(usize, f64)> {
     let attenuation = ripple_db.abs();
     require(attenuation >= 8.0, "the ripple", ripple_db, "at least 8 dB")?;
@@ -130,16 +132,24 @@ pub fn kaiserord(ripple_db: f64, width: f64, rate: f64) -> Result<(usize, f64)> 
 /// ```
 ///
 /// # Errors
-/// A `sigma` or `truncate` that is not positive, or a filter longer than [`Fir::MAX_TAPS`].
+/// A `sigma` or `truncate` that is not positive, or a filter longer than [`Fir::MAX_TAPS`](crate::Fir::MAX_TAPS).
 pub fn gaussian(sigma: f64, truncate: f64) -> Result<Vec<f64>> {
     require_positive("sigma", sigma)?;
     require_positive("truncate", truncate)?;
     let radius = (truncate * sigma + 0.5).floor();
     require_len(2.0 * radius + 1.0)?;
     let lags = -(radius as i64)..=radius as i64;
-    let bell: Vec<f64> = lags.map(|lag| (-0.5 * (lag as f64 / sigma).powi(2)).exp()).collect();
+    let bell = lags.map(|lag| (-0.5 * (lag as f64 / sigma).powi(2)).exp());
+    let bell = tabulate(2 * radius as usize + 1, bell)?;
     let sum: f64 = bell.iter().sum();
     Ok(bell.into_iter().map(|tap| tap / sum).collect())
+}
+
+/// `collect`, with an error where that would abort.
+fn tabulate(len: usize, values: impl Iterator<Item = f64>) -> Result<Vec<f64>> {
+    let mut table = size::zeros(len)?;
+    table.iter_mut().zip(values).for_each(|(place, value)| *place = value);
+    Ok(table)
 }
 
 /// The ends of each pass band, as fractions of the Nyquist frequency.
@@ -186,8 +196,7 @@ fn bessel_i0(x: f64) -> f64 {
 }
 
 fn require_len(len: f64) -> Result<()> {
-    let most = Fir::MAX_TAPS;
-    require((1.0..=most as f64).contains(&len), LEN, len, format!("from 1 to {most}"))
+    require((1.0..=MAX_TAPS as f64).contains(&len), LEN, len, format!("from 1 to {MAX_TAPS}"))
 }
 
 fn require_positive(parameter: &'static str, value: f64) -> Result<()> {

@@ -16,12 +16,12 @@ pub enum Error {
     NoCoefficients,
 
     /// A tap is NaN or infinite in the precision that the filter runs in.
-    #[error("tap {index} is {value}, but every tap must be finite")]
+    #[error("tap {index} is {value:e}, but every tap must be finite in the samples' precision")]
     #[non_exhaustive]
     TapNotFinite {
         /// Its place among the taps as given, row after row.
         index: usize,
-        /// The part of it that is not finite.
+        /// The part of it that is not finite, or too large, as given.
         value: f64,
     },
 

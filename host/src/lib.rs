@@ -24,6 +24,7 @@
 //! | Filter an image along both axes | [`Separable`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
+//! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
 //! | Make taps | [`design`] |
 //! | Evaluate a power series | [`Polynomial`] |
 //! | Run a kernel of your own | [`LoadedKernel`], [`Fir::baked`], [`Polynomial::baked`] |
@@ -36,38 +37,30 @@
 //! - `cuda` (default): run on NVIDIA cards. The driver is loaded at run time, and may be absent.
 //! - `simulator`: a device that runs the GPU kernels on the CPU and checks every access, for tests.
 
-mod backend;
+mod api;
+mod cpu;
 pub mod design;
-mod device;
+mod dispatch;
 mod error;
-mod fir;
-mod kernel;
+mod gpu;
 mod lock;
-mod pipeline;
-mod plan;
-mod polynomial;
 mod problem;
 pub mod reference;
-mod sample;
-mod settings;
+mod runtime;
 mod size;
+
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
-pub mod unstable;
-
-pub use device::{
-    CardInfo, Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut,
-    DeviceViewMut2, PinnedBuffer,
+pub use api::unstable;
+pub use api::{
+    Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
+    Explanation, Fir, LoadedKernel, PinnedBuffer, Plan, Polynomial, Prepared, Separable, Streaming,
+    convolve, correlate, resample_poly, upfirdn,
 };
 pub use error::{Error, Result};
-pub use fir::{
-    Explanation, Fir, Plan, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
-};
-pub use kernel::LoadedKernel;
 pub use num_complex::Complex;
-pub use polynomial::Polynomial;
-pub use sample::Sample;
-pub use settings::{Edge, Method, Mode};
+pub use problem::{Edge, Method, Mode, Sample};
+pub use runtime::CardInfo;
 pub use {ndarray, num_complex};
 
 #[cfg(doctest)]

@@ -18,7 +18,9 @@
 
 use num_complex::Complex;
 
-use crate::{Edge, Error, Mode, Result, Sample, size};
+use crate::error::{Error, Result};
+use crate::problem::{Edge, Mode, Sample};
+use crate::size;
 
 /// Any sample as a `Complex<f64>`, exactly.
 pub fn widen<T: Sample>(sample: T) -> Complex<f64> {

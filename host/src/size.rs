@@ -1,5 +1,7 @@
 //! Size arithmetic and allocation that give errors where the standard ones abort.
 
+use std::ops::{Deref, DerefMut};
+
 use bytemuck::Zeroable;
 
 use crate::error::{Error, Result};
@@ -39,4 +41,34 @@ pub(crate) fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
 #[inline]
 pub(crate) fn expect_shape(what: &'static str, expected: &[usize], found: &[usize]) -> Result<()> {
     if expected == found { Ok(()) } else { Err(Error::shape(what, expected, found)) }
+}
+
+/// Ordinary memory, aligned to 16 so that it can hold any samples.
+pub(crate) struct Bytes {
+    blocks: Vec<Block>,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(16))]
+struct Block([u8; 16]);
+
+impl Bytes {
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        Ok(Self { blocks: zeros(bytes.div_ceil(size_of::<Block>()))?, bytes })
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.blocks)[..self.bytes]
+    }
+}
+
+impl DerefMut for Bytes {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.bytes]
+    }
 }

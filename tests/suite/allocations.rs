@@ -6,10 +6,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use firnace::ndarray::{Array2, Axis};
-use firnace::unstable::peak_memory;
+use firnace::unstable::{allocations, peak_memory};
 use firnace::{Device, DeviceBuffer, Error, Fir, Method, Mode, Separable};
 
-use crate::common::{cuda, devices, noise};
+use crate::common::{card, devices, noise};
 
 /// What one thread has allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -75,13 +75,13 @@ pub fn usage_of(work: impl FnOnce()) -> Usage {
     Usage { calls: after.calls - before.calls, bytes: after.bytes.wrapping_sub(before.bytes) }
 }
 
-/// Calls `work` once to warm it. Later calls must take no host memory and no more device memory.
+/// Calls `work` once to warm it. Later calls must take no memory on the host or the device.
 #[track_caller]
 pub fn assert_warm_calls_allocate_nothing(device: &Device, mut work: impl FnMut()) {
     assert!(usage_of(&mut work).calls > 0, "the first call makes tables, so the count is broken");
-    let peak = peak_memory(device);
+    let on_device = allocations(device);
     assert_eq!(usage_of(|| (0..50).for_each(|_| work())), Usage::default(), "{device}");
-    assert_eq!(peak_memory(device), peak);
+    assert_eq!(allocations(device), on_device);
 }
 
 /// Every way to queue work, and to push a chunk, by both methods.
@@ -103,6 +103,7 @@ pub fn assert_warm_card_allocates_nothing(card: &Device) {
         assert_warm_calls_allocate_nothing(&device, || {
             plan.enqueue(&input, &mut output).unwrap();
             plan.apply_into(&signal, &mut on_host).unwrap();
+            plan.enqueue_array(&input, &[2, 1 << 12, 2], Axis(1), &mut output).unwrap();
             for axis in [Axis(0), Axis(1)] {
                 plan.enqueue_axis(image, axis, output.view_2d_mut([8, 8], 128).unwrap()).unwrap();
             }
@@ -117,10 +118,9 @@ pub fn assert_warm_card_allocates_nothing(card: &Device) {
 }
 
 #[test]
+#[ignore = "needs a card"]
 fn a_warm_card_allocates_nothing() {
-    if let Some(card) = cuda() {
-        assert_warm_card_allocates_nothing(&card);
-    }
+    assert_warm_card_allocates_nothing(&card());
 }
 
 #[test]
@@ -167,4 +167,23 @@ fn a_stream_that_runs_out_of_memory_loses_no_outputs() {
         assert!(matches!(stream.flush_axis(Axis(0)), Err(Error::OutOfHostMemory { .. })));
         assert_eq!(stream.flush_axis(Axis(0)), flushed);
     }
+}
+
+#[test]
+fn a_design_or_a_transform_too_large_for_memory_is_an_error() {
+    use firnace::design::{Band, Window, firwin, gaussian};
+
+    let out_of_memory =
+        |outcome: firnace::Result<()>| matches!(outcome, Err(Error::OutOfHostMemory { .. }));
+    REFUSAL.set(Some((8 * 1001, 0)));
+    assert!(out_of_memory(firwin(1001, Band::Lowpass(0.5), Window::Hann, 2.0).map(drop)));
+    REFUSAL.set(Some((8 * 1001, 0)));
+    assert!(out_of_memory(gaussian(125.0, 4.0).map(drop)));
+
+    // What is set aside for the transforms' own tables: four times 1024 points of 16 bytes.
+    let plan =
+        Fir::new(&[1.0; 1000]).unwrap().method(Method::Fft).plan::<f32>(&Device::cpu()).unwrap();
+    assert!(plan.explain(9).unwrap().to_string().contains("1024 points"));
+    REFUSAL.set(Some((4 * 1024 * 16, 0)));
+    assert!(out_of_memory(plan.apply(&[1.0; 9]).map(drop)));
 }

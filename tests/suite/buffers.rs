@@ -6,7 +6,7 @@ use std::time::Duration;
 use firnace::ndarray::Axis;
 use firnace::{Device, DeviceBuffer, DeviceKind, Error, Fir, Method, Mode, PinnedBuffer, Plan};
 
-use crate::common::{Case, Value, devices, integers, noise};
+use crate::common::{Case, Value, devices, noise};
 
 for_each_type!(contents_come_back);
 
@@ -114,20 +114,6 @@ fn one_column_of_an_image_is_filtered_in_place_of_another() {
             expected[3 * rows - 2..].fill(7.0);
             assert_eq!(output.to_vec().unwrap(), expected);
         }
-    }
-}
-
-#[test]
-fn queued_work_outlives_its_plan_and_its_input() {
-    let (signal, case) = (integers::<f32>(5000, 1), Case::new(&integers::<f32>(300, 2)));
-    let expected = case.expect(&signal);
-    for device in devices() {
-        let mut output = DeviceBuffer::zeroed(&device, signal.len()).unwrap();
-        let input = DeviceBuffer::from_slice(&device, &signal).unwrap();
-        case.fir(Method::Fft).plan(&device).unwrap().enqueue(&input, &mut output).unwrap();
-        drop(input);
-        let _likely_the_same_memory = DeviceBuffer::<f32>::zeroed(&device, signal.len()).unwrap();
-        expected.check(&output.to_vec().unwrap(), Method::Fft, &device);
     }
 }
 

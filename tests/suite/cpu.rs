@@ -163,3 +163,30 @@ fn a_warm_plan_allocates_nothing_for_a_longer_signal() {
         assert!(cold > 0 && warm == 0, "{method:?} allocated {cold} times, then {warm}");
     }
 }
+
+#[test]
+fn a_process_that_cannot_start_threads_filters_on_the_callers() {
+    if !crate::child::is_child() {
+        // No stack of this size can be mapped. The harness then runs the test on its main thread.
+        let huge = (1_u64 << 60).to_string();
+        return crate::child::run_in_child(|command| {
+            command.arg("--test-threads=1").env("RUST_MIN_STACK", huge)
+        });
+    }
+    assert!(std::thread::Builder::new().spawn(|| ()).is_err());
+    let (fir, ones) =
+        (firnace::Fir::new(&[1.0; 30]).unwrap(), Array2::from_elem((500, 500), 1.0f32));
+    let device = Device::cpu();
+    assert_eq!(fir.plan(&device).unwrap().apply(ones.as_slice().unwrap()).unwrap()[99], 30.0);
+    assert_eq!(
+        Separable::new(&fir, &fir, &device).unwrap().apply(ones.view()).unwrap()[[99, 99]],
+        900.0
+    );
+    assert_eq!(
+        firnace::Polynomial::new(&[2.0, 1.0], &device)
+            .unwrap()
+            .apply(ones.as_slice().unwrap())
+            .unwrap()[0],
+        3.0
+    );
+}

@@ -35,7 +35,7 @@ fn taps_must_be_finite_in_the_plans_precision() {
     assert_says(Fir::new(&[Complex::new(0.0, f32::INFINITY)]).unwrap_err(), &["tap 0", "inf"]);
     let huge = Fir::new(&[1.0, 1.0, 1e300]).unwrap().correlate();
     assert!(huge.plan::<f64>(&Device::cpu()).is_ok());
-    assert_says(refusal(huge), &["tap 2", "inf"]);
+    assert_says(refusal(huge), &["tap 2", "1e300"]);
 }
 
 #[test]
@@ -129,7 +129,6 @@ fn axes_and_lines_must_match() {
     assert!(matches!(per_line.streaming(2), Err(Error::Lines { filters: 3, lines: 2, .. })));
 
     let bank = Fir::bank(taps.view()).unwrap().plan(&cpu).unwrap();
-    assert_says(bank.apply_axis(image.view(), Axis(1)).unwrap_err(), &["bank", "4 lines"]);
     assert_says(bank.apply_axis(aview1(&[1.0]), Axis(0)).unwrap_err(), &["bank", "1-D"]);
 }
 

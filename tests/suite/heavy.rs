@@ -1,11 +1,13 @@
 //! Tests that need a card and most of its memory. Run each alone, with `--include-ignored`.
 
 mod endurance;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod guest;
 
 use firnace::unstable::Tuning;
 use firnace::{Device, DeviceBuffer, Method, Mode};
 
-use crate::common::{Case, METHODS, cuda};
+use crate::common::{Case, METHODS, card};
 
 const PERIOD: usize = 251;
 
@@ -32,7 +34,7 @@ fn one_tile_of_a_decimation_spans_2_to_the_32_samples() {
     // A block's 768 outputs cover just under 2^32 samples, so a 32-bit count of them could wrap.
     const DOWN: usize = u32::MAX as usize / 768;
     const SAMPLES: usize = 800 * DOWN;
-    let Some(device) = cuda() else { return };
+    let device = card();
     let case = Case { down: DOWN, ..Case::new(&[1., 1000.]) };
     let tuning = Tuning { kernel: Some("decimate"), ..Tuning::default() };
     let plan = case.fir(Method::Direct).tuning(tuning).plan(&device).unwrap();
@@ -48,7 +50,7 @@ fn one_tile_of_a_decimation_spans_2_to_the_32_samples() {
 fn more_than_2_to_the_32_elements() {
     const MIDDLE: usize = 1 << 32;
     const SAMPLES: usize = MIDDLE + 10_000;
-    let Some(device) = cuda() else { return };
+    let device = card();
     let input = ramps(&device, SAMPLES);
 
     let case = Case { mode: Mode::Full, ..Case::new(&[1., 1000.]) };

@@ -10,12 +10,13 @@ use cust::memory::{AsyncCopyDestination, LockedBuffer};
 use cust::stream::{Stream, StreamFlags};
 use firnace::{Complex, Device, DeviceBuffer, DeviceView, DeviceViewMut, Error, Fir, Method};
 
-use crate::common::{Case, cuda, noise};
+use crate::common::{Case, card, noise};
 
 #[test]
+#[ignore = "needs a card"]
 fn work_is_in_order_with_the_callers_on_its_stream() {
     const LEN: usize = 1 << 22;
-    let Some(card) = cuda() else { return };
+    let card = card();
     let (signal, case) = (noise::<f32>(LEN, 1), Case::new(&noise::<f32>(100, 2)));
     let _context = cust::quick_init().unwrap();
     let stream = Stream::new(StreamFlags::DEFAULT, None).unwrap();
@@ -48,8 +49,9 @@ fn work_is_in_order_with_the_callers_on_its_stream() {
 }
 
 #[test]
+#[ignore = "needs a card"]
 fn the_default_stream_serves_and_the_per_thread_stream_does_not() {
-    let Some(_) = cuda() else { return };
+    card();
     // SAFETY: both handles are constants of the driver, valid for good.
     let [default, per_thread] = [0, 2]
         .map(|handle| unsafe { Device::from_raw_stream(0, ptr::without_provenance_mut(handle)) });
@@ -61,8 +63,9 @@ fn the_default_stream_serves_and_the_per_thread_stream_does_not() {
 }
 
 #[test]
+#[ignore = "needs a card"]
 fn another_context_stays_current_and_its_streams_are_refused() {
-    let Some(card) = cuda() else { return };
+    let card = card();
     let device = cust::device::Device::get_device(0).unwrap();
     let context = Context::create_and_push(ContextFlags::SCHED_AUTO, device).unwrap();
     let stream = Stream::new(StreamFlags::DEFAULT, None).unwrap();

@@ -192,7 +192,7 @@ fn a_loud_row_does_not_leak_into_a_quiet_one<T: Value>() {
 }
 
 #[test]
-fn sums_of_16_bit_samples_do_not_wrap() {
+fn whole_numbers_past_16_bits_stay_exact() {
     assert_reals_give::<f32>(
         Mode::Full,
         &[200., 200.],

@@ -7,7 +7,6 @@ mod common;
 
 mod allocations;
 mod buffers;
-#[cfg(feature = "cuda")]
 mod child;
 mod cpu;
 mod design;
@@ -24,7 +23,10 @@ mod locality;
 mod own_kernels;
 mod polynomial;
 mod precision;
+mod prepared;
 mod properties;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod raw_driver;
 mod reference;
 mod scipy;
 mod streaming;

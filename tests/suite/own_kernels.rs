@@ -10,7 +10,7 @@ use firnace_kernels::{
     layout,
 };
 
-use crate::common::{Case, EDGES, MODES, Value, assert_same_bits, cuda, noise};
+use crate::common::{Case, EDGES, MODES, Value, assert_same_bits, card, noise};
 
 const fn ramp<const N: usize>() -> [f64; N] {
     let (mut taps, mut index) = ([0.0; N], 0);
@@ -177,12 +177,16 @@ fn a_complex_buffer_reaches_a_kernel_by_a_cast() {
 }
 
 #[test]
-fn kernels_loaded_wrongly_on_purpose_are_refused() {
+fn the_cpu_takes_no_kernels() {
     let cpu = Device::cpu();
     assert!(matches!(LoadedKernel::new(&COUNT, |_| None, &cpu), Err(Error::Unsupported { .. })));
     assert!(DeviceBuffer::<u32>::zeroed(&cpu, 1).unwrap().view().span().is_err());
+}
 
-    let Some(card) = cuda() else { return };
+#[test]
+#[ignore = "needs a card"]
+fn kernels_loaded_wrongly_on_purpose_are_refused() {
+    let card = card();
     let missing = LoadedKernel::new(&COUNT, |_| None, &card).unwrap_err().to_string();
     assert!(missing.contains("COUNT") && missing.contains("no PTX"), "{missing}");
     let garbled = LoadedKernel::new(&COUNT, |_| Some("not PTX"), &card);

@@ -2,7 +2,10 @@
 
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
-use firnace::{Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Separable};
+use firnace::{
+    Complex, Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Polynomial,
+    Separable,
+};
 
 use crate::common::{Case, EDGES, Value, assert_same_bits, cuda, devices, noise, on_each};
 
@@ -64,7 +67,7 @@ fn transforms<T: Value>(device: &Device, prefix: &str) -> Vec<(&'static str, usi
             Err(error) => panic!("{error}"),
         };
     let named =
-        unstable::kernels().iter().filter_map(|&name| Some((name, name.strip_prefix(prefix)?)));
+        unstable::kernels().into_iter().filter_map(|name| Some((name, name.strip_prefix(prefix)?)));
     let found: Vec<_> = named
         .filter(|(name, _)| exists(*name))
         .map(|(name, points)| (name, points.parse::<usize>().unwrap() * per_point::<T>()))
@@ -371,10 +374,8 @@ fn small_scratch_memory_cuts_columns_into_pieces<T: Value>() {
 }
 
 fn smaller_cards_get_recipes_that_fit<T: Value>() {
-    let turing = Facts { multiprocessors: 40, shared_bytes_per_block: 64 << 10, l2_bytes: 4 << 20 };
-    let ada = Facts { multiprocessors: 128, shared_bytes_per_block: 99 << 10, l2_bytes: 72 << 20 };
     let input = image::<T>([1, 9000]);
-    for card in [turing, ada].map(unstable::simulator_with) {
+    for card in [Facts::T4, Facts::RTX_4090].map(unstable::simulator_with) {
         for (taps, up, down) in
             [(1100, 1, 1), (2049, 1, 1), (9000, 1, 1), (4016, 1, 80), (3201, 147, 160)]
         {
@@ -383,4 +384,55 @@ fn smaller_cards_get_recipes_that_fit<T: Value>() {
             check_lines(std::slice::from_ref(&card), &fir, &case, input.view(), Axis(1));
         }
     }
+}
+
+/// Runs each kernel that can be forced, on each layout and rate that it takes.
+fn launch_all<T: Value>(simulator: &Device) {
+    let settings = [0, 1].into_iter().flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 3, 2)]);
+    for (seed, up, down) in settings {
+        let case = Case { up, down, ..case::<T>(5, seed) };
+        // The inner passes of longer transforms are the kernels of shorter ones.
+        let long = transforms::<T>(simulator, "3-pass-")[0].0;
+        for kernel in
+            unstable::kernels().into_iter().filter(|&name| !name.contains("pass") || name == long)
+        {
+            let fir = forced(&case, kernel);
+            let outcomes = [
+                fir.plan::<T>(simulator).unwrap().apply(&noise::<T>(9, 1)).map(drop),
+                fir.plan::<T>(simulator)
+                    .unwrap()
+                    .apply_axis(image::<T>([9, 2]).view(), Axis(0))
+                    .map(drop),
+                Separable::<T>::new(&fir, &fir, simulator)
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+            ];
+            for outcome in outcomes {
+                assert!(
+                    matches!(
+                        outcome,
+                        Ok(()) | Err(Error::KernelRefused { .. } | Error::Unsupported { .. })
+                    ),
+                    "{outcome:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_shipped_kernel_gets_launched() {
+    let simulator = Device::simulator();
+    launch_all::<f32>(&simulator);
+    launch_all::<f64>(&simulator);
+    launch_all::<Complex<f32>>(&simulator);
+    launch_all::<Complex<f64>>(&simulator);
+    Polynomial::new(&[1.0f32], &simulator).unwrap().apply(&[1.0]).unwrap();
+    Polynomial::new(&[1.0f64], &simulator).unwrap().apply(&[1.0]).unwrap();
+    unstable::launch_empty(&simulator).unwrap();
+
+    let launched = unstable::simulated_entries();
+    let idle: Vec<_> =
+        env!("FIRNACE_ENTRIES").split(' ').filter(|name| !launched.contains(name)).collect();
+    assert!(idle.is_empty(), "no call launches {idle:?}");
 }

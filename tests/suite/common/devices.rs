@@ -23,6 +23,11 @@ pub fn cuda() -> Option<Device> {
     CUDA.clone().ok()
 }
 
+/// The first card, for a test that is ignored unless it is asked for.
+pub fn card() -> Device {
+    CUDA.clone().expect("this test needs a card")
+}
+
 /// The CPU, the simulator and the card, if there is one. The simulator then plans as that card does.
 pub fn devices() -> Vec<Device> {
     let card = cuda();

@@ -4,75 +4,17 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char};
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
-use std::time::Duration;
-use std::{env, fs};
+mod fallback;
+mod guest;
+mod harness;
 
-use firnace::ndarray::Axis;
+use std::time::Duration;
+
 use firnace::unstable::{launch_empty, peak_memory, round_trip_copy};
 use firnace::{Complex, Device, DeviceBuffer, Error, Fir, Method, Mode, PinnedBuffer};
-use libloading::Library;
 
-use crate::child::{is_child, run_in_child};
+use self::harness::with_mock;
 use crate::common::noise;
-
-/// The folder of the compiled mock, or `None` on a machine without Rust.
-static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
-    if Command::new(&rustc).arg("--version").output().is_err() {
-        writeln!(
-            std::io::stderr(),
-            "\nNOTE: the mock driver was left out of these tests: no rustc"
-        )
-        .ok();
-        return None;
-    }
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock-driver");
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("mock.rs"), include_str!("mock.rs")).unwrap();
-    let mut command = Command::new(rustc);
-    command
-        .args(["--edition=2021", "--crate-type=cdylib", "-Dwarnings"])
-        .arg(folder.join("mock.rs"));
-    let output = command.arg("-o").arg(folder.join("libcuda.so.1")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Some(folder)
-});
-
-struct Mock(Library);
-
-impl Mock {
-    fn count(&self, name: &CStr) -> usize {
-        // SAFETY: this is the mock's signature.
-        unsafe {
-            self.0.get::<unsafe extern "C" fn(*const c_char) -> usize>("mock_count").unwrap()(
-                name.as_ptr(),
-            )
-        }
-    }
-
-    /// Makes `function` return `code` after `successes` more calls. Code 0 mends it.
-    fn fail(&self, function: &CStr, successes: usize, code: i32) {
-        type Fail = unsafe extern "C" fn(*const c_char, usize, i32);
-        // SAFETY: this is the mock's signature.
-        unsafe { self.0.get::<Fail>("mock_fail").unwrap()(function.as_ptr(), successes, code) }
-    }
-}
-
-fn with_mock(test: impl FnOnce(&Mock)) {
-    if is_child() {
-        // SAFETY: the mock has no initialiser.
-        let mock = Mock(unsafe { Library::new("libcuda.so.1") }.unwrap());
-        test(&mock);
-        assert_eq!(mock.count(c"contexts"), 0, "a context was left current");
-    } else if let Some(folder) = &*FOLDER {
-        run_in_child(|command| command.env("LD_LIBRARY_PATH", folder));
-    }
-}
 
 #[test]
 fn cards_are_listed_and_opened_once() {
@@ -138,19 +80,14 @@ fn an_automatic_device_waits_for_work_queued_through_another_handle() {
 fn a_pitch_that_the_driver_refuses_is_copied_row_by_row() {
     with_mock(|mock| {
         let device = Device::cuda(0).unwrap();
-        let plan = Fir::new(&[1.0]).unwrap().plan::<f32>(&device).unwrap();
-        let filter_column = || {
-            let [input, mut output] =
-                [(); 2].map(|()| DeviceBuffer::from_slice(&device, &[7.0; 6]).unwrap());
-            plan.enqueue_axis(input.view_2d([3, 1], 2)?, Axis(0), output.view_2d_mut([3, 1], 2)?)?;
-            output.to_vec()
-        };
+        let mut stream =
+            Fir::new(&[1.0]).unwrap().plan::<f32>(&device).unwrap().streaming(3).unwrap();
+        let [input, mut output] = [(); 2].map(|()| DeviceBuffer::zeroed(&device, 6).unwrap());
+        let mut push = || stream.enqueue(input.view_2d([3, 1], 2)?, output.view_2d_mut([3, 1], 2)?);
         mock.fail(c"cuMemcpy2DAsync_v2", 0, 1);
-        // Kernels do nothing here, so the column gets whatever its dense copy starts with.
-        let written: Vec<bool> = filter_column().unwrap().iter().map(|&v| v != 7.0).collect();
-        assert_eq!(written, [true, false, true, false, true, false]);
+        assert_eq!((push(), mock.count(c"cuMemcpyDtoDAsync_v2")), (Ok(1), 3));
         mock.fail(c"cuMemcpy2DAsync_v2", 0, 700);
-        assert!(matches!(filter_column(), Err(Error::Cuda { code: 700, .. })));
+        assert!(matches!(push(), Err(Error::Cuda { code: 700, .. })));
     });
 }
 
@@ -172,9 +109,13 @@ fn the_large_lane_of_a_long_filter_is_not_multiplied_by_later_jobs() {
 #[test]
 fn a_driver_that_cannot_start_says_why() {
     with_mock(|mock| {
-        for (code, advice) in
-            [(46, "busy"), (100, "no card"), (803, "different versions"), (12_345, "CUresult")]
-        {
+        for (code, advice) in [
+            (46, "busy"),
+            (100, "no card"),
+            (803, "different versions"),
+            (804, "compat folder"),
+            (12_345, "CUresult"),
+        ] {
             mock.fail(c"cuInit", 0, code);
             let Err(Error::NoDevice { reason, .. }) = Device::cuda(0) else {
                 panic!("code {code} was lost")
@@ -224,10 +165,14 @@ fn a_kernel_is_compiled_once_and_a_failure_brings_the_log() {
 fn a_fault_is_reported_as_lasting() {
     with_mock(|mock| {
         let device = Device::cuda(0).unwrap();
-        for code in [226, 700, 719] {
+        for (code, cause) in
+            [(226, "hardware"), (700, "faulted"), (702, "watchdog"), (719, "faulted")]
+        {
             mock.fail(c"cuStreamSynchronize", 0, code);
+            let message = device.synchronize().unwrap_err().to_string();
             assert!(
-                device.synchronize().unwrap_err().to_string().contains("until the process exits")
+                message.contains(cause) && message.contains("until the process exits"),
+                "{message}"
             );
         }
     });
@@ -264,7 +209,7 @@ fn a_failure_anywhere_in_a_trip_leaves_no_copy_running() {
         let device = Device::cuda(0).unwrap().with_memory_budget(64 << 10);
         let (signal, mut output) = (noise::<f32>(100_000, 1), vec![0.0; 100_000]);
         let steps = [
-            c"cuMemAlloc_v2",
+            c"cuMemAllocAsync",
             c"cuMemHostAlloc",
             c"cuMemcpyHtoDAsync_v2",
             c"cuStreamWaitEvent",
@@ -288,6 +233,8 @@ fn a_failure_anywhere_in_a_trip_leaves_no_copy_running() {
 fn all_that_is_made_is_given_back_but_not_the_callers_stream() {
     with_mock(|mock| {
         let card = Device::cuda(0).unwrap();
+        // The card keeps the pinned memory that host data is staged in.
+        round_trip_copy(&card, &vec![0.0; 8 << 20], &mut vec![0.0; 8 << 20]).unwrap();
         let alive = || [c"memory", c"pinned", c"stream", c"event"].map(|kind| mock.count(kind));
         let before = alive();
         {

@@ -6,7 +6,7 @@ use firnace::unstable::{free_memory, peak_memory};
 use firnace::{Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, PinnedBuffer};
 
 use crate::allocations::usage_of;
-use crate::common::{Case, assert_same_bits, cuda, noise};
+use crate::common::{Case, assert_same_bits, card, noise};
 
 const MIB: usize = 1 << 20;
 
@@ -16,7 +16,7 @@ fn four_gibibytes_pass_through_a_budget_of_256_mebibytes() {
     const SAMPLES: usize = 1 << 30;
     // A prime, so that no piece starts where another does in the pattern.
     const PERIOD: usize = 1_000_003;
-    let Some(card) = cuda() else { return };
+    let card = card();
     let (pattern, case) =
         (noise::<f32>(PERIOD, 1), Case { edge: Edge::Wrap, ..Case::new(&noise::<f32>(1024, 2)) });
     let (mut signal, mut output) = (vec![0.0; SAMPLES], vec![0.0; SAMPLES]);
@@ -54,7 +54,7 @@ fn in_parallel(values: &mut [f32], step: usize, work: impl Fn(usize, &mut [f32])
 #[test]
 #[ignore = "needs a card"]
 fn eight_threads_share_a_plan() {
-    let Some(device) = cuda() else { return };
+    let device = card();
     let signal = noise::<f32>(5 * MIB, 1);
     // The second filter needs scratch memory, which the threads must not meet in.
     for taps in [1024, 100_000] {
@@ -105,7 +105,7 @@ fn assert_leaks_nothing(device: &Device, count: usize, mut work: impl FnMut()) {
 #[test]
 #[ignore = "needs a card to itself"]
 fn a_hundred_thousand_pushes_leak_nothing() {
-    let Some(device) = cuda() else { return };
+    let device = card();
     let (chunk, taps) = (noise::<f32>(256, 1), noise::<f32>(64, 2));
     let plan =
         Fir::new(&taps).unwrap().mode(Mode::Causal).method(Method::Direct).plan(&device).unwrap();
@@ -117,7 +117,7 @@ fn a_hundred_thousand_pushes_leak_nothing() {
 #[test]
 #[ignore = "needs a card to itself"]
 fn ten_thousand_plans_leak_nothing() {
-    let Some(device) = cuda() else { return };
+    let device = card();
     let (signal, case) = (noise::<f32>(1000, 1), Case::new(&noise::<f32>(100, 2)));
     let input = DeviceBuffer::from_slice(&device, &signal).unwrap();
     let mut output = DeviceBuffer::zeroed(&device, signal.len()).unwrap();
@@ -132,7 +132,7 @@ fn ten_thousand_plans_leak_nothing() {
 #[test]
 #[ignore = "needs a card to itself"]
 fn a_full_card_is_an_error_and_works_again_afterwards() {
-    let Some(device) = cuda() else { return };
+    let device = card();
     let (signal, case) = (noise::<f32>(4 * MIB, 1), Case::new(&noise::<f32>(1024, 2)));
     let plan = case.fir(Method::Fft).plan(&device).unwrap();
     let mut hoard = Vec::new();
@@ -165,7 +165,7 @@ fn a_full_card_is_an_error_and_works_again_afterwards() {
 fn a_kernel_that_faults_on_purpose_is_reported_as_lasting() {
     use crate::child::{is_child, run_in_child};
 
-    let Some(device) = cuda() else { return };
+    let device = card();
     if !is_child() {
         return run_in_child(|command| command);
     }

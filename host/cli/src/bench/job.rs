@@ -176,7 +176,7 @@ impl Job {
     }
 
     pub fn explain<T: Value>(&self, plan: &Plan<T>) -> firnace::Result<(Method, String)> {
-        let explanation = plan.explain_axis(&self.input_shape, Axis(self.axis))?;
+        let explanation = plan.explain_enqueue(&self.input_shape, Axis(self.axis))?;
         Ok((explanation.method(), explanation.to_string()))
     }
 }

@@ -48,16 +48,18 @@ pub fn separable(bench: &mut Bench, count: usize) -> Result<Record> {
             workspace.output.view_2d_mut([side; 2], side)?,
         )
     })?;
-    // Each pass may take either method.
-    let tolerance =
-        [Method::Direct, Method::Fft].map(|method| check::tolerance(f32::KIND, method, count));
-    let error = workspace.check(0..side * side, &expected, tolerance[0].max(tolerance[1]))?;
+    let explanation = plan.explain_enqueue([side; 2])?;
+    let error = workspace.check(
+        0..side * side,
+        &expected,
+        check::tolerance(f32::KIND, explanation.method(), count),
+    )?;
     Ok(Record {
         device: bench.device.to_string(),
         ms,
         yardstick: (COPY, copy_ms),
         error,
-        recipe: "separable".into(),
+        recipe: explanation.to_string(),
     })
 }
 

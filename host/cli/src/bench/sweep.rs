@@ -36,7 +36,7 @@ pub fn run(bench: &mut Bench, most_taps: usize) -> Result<()> {
     counts.sort_unstable();
     counts.dedup();
 
-    let mut kernels = firnace::unstable::kernels().to_vec();
+    let mut kernels = firnace::unstable::kernels();
     let mut worst = (0.0, 0);
     for taps in counts {
         let (forced, auto_ms) = measure(bench, taps, &kernels)?;

@@ -1,0 +1,101 @@
+//! Filtering memory that is already on the device.
+
+use ndarray::Axis;
+
+use super::explanation::Explanation;
+use super::plan::Plan;
+use super::prepared::{Prepared, workspace_bytes};
+use super::view::{DeviceView, DeviceViewMut, operands};
+use super::view_2d::{DeviceView2, DeviceViewMut2};
+use crate::dispatch::Task;
+use crate::error::Result;
+use crate::problem::Sample;
+use crate::size;
+
+impl<T: Sample> Plan<T> {
+    /// Queues the filtering of a signal on the plan's device, and returns without waiting.
+    ///
+    /// It copies nothing, and allocates nothing once a call of that size has run. The output's
+    /// length is as for [`Plan::apply_into`]. A fault shows in the next call that waits.
+    pub fn enqueue<'a>(
+        &self,
+        input: impl Into<DeviceView<'a, T>>,
+        output: impl Into<DeviceViewMut<'a, T>>,
+    ) -> Result<()> {
+        let input = input.into();
+        self.enqueue_dense(&self.signal_task(input.len())?, input, output.into())
+    }
+
+    /// Like [`Plan::enqueue`], down the columns (axis 0) or along the rows (axis 1) of a 2-D view.
+    pub fn enqueue_axis<'a>(
+        &self,
+        input: impl Into<DeviceView2<'a, T>>,
+        axis: Axis,
+        output: impl Into<DeviceViewMut2<'a, T>>,
+    ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
+        let mut shape = input.shape();
+        self.reshape(&mut shape, axis)?;
+        size::expect_shape("the output", &shape, &output.shape())?;
+        let task = self.task(&input.shape(), axis, Some([input.pitch(), output.pitch()]))?;
+        task.enqueue(operands(self.device(), input.elements, output.elements)?)
+    }
+
+    /// Like [`Plan::enqueue`], along any axis of an array of any `shape`.
+    ///
+    /// The array is row-major without gaps, and so is the output, of [`Plan::output_shape`].
+    pub fn enqueue_array<'a>(
+        &self,
+        input: impl Into<DeviceView<'a, T>>,
+        shape: &[usize],
+        axis: Axis,
+        output: impl Into<DeviceViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (input, task) = (input.into(), self.task(shape, axis, None)?);
+        size::expect_shape(
+            "the input",
+            &[size::product("the input's size", shape)?],
+            &[input.len()],
+        )?;
+        self.enqueue_dense(&task, input, output.into())
+    }
+
+    /// Says where and how [`Plan::enqueue_array`] filters an array of `shape`.
+    pub fn explain_enqueue(&self, shape: &[usize], axis: Axis) -> Result<Explanation> {
+        Explanation::of(&self.task_to_explain(shape, axis)?, self.device().queue())
+    }
+
+    /// The bytes of workspace that [`Plan::prepare_in`] needs for `shape`. It is often 0.
+    pub fn workspace_bytes(&self, shape: &[usize], axis: Axis) -> Result<usize> {
+        workspace_bytes(self.device(), &self.task(shape, axis, None)?)
+    }
+
+    /// Compiles the kernels, makes the tables and allocates the workspace for arrays of `shape`.
+    ///
+    /// It waits for the device's queue, so that no later call has to.
+    pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T>> {
+        let task = self.task(shape, axis, None)?;
+        Prepared::new(self.device(), task, size::product("the input's size", shape)?, None)
+    }
+
+    /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of yours, at any alignment.
+    pub fn prepare_in<'w>(
+        &self,
+        shape: &[usize],
+        axis: Axis,
+        workspace: impl Into<DeviceViewMut<'w, u8>>,
+    ) -> Result<Prepared<'w, T>> {
+        let (task, workspace) = (self.task(shape, axis, None)?, Some(workspace.into()));
+        Prepared::new(self.device(), task, size::product("the input's size", shape)?, workspace)
+    }
+
+    fn enqueue_dense(
+        &self,
+        task: &Task,
+        input: DeviceView<'_, T>,
+        output: DeviceViewMut<'_, T>,
+    ) -> Result<()> {
+        size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
+        task.enqueue(operands(self.device(), input, output)?)
+    }
+}

@@ -1,0 +1,39 @@
+//! What users name. It validates a call, and reduces it to a task.
+
+mod apply;
+mod buffer;
+mod device;
+mod enqueue;
+mod explanation;
+mod fir;
+mod kernel;
+mod layout;
+mod one_off;
+mod pinned;
+mod place;
+mod plan;
+mod polynomial;
+mod prepared;
+#[cfg(feature = "cuda")]
+mod raw;
+mod separable;
+mod streaming;
+#[cfg(feature = "unstable")]
+pub mod unstable;
+mod view;
+mod view_2d;
+
+pub use buffer::DeviceBuffer;
+pub use device::{Device, DeviceKind};
+pub use explanation::Explanation;
+pub use fir::Fir;
+pub use kernel::LoadedKernel;
+pub use one_off::{convolve, correlate, resample_poly, upfirdn};
+pub use pinned::PinnedBuffer;
+pub use plan::Plan;
+pub use polynomial::Polynomial;
+pub use prepared::Prepared;
+pub use separable::Separable;
+pub use streaming::Streaming;
+pub use view::{DeviceView, DeviceViewMut};
+pub use view_2d::{DeviceView2, DeviceViewMut2};

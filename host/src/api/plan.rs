@@ -1,0 +1,194 @@
+//! A filter that is ready to run, and the reduction of a call to a task.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use ndarray::Axis;
+
+use super::device::Device;
+use super::explanation::Explanation;
+use crate::dispatch::{Engines, Task};
+use crate::error::{Error, Result};
+use crate::problem::{Geometry, Pairing, Problem, Sample};
+use crate::size;
+
+/// A [`Fir`](crate::Fir) for one sample type on one device.
+///
+/// It takes signals of any length and shape, picks a kernel for each call, and keeps its tables from
+/// call to call. Clones share them, and any number of threads may use one plan at once.
+///
+/// ```
+/// use firnace::ndarray::{Axis, array};
+/// use firnace::{Device, Fir, Mode};
+///
+/// let difference = Fir::new(&[1.0, -1.0])?.mode(Mode::Valid).plan::<f64>(&Device::auto())?;
+/// assert_eq!(difference.apply(&[1.0, 4.0, 9.0])?, [3.0, 5.0]);
+///
+/// let image = array![[1.0, 2.0], [11.0, 22.0]];
+/// assert_eq!(difference.apply_axis(image.view(), Axis(0))?, array![[10.0, 20.0]]);
+/// # Ok::<(), firnace::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Plan<T: Sample> {
+    device: Device,
+    pub(super) geometry: Geometry,
+    pub(super) pairing: Pairing,
+    pub(super) engines: Arc<Engines>,
+    sample: PhantomData<T>,
+}
+
+impl<T: Sample> Plan<T> {
+    pub(super) fn new(
+        device: &Device,
+        geometry: Geometry,
+        pairing: Pairing,
+        engines: Engines,
+    ) -> Self {
+        Self {
+            device: device.clone(),
+            geometry,
+            pairing,
+            engines: Arc::new(engines),
+            sample: PhantomData,
+        }
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The length of an output line, for an input line of `samples`.
+    pub fn output_len(&self, samples: usize) -> Result<usize> {
+        self.geometry.length(samples)
+    }
+
+    /// The shape of the output, for an input of `shape` that is filtered along `axis`.
+    pub fn output_shape(&self, shape: &[usize], axis: Axis) -> Result<Vec<usize>> {
+        let mut output = shape.to_vec();
+        self.reshape(&mut output, axis)?;
+        // `ndarray` limits this product even when another axis is empty.
+        let lengths: Vec<usize> = output.iter().map(|&len| len.max(1)).collect();
+        size::product("the number of outputs", &lengths)?;
+        Ok(output)
+    }
+
+    /// Says where and how [`Plan::apply`] filters a signal of `samples`.
+    ///
+    /// This describes a call on host memory, which [`Device::auto`] may keep on the CPU. For one on
+    /// device memory, see [`Plan::explain_enqueue`].
+    pub fn explain(&self, samples: usize) -> Result<Explanation> {
+        let task = self.signal_task(samples.max(1))?;
+        Explanation::of(&task, task.choose(&self.device.0))
+    }
+
+    /// Says where and how [`Plan::apply_axis`] filters a row-major array of `shape`.
+    ///
+    /// Like [`Plan::explain`], this describes a call on host memory.
+    pub fn explain_axis(&self, shape: &[usize], axis: Axis) -> Result<Explanation> {
+        let task = self.task_to_explain(shape, axis)?;
+        Explanation::of(&task, task.choose(&self.device.0))
+    }
+
+    /// An empty call is explained as the smallest that is not.
+    pub(super) fn task_to_explain(&self, shape: &[usize], axis: Axis) -> Result<Task> {
+        self.output_shape(shape, axis)?;
+        self.task(&shape.iter().map(|&len| len.max(1)).collect::<Vec<_>>(), axis, None)
+    }
+
+    /// Turns an input's shape into the output's.
+    pub(super) fn reshape(&self, shape: &mut [usize], axis: Axis) -> Result<()> {
+        let [outer, samples, inner] = self.around(shape, axis)?;
+        shape[axis.0] = self.geometry.length(samples)?;
+        if self.is_bank_on(outer * inner) {
+            let reason = "it needs an axis for its outputs; pass a slice, or the shape (1, N)";
+            let lines = shape.get_mut(bank_axis(axis.0));
+            let lines =
+                lines.ok_or_else(|| Error::unsupported("a filter bank on a 1-D array", reason))?;
+            *lines = size::product("the number of lines", &[*lines, self.engines.filter.count])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_bank_on(&self, lines: usize) -> bool {
+        matches!(self.pairing, Pairing::Bank(_)) || self.pairing.fan_out(lines) > 1
+    }
+
+    /// A row-major shape as the sizes before, at and after one axis.
+    fn around(&self, shape: &[usize], Axis(axis): Axis) -> Result<[usize; 3]> {
+        let Some((before, [samples, after @ ..])) = shape.split_at_checked(axis) else {
+            return Err(Error::Axis { axis, rank: shape.len() });
+        };
+        self.pairing.check(before.iter().chain(after).copied())?;
+        let product = |axes| size::product("the number of lines", axes);
+        let (outer, inner) = (product(before)?, product(after)?);
+        size::product("the number of lines", &[outer, inner])?;
+        Ok([outer, *samples, inner])
+    }
+
+    /// One filter between arrays without gaps.
+    #[inline]
+    pub(super) fn problem(&self, shape @ [outer, samples, inner]: [usize; 3]) -> Result<Problem> {
+        let length = self.geometry.length(samples)?;
+        size::product("the input's size in bytes", &[outer, samples, inner, size_of::<T>()])?;
+        let copies = self.pairing.fan_out(outer.saturating_mul(inner));
+        size::product(
+            "the output's size in bytes",
+            &[copies, outer, length, inner, size_of::<T>()],
+        )?;
+        Ok(Problem::dense(
+            self.engines.filter,
+            shape,
+            self.geometry.start(samples as u64) as i64,
+            length,
+        ))
+    }
+
+    pub(super) fn signal_task(&self, samples: usize) -> Result<Task> {
+        self.task(&[samples], Axis(0), None)
+    }
+
+    /// For row-major arrays. Those of two axes may have `pitches`: the input's and the output's.
+    pub(super) fn task(
+        &self,
+        shape: &[usize],
+        axis: Axis,
+        pitches: Option<[usize; 2]>,
+    ) -> Result<Task> {
+        let mut problem = self.problem(self.around(shape, axis)?)?;
+        let down_columns = axis.0 == 0 && shape.len() > 1;
+        match pitches {
+            Some(pitches) if down_columns => [problem.input.along, problem.output.along] = pitches,
+            Some(pitches) => [problem.input.outer, problem.output.outer] = pitches,
+            None if down_columns => {
+                problem.output.along =
+                    problem.inner.saturating_mul(self.pairing.fan_out(problem.inner));
+            }
+            None => {}
+        }
+        let filter_pitch = if down_columns {
+            problem.inner
+        } else {
+            problem.outer.saturating_mul(problem.output.outer)
+        };
+        Ok(Task::Lines(self.engines.clone(), self.pairing.pair(problem, filter_pitch)))
+    }
+}
+
+/// The axis that a bank's outputs are laid along: the first that is not filtered.
+pub(super) fn bank_axis(filtered: usize) -> usize {
+    usize::from(filtered == 0)
+}
+
+impl<T: Sample> fmt::Debug for Plan<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("device", self.device())
+            .field("pairing", &self.pairing)
+            .field("geometry", &self.geometry)
+            .field("edge", &self.engines.filter.edge)
+            .field("method", &self.engines.filter.method)
+            .finish_non_exhaustive()
+    }
+}

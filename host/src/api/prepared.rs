@@ -1,0 +1,186 @@
+//! A plan made ready for one shape, with a workspace of its own.
+
+#![allow(unsafe_code, reason = "a raw stream is the caller's to vouch for")]
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::device::Device;
+use super::explanation::Explanation;
+use super::view::{DeviceView, DeviceViewMut, operands};
+use crate::dispatch::{Operands, Task};
+use crate::error::{Error, Result};
+use crate::gpu::Queue;
+use crate::problem::Sample;
+use crate::runtime::{Fence, Launcher, Memory};
+use crate::size;
+
+/// Kernels take scratch memory at a multiple of this.
+const ALIGNMENT: usize = 256;
+
+/// A filter that is ready for arrays of one shape, made by [`Plan::prepare`](crate::Plan::prepare)
+/// or [`Separable::prepare`](crate::Separable::prepare).
+///
+/// On a card, its calls allocate nothing, compile nothing and wait for nothing, so a CUDA graph can
+/// capture them. It keeps its plan's tables alive, and such a graph may be replayed for as long as
+/// it lives. Handles of one plan share nothing that a call writes, and so run side by side.
+///
+/// ```
+/// use firnace::ndarray::Axis;
+/// use firnace::{Device, DeviceBuffer, Fir, Mode};
+///
+/// let device = Device::auto();
+/// let plan = Fir::new(&[1.0, 10.0])?.mode(Mode::Causal).plan::<f32>(&device)?;
+/// let mut stereo = plan.prepare(&[2, 2], Axis(0))?;
+///
+/// let input = DeviceBuffer::from_slice(&device, &[1.0, 2.0, 3.0, 4.0])?;
+/// let mut output = DeviceBuffer::zeroed(&device, 4)?;
+/// stereo.enqueue(&input, &mut output)?;
+/// assert_eq!(output.to_vec()?, [1.0, 2.0, 13.0, 24.0]);
+/// # Ok::<(), firnace::Error>(())
+/// ```
+pub struct Prepared<'w, T: Sample> {
+    /// Dropped first, so that the memory below is freed behind the latest call.
+    fence: Option<Box<dyn Fence>>,
+    _workspace: Option<Memory>,
+    task: Task,
+    device: Device,
+    scratch: u64,
+    samples: usize,
+    borrows: PhantomData<(&'w mut [u8], T)>,
+}
+
+/// The size of a workspace for `task`, wherever it starts.
+pub(super) fn workspace_bytes(device: &Device, task: &Task) -> Result<usize> {
+    let bytes =
+        device.queue().map_or(Ok(0), |queue| task.needs(queue).map(|needs| needs.scratch_bytes))?;
+    Ok(if bytes == 0 { 0 } else { bytes + ALIGNMENT - 1 })
+}
+
+impl<'w, T: Sample> Prepared<'w, T> {
+    /// For an input of `samples`. Without a `workspace`, it allocates one.
+    pub(super) fn new(
+        device: &Device,
+        task: Task,
+        samples: usize,
+        workspace: Option<DeviceViewMut<'w, u8>>,
+    ) -> Result<Self> {
+        let needed = workspace_bytes(device, &task)?;
+        if let Some(workspace) = &workspace {
+            device.reaches(workspace.device())?;
+            if workspace.len() < needed {
+                return Err(Error::shape("the workspace", &[needed], &[workspace.len()]));
+            }
+        }
+        let (mut fence, mut owned, mut scratch) = (None, None, 0);
+        if let Some(queue) = device.queue() {
+            scratch = match workspace.and_then(|workspace| workspace.address()) {
+                Some(address) => address.next_multiple_of(ALIGNMENT as u64),
+                None => owned.insert(queue.allocator.allocate(needed)?).address(),
+            };
+            task.launch(queue, Launcher::rehearsing(queue.stream()), [scratch; 3])?;
+            // Other streams must find the tables complete.
+            queue.stream().synchronize()?;
+            fence = queue.gpu().fence()?;
+        }
+        let device = device.clone();
+        Ok(Self { fence, _workspace: owned, task, device, scratch, samples, borrows: PhantomData })
+    }
+
+    /// Says where and how its calls run.
+    pub fn explain(&self) -> Result<Explanation> {
+        Explanation::of(&self.task, self.device.queue())
+    }
+
+    /// Queues a call on its device's own queue. Both arrays are row-major, without gaps.
+    pub fn enqueue<'a>(
+        &mut self,
+        input: impl Into<DeviceView<'a, T>>,
+        output: impl Into<DeviceViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
+        self.check(input.len(), output.len())?;
+        match operands(&self.device, input, output)? {
+            Operands::Device(queue, input, output) => {
+                let addresses = [input, output, self.scratch];
+                match (&mut self.fence, queue.stream().raw()) {
+                    // SAFETY: a queue's stream lives as long as the queue.
+                    (Some(fence), Some(raw)) => unsafe {
+                        launch(&mut **fence, raw, &self.task, queue, addresses)
+                    },
+                    _ => self.task.launch(queue, Launcher::on(queue.stream()), addresses),
+                }
+            }
+            on_the_host => self.task.enqueue(on_the_host),
+        }
+    }
+
+    /// Like [`Prepared::enqueue`], on a `CUstream` or `cudaStream_t` of yours.
+    ///
+    /// Null is the default stream, and the per-thread stream is taken too. The views may be of any
+    /// queue of the same card. Calls on one handle run in the order given, whatever their streams.
+    /// Only a graph's replays are left for you to order.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Prepared::enqueue`]. A device that is not a card is refused.
+    ///
+    /// # Safety
+    ///
+    /// `stream` must be a live stream of the card's primary context. Whatever wrote `input` must have
+    /// finished, or be queued on it. Until the work has finished, the two views and a borrowed
+    /// workspace must not be freed or written elsewhere, nor `output` read. If a graph captures the
+    /// call, the same holds for each replay, and the handle must outlive the last one.
+    #[cfg(feature = "cuda")]
+    pub unsafe fn enqueue_on<'a>(
+        &mut self,
+        stream: *mut c_void,
+        input: impl Into<DeviceView<'a, T>>,
+        output: impl Into<DeviceViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
+        self.check(input.len(), output.len())?;
+        self.device.reaches(input.device())?;
+        self.device.reaches(output.device())?;
+        let (Some(fence), Some(queue), Some(input), Some(output)) =
+            (&mut self.fence, self.device.queue(), input.address(), output.address())
+        else {
+            return Err(Error::unsupported(
+                format!("a CUDA stream on the {}", self.device),
+                "use a card",
+            ));
+        };
+        // SAFETY: by the caller's promise.
+        unsafe { launch(&mut **fence, stream, &self.task, queue, [input, output, self.scratch]) }
+    }
+
+    fn check(&self, input: usize, output: usize) -> Result<()> {
+        size::expect_shape("the input", &[self.samples], &[input])?;
+        size::expect_shape("the output", &[self.task.outputs()], &[output])
+    }
+}
+
+/// # Safety
+///
+/// `raw` must be a live stream of the queue's card.
+unsafe fn launch(
+    fence: &mut dyn Fence,
+    raw: *mut c_void,
+    task: &Task,
+    queue: &Queue,
+    addresses: [u64; 3],
+) -> Result<()> {
+    // SAFETY: by the caller's promise.
+    unsafe { fence.pass(raw, &mut |stream| task.launch(queue, Launcher::on(stream), addresses)) }
+}
+
+impl<T: Sample> fmt::Debug for Prepared<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prepared")
+            .field("device", &self.device)
+            .field("samples", &self.samples)
+            .field("outputs", &self.task.outputs())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,245 @@
+//! Filtering a signal that arrives in chunks.
+
+mod schedule;
+mod state;
+
+use std::fmt;
+
+use ndarray::{Array2, ArrayView2, Axis};
+
+use super::device::Device;
+use super::explanation::Explanation;
+use super::layout::{copy, to_dense};
+use super::place::{Source, Target};
+use super::plan::Plan;
+use super::view_2d::{DeviceView2, DeviceViewMut2};
+use crate::error::{Error, Result};
+use crate::problem::Sample;
+use crate::size;
+use state::State;
+
+/// A filter in the middle of a signal, made by [`Plan::streaming`].
+///
+/// Push chunks of any size, then flush. The outputs, joined, are those of one call on the whole
+/// signal on the same device: bit for bit by [`Method::Direct`](crate::Method::Direct), and within
+/// rounding by FFT. An output is given as soon as no later sample can change it, so
+/// [`Mode::Causal`](crate::Mode::Causal) holds nothing back, unless the edge is a reflection of
+/// samples still to come.
+///
+/// The history lives on the plan's device, in memory of a fixed size. A slice holds the channels one
+/// after another, and every length is that of one channel. A call that fails changes nothing.
+///
+/// ```
+/// use firnace::{Device, Fir, Mode};
+///
+/// let plan = Fir::new(&[1.0, 10.0])?.mode(Mode::Full).plan::<f32>(&Device::auto())?;
+/// let mut live = plan.streaming(1)?;
+/// assert_eq!(live.push(&[1.0, 2.0])?, [1.0, 12.0]);
+/// assert_eq!(live.push(&[3.0])?, [23.0]);
+/// assert_eq!(live.flush()?, [30.0]);
+/// # Ok::<(), firnace::Error>(())
+/// ```
+pub struct Streaming<T: Sample> {
+    state: State<T>,
+}
+
+impl<T: Sample> Plan<T> {
+    /// Starts a stream of `channels` signals. A bank gives them all for each filter in turn.
+    ///
+    /// # Errors
+    ///
+    /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end.
+    pub fn streaming(&self, channels: usize) -> Result<Streaming<T>> {
+        if channels == 0 {
+            return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
+        }
+        let (placement, cpu) = (&self.device().0, Device::cpu());
+        let state = placement.or_on_the_cpu(placement.queue(), |queue| {
+            State::new(self, if queue.is_some() { self.device() } else { &cpu }, channels)
+        })?;
+        Ok(Streaming { state })
+    }
+}
+
+impl<T: Sample> Streaming<T> {
+    /// How many outputs the next chunk gives, if it has `chunk_len` samples.
+    pub fn output_len(&self, chunk_len: usize) -> Result<usize> {
+        self.state.push_len(chunk_len)
+    }
+
+    /// How many outputs a flush would give now.
+    ///
+    /// # Errors
+    ///
+    /// In [`Mode::Valid`](crate::Mode::Valid), a signal that is not empty must be as long as the filter.
+    pub fn flush_len(&self) -> Result<usize> {
+        self.state.flush_len()
+    }
+
+    /// Says where and how a chunk of `chunk_len` samples is filtered.
+    ///
+    /// Under [`Method::Auto`](crate::Method::Auto), chunks of other sizes, the first outputs of a long
+    /// chunk, and the flush each choose for themselves.
+    pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
+        self.state.explain(chunk_len)
+    }
+
+    /// Forgets the signal so far, and the outputs that were held back.
+    pub fn reset(&mut self) {
+        self.state.reset();
+    }
+
+    /// Takes the next chunk, and gives the outputs that it settles.
+    pub fn push(&mut self, chunk: &[T]) -> Result<Vec<T>> {
+        let mut output = self.zeros(self.output_len(self.chunk_len(chunk)?)?)?;
+        self.push_into(chunk, &mut output)?;
+        Ok(output)
+    }
+
+    /// Like [`Streaming::push`], into memory of yours. It returns the outputs of each channel.
+    ///
+    /// `output` may be longer than needed. It is filled from its front, with no gap between channels.
+    /// Once a chunk of that size has run it allocates nothing, unless the chunk is long enough to be
+    /// shared among threads.
+    pub fn push_into(&mut self, chunk: &[T], output: &mut [T]) -> Result<usize> {
+        let len = self.chunk_len(chunk)?;
+        let count = self.output_len(len)?;
+        let output = self.front_of(output, count)?;
+        self.state.push((Source::Host(chunk), len), len, (output, count))?;
+        Ok(count)
+    }
+
+    /// Ends the signal, gives its remaining outputs, and is then ready for another signal.
+    pub fn flush(&mut self) -> Result<Vec<T>> {
+        let mut output = self.zeros(self.flush_len()?)?;
+        self.flush_into(&mut output)?;
+        Ok(output)
+    }
+
+    /// Like [`Streaming::flush`], into a slice that is filled as by [`Streaming::push_into`].
+    pub fn flush_into(&mut self, output: &mut [T]) -> Result<usize> {
+        let count = self.flush_len()?;
+        let output = self.front_of(output, count)?;
+        self.state.flush((output, count))?;
+        Ok(count)
+    }
+
+    /// Like [`Streaming::push`], for an array with time along one axis and channels along the other.
+    ///
+    /// With time along axis 0 that is interleaved audio. The result is row-major.
+    pub fn push_axis(&mut self, chunk: ArrayView2<'_, T>, time: Axis) -> Result<Array2<T>> {
+        let interleaved = is_interleaved(time)?;
+        let mut expected = [self.state.channels; 2];
+        expected[time.0] = chunk.len_of(time);
+        size::expect_shape("the chunk", &expected, chunk.shape())?;
+        let chunk = to_dense(if interleaved { chunk.reversed_axes() } else { chunk }.into_dyn())?;
+        let count = self.output_len(expected[time.0])?;
+        self.arranged(count, interleaved, |stream, output| stream.push_into(&chunk, output))
+    }
+
+    /// Like [`Streaming::flush`], laid out as by [`Streaming::push_axis`].
+    pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<T>> {
+        let interleaved = is_interleaved(time)?;
+        self.arranged(self.flush_len()?, interleaved, Self::flush_into)
+    }
+
+    /// Queues a chunk that is on the device, a row for each channel, and returns without waiting.
+    ///
+    /// `output` has a row for each channel too, and may have more columns than needed. The result is
+    /// how many are written. Host and device chunks may alternate.
+    pub fn enqueue<'a>(
+        &mut self,
+        chunk: impl Into<DeviceView2<'a, T>>,
+        output: impl Into<DeviceViewMut2<'a, T>>,
+    ) -> Result<usize> {
+        let (chunk, output) = (chunk.into(), output.into());
+        let len = chunk.shape()[1];
+        size::expect_shape("the chunk", &[self.state.channels, len], &chunk.shape())?;
+        self.state.device.owns(chunk.elements.device)?;
+        let count = self.output_len(len)?;
+        let output = self.rows_of(output, count)?;
+        self.state.push((chunk.elements.source, chunk.pitch()), len, output)?;
+        Ok(count)
+    }
+
+    /// Like [`Streaming::flush`], into device memory as by [`Streaming::enqueue`].
+    pub fn enqueue_flush<'a>(&mut self, output: impl Into<DeviceViewMut2<'a, T>>) -> Result<usize> {
+        let count = self.flush_len()?;
+        let output = self.rows_of(output.into(), count)?;
+        self.state.flush(output)?;
+        Ok(count)
+    }
+
+    fn chunk_len(&self, chunk: &[T]) -> Result<usize> {
+        let channels = self.state.channels;
+        if !chunk.len().is_multiple_of(channels) {
+            let what = format!("a chunk of {} samples for {channels} channels", chunk.len());
+            return Err(Error::unsupported(what, "every channel must get as many samples"));
+        }
+        Ok(chunk.len() / channels)
+    }
+
+    fn all_lines(&self, count: usize) -> Result<usize> {
+        size::product("the number of outputs", &[self.state.lines, count])
+    }
+
+    fn zeros(&self, count: usize) -> Result<Vec<T>> {
+        size::zeros(self.all_lines(count)?)
+    }
+
+    fn front_of<'a>(&self, output: &'a mut [T], count: usize) -> Result<Target<'a, T>> {
+        let (needed, len) = (self.all_lines(count)?, output.len());
+        let front =
+            output.get_mut(..needed).ok_or_else(|| Error::shape("the output", &[needed], &[len]));
+        Ok(Target::Host(front?))
+    }
+
+    fn rows_of<'a>(
+        &self,
+        output: DeviceViewMut2<'a, T>,
+        count: usize,
+    ) -> Result<(Target<'a, T>, usize)> {
+        let [rows, columns] = output.shape();
+        if rows != self.state.lines || columns < count {
+            return Err(Error::shape("the output", &[self.state.lines, count], &[rows, columns]));
+        }
+        self.state.device.owns(output.elements.device)?;
+        let pitch = output.pitch();
+        Ok((output.elements.target, pitch))
+    }
+
+    /// The `count` outputs of each line that `advance` writes. All memory is taken first, so that
+    /// running out of it loses no outputs.
+    fn arranged(
+        &mut self,
+        count: usize,
+        interleaved: bool,
+        advance: impl FnOnce(&mut Self, &mut [T]) -> Result<usize>,
+    ) -> Result<Array2<T>> {
+        let lines = self.state.lines;
+        let array =
+            |shape, values| Array2::from_shape_vec(shape, values).expect("it has that size");
+        let mut planar = self.zeros(count)?;
+        let frames = interleaved.then(|| self.zeros(count)).transpose()?;
+        advance(self, &mut planar)?;
+        let planar = array((lines, count), planar);
+        let Some(mut frames) = frames.map(|frames| array((count, lines), frames)) else {
+            return Ok(planar);
+        };
+        copy(planar.t().into_dyn(), frames.view_mut().into_dyn());
+        Ok(frames)
+    }
+}
+
+fn is_interleaved(Axis(time): Axis) -> Result<bool> {
+    if time < 2 { Ok(time == 0) } else { Err(Error::Axis { axis: time, rank: 2 }) }
+}
+
+impl<T: Sample> fmt::Debug for Streaming<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Streaming")
+            .field("plan", &self.state.plan)
+            .field("channels", &self.state.channels)
+            .finish_non_exhaustive()
+    }
+}

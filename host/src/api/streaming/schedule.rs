@@ -1,0 +1,60 @@
+//! Which outputs a stream can give, and which samples it must keep.
+
+use crate::error::{Error, Result};
+use crate::problem::{Edge, Geometry, Mode};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Schedule {
+    geometry: Geometry,
+    /// Where output 0 lies in the upsampled signal.
+    start: u64,
+    /// The samples that fix the edge before the signal. Until they have come, nothing is given.
+    lead: u64,
+}
+
+impl Schedule {
+    pub fn new<T>(geometry: Geometry, edge: &Edge<T>) -> Result<Self> {
+        let start = geometry.start(u64::MAX);
+        let reach = (geometry.taps as u64 - 1 - start) / geometry.up as u64;
+        let lead = match edge {
+            Edge::Wrap => {
+                let reason = "the first outputs would need the signal's end";
+                return Err(Error::unsupported("streaming with Edge::Wrap", reason));
+            }
+            Edge::Reflect => reach,
+            Edge::Mirror => reach + 1,
+            Edge::Zero | Edge::Constant(_) | Edge::Nearest => 0,
+        };
+        Ok(Self { geometry, start, lead })
+    }
+
+    /// The latest samples that any output still to come can read, by reflection at the end too.
+    pub fn history(&self) -> usize {
+        self.geometry.taps.div_ceil(self.geometry.up) + 1
+    }
+
+    /// The outputs that `samples` settle, however the signal goes on or ends.
+    pub fn settled(&self, samples: u64) -> u128 {
+        if samples < self.lead {
+            return 0;
+        }
+        let known = u128::from(samples) * self.geometry.up as u128;
+        let within = known.saturating_sub(self.start.into()).div_ceil(self.geometry.down as u128);
+        within.min(self.geometry.wide_length(samples))
+    }
+
+    /// All outputs of a signal that ends after `samples`.
+    pub fn total(&self, samples: u64) -> Result<u128> {
+        let taps = self.geometry.taps;
+        if self.geometry.mode == Mode::Valid && (1..taps as u64).contains(&samples) {
+            return Err(Error::StreamTooShort { samples, taps });
+        }
+        Ok(self.geometry.wide_length(samples))
+    }
+
+    /// Where an output lies in the upsampled signal, counted from sample `origin`.
+    pub fn position(&self, output: u128, origin: u64) -> i64 {
+        let position = u128::from(self.start) + output * self.geometry.down as u128;
+        (position - u128::from(origin) * self.geometry.up as u128) as i64
+    }
+}

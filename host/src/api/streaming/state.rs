@@ -1,0 +1,242 @@
+//! A stream's samples on its device, and the problems that run over them.
+//!
+//! A short chunk is appended to a window that ends with the latest samples, and filtered there. Of a
+//! long chunk only the head is: the rest of its outputs come straight from the caller's memory. So
+//! the window never grows. A call that fails leaves the stream as it was.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::schedule::Schedule;
+use crate::api::buffer::DeviceBuffer;
+use crate::api::device::Device;
+use crate::api::explanation::Explanation;
+use crate::api::place::{Source, Target};
+use crate::api::plan::Plan;
+use crate::dispatch::{Operands, Task};
+use crate::error::Result;
+use crate::problem::{Problem, Sample};
+use crate::size;
+
+/// Past this many samples in all channels, a second launch costs less than copying the chunk.
+const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
+
+/// A row for each channel, and the distance between them.
+pub(super) type Pitched<Place> = (Place, usize);
+
+pub(super) struct State<T: Sample> {
+    pub plan: Plan<T>,
+    /// The plan's, or the CPU if an automatic device's card had no room.
+    pub device: Device,
+    pub channels: usize,
+    /// The number of output rows, which for a bank is not that of the channels.
+    pub lines: usize,
+    schedule: Schedule,
+    /// The longest chunk that is appended whole.
+    short_chunk: usize,
+    /// The window in use, and a spare that the history is moved to when that is full.
+    windows: [DeviceBuffer<T>; 2],
+    /// Where a GPU puts outputs on their way to the host.
+    landing: Option<DeviceBuffer<T>>,
+    /// The samples in each row of the window.
+    filled: usize,
+    /// The samples of each channel so far.
+    pushed: u64,
+}
+
+/// Samples of each channel that outputs can be computed from.
+#[derive(Clone, Copy)]
+struct Stretch<'a, T> {
+    rows: Pitched<Source<'a, T>>,
+    /// The index in the stream of the first.
+    origin: u64,
+    len: usize,
+}
+
+impl<T: Sample> State<T> {
+    pub fn new(plan: &Plan<T>, device: &Device, channels: usize) -> Result<Self> {
+        let schedule = Schedule::new(plan.geometry, &plan.engines.filter.edge)?;
+        plan.pairing.check([channels].into_iter())?;
+        let lines =
+            size::product("the number of lines", &[channels, plan.pairing.fan_out(channels)])?;
+        let budget = device.queue().map_or(usize::MAX, |queue| queue.allocator.budget());
+        let affordable = SHORT_CHUNK_SAMPLES.min(budget / 32 / size_of::<T>());
+        let short_chunk = (affordable / lines).max(schedule.history());
+        let len =
+            size::product("a stream's history", &[channels, schedule.history() + short_chunk])?;
+        let window = || DeviceBuffer::budgeted(device, len);
+        let windows = [window()?, window()?];
+        Ok(Self {
+            plan: plan.clone(),
+            device: device.clone(),
+            channels,
+            lines,
+            schedule,
+            short_chunk,
+            windows,
+            landing: None,
+            filled: 0,
+            pushed: 0,
+        })
+    }
+
+    pub fn reset(&mut self) {
+        (self.filled, self.pushed) = (0, 0);
+    }
+
+    pub fn push_len(&self, chunk_len: usize) -> Result<usize> {
+        self.plan.geometry.length(chunk_len.saturating_add(self.pitch()))?;
+        let total = u128::from(self.pushed) + chunk_len as u128;
+        size::at_most("the length of the stream", total >> 1, usize::MAX >> 1)?;
+        Ok((self.schedule.settled(total as u64) - self.given()) as usize)
+    }
+
+    pub fn flush_len(&self) -> Result<usize> {
+        Ok((self.schedule.total(self.pushed)? - self.given()) as usize)
+    }
+
+    pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
+        let samples = chunk_len.saturating_add(self.schedule.history());
+        let mut problem = self.plan.problem([self.channels, samples, 1])?;
+        let geometry = self.plan.geometry;
+        problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
+        Explanation::of(&self.task(problem), self.device.queue())
+    }
+
+    /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
+    pub fn push(
+        &mut self,
+        (chunk, pitch): Pitched<Source<'_, T>>,
+        len: usize,
+        (mut output, output_pitch): Pitched<Target<'_, T>>,
+    ) -> Result<()> {
+        let history = self.schedule.history();
+        let head = if len <= self.short_chunk { len } else { history };
+        self.make_room(head)?;
+        let (device, window_pitch) = (self.device.clone(), self.pitch());
+        let end = self.windows[0].view_mut().target.skip(self.filled);
+        device.copy_rows([self.channels, head], (chunk, pitch), (end, window_pitch))?;
+        let (given, from_window) = (self.given(), self.schedule.settled(self.pushed + head as u64));
+        self.filter_window(head, given..from_window, (output.reborrow(), output_pitch))?;
+
+        if head == len {
+            self.filled += len;
+        } else {
+            let outputs = from_window..self.schedule.settled(self.pushed + len as u64);
+            let stretch = Stretch { rows: (chunk, pitch), origin: self.pushed, len };
+            self.filter(
+                stretch,
+                outputs,
+                (output.skip((from_window - given) as usize), output_pitch),
+            )?;
+            let spare = (self.windows[1].view_mut().target, window_pitch);
+            device.copy_rows(
+                [self.channels, history],
+                (chunk.skip(len - history), pitch),
+                spare,
+            )?;
+            self.windows.swap(0, 1);
+            self.filled = history;
+        }
+        self.pushed += len as u64;
+        Ok(())
+    }
+
+    /// Writes [`State::flush_len`] outputs of each line, and starts over.
+    pub fn flush(&mut self, output: Pitched<Target<'_, T>>) -> Result<()> {
+        self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)?;
+        self.reset();
+        Ok(())
+    }
+
+    fn given(&self) -> u128 {
+        self.schedule.settled(self.pushed)
+    }
+
+    fn pitch(&self) -> usize {
+        self.schedule.history() + self.short_chunk
+    }
+
+    fn make_room(&mut self, samples: usize) -> Result<()> {
+        let (history, pitch) = (self.schedule.history(), self.pitch());
+        if self.filled + samples > pitch {
+            let [window, spare] = &mut self.windows;
+            let latest = (window.view().source.skip(self.filled - history), pitch);
+            let shape = [self.channels, history];
+            self.device.copy_rows(shape, latest, (spare.view_mut().target, pitch))?;
+            self.windows.swap(0, 1);
+            self.filled = history;
+        }
+        Ok(())
+    }
+
+    /// Computes `outputs` from the window, which holds `appended` samples past `filled`.
+    fn filter_window(
+        &mut self,
+        appended: usize,
+        outputs: Range<u128>,
+        (mut output, pitch): Pitched<Target<'_, T>>,
+    ) -> Result<()> {
+        if outputs.is_empty() {
+            return Ok(());
+        }
+        // Older samples are left out, so that the work does not depend on how full the window is.
+        let kept = self.filled.min(self.schedule.history());
+        let rows = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
+        let stretch = Stretch { rows, origin: self.pushed - kept as u64, len: kept + appended };
+        let (Source::Device(_), Target::Host(_)) = (rows.0, &output) else {
+            return self.filter(stretch, outputs, (output, pitch));
+        };
+
+        let device = &self.device;
+        let batch = (2 * self.short_chunk * self.channels).div_ceil(self.lines);
+        let mut landing = match self.landing.take() {
+            Some(landing) => landing,
+            None => DeviceBuffer::budgeted(device, self.lines * batch)?,
+        };
+        for first in outputs.clone().step_by(batch) {
+            let len = (outputs.end - first).min(batch as u128) as usize;
+            self.filter(stretch, first..first + len as u128, (landing.view_mut().target, len))?;
+            let output = output.reborrow().skip((first - outputs.start) as usize);
+            device.copy_rows([self.lines, len], (landing.view().source, len), (output, pitch))?;
+        }
+        self.landing = Some(landing);
+        Ok(())
+    }
+
+    /// Computes `outputs` from samples in the same kind of memory as `output`.
+    fn filter(
+        &self,
+        stretch: Stretch<'_, T>,
+        outputs: Range<u128>,
+        (output, pitch): Pitched<Target<'_, T>>,
+    ) -> Result<()> {
+        if outputs.is_empty() {
+            return Ok(());
+        }
+        let (input, input_pitch) = stretch.rows;
+        let start = self.schedule.position(outputs.start, stretch.origin);
+        let (shape, length) =
+            ([self.channels, stretch.len, 1], (outputs.end - outputs.start) as usize);
+        let mut problem = Problem::dense(self.plan.engines.filter, shape, start, length);
+        (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
+        match (input, output) {
+            // Never the CPU in place of the device, which could round differently.
+            (Source::Host(input), Target::Host(output)) => self.task(problem).run_on(
+                self.device.queue(),
+                cast_slice(input),
+                cast_slice_mut(output),
+            ),
+            (Source::Device(input), Target::Device(output)) => self
+                .task(problem)
+                .enqueue(Operands::Device(self.device.holder_of_addresses(), input, output)),
+            _ => unreachable!("a chunk and its outputs are in one kind of memory"),
+        }
+    }
+
+    fn task(&self, problem: Problem) -> Task {
+        let batch = self.plan.pairing.pair(problem, self.channels * problem.output.outer);
+        Task::Lines(self.plan.engines.clone(), batch)
+    }
+}

@@ -1,0 +1,75 @@
+//! Hooks for this project's tests and benchmarks. They may change in any release.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use firnace_kernels::{Shape, variants};
+
+use super::device::Device;
+use crate::error::{Error, Result};
+pub use crate::gpu::Tuning;
+use crate::gpu::{Queue, Transfer};
+use crate::problem::{Filter, Problem};
+pub use crate::runtime::Facts;
+use crate::runtime::{Launcher, Rectangle};
+use crate::size;
+
+/// The names that [`Tuning::kernel`] takes.
+pub fn kernels() -> Vec<&'static str> {
+    crate::gpu::kernel_names()
+}
+
+/// The PTX entries that any simulator of this process has run.
+#[cfg(feature = "simulator")]
+pub fn simulated_entries() -> Vec<&'static str> {
+    crate::lock::lock(&crate::runtime::sim::LAUNCHED).iter().copied().collect()
+}
+
+/// What the planner knows of a device. `None` for the CPU.
+pub fn facts(device: &Device) -> Option<Facts> {
+    Some(device.queue()?.gpu().facts())
+}
+
+/// A simulator that plans as a card with these facts does.
+#[cfg(feature = "simulator")]
+pub fn simulator_with(facts: Facts) -> Device {
+    Device::simulator_with(facts)
+}
+
+/// Queues a kernel that does nothing: the yardstick for small calls.
+pub fn launch_empty(device: &Device) -> Result<()> {
+    Launcher::on(queue(device)?.stream()).launch(&variants::EMPTY, Shape::new(1, 32), &0, &[])
+}
+
+/// Takes `input` through the device to `output` with no filter: the yardstick for host data.
+pub fn round_trip_copy(device: &Device, input: &[f32], output: &mut [f32]) -> Result<()> {
+    size::expect_shape("the output", &[input.len()], &[output.len()])?;
+    let (queue, problem) =
+        (queue(device)?, Problem::dense(Filter::pointwise(4), [1, input.len(), 1], 0, input.len()));
+    let compute = &|piece: &Problem, from, to| {
+        queue.stream().copy(from, to, Rectangle::one(4 * piece.length))
+    };
+    let transfer = Transfer { problem, output_inner: None, table_bytes: 0, compute };
+    if input.is_empty() {
+        Ok(())
+    } else {
+        queue.transfer(&transfer, cast_slice(input), cast_slice_mut(output))
+    }
+}
+
+/// The device memory that is free now, whoever holds the rest.
+pub fn free_memory(device: &Device) -> Result<usize> {
+    queue(device)?.gpu().free_bytes()
+}
+
+/// The most device memory that has counted against the device's budget at one time.
+pub fn peak_memory(device: &Device) -> usize {
+    device.queue().map_or(0, |queue| queue.allocator.usage()[0])
+}
+
+/// How often device memory has been allocated through the device.
+pub fn allocations(device: &Device) -> usize {
+    device.queue().map_or(0, |queue| queue.allocator.usage()[1])
+}
+
+fn queue(device: &Device) -> Result<&Queue> {
+    device.queue().ok_or_else(|| Error::unsupported("this call on the CPU", "it needs a GPU"))
+}

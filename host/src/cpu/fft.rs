@@ -1,0 +1,249 @@
+//! Overlap-save on one tile: one forward and one inverse complex transform for each line.
+//!
+//! Two consecutive segments of a real line share a transform, as its real and imaginary parts. That needs
+//! none of the untangling of a real transform. Different lines never share one, so none leaks into another.
+//!
+//! Samples that are not finite enter as zero, and the outputs whose windows hold them become NaN.
+
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::Complex;
+use pulp::{Arch, Simd, WithSimd};
+use rustfft::{Fft, FftPlanner};
+
+use super::frames::{Call, Grid, copy};
+use super::scratch::{Buffer, Scratch};
+use super::simd::Real;
+use super::tiles::{ALONG, Output, Tile};
+use crate::error::Result;
+use crate::problem::Filter;
+use crate::size;
+
+/// The transforms of one size, and every filter's spectrum at that size.
+pub(super) struct Spectra<R: Real> {
+    forward: Arc<dyn Fft<R>>,
+    inverse: Arc<dyn Fft<R>>,
+    /// Divided by the size, which the inverse transform does not do.
+    bins: Vec<Complex<R>>,
+}
+
+impl<R: Real> Spectra<R> {
+    pub fn new(filter: &Filter, taps: &[R], size: usize) -> Result<Self> {
+        let filters = taps.chunks_exact(filter.len * filter.tap_parts);
+        let mut bins: Vec<Complex<R>> =
+            size::zeros(size::product("the filters' spectra", &[filters.len(), size])?)?;
+        let mut exact: Vec<Complex<f64>> = size::zeros(size)?;
+        // rustfft aborts where it cannot allocate, so the most that its three plans take is tried first.
+        drop(size::zeros::<Complex<f64>>(4 * size)?);
+        let transform = FftPlanner::new().plan_fft_forward(size);
+        let mut scratch = size::zeros(transform.get_inplace_scratch_len())?;
+        for (row, bins) in filters.zip(bins.chunks_exact_mut(size)) {
+            exact.fill(Complex::ZERO);
+            for (value, tap) in exact.iter_mut().zip(row.chunks_exact(filter.tap_parts)) {
+                *value = Complex::new(tap[0].into(), tap.get(1).map_or(0.0, |&im| im.into()))
+                    / size as f64;
+            }
+            transform.process_with_scratch(&mut exact, &mut scratch);
+            for (bin, value) in bins.iter_mut().zip(&exact) {
+                *bin = Complex::new(R::round_from(value.re), R::round_from(value.im));
+            }
+        }
+        let mut planner = FftPlanner::new();
+        Ok(Self {
+            forward: planner.plan_fft_forward(size),
+            inverse: planner.plan_fft_inverse(size),
+            bins,
+        })
+    }
+
+    pub fn size(&self) -> usize {
+        self.forward.len()
+    }
+}
+
+pub(super) fn filter<R: Real>(
+    call: &Call<R>,
+    spectra: &Spectra<R>,
+    tile: Tile,
+    scratch: &mut Scratch<R>,
+    output: &Output<R>,
+) -> Result<()> {
+    let Filter { len, down, parts, .. } = call.problem.filter;
+    let (outputs, width) = (tile.count[ALONG], call.width(tile));
+    let start = call.problem.start + (tile.first[ALONG] * down) as i64;
+    let (first, span) =
+        (call.problem.filter.window(start, outputs).start, call.problem.filter.span(outputs));
+    let undecimated = span + 1 - len;
+    let frames = match call.borrow(tile, first, span) {
+        Some(frames) => frames,
+        None => {
+            let frames = scratch.samples.take(span * width)?;
+            call.gather(tile, first, 1, frames);
+            frames
+        }
+    };
+    let mut segments = tile.filters(call.problem).map(|index| Segment {
+        filter: &call.problem.filter,
+        spectra,
+        index,
+    });
+    if width == parts && down == 1 && call.writes_densely(tile) {
+        return segments.try_for_each(|segment| {
+            call.write_in_place(tile, output, |results| {
+                segment.filter(frames, results, &mut scratch.transform)
+            })
+        });
+    }
+
+    let results = scratch.results.take(outputs * width)?;
+    let line = scratch.line.take(span * parts)?;
+    let line_results = scratch.line_results.take(undecimated * parts)?;
+    for (index, segment) in segments.enumerate() {
+        let in_frames = Grid::line(index * parts, width);
+        copy(frames, in_frames, line, Grid::line(0, parts), [span, 1], parts);
+        segment.filter(line, line_results, &mut scratch.transform)?;
+        copy(
+            line_results,
+            Grid::line(0, down.wrapping_mul(parts)),
+            results,
+            in_frames,
+            [outputs, 1],
+            parts,
+        );
+    }
+    call.scatter(tile, results, 1, output);
+    Ok(())
+}
+
+struct Segment<'a, R: Real> {
+    filter: &'a Filter,
+    spectra: &'a Spectra<R>,
+    /// Which filter it takes.
+    index: usize,
+}
+
+impl<R: Real> Segment<'_, R> {
+    /// Gives the outputs whose windows lie wholly within `line`.
+    fn filter(&self, line: &[R], results: &mut [R], buffer: &mut Buffer<R>) -> Result<()> {
+        let Spectra { forward, inverse, bins } = self.spectra;
+        let size = self.spectra.size();
+        let spare = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
+        let (values, spare) = buffer.take(2 * (size + spare))?.split_at_mut(2 * size);
+        let bins = cast_slice(&bins[self.index * size..][..size]);
+        Arch::new().dispatch(Convolve { segment: self, bins, line, results, values, spare });
+        Ok(())
+    }
+}
+
+struct Convolve<'a, R: Real> {
+    segment: &'a Segment<'a, R>,
+    bins: &'a [R],
+    line: &'a [R],
+    results: &'a mut [R],
+    values: &'a mut [R],
+    spare: &'a mut [R],
+}
+
+impl<R: Real> WithSimd for Convolve<'_, R> {
+    type Output = ();
+
+    /// The plain loops that are inlined here get the machine's vector width too.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { segment: Segment { filter, spectra, .. }, bins, line, results, values, spare } =
+            self;
+        let overlap = filter.len - 1;
+        let hop = spectra.size() - overlap;
+        let all_finite = if filter.parts == 1 {
+            pack_real(line, hop, values)
+        } else {
+            pack_complex(line, values)
+        };
+        if !all_finite {
+            for value in values.iter_mut() {
+                *value = if value.is_finite() { *value } else { R::zero() };
+            }
+        }
+
+        spectra.forward.process_with_scratch(cast_slice_mut(values), cast_slice_mut(spare));
+        R::multiply_complex(simd, values, bins);
+        spectra.inverse.process_with_scratch(cast_slice_mut(values), cast_slice_mut(spare));
+
+        let valid = &values[2 * overlap..];
+        if filter.parts == 1 {
+            unpack_real(valid, results)
+        } else {
+            results.copy_from_slice(&valid[..results.len()])
+        }
+        if !all_finite {
+            mark_windows(line, filter, results);
+        }
+    }
+}
+
+/// Puts the segments that start at 0 and at `hop` into the real and imaginary parts, padded with zeros.
+/// Tells whether all their samples are finite.
+#[inline(always)]
+fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> bool {
+    let pairs = values.as_chunks_mut::<2>().0;
+    let (early, late) = (&line[..line.len().min(pairs.len())], &line[line.len().min(hop)..]);
+    let mut flaws = 0_u32;
+    for ((pair, &re), &im) in pairs.iter_mut().zip(early).zip(late) {
+        *pair = [re, im];
+        flaws |= u32::from(!(re.is_finite() & im.is_finite()));
+    }
+    for (pair, &re) in pairs[late.len()..].iter_mut().zip(&early[late.len()..]) {
+        *pair = [re, R::zero()];
+        flaws |= u32::from(!re.is_finite());
+    }
+    pairs[early.len()..].fill([R::zero(); 2]);
+    flaws == 0
+}
+
+#[inline(always)]
+fn pack_complex<R: Real>(line: &[R], values: &mut [R]) -> bool {
+    let mut flaws = 0_u32;
+    for (value, &part) in values.iter_mut().zip(line) {
+        *value = part;
+        flaws |= u32::from(!part.is_finite());
+    }
+    values[line.len()..].fill(R::zero());
+    flaws == 0
+}
+
+#[inline(always)]
+fn unpack_real<R: Real>(valid: &[R], results: &mut [R]) {
+    let pairs = valid.as_chunks::<2>().0;
+    let (early, late) = results.split_at_mut(pairs.len().min(results.len()));
+    let (early, unpaired) = early.split_at_mut(late.len());
+    for ((early, late), &[re, im]) in early.iter_mut().zip(late.iter_mut()).zip(pairs) {
+        (*early, *late) = (re, im);
+    }
+    for (early, &[re, _]) in unpaired.iter_mut().zip(&pairs[late.len()..]) {
+        *early = re;
+    }
+}
+
+/// Output `m` reads samples `m .. m + len` of `line`. Each output is marked at most once.
+#[inline(always)]
+fn mark_windows<R: Real>(line: &[R], &Filter { len, parts, .. }: &Filter, results: &mut [R]) {
+    // The windows of the flaws in a group touch, so only its first and last flaw matter.
+    let group_len = len.min(u32::BITS as usize);
+    let (mut from, mut to) = (0, 0);
+    for (index, group) in line.chunks(group_len).enumerate() {
+        let flaws = (0..)
+            .zip(group)
+            .fold(0, |flaws, (bit, part)| flaws | u32::from(!part.is_finite()) << bit);
+        if flaws != 0 {
+            let end_of_sample = |bit: u32| ((index * group_len + bit as usize) | (parts - 1)) + 1;
+            let first = end_of_sample(flaws.trailing_zeros()).saturating_sub(len * parts);
+            if first > to {
+                results[from..to].fill(R::NAN);
+                from = first;
+            }
+            to = end_of_sample(flaws.ilog2()).min(results.len());
+        }
+    }
+    results[from..to].fill(R::NAN);
+}

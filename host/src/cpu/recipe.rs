@@ -1,0 +1,184 @@
+//! Chooses the method, the transform size and the tile for a call, from one table of measured costs.
+
+use std::fmt;
+
+use super::simd::{CACHE_LINE, MAX_LANES};
+use crate::problem::{Filter, Method, Problem};
+
+/// Nanoseconds on one core of an AMD EPYC with AVX2. `benches/cpu` prints them with the argument `costs`.
+///
+/// They put the crossover for a long `f32` row near 90 taps. Measured on 2^24 samples, direct and FFT take
+/// 2.09 and 2.45 ns a sample at 80 taps, 2.33 and 2.40 at 96, and 3.08 and 2.49 at 128.
+struct Costs {
+    /// Direct: for each real of the output, and again for each term of its sum.
+    output: f64,
+    term: f64,
+    /// A forward transform, the product and the inverse, for each point, at sizes 2^5, 2^6, ...
+    transform_point: [f64; 18],
+}
+
+const SINGLE: Costs = Costs {
+    output: 0.25,
+    term: 0.021,
+    transform_point: [
+        4.3, 2.9, 2.4, 2.3, 2.6, 2.6, 2.8, 3.5, 3.6, 3.9, 4.6, 4.9, 5.0, 5.7, 7.7, 9.4, 13.0, 13.7,
+    ],
+};
+const DOUBLE: Costs = Costs {
+    output: 0.5,
+    term: 0.042,
+    transform_point: [
+        5.6, 4.7, 4.1, 4.2, 4.8, 5.4, 6.2, 7.0, 7.6, 8.5, 9.4, 9.8, 11.1, 15.0, 18.6, 22.9, 28.7,
+        26.8,
+    ],
+};
+const SMALLEST_TRANSFORM_LOG2: usize = 5;
+/// What FFT must save in a call, so that a tiny job never waits for tables.
+const FFT_CALL_NS: f64 = 2000.0;
+/// Moving one real between a line and frames, or between planes.
+const STRIDED_COPY_NS: f64 = 0.8;
+/// An FFT waits for each byte of its output, where direct sums overlap that wait.
+const FFT_BYTE_NS: f64 = 0.17;
+/// A term costs this many times more when the frames are dealt into planes that fit in the first-level cache
+/// (measured with 128 taps, down by 8), and into more (4016 taps, down by 80).
+const DEALT_TERM: [f64; 2] = [1.7, 3.8];
+/// Less work than this is not worth waking a thread for.
+pub(super) const SMALLEST_TASK_NS: f64 = 50_000.0;
+
+/// A direct tile's samples take about this much, so that they stay in the second-level cache.
+const TILE_BYTES: usize = 64 << 10;
+/// The frames under a filter take about this much, so that they stay in the first-level cache.
+const WINDOW_BYTES: usize = 24 << 10;
+/// A tile grows past this only if one line needs it.
+const SCRATCH_BYTES: usize = 4 << 20;
+/// One register tile of AVX2.
+const VECTOR_TILE_BYTES: usize = 384;
+/// Rows with fewer reals than this are filtered side by side.
+const TINY_ROW: usize = 128;
+
+pub(crate) struct Recipe {
+    /// The size of the FFT, or `None` to filter directly.
+    pub transform: Option<usize>,
+    pub tile: [usize; 3],
+    pub ns_per_output: f64,
+}
+
+impl Recipe {
+    pub fn choose(problem: &Problem) -> Self {
+        let (filter, method) = (&problem.filter, problem.filter.method);
+        if method == Method::Fft {
+            return Self::fft(filter, problem);
+        }
+        let direct = Self::direct(filter, problem);
+        let outputs = problem.outer as f64 * problem.length as f64 * problem.inner as f64;
+        if method == Method::Direct || filter.up > 1 || direct.ns_per_output * outputs < FFT_CALL_NS
+        {
+            return direct;
+        }
+        let fft = Self::fft(filter, problem);
+        if (direct.ns_per_output - fft.ns_per_output) * outputs > FFT_CALL_NS {
+            fft
+        } else {
+            direct
+        }
+    }
+
+    /// The time of one real sum of `terms` products.
+    pub fn sum_ns(real_bytes: usize, terms: f64) -> f64 {
+        costs(real_bytes).output + terms * costs(real_bytes).term
+    }
+
+    pub fn method(&self) -> Method {
+        if self.transform.is_some() { Method::Fft } else { Method::Direct }
+    }
+
+    fn direct(filter: &Filter, problem: &Problem) -> Self {
+        let (reach, (period, advance)) = (filter.reach(), filter.period());
+        let sample_bytes = filter.parts * filter.real_bytes;
+        let frame_bytes = (WINDOW_BYTES / reach).clamp(VECTOR_TILE_BYTES, 6 * VECTOR_TILE_BYTES);
+        let frame_bytes = frame_bytes / VECTOR_TILE_BYTES * VECTOR_TILE_BYTES;
+        let most_lines = (frame_bytes.min(SCRATCH_BYTES / filter.len) / sample_bytes).max(1);
+        let reals = problem.inner * filter.parts;
+        let (outer, inner) = if problem.outer > 1
+            && problem.length * reals < TINY_ROW
+            && problem.inner <= most_lines
+        {
+            ((most_lines / problem.inner).min(problem.outer), problem.inner)
+        } else if problem.filters.per_inner != 0 && reals < MAX_LANES {
+            (1, 1)
+        } else {
+            (1, problem.inner.min(most_lines))
+        };
+
+        // Enough frames to dwarf the overlap between tiles, and to fill a register tile in each plane.
+        let frame_bytes = outer * inner * sample_bytes;
+        let periods = (2 * VECTOR_TILE_BYTES).div_ceil(frame_bytes);
+        let frames = (TILE_BYTES / frame_bytes)
+            .max((4 * reach).min(256))
+            .max(periods.saturating_mul(advance));
+        let room = (SCRATCH_BYTES / frame_bytes).max(1);
+        let outputs = (frames.min(room) as u128 * period as u128 / advance as u128)
+            .clamp(1, room as u128) as usize;
+        let outputs = if outputs > period { outputs / period * period } else { outputs };
+
+        let terms = (reach * filter.tap_parts) as f64;
+        let (slowdown, moves) = match advance {
+            1 => (1.0, 0.0),
+            _ => (
+                DEALT_TERM[usize::from(advance > WINDOW_BYTES / VECTOR_TILE_BYTES)],
+                advance as f64 / period as f64,
+            ),
+        };
+        let ns = Self::sum_ns(filter.real_bytes, terms * slowdown) + moves * STRIDED_COPY_NS;
+        Self {
+            transform: None,
+            tile: [outer, outputs, inner],
+            ns_per_output: ns * filter.parts as f64,
+        }
+    }
+
+    fn fft(filter: &Filter, problem: &Problem) -> Self {
+        let smallest =
+            (filter.len.next_power_of_two().ilog2() as usize).max(SMALLEST_TRANSFORM_LOG2);
+        // Larger transforms are never much faster, and every size costs a spectrum for each filter.
+        let candidates =
+            (smallest..smallest + 5).map(|log2| Self::fft_of_size(filter, problem, log2));
+        candidates.min_by(|a, b| a.ns_per_output.total_cmp(&b.ns_per_output)).expect("five sizes")
+    }
+
+    fn fft_of_size(filter: &Filter, problem: &Problem, log2: usize) -> Self {
+        let size = 1_usize << log2;
+        let undecimated = (size + 1 - filter.len) * (2 / filter.parts);
+        let outputs = undecimated.div_ceil(filter.down);
+        // A cache line of each frame, so that no byte of a strip of columns is fetched twice.
+        let (sample_bytes, line_bytes) =
+            (filter.parts * filter.real_bytes, 2 * size * filter.real_bytes);
+        let inner =
+            (CACHE_LINE / sample_bytes).min(SCRATCH_BYTES / line_bytes).clamp(1, problem.inner);
+
+        let points = &costs(filter.real_bytes).transform_point;
+        let point = points[(log2 - SMALLEST_TRANSFORM_LOG2).min(points.len() - 1)];
+        let moves = if problem.inner > 1 { 4.0 } else { 0.0 };
+        let line_ns = problem.length.div_ceil(outputs) as f64
+            * size as f64
+            * (point + moves * STRIDED_COPY_NS);
+        Self {
+            transform: Some(size),
+            tile: [1, outputs, inner],
+            ns_per_output: line_ns / problem.length as f64 + sample_bytes as f64 * FFT_BYTE_NS,
+        }
+    }
+}
+
+fn costs(real_bytes: usize) -> &'static Costs {
+    if real_bytes == size_of::<f32>() { &SINGLE } else { &DOUBLE }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.transform {
+            Some(size) => write!(formatter, "overlap-save, {size} points"),
+            None => write!(formatter, "register tiles"),
+        }
+    }
+}

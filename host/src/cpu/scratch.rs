@@ -1,0 +1,85 @@
+//! The working memory of threads, kept from call to call.
+
+use std::sync::Mutex;
+
+use super::simd::{CACHE_LINE, Real};
+use crate::error::Result;
+use crate::lock::lock;
+use crate::problem::Filter;
+use crate::size;
+
+/// At most one entry for each thread that has worked at the same time.
+#[derive(Default)]
+pub(super) struct ScratchPool<R>(Mutex<Vec<Scratch<R>>>);
+
+impl<R: Real> ScratchPool<R> {
+    pub fn lend(&self, work: impl FnOnce(&mut Scratch<R>) -> Result<()>) -> Result<()> {
+        let mut scratch = lock(&self.0).pop().unwrap_or_default();
+        let result = work(&mut scratch);
+        lock(&self.0).push(scratch);
+        result
+    }
+}
+
+/// The working memory of one thread. Its size follows the tile and the filter, not the signal.
+#[derive(Default)]
+pub(super) struct Scratch<R> {
+    pub samples: Buffer<R>,
+    pub results: Buffer<R>,
+    pub offsets: Offsets,
+    pub lane_taps: Buffer<R>,
+    pub line: Buffer<R>,
+    pub line_results: Buffer<R>,
+    pub transform: Buffer<R>,
+    pub between_passes: Buffer<R>,
+}
+
+/// Memory that only grows.
+#[derive(Default)]
+pub(super) struct Buffer<R>(Vec<R>);
+
+impl<R: Real> Buffer<R> {
+    /// `len` values that start on a cache line and hold whatever was left there.
+    pub fn take(&mut self, len: usize) -> Result<&mut [R]> {
+        let padded = len.saturating_add(CACHE_LINE);
+        if self.0.len() < padded {
+            self.0 = size::zeros(padded)?;
+        }
+        let skip = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<R>();
+        Ok(&mut self.0[skip..][..len])
+    }
+}
+
+/// How a tile's frames lie in scratch memory.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Layout {
+    pub width: usize,
+    pub planes: usize,
+    pub plane_len: usize,
+}
+
+/// Where each term of a sum finds its frame. Most tiles of a call can reuse the table of the one before.
+#[derive(Default)]
+pub(super) struct Offsets {
+    layout: Layout,
+    table: Vec<usize>,
+}
+
+impl Offsets {
+    pub fn get(&mut self, filter: &Filter, layout: Layout) -> Result<&[usize]> {
+        let Layout { width, planes, plane_len } = layout;
+        if self.layout != layout {
+            let len = (planes + filter.reach()) * filter.tap_parts;
+            if self.table.len() < len {
+                self.table = size::zeros(len)?;
+            }
+            for (frame, terms) in self.table[..len].chunks_exact_mut(filter.tap_parts).enumerate() {
+                for (part, offset) in terms.iter_mut().enumerate() {
+                    *offset = (part * planes + frame % planes) * plane_len + frame / planes * width;
+                }
+            }
+            self.layout = layout;
+        }
+        Ok(&self.table)
+    }
+}

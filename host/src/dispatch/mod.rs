@@ -1,0 +1,13 @@
+//! The one place that picks the CPU or a card, and runs a call's passes there.
+
+mod cards;
+mod engines;
+mod placement;
+mod task;
+
+#[cfg(feature = "cuda")]
+pub(crate) use cards::adopt;
+pub(crate) use cards::{list, open};
+pub(crate) use engines::Engines;
+pub(crate) use placement::{Placement, Work, name_of};
+pub(crate) use task::{Operands, Task};

@@ -1,0 +1,133 @@
+//! A problem at its place in device memory, as the kernels' arguments describe it.
+
+use std::ops::Range;
+
+use firnace_kernels::block::signal::Extent;
+use firnace_kernels::grid::lines::{Array, Lines};
+use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Shape, Span};
+
+use super::taps::{Tables, rounded};
+use crate::error::Result;
+use crate::problem::{Part, Problem, Strides};
+use crate::runtime::{Facts, Launcher};
+use crate::size;
+
+/// All that a recipe is launched with.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub launcher: Launcher<'a>,
+    pub tables: &'a Tables,
+    pub problem: Problem,
+    pub input: u64,
+    pub output: u64,
+    /// As much as the recipe asks for, at a multiple of 256.
+    pub scratch: u64,
+}
+
+/// The array of `shape` at `address`.
+pub(super) fn array<T>(address: u64, shape: [usize; 3], strides: Strides) -> Array<T> {
+    let span = Span::new(address, strides.extent(shape) as u64);
+    Array { span, outer: strides.outer as i64, along: strides.along as i64 }
+}
+
+/// A launch of as many blocks as the product of `counts`.
+pub(super) fn shape(counts: &[usize], threads: u32, shared_bytes: u32) -> Result<Shape> {
+    let what = "the number of blocks in a launch";
+    let blocks =
+        size::at_most(what, size::product(what, counts)? as u128, Shape::MAX_BLOCKS as usize)?;
+    Ok(Shape::new(blocks as u32, threads).with_shared_bytes(shared_bytes))
+}
+
+/// The samples in 16 bytes.
+pub(super) const fn vector<T>() -> usize {
+    16 / size_of::<T>()
+}
+
+/// How far ahead a kernel prefetches, in bytes for each multiprocessor.
+///
+/// Too near, and the samples come no sooner. Too far, and they leave the cache unused.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead(u64);
+
+impl Ahead {
+    /// For a kernel that prefetches as a block starts. decimate-8 takes 0.91 copies without, 0.78
+    /// with 16 KiB, and 0.91 with 80.
+    pub const NEAR: Self = Self(16 << 10);
+
+    /// For one that does so when its own samples have come. f32-1024 takes 1.23 copies without,
+    /// 1.16 with 24 KiB, 1.11 with 44 to 68, and 1.21 with 90.
+    pub const FAR: Self = Self(52 << 10);
+
+    pub fn samples<T>(self, facts: Facts) -> i64 {
+        let bytes = u64::from(facts.multiprocessors) * self.0;
+        (bytes.min(facts.l2_bytes / 4) / size_of::<T>() as u64) as i64
+    }
+}
+
+impl Call<'_> {
+    pub fn facts(&self) -> Facts {
+        self.launcher.stream.gpu().facts()
+    }
+
+    /// The outputs in these ranges of `outer`, `length` and `inner`.
+    pub fn part(&self, ranges: [Range<usize>; 3]) -> Self {
+        self.at(self.problem.part(ranges))
+    }
+
+    pub fn at(&self, Part { problem, offsets: [input, output] }: Part) -> Self {
+        let (input, output) = (self.input + input as u64, self.output + output as u64);
+        Self { problem, input, output, ..*self }
+    }
+
+    /// Its lines, for a kernel that does not prefetch.
+    pub fn lines<T: Plain>(&self) -> Lines<T> {
+        let Problem { filter, samples, start, length, outer, inner, .. } = self.problem;
+        let (rule, fill) = (filter.edge.rule(), rounded(filter.fill()));
+        Lines {
+            input: array(self.input, [outer, samples, inner], self.problem.input),
+            output: array(self.output, [outer, length, inner], self.problem.output),
+            extent: Extent { samples: samples as i64, rule, fill },
+            origin: start + 1 - filter.len as i64,
+            length: length as i64,
+            lookahead: 0,
+        }
+    }
+
+    /// Its lines, for a kernel whose blocks go along the rows and prefetch.
+    pub fn rows<T: Plain>(&self, ahead: Ahead) -> Lines<T> {
+        let (lines, ahead) = (self.lines::<T>(), ahead.samples::<T>(self.facts()));
+        let row = lines.extent.samples * lines.input.along;
+        let lookahead = if row >= ahead { ahead } else { ahead / row * lines.input.outer };
+        Lines { lookahead, ..lines }
+    }
+
+    /// The outputs, each of which a launch must write once.
+    pub fn writes(&self) -> Footprint {
+        let Problem { filter, length, outer, inner, output, .. } = self.problem;
+        let bytes = |samples: usize| (samples * filter.sample_bytes()) as u64;
+        let (run, along) = match output.along == inner {
+            true => (length * inner, (1, 0)),
+            false => (inner, (length as u64, bytes(output.along))),
+        };
+        Footprint::exact(self.output, bytes(run), [along, (outer as u64, bytes(output.outer))])
+    }
+
+    /// Launches a kernel that writes all the outputs and nothing else.
+    pub fn launch<A: Arguments>(
+        &self,
+        kernel: &Kernel<A>,
+        shape: Shape,
+        arguments: &A,
+    ) -> Result<()> {
+        self.launcher.launch(kernel, shape, arguments, &[self.writes()])
+    }
+
+    /// The tiles of `vectors` vectors a thread that cover a row, wherever it starts within 16 bytes.
+    pub fn aligned_tiles<T>(&self, threads: u32, vectors: usize) -> usize {
+        let Problem { length, outer, output, .. } = self.problem;
+        let aligned = self.output.is_multiple_of(16)
+            && (outer == 1 || output.outer.is_multiple_of(vector::<T>()));
+        let lead = if aligned { 0 } else { vector::<T>() - 1 };
+        (lead + length).div_ceil(threads as usize * vectors * vector::<T>())
+    }
+}

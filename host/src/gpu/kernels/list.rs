@@ -1,0 +1,70 @@
+//! The list of families that filter arrays where they lie.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+
+use super::family::{Family, Kernels, Offer, cheapest};
+use super::{column, decimate, direct, multipass, overlap_save, polyphase, simple};
+use crate::error::Result;
+use crate::gpu::call::Call;
+use crate::problem::{Method, Problem};
+
+macro_rules! families {
+    ($($file:ident::$family:ident),* $(,)?) => {
+        /// A recipe of any of them.
+        #[derive(Clone, Copy, Debug)]
+        pub enum InPlace {
+            $($family($file::$family)),*
+        }
+
+        #[cfg(feature = "unstable")]
+        pub const NAMES: &[&[&str]] = &[$(&$file::NAMES),*];
+
+        impl Family for InPlace {
+            fn offer<T: Packed, H: Plain>(
+                kernels: &Kernels<T, H>,
+                problem: &Problem,
+                scratch_bytes: usize,
+            ) -> Offer<Self> {
+                cheapest([$(
+                    $file::$family::offer(kernels, problem, scratch_bytes)
+                        .map(|(recipe, cycles)| (Self::$family(recipe), cycles))
+                ),*])
+            }
+
+            fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
+                match self { $(Self::$family(recipe) => recipe.launch(kernels, call)),* }
+            }
+
+            fn method(&self) -> Method {
+                match self { $(Self::$family(recipe) => recipe.method()),* }
+            }
+
+            fn scratch_bytes(&self) -> usize {
+                match self { $(Self::$family(recipe) => recipe.scratch_bytes()),* }
+            }
+
+            fn table_bytes(&self, problem: &Problem) -> usize {
+                match self { $(Self::$family(recipe) => recipe.table_bytes(problem)),* }
+            }
+        }
+
+        impl fmt::Display for InPlace {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self { $(Self::$family(recipe) => recipe.fmt(f)),* }
+            }
+        }
+    };
+}
+
+families! {
+    simple::Simple,
+    direct::Direct,
+    decimate::Decimate,
+    polyphase::Polyphase,
+    column::Column,
+    overlap_save::OverlapSave,
+    multipass::Multipass,
+}

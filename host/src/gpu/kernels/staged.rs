@@ -1,0 +1,226 @@
+//! Piece by piece through scratch memory, around a kernel for rows: columns are turned into rows and
+//! back, and a transform's outputs are thinned on the way out.
+
+use std::fmt;
+
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::lines::{Array, Lines};
+use firnace_kernels::grid::transpose::{THREADS, TransposeArguments, shared_bytes, tile_len};
+use firnace_kernels::{Footprint, Kernel, Plain};
+
+use super::family::{Family, Kernels, Offer, cheapest};
+use super::list::InPlace;
+use crate::error::Result;
+use crate::gpu::call::{Call, shape};
+use crate::gpu::costs::Costs;
+use crate::problem::{Filter, FilterIndex, Method, Problem, Strides, parts};
+
+/// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.
+const ALIGNMENT: usize = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Staged {
+    piece: Piece,
+    rows: InPlace,
+}
+
+/// The largest part of a call that is in scratch memory at a time.
+#[derive(Clone, Copy, Debug)]
+struct Piece {
+    /// Its `outer`, `length` and `inner`.
+    shape: [usize; 3],
+    /// The distances between its rows of samples and of outputs. Rows are read in place, with 0.
+    pitches: [usize; 2],
+    /// The sizes of those two arrays.
+    bytes: [usize; 2],
+    /// Every how many outputs one is kept.
+    thinning: usize,
+}
+
+impl Family for Staged {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        limit: usize,
+    ) -> Offer<Self> {
+        let Filter { len, up, down, method, .. } = problem.filter;
+        // A long filter's transforms need scratch memory of their own.
+        let for_transforms = if len > 1024 { limit / 4 } else { 0 };
+        let offer = |thinning| {
+            let piece = Piece::new(problem, thinning, limit - for_transforms);
+            let [outer, length, inner] = piece.shape;
+            let as_rows = piece.as_rows(&Problem { outer, length, inner, ..*problem });
+            let (rows, cycles) = InPlace::offer(kernels, &as_rows, for_transforms)?;
+            let whole = [problem.outer, problem.length, problem.inner];
+            let pieces: f64 =
+                (0..3).map(|axis| whole[axis].div_ceil(piece.shape[axis]) as f64).product();
+            // Interleaved stereo with 17 taps 3.4, of which the filter is 1.0.
+            let costs = Costs::new(kernels.facts, &problem.filter);
+            let copy = |bytes: usize| costs.launch(costs.memory(2.3 * bytes as f64), 2000.0);
+            let copies: f64 = piece.bytes.into_iter().filter(|&bytes| bytes > 0).map(copy).sum();
+            Some((Self { piece, rows }, pieces * (cycles + copies)))
+        };
+        let thins = up == 1 && down > 1 && method != Method::Direct;
+        cheapest([
+            (!problem.is_rows()).then(|| offer(1)).flatten(),
+            thins.then(|| offer(down)).flatten(),
+        ])
+    }
+
+    fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
+        let Problem { outer, length, inner, .. } = call.problem;
+        for outer in parts(outer, self.piece.shape[0]) {
+            for inner in parts(inner, self.piece.shape[2]) {
+                for along in parts(length, self.piece.shape[1]) {
+                    self.launch_piece(kernels, &call.part([outer.clone(), along, inner.clone()]))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn method(&self) -> Method {
+        self.rows.method()
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.piece.bytes[0] + self.piece.bytes[1] + self.rows.scratch_bytes()
+    }
+
+    fn table_bytes(&self, problem: &Problem) -> usize {
+        self.rows.table_bytes(problem)
+    }
+}
+
+impl Staged {
+    fn launch_piece<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &Call<'_>,
+    ) -> Result<()> {
+        let (piece, problem) = (&self.piece, &call.problem);
+        let output = call.scratch + piece.bytes[0] as u64;
+        let scratch = output + piece.bytes[1] as u64;
+        let mut rows = Call { problem: piece.as_rows(problem), output, scratch, ..*call };
+        if piece.pitches[0] > 0 {
+            rows.input = call.scratch;
+            let (length, output) = (rows.problem.samples, rows.problem.input);
+            let copies = Call {
+                problem: Problem { length, output, ..rows.problem },
+                output: rows.input,
+                ..rows
+            };
+            let origin = (problem.start - rows.problem.start) / problem.filter.up as i64;
+            let lines = Lines {
+                input: call.lines().input,
+                extent: call.lines().extent,
+                origin,
+                ..copies.lines()
+            };
+            transpose(
+                call,
+                kernels.samples.gather,
+                lines,
+                [problem.outer, problem.inner],
+                copies.writes(),
+            )?;
+        }
+        self.rows.launch(kernels, &rows)?;
+
+        let input = Array { along: piece.thinning as i64, ..rows.lines().output };
+        let lines = Lines { input, origin: 0, ..call.lines() };
+        // The lines of a bank down columns lie side by side, and so leave as one wider image.
+        let side_by_side = problem.output.outer == problem.inner;
+        let images =
+            if side_by_side { [1, problem.lines()] } else { [problem.outer, problem.inner] };
+        transpose(call, kernels.samples.scatter, lines, images, call.writes())
+    }
+}
+
+impl Piece {
+    fn new(problem: &Problem, thinning: usize, bytes: usize) -> Self {
+        let filter = &problem.filter;
+        let in_place = problem.inner == 1 && problem.input.along == 1;
+        let pitches = |length: usize| {
+            let input = if in_place { 0 } else { filter.span(length) };
+            [input, (length - 1) * thinning + 1].map(|pitch| pitch.next_multiple_of(ALIGNMENT))
+        };
+        let line = |length: usize| pitches(length).iter().sum::<usize>();
+        let room = bytes / filter.sample_bytes();
+
+        // Shorten the lines until a tile's width of them fits, but keep them as long as the filter.
+        let mut length = problem.length;
+        while length > filter.len.div_ceil(filter.down)
+            && line(length) > room / problem.inner.min(ALIGNMENT)
+        {
+            length = length.div_ceil(2);
+        }
+        let lines = (room / line(length)).max(1);
+        let even = |total: usize, most: usize| total.div_ceil(total.div_ceil(most));
+        let inner = match lines / ALIGNMENT {
+            _ if lines >= problem.inner => problem.inner,
+            0 => lines,
+            tiles => even(problem.inner.div_ceil(ALIGNMENT), tiles) * ALIGNMENT,
+        };
+        // The rows of a piece must take their filters at a constant stride.
+        let filters = problem.filters;
+        let regular = problem.inner == 1 || filters.per_outer == filters.per_inner * problem.inner;
+        let outer =
+            if regular && inner == problem.inner { even(problem.outer, lines / inner) } else { 1 };
+        let pitches = pitches(length);
+        let bytes = pitches.map(|pitch| outer * inner * pitch * filter.sample_bytes());
+        Self { shape: [outer, length, inner], pitches, bytes, thinning }
+    }
+
+    /// A piece's `problem` as the kernel for rows sees it.
+    fn as_rows(&self, problem: &Problem) -> Problem {
+        let mut rows = *problem;
+        if self.pitches[0] > 0 {
+            // Whole lines go without their edges, which the kernels for rows can add.
+            let window = problem.window();
+            if window.start > 0 || window.end < problem.samples as i64 {
+                rows = problem.on_copy_of(&window);
+            }
+            rows.input = Strides { outer: self.pitches[0], along: 1 };
+        }
+        if self.thinning > 1 {
+            // A transform gives every output, and the copy out of scratch memory drops the others.
+            rows.filter = Filter { down: 1, method: Method::Fft, ..rows.filter };
+            rows.length = (rows.length - 1) * self.thinning + 1;
+        }
+        let FilterIndex { first, per_outer, per_inner } = problem.filters;
+        let per_outer = if problem.inner == 1 { per_outer } else { per_inner };
+        let (output, filters) = (
+            Strides { outer: self.pitches[1], along: 1 },
+            FilterIndex { first, per_outer, per_inner: 0 },
+        );
+        Problem { outer: problem.lines(), inner: 1, output, filters, ..rows }
+    }
+}
+
+/// Launches one of the two kernels on `outer` images of `inner` columns.
+fn transpose<T: Plain>(
+    call: &Call<'_>,
+    kernel: &Kernel<TransposeArguments<T>>,
+    lines: Lines<T>,
+    [outer, inner]: [usize; 2],
+    writes: Footprint,
+) -> Result<()> {
+    let width = inner.min(32).next_power_of_two();
+    let tiles =
+        [(lines.length as usize).div_ceil(tile_len::<T>() as usize / width), inner.div_ceil(width)];
+    let arguments = TransposeArguments {
+        lines,
+        inner: inner as i64,
+        tiles: tiles.map(|count| count as u32),
+        width_log2: width.ilog2(),
+    };
+    let shape = shape(&[outer, tiles[0], tiles[1]], THREADS, shared_bytes::<T>())?;
+    call.launcher.launch(kernel, shape, &arguments, &[writes])
+}
+
+impl fmt::Display for Staged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, through scratch memory", self.rows)
+    }
+}

@@ -1,0 +1,28 @@
+//! Problems on a GPU: one code for CUDA and the simulator.
+//!
+//! The [`planner`] asks each family of [`kernels`] for an offer, and the cheapest is the recipe. A
+//! [`call`] brings the stream, the addresses and the [`taps`] that it is launched with.
+
+// With neither CUDA nor the simulator, nothing ever makes a queue.
+#![cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
+
+mod call;
+mod costs;
+mod engine;
+mod filter;
+
+mod kernels;
+mod planner;
+mod queue;
+mod spectrum;
+mod taps;
+mod transfer;
+mod tuning;
+mod workspace;
+
+pub(crate) use filter::{GpuFilter, Needs};
+#[cfg(feature = "unstable")]
+pub(crate) use kernels::names as kernel_names;
+pub(crate) use queue::Queue;
+pub(crate) use transfer::Transfer;
+pub use tuning::Tuning;

@@ -1,0 +1,110 @@
+//! Choosing kernels: a pure function from a problem and a card's facts to a recipe.
+
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+
+use super::call::Call;
+use super::costs::Costs;
+use super::kernels::{Family, InPlace, Kernels, Offer, Staged, cheapest};
+use crate::error::{Error, Result};
+use crate::problem::{Filter, Method, Problem, parts};
+
+/// A display's watchdog allows about two seconds. Estimates may be several times too low.
+const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
+
+/// How a problem runs on a GPU, as plain data.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Recipe {
+    way: Way,
+    /// The `outer`, `length` and `inner` of the largest part that is launched at once.
+    most: [usize; 3],
+    pub method: Method,
+    pub scratch_bytes: usize,
+    pub table_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    InPlace(InPlace),
+    Staged(Staged),
+}
+
+impl Recipe {
+    /// The fastest. It takes more than `scratch_bytes` only if the filter's length demands it.
+    pub fn choose<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        scratch_bytes: usize,
+    ) -> Result<Self> {
+        let offers = [
+            Self::of(InPlace::offer(kernels, problem, scratch_bytes), Way::InPlace, problem),
+            Self::of(Staged::offer(kernels, problem, scratch_bytes), Way::Staged, problem),
+        ];
+        let (mut recipe, cycles) =
+            cheapest(offers).ok_or_else(|| refusal(kernels.forced, problem))?;
+        if kernels.facts.watchdog {
+            let allowed =
+                Costs::new(kernels.facts, &problem.filter).microseconds(WATCHDOG_MICROSECONDS);
+            let mut launches = (cycles / allowed).ceil() as usize;
+            for most in &mut recipe.most {
+                let cuts = launches.clamp(1, *most);
+                (*most, launches) = (most.div_ceil(cuts), launches.div_ceil(cuts));
+            }
+        }
+        Ok(recipe)
+    }
+
+    fn of<F: Family>(offer: Offer<F>, way: fn(F) -> Way, problem: &Problem) -> Offer<Self> {
+        let (family, cycles) = offer?;
+        let recipe = Self {
+            way: way(family),
+            most: [problem.outer, problem.length, problem.inner],
+            method: family.method(),
+            scratch_bytes: family.scratch_bytes(),
+            table_bytes: family.table_bytes(problem),
+        };
+        Some((recipe, cycles))
+    }
+
+    pub fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &Call<'_>,
+    ) -> Result<()> {
+        let Problem { outer, length, inner, .. } = call.problem;
+        for outer in parts(outer, self.most[0]) {
+            for along in parts(length, self.most[1]) {
+                for inner in parts(inner, self.most[2]) {
+                    let part = call.part([outer.clone(), along.clone(), inner]);
+                    match &self.way {
+                        Way::InPlace(recipe) => recipe.launch(kernels, &part)?,
+                        Way::Staged(recipe) => recipe.launch(kernels, &part)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refusal(forced: Option<&'static str>, problem: &Problem) -> Error {
+    let Filter { len, up, down, method, .. } = problem.filter;
+    let reason = format!(
+        "it does not take these samples in this layout, with {len} taps, rate {up}/{down} and method {method:?}"
+    );
+    Error::KernelRefused { kernel: forced.unwrap_or("fft"), reason }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.way {
+            Way::InPlace(recipe) => recipe.fmt(f),
+            Way::Staged(recipe) => recipe.fmt(f),
+        }
+    }
+}

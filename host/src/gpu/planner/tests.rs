@@ -1,0 +1,105 @@
+use firnace_kernels::variants::{F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64};
+
+use super::*;
+use crate::runtime::Facts;
+
+const SCRATCH: usize = 256 << 20;
+const LINE: [usize; 3] = [1, 1 << 26, 1];
+
+fn filter(len: usize) -> Filter {
+    Filter { len, method: Method::Auto, ..Filter::pointwise(4) }
+}
+
+fn recipe(facts: Facts, filter: Filter, shape: [usize; 3]) -> Recipe {
+    let problem = Problem::dense(
+        filter,
+        shape,
+        filter.len as i64 / 2,
+        (shape[1] * filter.up).div_ceil(filter.down),
+    );
+    macro_rules! with {
+        ($direct:ident, $samples:ident, $points:ident) => {{
+            let (direct, samples, points) = (&$direct, &$samples, &$points);
+            let kernels = Kernels { direct, samples, points, baked: None, facts, forced: None };
+            Recipe::choose(&kernels, &problem, SCRATCH).unwrap()
+        }};
+    }
+    match filter.real_bytes {
+        4 => with!(F32_BY_F32, FOR_F32, FOR_C32),
+        _ => with!(F64_BY_F64, FOR_F64, FOR_C64),
+    }
+}
+
+#[track_caller]
+fn assert_takes(facts: Facts, filter: Filter, shape: [usize; 3], kernel: &str) {
+    let recipe = recipe(facts, filter, shape).to_string();
+    assert!(recipe.contains(kernel), "{} taps on {shape:?}: {recipe}", filter.len);
+}
+
+#[test]
+fn each_kind_of_call_gets_its_kernel() {
+    for (taps, shape, kernel) in [
+        (16, LINE, "direct"),
+        (1024, LINE, "fft-"),
+        (16_384, LINE, "fft-"),
+        (131_072, LINE, "wide-3-pass-4096"),
+        (1 << 20, LINE, "wide-3-pass-"),
+        (3, [1 << 23, 8, 1], "simple"),
+        (17, [1, 8192, 8192], "column"),
+        (2049, [1, 8192, 8192], "through scratch"),
+        (17, [1, 1 << 25, 2], "through scratch"),
+    ] {
+        assert_takes(Facts::H100, filter(taps), shape, kernel);
+    }
+}
+
+#[test]
+fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
+    let double = |len| Filter { real_bytes: 8, ..filter(len) };
+    for (facts, filter, kernel) in [
+        // With little bandwidth for its arithmetic, direct sums stay free for longer.
+        (Facts::H100, filter(64), "fft-"),
+        (Facts::RTX_4090, filter(64), "direct"),
+        (Facts::A100, filter(8), "direct"),
+        (Facts::A100, filter(64), "fft-"),
+        // Only a large card holds a transform of 16,384 points in a block.
+        (Facts::A100, filter(12_000), "fft-16384"),
+        (Facts::RTX_4090, filter(12_000), "fft-8192"),
+        (Facts::T4, filter(12_000), "3-pass-"),
+        (Facts::T4, filter(300), "fft-1024"),
+        // Where `f64` is slow, the fewest multiply-adds win.
+        (Facts::H100, double(32), "direct"),
+        (Facts::T4, double(8), "direct"),
+        (Facts::T4, double(64), "fft-2048"),
+        (Facts::RTX_4090, double(64), "fft-2048"),
+    ] {
+        assert_takes(facts, filter, LINE, kernel);
+    }
+}
+
+#[test]
+fn every_length_of_filter_has_a_transform_on_every_card() {
+    for facts in [Facts::T4, Facts::A100, Facts::RTX_4090, Facts::H100] {
+        for taps in (9..=26).flat_map(|power| [(1 << power) - 1, 1 << power]) {
+            assert_eq!(recipe(facts, filter(taps), [1, 1 << 30, 1]).method, Method::Fft, "{taps}");
+        }
+    }
+}
+
+#[test]
+fn scratch_memory_does_not_grow_with_the_signal() {
+    for samples in [1 << 20, 1 << 28, 1 << 36] {
+        let scratch =
+            |taps, inner| recipe(Facts::H100, filter(taps), [1, samples, inner]).scratch_bytes;
+        assert_eq!(scratch(2049, 1), 0);
+        for (taps, inner) in [(131_072, 1), (1 << 20, 1), (2049, 2), (131_072, 100)] {
+            assert!(scratch(taps, inner) <= SCRATCH, "{taps} taps on {samples} by {inner}");
+        }
+    }
+}
+
+#[test]
+fn many_short_filters_do_not_get_huge_spectra() {
+    let many = Filter { count: 1 << 22, ..filter(48) };
+    assert_eq!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).method, Method::Direct);
+}

@@ -1,0 +1,191 @@
+//! The memory that pieces pass through, and the threads that drive them.
+
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+
+use ndarray::{ArrayViewMut3, Axis, ShapeBuilder};
+
+use super::cut::{ALIGNMENT, Cut, FEWEST_LANES, Piece, Transfer};
+use super::staging;
+use crate::error::Result;
+use crate::lock::lock;
+use crate::runtime::{Allocator, Memory, Pinned, RoundTrip, Staging, Stream, is_pinned};
+
+/// A core copies several times more slowly than the bus, so staging takes more threads: host-1024
+/// takes 3.4 pinned uploads with 8, and 2.4 with 16.
+const MOST_LANES: usize = 16;
+/// Where a long filter makes pieces large, there are fewer lanes, so as to pin no more than this.
+const MOST_PINNED_BYTES: usize = 512 << 20;
+/// Smaller lanes would only be allocated again as calls grow.
+const LEAST_BYTES: usize = 64 << 10;
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+/// Device memory of one size for each lane, kept from call to call.
+#[derive(Default)]
+pub(crate) struct Lanes(Vec<Memory>);
+
+/// Pinned and device memory, each for a piece's input and then its output.
+struct Lane<'a> {
+    pinned: &'a mut Pinned,
+    address: u64,
+    stream: &'a dyn Stream,
+    /// Whether other lanes run beside it.
+    overlap: bool,
+}
+
+impl Lanes {
+    pub fn run(
+        &mut self,
+        allocator: &Allocator,
+        staging: &Staging,
+        transfer: &Transfer<'_>,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<()> {
+        let cut = Cut::choose(transfer, allocator.budget())?;
+        let staged = !(is_pinned(input) && is_pinned(output));
+        let wanted = (*CORES).clamp(FEWEST_LANES, if staged { MOST_LANES } else { MOST_LANES / 2 });
+        // Lanes kept from a call with larger pieces are held to this too.
+        let room = transfer.room(allocator.budget()).min(MOST_PINNED_BYTES.max(cut.bytes()));
+        let count = wanted.min(room / cut.bytes()).min(cut.pieces());
+        let (bytes, stream) =
+            (self.reserve(allocator, count, cut.bytes(), room)?, &**allocator.stream());
+        staging.lend(stream.gpu(), [count, bytes], MOST_PINNED_BYTES, |pinned| {
+            let lanes = pinned.iter_mut().zip(&self.0[..count]).map(|(pinned, memory)| Lane {
+                pinned,
+                address: memory.address(),
+                stream,
+                overlap: count > 1,
+            });
+            drive(lanes, cut, input, output)
+        })
+    }
+
+    /// Makes sure of `count` lanes of at least `bytes`, within `room` in all, and gives their size.
+    fn reserve(
+        &mut self,
+        allocator: &Allocator,
+        count: usize,
+        bytes: usize,
+        room: usize,
+    ) -> Result<usize> {
+        let mut size = self.0.first().map_or(0, Memory::bytes);
+        if size < bytes || size.saturating_mul(count.max(self.0.len())) > room {
+            self.0.clear();
+            let step = (bytes.next_power_of_two() / 4).max(LEAST_BYTES);
+            size = bytes.next_multiple_of(step).min(room / count);
+        }
+        while self.0.len() < count {
+            self.0.push(allocator.allocate(size)?);
+        }
+        Ok(size)
+    }
+}
+
+/// Runs all pieces, with a thread for each lane.
+fn drive<'a>(
+    mut lanes: impl Iterator<Item = Lane<'a>>,
+    cut: Cut<'_>,
+    input: &[u8],
+    output: &mut [u8],
+) -> Result<()> {
+    // The first error takes the place of the remaining pieces, which stops every thread.
+    let work = Mutex::new(Ok(pieces(cut, output)));
+    let take_pieces = |mut lane: Lane<'_>| {
+        let next = || lock(&work).as_mut().ok()?.next();
+        while let Some((piece, to)) = next() {
+            if let Err(error) = lane.run(cut.transfer, &piece, input, to) {
+                let mut work = lock(&work);
+                if work.is_ok() {
+                    *work = Err(error);
+                }
+            }
+        }
+    };
+    match lanes.next() {
+        // Not `rayon`: a worker that waits there takes up other tasks, which may want these lanes.
+        Some(own) if own.overlap => thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the rest.
+            lanes.for_each(|lane| {
+                _ = thread::Builder::new().spawn_scoped(scope, || take_pieces(lane))
+            });
+            take_pieces(own);
+        }),
+        own => own.into_iter().for_each(take_pieces),
+    }
+    lock(&work).as_ref().map(|_| ()).map_err(Clone::clone)
+}
+
+impl Lane<'_> {
+    /// Takes a piece from `input` to `output`.
+    fn run(
+        &mut self,
+        transfer: &Transfer<'_>,
+        piece: &Piece,
+        input: &[u8],
+        mut output: ArrayViewMut3<'_, u8>,
+    ) -> Result<()> {
+        let samples = piece.planes.len() * piece.problem.samples * piece.columns.len();
+        let input_bytes = samples * piece.problem.filter.sample_bytes();
+        let output_offset = input_bytes.next_multiple_of(ALIGNMENT);
+        let (staged_input, staged_output) = self.pinned.split_at_mut(output_offset);
+        let staged_output = &mut staged_output[..output.len()];
+
+        let uploads =
+            &staging::gather(&transfer.problem, piece, input, &mut staged_input[..input_bytes]);
+        let (input, to) = (self.address, self.address + output_offset as u64);
+        let round_trip = |download: &mut [u8]| {
+            let (compute, overlap) =
+                (&|| (transfer.compute)(&piece.problem, input, to), self.overlap);
+            self.stream.round_trip(RoundTrip {
+                uploads,
+                input,
+                compute,
+                output: to,
+                download,
+                overlap,
+            })
+        };
+        match output.as_slice_mut() {
+            Some(direct) if is_pinned(direct) => round_trip(direct),
+            _ => round_trip(staged_output).map(|()| staging::scatter(staged_output, output)),
+        }
+    }
+}
+
+/// Each piece with its own part of the output, as planes of rows of bytes.
+fn pieces<'a>(
+    cut: Cut<'a>,
+    output: &'a mut [u8],
+) -> impl Iterator<Item = (Piece, ArrayViewMut3<'a, u8>)> + Send {
+    let Transfer { problem, output_inner, .. } = cut.transfer;
+    let size = problem.filter.sample_bytes();
+    let shape = (problem.outer, problem.length, output_inner.unwrap_or(problem.inner) * size);
+    let strides = (problem.output.outer * size, problem.output.along * size, 1);
+    let output = ArrayViewMut3::from_shape(shape.strides(strides), output)
+        .expect("a problem's outputs lie within its slice and do not overlap");
+    let strip_bytes = output_inner.unwrap_or(cut.columns) * size;
+    split(output, Axis(0), cut.planes).flat_map(move |(plane, planes)| {
+        split(planes, Axis(1), cut.outputs).flat_map(move |(output, band)| {
+            split(band, Axis(2), strip_bytes)
+                .map(move |(byte, part)| (cut.piece(plane, output, byte / size), part))
+        })
+    })
+}
+
+/// Consecutive parts of at most `step` along `axis`, each with its first index.
+fn split(
+    whole: ArrayViewMut3<'_, u8>,
+    axis: Axis,
+    step: usize,
+) -> impl Iterator<Item = (usize, ArrayViewMut3<'_, u8>)> + Send {
+    let len = whole.len_of(axis);
+    let mut rest = Some(whole);
+    (0..len).step_by(step).map_while(move |first| {
+        let (part, later) = rest.take()?.split_at(axis, step.min(len - first));
+        rest = Some(later);
+        Some((first, part))
+    })
+}
