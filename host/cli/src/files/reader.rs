@@ -229,16 +229,11 @@ fn load_text(source: &mut Source, size: Option<u64>, name: &str) -> Result<Heade
     source.bytes().take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_TEXT_BYTES, too_long());
 
-    let table = text::parse(&encoding_rs::UTF_8.decode(&bytes).0)?;
-    for heading in &table.headings {
-        crate::note!("{name}: skipped the heading {heading}");
-    }
+    let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+    drop(bytes);
+    let table = text::parse(text, |remark| crate::note!("{name}: {remark}"))?;
+    *source = Source::Memory(Cursor::new(bytemuck::cast_slice(&table.parts).to_vec()));
     let kind = Kind { double: true, complex: table.complex };
-    let parts = table
-        .values
-        .iter()
-        .flat_map(|value| [value.re, value.im].into_iter().take(kind.bytes() / 8));
-    *source = Source::Memory(Cursor::new(parts.flat_map(f64::to_ne_bytes).collect()));
     Ok(Header::new(Encoding::native(kind), Some(table.shape)))
 }
 

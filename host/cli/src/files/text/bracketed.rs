@@ -1,12 +1,15 @@
 //! Arrays pasted from Python, NumPy or MATLAB.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::number::split_at_blanks;
-use super::{Line, Rows, is_heading, is_separator, quote};
+use super::{Rows, Table, is_empty_row, is_heading, is_separator, line_of, quote};
 
 /// NumPy wraps its lines to this many characters.
 const NUMPY_WIDTH: usize = 75;
+
+const SHORTENED: &str =
+    "\"...\" stands for values that were left out; save the array with numpy.savetxt";
 
 /// Whether an array starts here, perhaps after `name =` and `np.array(`.
 pub fn opens(line: &str) -> bool {
@@ -17,157 +20,86 @@ pub fn opens(line: &str) -> bool {
     (call.is_empty() || call.ends_with("array(")) && !is_unit
 }
 
-pub fn parse(lines: &[Line]) -> Result<Rows> {
-    let groups = innermost_groups(lines)?;
-    let mut rows = Rows::default();
-    let mut ellipsis = None;
-    for group in &groups {
-        let first = rows.rows.len();
-        read_group(group, &mut rows, &mut ellipsis)?;
-        let has_semicolons = group.iter().any(|piece| piece.text.contains(';'));
-        if groups.len() > 1 || is_nested(lines) {
+pub fn parse(text: &str, body: &str) -> Result<Table> {
+    let pairs = body.matches('[').count();
+    ensure!(pairs <= body.matches(']').count(), "it is truncated: a [ is never closed");
+    let mut rows = Rows { text, ..Rows::default() };
+    let (mut depth, mut has_opened) = (1, true);
+    for part in body.split_inclusive(['[', ']']).skip(1) {
+        let inside = part.trim_end_matches(['[', ']']);
+        let line = || line_of(text, inside.trim_start_matches(is_separator));
+        if !has_opened || !part.ends_with(']') {
+            // Between rows there are only separators, and after the array only the end of a call.
+            let filler = inside.trim_matches(is_separator);
+            let has_keys = filler.starts_with("dtype=") || filler.starts_with("shape=");
+            let is_tail = filler == ")" || has_keys && filler.ends_with(')');
+            let is_harmless = filler.is_empty() || depth == 0 && is_tail;
+            ensure!(!filler.contains("..."), "line {}: {SHORTENED}", line());
+            ensure!(is_harmless, "line {}: {} lies outside the rows", line(), quote(filler));
+        } else if inside.contains(';') {
+            ensure!(pairs == 1, "line {}: nested brackets cannot hold semicolons", line());
+            read_group(inside, true, &mut rows)?;
+        } else {
+            read_group(inside, false, &mut rows)?;
             ensure!(
-                !has_semicolons,
-                "line {}: nested brackets cannot hold semicolons",
-                group[0].number
-            );
-            rows.join_from(first);
-        } else if !has_semicolons
-            && rows.rows.len() > 1
-            && rows.rows.iter().any(|&(_, len)| len > 1)
-        {
-            ensure!(
-                is_wrapped_by_numpy(lines, &rows),
+                pairs > 1 || is_one_list(body, inside),
                 "line {}: the brackets are ambiguous, as NumPy would read one list and MATLAB a row to a line; \
                  join the lines, or end each row with a semicolon",
-                group[0].number
+                line()
             );
-            rows.join_from(first);
+        }
+        has_opened = part.ends_with('[');
+        depth += i32::from(has_opened) - i32::from(part.ends_with(']'));
+        ensure!(depth >= 0, "line {} has a stray ]", line());
+        ensure!(depth <= 2, "line {}: text can hold one or two axes, not more; use .npy", line());
+    }
+    Ok(rows.finish())
+}
+
+/// A comma or MATLAB's `...` carries a row on to the next line.
+fn is_continued(line: &str) -> bool {
+    line.trim_end().ends_with(',') || line.trim_end().ends_with("...")
+}
+
+/// Reads what one pair of brackets holds: a row, or a matrix whose rows end at semicolons and lines' ends.
+fn read_group<'a>(group: &'a str, is_matrix: bool, rows: &mut Rows<'a>) -> Result<()> {
+    let (text, mut dots) = (rows.text, None);
+    for piece in group.split_inclusive([';', '\n']) {
+        let line = piece.trim_end_matches(';').trim();
+        let values = line.strip_suffix("...").unwrap_or(line).trim_end();
+        let push = |cell: &str| {
+            ensure!(cell.trim() != "...", "line {}: {SHORTENED}", line_of(text, piece));
+            rows.push(piece, cell)
+        };
+        match values.strip_suffix(',').unwrap_or(values) {
+            listed if listed.contains(',') => listed.split(',').try_for_each(push)?,
+            spaced => split_at_blanks(spaced, spaced.contains('.')).try_for_each(push)?,
+        }
+        dots = line.ends_with("...").then_some((piece, rows.len)).or(dots);
+        let ends_row = piece.ends_with(';') || !line.is_empty() && !is_continued(line);
+        if is_matrix && ends_row && rows.len > 0 {
+            rows.end_row(piece)?;
         }
     }
-    // NumPy shows the first and last three values of a long array, and may wrap the line after its dots.
-    if let Some((line, 3)) = ellipsis {
-        ensure!(rows.values.len() != 6, shortened(line));
+    // NumPy shows the first and last three values of a long row, and may wrap the line after its dots.
+    if let (Some((piece, 3)), false) = (dots, is_matrix) {
+        ensure!(rows.len != 6, "line {}: {SHORTENED}", line_of(text, piece));
     }
-    Ok(rows)
+    if is_matrix && rows.len == 0 { Ok(()) } else { rows.end_row(group) }
 }
 
-fn is_nested(lines: &[Line]) -> bool {
-    lines.iter().map(|line| line.text.matches('[').count()).sum::<usize>() > 1
-}
-
-fn shortened(line: usize) -> String {
-    format!(
-        "line {line}: \"...\" stands for values that were left out; save the array with numpy.savetxt"
-    )
-}
-
-/// The text inside each pair of brackets that holds no other, line by line.
-fn innermost_groups<'a>(lines: &[Line<'a>]) -> Result<Vec<Vec<Line<'a>>>> {
-    let mut groups = Vec::new();
-    let mut open: Option<Vec<Line>> = None;
-    let mut depth = 0_usize;
-    for (index, line) in lines.iter().enumerate() {
-        let start = if index == 0 { line.text.find('[').unwrap_or(0) } else { 0 };
-        for part in line.text[start..].split_inclusive(['[', ']']) {
-            let piece = Line { text: part.strip_suffix(['[', ']']).unwrap_or(part), ..*line };
-            match &mut open {
-                Some(group) if !part.ends_with('[') => group.push(piece),
-                _ => open
-                    .take()
-                    .unwrap_or_default()
-                    .iter()
-                    .chain([&piece])
-                    .try_for_each(|piece| check_filler(piece, depth))?,
-            }
-            if part.ends_with('[') {
-                depth += 1;
-                ensure!(
-                    depth <= 2,
-                    "line {}: text can hold one or two axes, not more; use .npy",
-                    line.number
-                );
-                open = Some(Vec::new());
-            } else if part.ends_with(']') {
-                depth = depth
-                    .checked_sub(1)
-                    .with_context(|| format!("line {} has a stray ]", line.number))?;
-                groups.extend(open.take());
-            }
-        }
+/// Lines are one list if each is continued, if they are a column, or if NumPy wrapped them.
+/// It writes no commas, and fills each line but the last.
+fn is_one_list(body: &str, group: &str) -> bool {
+    let lines = |text| str::lines(text).rev().filter(|line| !is_empty_row(line));
+    if lines(group).skip(1).all(is_continued) {
+        return true;
     }
-    ensure!(depth == 0, "it is truncated: a [ is never closed");
-    Ok(groups)
-}
-
-/// Between rows there are only separators, and after the array only the end of a call or statement.
-fn check_filler(piece: &Line, depth: usize) -> Result<()> {
-    let text = piece.text.trim_matches(is_separator);
-    ensure!(!text.contains("..."), shortened(piece.number));
-    let is_tail = text == ")"
-        || text.ends_with(')') && ["dtype=", "shape="].iter().any(|key| text.starts_with(key));
-    ensure!(
-        text.is_empty() || depth == 0 && is_tail,
-        "line {}: {} lies outside the rows",
-        piece.number,
-        quote(text)
-    );
-    Ok(())
-}
-
-/// A semicolon or a line's end ends a row, unless a comma or MATLAB's `...` carries it on.
-fn read_group(
-    group: &[Line],
-    rows: &mut Rows,
-    ellipsis: &mut Option<(usize, usize)>,
-) -> Result<()> {
-    let mut is_continued = false;
-    for line in group {
-        let text = line.text.trim();
-        let before_dots = text.strip_suffix("...");
-        for row in before_dots.unwrap_or(text).split_inclusive(';') {
-            let values = row.trim_end_matches(';').trim();
-            let cells = match values.strip_suffix(',').unwrap_or(values) {
-                listed if listed.contains(',') => {
-                    listed.split(',').map(|cell| cell.trim().to_owned()).collect()
-                }
-                spaced => split_at_blanks(spaced, spaced.contains('.')),
-            };
-            if cells.iter().any(|cell| cell == "...") {
-                bail!(shortened(line.number));
-            }
-            if !cells.is_empty() {
-                rows.push(line.number, &cells)?;
-                if is_continued {
-                    rows.join_from(rows.rows.len() - 2);
-                }
-            }
-            is_continued = !cells.is_empty()
-                && !row.ends_with(';')
-                && (values.ends_with(',') || before_dots.is_some());
-        }
-        if before_dots.is_some() {
-            *ellipsis = Some((line.number, rows.values.len()));
-        }
-    }
-    Ok(())
-}
-
-/// NumPy pads its values to one width and fills each line but the last.
-fn is_wrapped_by_numpy(lines: &[Line], rows: &Rows) -> bool {
-    let (Some((_, full_lines)), [(_, columns), .., (_, last)]) =
-        (lines.split_last(), &rows.rows[..])
-    else {
-        return false;
-    };
-    let width = lines[0].text.len();
-    let is_full = |line: &Line| {
-        let len = line.text.len();
-        len <= NUMPY_WIDTH && len + width / columns + 8 >= NUMPY_WIDTH
-    };
-    let is_no_matrix =
-        last < columns && rows.rows.iter().rev().skip(1).all(|(_, len)| len == columns);
-    lines[0].text.trim_start().starts_with('[')
-        && lines.iter().all(|line| !line.text.contains(','))
-        && (is_no_matrix || full_lines.iter().all(is_full))
+    let widths = || lines(group).map(|line| split_at_blanks(line, line.contains('.')).count());
+    let columns = widths().max().unwrap_or(1);
+    let is_no_matrix = widths().next() < Some(columns) && widths().skip(1).all(|n| n == columns);
+    let is_full = |len: usize| (len..=len + len / columns + 8).contains(&NUMPY_WIDTH);
+    let is_wrapped = is_no_matrix || lines(body).skip(1).map(str::len).all(is_full);
+    !lines(group).any(|line| line.contains(','))
+        && (columns == 1 || body.trim_start().starts_with('[') && is_wrapped)
 }

@@ -1,162 +1,200 @@
-//! Rows without brackets. A comma may separate values or mark decimals, so both readings are tried.
+//! Rows without brackets. Commas separate values, unless something shows that they mark decimals.
 
-use anyhow::{Result, bail, ensure};
+use std::borrow::Cow;
 
-use super::number::split_at_blanks;
-use super::{Line, Rows, quote};
+use anyhow::{Result, anyhow, bail, ensure};
 
-pub fn parse(lines: &[Line]) -> Result<Rows> {
-    let any = |pattern: &str| lines.iter().find(|line| line.text.contains(pattern));
-    let separator = any(";").map(|_| ';');
-    let Some(&comma) = any(",") else {
-        return read(lines, separator, &mut |_, cell| Ok(cell));
+use super::number::{split_at_blanks, starts_with_digit};
+use super::{CURE, Rows, Table, is_empty_row, line_of, offset, parse_number, quote};
+
+/// What lies between cells. `None` is blanks.
+type Separator = Option<char>;
+
+pub fn parse(text: &str, body: &str) -> Result<Table> {
+    let (table, separator) = read_either_way(text, body)?;
+    check_headings(text, body, separator)?;
+    let counts_from = |start: usize| {
+        (start..).zip(body.lines().filter(|line| !is_empty_row(line))).all(|(index, line)| {
+            let first = cells(line, separator).find(|cell| !cell.is_empty());
+            first.is_some_and(|cell| cell.trim_matches('"').parse() == Ok(index))
+        })
     };
-    let ambiguous = |readings: &str, cure: &str| {
-        anyhow::anyhow!(
-            "line {}: {} is ambiguous, as a comma may {readings}; {cure}",
-            comma.number,
-            quote(comma.text)
+    ensure!(
+        table.shape.len() == 1 || table.shape[0] < 3 || !counts_from(0) && !counts_from(1),
+        "line {}: the first column counts the rows, so it is ambiguous; \
+         remove an index, or if it is data, write 1 as 1.0",
+        line_of(text, body)
+    );
+    Ok(table)
+}
+
+fn read_either_way(text: &str, body: &str) -> Result<(Table, Separator)> {
+    let plain = |separator| read(text, body, separator, |_, cell| Ok(cell.into()));
+    let semicolon = body.contains(';').then_some(';');
+    let Some(comma) = body.lines().find(|line| line.contains(',')) else {
+        return Ok((plain(semicolon)?, semicolon));
+    };
+    let place = format!("line {}: {}", line_of(text, comma), quote(comma));
+    let ambiguous = |or: &str| {
+        format!(
+            "{place} is ambiguous, as a comma may {or}; write decimals with a point, \
+             no thousands marks, and a space after each comma between values"
         )
     };
 
-    let has_other_separator = separator.is_some()
-        || any("\t").is_some() && any(",\t").is_none()
-        || lines
-            .iter()
-            .flat_map(|line| line.text.split(','))
-            .any(|cell| cell.matches('"').count() == 1);
-
-    let separated = read(lines, Some(','), &mut |_, cell| Ok(cell));
-    let decimal = read_decimal_commas(lines, separator);
-    match (separated, decimal) {
-        (Ok(_), Ok(_)) if !lines.iter().any(|line| line.text.split(',').any(is_odd_integer)) => {
-            Err(ambiguous(
-                "be a decimal comma or separate two values",
-                "write decimals with a point, and a space after each comma between values",
-            ))
-        }
-        (_, Ok((_, could_be_thousands))) if could_be_thousands => Err(ambiguous(
-            "be a decimal comma or mark thousands",
-            "write decimals with a point, and no thousands marks",
-        )),
-        (_, Ok((rows, _))) => Ok(rows),
-        (Ok(_), Err(_)) if lines.iter().all(|line| is_one_grouped_number(line.text.trim())) => {
-            Err(ambiguous(
-                "be part of one number or separate values",
-                "remove thousands marks, or write a space after each comma between values",
-            ))
-        }
-        (Ok(rows), Err(_)) => Ok(rows),
-        (Err(_), Err(error)) if has_other_separator => Err(error),
-        (Err(error), Err(_)) => Err(error),
+    let pieces = || body.split([',', '\n']).map(str::trim);
+    let is_quoted = pieces().any(|piece| piece.matches('"').count() == 1);
+    let is_quoted_csv = is_quoted && (body.contains("\",") || body.contains(",\""));
+    let separator = semicolon.or(is_quoted_csv.then_some(','));
+    let decimal = read_decimal_commas(text, body, separator);
+    // Nobody writes the integers 05 or -0, and no cell holds two values.
+    let is_no_cell = |piece: &str| {
+        let is_odd = piece == "-0" || piece.strip_prefix('0').is_some_and(starts_with_digit);
+        is_odd || split_at_blanks(piece, false).nth(1).is_some()
+    };
+    let is_separated_otherwise =
+        semicolon.is_some() || is_quoted || pieces().any(|piece| piece.contains('\t'));
+    let could_be_decimal = decimal.is_ok();
+    if is_separated_otherwise
+        || could_be_decimal && (text.starts_with("sep=;") || pieces().any(is_no_cell))
+    {
+        let (table, could_be_thousands) = decimal?;
+        ensure!(!could_be_thousands, ambiguous("mark decimals or thousands"));
+        return Ok((table, separator));
     }
+    drop(decimal);
+    let doubt = ambiguous("mark decimals or separate values");
+    let table = plain(Some(',')).map_err(|error| match could_be_decimal {
+        true => anyhow!("{error}. Or {doubt}"),
+        false => error,
+    })?;
+    ensure!(!could_be_decimal, doubt);
+    let is_grouped = body.split_whitespace().all(is_one_grouped_number);
+    ensure!(!is_grouped, ambiguous("mark thousands or separate values"));
+    Ok((table, Some(',')))
 }
 
 /// Also tells whether every comma could mark thousands instead.
-fn read_decimal_commas(lines: &[Line], separator: Option<char>) -> Result<(Rows, bool)> {
-    // A comma that no digit follows can only separate.
-    let spaced = |line: &Line| {
-        line.text.replace("\",\"", "\" \"").replace(", ", " ").trim_end_matches(',').to_owned()
-    };
-    let texts: Vec<String> = lines.iter().map(spaced).collect();
-    let lines: Vec<Line> =
-        lines.iter().zip(&texts).map(|(line, text)| Line { text, ..*line }).collect();
-
+fn read_decimal_commas(text: &str, body: &str, separator: Separator) -> Result<(Table, bool)> {
     let (mut commas, mut all_like_thousands) = (0, true);
-    let rows = read(&lines, separator, &mut |line, cell| {
+    let table = read(text, body, separator, |line, cell| {
         ensure!(
             !cell.contains('.'),
-            "line {line}: {} has a point, in a file whose commas are not between values; \
+            "line {}: {} has a point, in a file whose commas are not between values; \
              use one decimal mark, and no thousands marks",
-            quote(&cell)
+            line_of(text, line),
+            quote(cell)
         );
-        let between_digits = |(before, after): (&str, &str)| {
-            before.ends_with(|c: char| c.is_ascii_digit())
-                && after.starts_with(|c: char| c.is_ascii_digit())
-        };
-        if !cell.split_once(',').is_some_and(between_digits)
-            || cell.matches(',').count() > 1 && !cell.ends_with(['i', 'j'])
-        {
-            return Ok(cell);
-        }
-        commas += 1;
-        all_like_thousands &= is_grouped(cell.trim_matches('"'), ',');
-        Ok(cell.replace(',', "."))
+        // A comma may also follow a value, but a line that is only `50,` has an empty cell.
+        let value = cell.trim_end_matches(',');
+        let cell = if value.contains(',') || cell != line { value } else { cell };
+        let is_decimal = cell.split_once(',').is_some_and(|(whole, fraction)| {
+            whole.ends_with(|c: char| c.is_ascii_digit()) && starts_with_digit(fraction)
+        });
+        commas += usize::from(is_decimal);
+        all_like_thousands &= !is_decimal || is_grouped(cell.trim_matches('"'), ',');
+        Ok(if is_decimal { cell.replace(',', ".").into() } else { cell.into() })
     })?;
     ensure!(commas > 0, "it mixes commas with other separators; use one kind");
-    Ok((rows, all_like_thousands))
+    Ok((table, all_like_thousands))
 }
 
-/// Splits at `separator`, or else at blanks.
-fn read(
-    lines: &[Line],
-    separator: Option<char>,
-    respell: &mut dyn FnMut(usize, String) -> Result<String>,
-) -> Result<Rows> {
-    let split = |line: &Line| match separator {
-        Some(separator) => line.text.split(separator).map(|cell| cell.trim().to_owned()).collect(),
-        None => split_at_blanks(line.text.trim(), false),
+/// The cells of `line`, up to the last that is not empty.
+fn cells(line: &str, separator: Separator) -> Box<dyn Iterator<Item = &str> + '_> {
+    let Some(separator) = separator else {
+        // A comma on its own only separates, unless it leaves the first cell empty.
+        let words = split_at_blanks(line, false).enumerate();
+        return Box::new(words.filter(|&(at, word)| at == 0 || word != ",").map(|(_, word)| word));
     };
-    // A table need not start in a spreadsheet's first column.
-    let margin = lines
-        .iter()
-        .map(|line| split(line).iter().take_while(|cell| cell.is_empty()).count())
-        .min();
-    let margin = margin.filter(|_| lines.len() > 1);
-    if let ([line], None) = (lines, separator) {
+    let mut is_quoted = false;
+    let ends_cell = move |c: char| {
+        is_quoted ^= c == '"';
+        c == separator && !is_quoted
+    };
+    let line = line.trim_end_matches(|c: char| c == separator || c.is_whitespace());
+    Box::new(line.split(ends_cell).map(str::trim))
+}
+
+/// A table need not start in a spreadsheet's first column.
+fn margin(line: &str, separator: Separator) -> usize {
+    cells(line, separator).take_while(|cell| is_empty_row(cell)).count()
+}
+
+/// `respell` gets each cell after its line.
+fn read<'a>(
+    text: &'a str,
+    body: &'a str,
+    separator: Separator,
+    mut respell: impl FnMut(&str, &'a str) -> Result<Cow<'a, str>>,
+) -> Result<Table> {
+    let first = body.lines().next().unwrap_or_default();
+    let has_tabs = separator.is_none() && first.contains('\t');
+    let is_row = |line: &&str| !line.trim().is_empty() || has_tabs && line.contains('\t');
+    let lines = || body.lines().filter(is_row);
+    let (last, is_one_line) = (lines().next_back().unwrap_or(first), first.len() == body.len());
+    let margin = lines().map(|line| margin(line, separator)).min().filter(|_| !is_one_line);
+    // One list over several lines, as in source code: a comma ends each line but the last.
+    let is_continued = |line: &str| line.trim_end().ends_with(',') && !line.contains(",,");
+    let is_list = separator == Some(',')
+        && lines().rev().skip(1).all(is_continued)
+        && !last.trim_end().ends_with(',')
+        && cells(last, separator).count() <= cells(first, separator).count();
+    // Blanks hide the empty cells between tabs, which are harmless only as whole columns.
+    let gaps = |line| (0..).zip(cells(line, Some('\t'))).filter(|(_, cell)| cell.is_empty());
+
+    let mut rows = Rows { text, ..Rows::default() };
+    let first_gaps: Vec<(u32, &str)> = gaps(first).collect();
+    for line in lines() {
+        let number = || line_of(text, line);
+        ensure!(!is_empty_row(line), "line {} is an empty row; fill it in or remove it", number());
+        let is_aligned = || match is_one_line {
+            true => gaps(line.trim()).next().is_none(),
+            false => gaps(line).eq(first_gaps.iter().copied()),
+        };
         ensure!(
-            !line.text.trim().contains("\t\t"),
-            "line {} has an empty cell; fill it in or remove it",
-            line.number
+            !has_tabs || !line.contains('\t') || is_aligned(),
+            "line {} has an empty cell, or an earlier one has; put one tab between values",
+            number()
         );
-    }
-
-    let mut rows = Rows::default();
-    for line in lines {
-        let mut cells: Vec<String> = split(line).split_off(margin.unwrap_or(0));
-        while cells.last().is_some_and(String::is_empty) {
-            cells.pop();
+        let trimmed = line.trim();
+        for cell in cells(line, separator).skip(margin.unwrap_or(0)) {
+            rows.push(line, &respell(trimmed, cell)?)?;
         }
-        let cells: Vec<String> =
-            cells.into_iter().map(|cell| respell(line.number, cell)).collect::<Result<_>>()?;
-        rows.push(line.number, &cells)?;
+        if !is_list {
+            rows.end_row(line)?;
+        }
     }
-    if separator == Some(',') && is_wrapped_list(lines, &rows) {
-        rows.join_from(0);
-    }
-    if rows.shape()?.len() == 2 && has_index_column(lines, &rows) {
-        bail!(
-            "its first column counts the rows, so it is ambiguous: remove it, or if it is data, write 1 as 1.0"
+    Ok(rows.finish())
+}
+
+/// A line above the numbers that has the table's columns is part of the table.
+fn check_headings(text: &str, body: &str, separator: Separator) -> Result<()> {
+    let first = body.lines().next().unwrap_or_default();
+    let separator = separator.or(first.trim().contains('\t').then_some('\t'));
+    let (columns, first_margin) = (cells(first, separator).count(), margin(first, separator));
+    let (mut is_header, mut empty_row) = (false, None);
+    for (number, line) in (1..).zip(text[..offset(text, body)].lines()) {
+        if is_empty_row(line) {
+            let has_cells = separator.is_some_and(|separator| line.contains(separator));
+            let is_missing = is_header && has_cells || line.trim() == "\"\"";
+            empty_row = empty_row.or(is_missing.then_some(number));
+            continue;
+        }
+        (is_header, empty_row) = (cells(line, separator).count() == columns, None);
+        ensure!(
+            !is_header || margin(line, separator) <= first_margin,
+            "line {number}: the first column has no name, so it is ambiguous; \
+             remove an index, or if it is data, name it"
+        );
+        let is_number = |cell: &str| parse_number(&cell.replace(',', ".")).is_some();
+        ensure!(
+            !is_header || !cells(line, separator).any(is_number),
+            "line {number}: {} is ambiguous, as it has the table's columns and a number in one; {CURE}",
+            quote(line)
         );
     }
-    Ok(rows)
-}
-
-/// One list over several lines, as in source code: a comma ends each line but the last.
-fn is_wrapped_list(lines: &[Line], rows: &Rows) -> bool {
-    let is_continued = |line: &Line| line.text.trim_end().ends_with(',');
-    let (Some((last, others)), [(_, width), .., (_, last_width)]) =
-        (lines.split_last(), &rows.rows[..])
-    else {
-        return false;
-    };
-    others.iter().all(is_continued) && !is_continued(last) && last_width <= width
-}
-
-fn has_index_column(lines: &[Line], rows: &Rows) -> bool {
-    let first_cell = |line: &Line| {
-        line.text.split(super::is_separator).find(|cell| !cell.is_empty())?.parse::<usize>().ok()
-    };
-    let counts_from =
-        |start: usize| (start..).zip(lines).all(|(index, line)| first_cell(line) == Some(index));
-    rows.rows[0].1 == 2 && lines.len() > 2 && (counts_from(0) || counts_from(1))
-}
-
-/// Nobody writes the integers 05 or -0, so they are parts of decimals.
-fn is_odd_integer(cell: &str) -> bool {
-    let cell = cell.trim();
-    cell == "-0"
-        || cell.strip_prefix('0').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    let Some(number) = empty_row else { return Ok(()) };
+    bail!("line {number} is an empty row; fill it in or remove it")
 }
 
 /// Like 1,234.5 or 1.234,5 or 1,000,000.

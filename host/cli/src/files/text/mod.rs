@@ -1,4 +1,6 @@
 //! Numbers in text, as people save and paste them. What could be read in two ways is refused.
+//!
+//! Lines and cells are slices of the one text, so they take no memory and know their own place.
 
 mod bracketed;
 mod delimited;
@@ -7,102 +9,106 @@ mod number;
 mod tests;
 
 use anyhow::{Result, bail, ensure};
-use num_complex::Complex64;
 
 pub use number::parse_number;
 
+const CURE: &str = "correct it, or if it is a title or remark, start that with #";
+
 /// A list if there was one row or one column, else rows of equal length.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Table {
-    pub values: Vec<Complex64>,
+    /// One for each value; real, then imaginary, if any value is complex.
+    pub parts: Vec<f64>,
     pub shape: Vec<usize>,
     pub complex: bool,
-    /// The lines skipped above the numbers, each with its place.
-    pub headings: Vec<String>,
 }
 
-/// A line without its comment.
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    number: usize,
-    text: &'a str,
-}
-
-pub fn parse(text: &str) -> Result<Table> {
+/// `note` hears of each line that is skipped, and of what looks like a mistake.
+pub fn parse(text: String, mut note: impl FnMut(String)) -> Result<Table> {
     ensure!(!text.contains('\0'), "it is not text, or it is UTF-16 without a byte-order mark");
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{2212}', "-");
-    let lines: Vec<Line> = (1..)
-        .zip(text.lines())
-        .map(|(number, line)| Line { number, text: without_comment(line) })
-        .filter(|line| !line.text.chars().all(is_separator))
-        .collect();
-    let (headings, body) = lines.split_at(count_headings(&lines));
-    let rows = match (body.first(), headings.last()) {
-        (Some(line), _) if bracketed::opens(line.text) => bracketed::parse(body)?,
-        (Some(_), _) => delimited::parse(body)?,
-        (None, Some(line)) => {
-            bail!("it has no line of numbers; line {} is {}", line.number, quote(line.text))
-        }
-        (None, None) => Rows::default(),
+    let text = &without_comments(text);
+    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !is_empty_row(line));
+    let starts_table = |(_, line): &(usize, &str)| bracketed::opens(line) || !is_heading(line);
+    let Some((start, first)) = lines.clone().find(starts_table) else {
+        let Some((number, line)) = lines.next() else { return Ok(Rows::default().finish()) };
+        bail!("it has no line of numbers; line {number} is {}", quote(line));
     };
-    let headings = headings
-        .iter()
-        .map(|line| format!("{} on line {}", quote(line.text), line.number))
-        .collect();
-    Ok(Table { shape: rows.shape()?, values: rows.values, complex: rows.complex, headings })
+    let end = text.trim_end_matches(is_separator).len();
+    let body = &text[offset(text, first)..end + text[end..].find('\n').unwrap_or(0)];
+    let read = if bracketed::opens(first) { bracketed::parse } else { delimited::parse };
+    let table = read(text, body)?;
+
+    for (number, line) in lines.take_while(|&(number, _)| number < start) {
+        note(format!("skipped the heading {} on line {number}", quote(line)));
+    }
+    if let [count, rest @ ..] = &table.parts[..]
+        && *count == rest.len() as f64
+        && rest.iter().any(|value| value.fract() != 0.0)
+    {
+        note(format!("warning: the first value, {count}, looks like a count of the others"));
+    }
+    Ok(table)
 }
 
-/// A spreadsheet's empty row, `""`, counts only if a heading follows. After the last, it is a missing value.
-fn count_headings(lines: &[Line]) -> usize {
-    let is_empty_row = |line: &Line| line.text.trim() == "\"\"";
-    let is_above =
-        |line: &&Line| is_empty_row(line) || is_heading(line.text) && !bracketed::opens(line.text);
-    let above = &lines[..lines.iter().take_while(is_above).count()];
-    above.iter().rposition(|line| !is_empty_row(line)).map_or(0, |last| last + 1)
+/// Keeps every line, and ends each in `\n`.
+fn without_comments(text: String) -> String {
+    const SPREADSHEET_ERRORS: [&str; 7] =
+        ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
+    let mut clean = String::with_capacity(text.len() + 1);
+    for line in text.lines().flat_map(|line| line.split('\r')) {
+        // Older Windows programs print infinity as 1.#INF.
+        let is_value = |at: usize| {
+            SPREADSHEET_ERRORS.iter().any(|error| line[at..].starts_with(error))
+                || line[..at].ends_with("1.") && line[at + 1..].starts_with(['I', 'Q', 'S'])
+        };
+        if !["%", "```"].iter().any(|mark| line.trim_start().starts_with(mark)) {
+            let comment = line.find('#').filter(|&at| !is_value(at));
+            let kept = comment.map_or(line, |at| line[..at].trim_end());
+            clean.extend(kept.chars().map(|c| if c == '\u{2212}' { '-' } else { c }));
+        }
+        clean.push('\n');
+    }
+    clean
 }
 
 fn is_separator(character: char) -> bool {
     character.is_whitespace() || matches!(character, ',' | ';')
 }
 
-fn without_comment(line: &str) -> &str {
-    const SPREADSHEET_ERRORS: [&str; 7] =
-        ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
-    if ["%", "```"].iter().any(|mark| line.trim_start().starts_with(mark)) {
-        return "";
-    }
-    // Older Windows programs print infinity as 1.#INF.
-    let is_value = |at: usize| {
-        SPREADSHEET_ERRORS.iter().any(|error| line[at..].starts_with(error))
-            || line[..at].ends_with("1.") && line[at + 1..].starts_with(['I', 'Q', 'S'])
-    };
-    line.find('#').filter(|&at| !is_value(at)).map_or(line, |at| &line[..at])
+fn is_empty_row(line: &str) -> bool {
+    line.chars().all(|c| is_separator(c) || c == '"')
 }
 
 /// A title or header is mostly words. A mistyped or missing number must not pass for one.
 fn is_heading(line: &str) -> bool {
     const MISSING: [&str; 5] = ["na", "n/a", "#n/a", "null", "none"];
+    let is_number = |token: &&str| parse_number(token).is_some();
     let is_word = |token: &&str| {
         let letters = token.trim_start_matches(|c: char| !c.is_alphanumeric());
         let is_name = letters.starts_with(char::is_alphabetic) && !token.starts_with('#');
-        let has_decimals =
-            token.split('.').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let has_decimals = token.split('.').skip(1).any(number::starts_with_digit);
         let is_missing = MISSING.contains(&token.to_lowercase().as_str());
-        is_name && !has_decimals && !is_missing && parse_number(token).is_none()
+        is_name && !has_decimals && !is_missing && !is_number(token)
     };
-    let tokens: Vec<&str> = line.split(is_separator).filter(|token| !token.is_empty()).collect();
-    let words = tokens.iter().copied().filter(is_word).count();
-    let numbers = tokens.iter().filter(|token| parse_number(token).is_some()).count();
-    if matches!(tokens[..], [first, second] if numbers == 1 && (first.contains('.') || second.contains('.')))
-    {
-        // One value with a remark or a unit.
+    let tokens = || line.split(is_separator).filter(|token| !token.is_empty());
+    let first = tokens().next().unwrap_or_default();
+    if first.trim_matches('"').split("//").take(1).any(|word| is_number(&word)) {
         return false;
     }
+    let (words, numbers) = (tokens().filter(is_word).count(), tokens().filter(is_number).count());
+    let is_labelled_value = tokens().count() == 2 && numbers == 1 && line.contains('.');
     let is_ruler =
         line.trim().len() >= 3 && line.chars().all(|c| is_separator(c) || "-=_*".contains(c));
-    is_ruler
-        || words > numbers
-        || words > 0 && tokens.first().is_some_and(is_word) && numbers <= words + 1
+    is_ruler || !is_labelled_value && (words > numbers || is_word(&first) && numbers <= words + 1)
+}
+
+/// Where `part`, a slice of `text`, starts.
+fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+fn line_of(text: &str, part: &str) -> usize {
+    1 + text[..offset(text, part)].matches('\n').count()
 }
 
 /// Enough of `text` for a message.
@@ -112,44 +118,48 @@ fn quote(text: &str) -> String {
     format!("{start:?}{}", if characters.next().is_some() { "..." } else { "" })
 }
 
-/// Rows of numbers, not yet known to be equally long.
+/// A table being filled. Each `place` is a slice of `text`, for messages.
 #[derive(Default)]
-struct Rows {
-    values: Vec<Complex64>,
-    /// Each row's line and length.
-    rows: Vec<(usize, usize)>,
-    complex: bool,
+struct Rows<'a> {
+    text: &'a str,
+    table: Table,
+    /// The place and length of the first row.
+    first: Option<(&'a str, usize)>,
+    /// The values in the row that is still open.
+    len: usize,
 }
 
-impl Rows {
-    fn push<S: AsRef<str>>(&mut self, line: usize, cells: &[S]) -> Result<()> {
-        for cell in cells {
-            let cell = cell.as_ref();
-            ensure!(!cell.is_empty(), "line {line} has an empty cell; fill it in or remove it");
-            let Some((value, complex)) = parse_number(cell) else {
-                bail!("line {line}: {} is not a number", quote(cell));
-            };
-            self.values.push(value);
-            self.complex |= complex;
+impl<'a> Rows<'a> {
+    fn push(&mut self, place: &str, cell: &str) -> Result<()> {
+        let Some((value, is_complex)) = parse_number(cell) else {
+            let line = line_of(self.text, place);
+            ensure!(!is_empty_row(cell), "line {line} has an empty cell; fill it in or remove it");
+            bail!("line {line}: {} is not a number; {CURE}", quote(cell));
+        };
+        let Table { parts, complex, .. } = &mut self.table;
+        if is_complex && !*complex {
+            (*parts, *complex) = (parts.iter().flat_map(|&re| [re, 0.0]).collect(), true);
         }
-        self.rows.push((line, cells.len()));
+        parts.extend(&[value.re, value.im][..1 + usize::from(*complex)]);
+        self.len += 1;
         Ok(())
     }
 
-    /// Makes one row of the rows from number `first` on.
-    fn join_from(&mut self, first: usize) {
-        if let Some(&(line, _)) = self.rows.get(first) {
-            let len = self.rows.drain(first..).map(|(_, len)| len).sum();
-            self.rows.push((line, len));
-        }
+    fn end_row(&mut self, place: &'a str) -> Result<()> {
+        let len = std::mem::take(&mut self.len);
+        let (first, columns) = *self.first.get_or_insert((place, len));
+        ensure!(
+            len == columns,
+            "rows differ in length: {columns} on line {}, but {len} on line {}; fill in each empty cell",
+            line_of(self.text, first),
+            line_of(self.text, place)
+        );
+        Ok(())
     }
 
-    fn shape(&self) -> Result<Vec<usize>> {
-        let (first, columns) = self.rows.first().copied().unwrap_or_default();
-        if let Some((line, len)) = self.rows.iter().find(|(_, len)| *len != columns) {
-            bail!("rows differ in length: {columns} on line {first}, but {len} on line {line}");
-        }
-        let is_list = self.rows.len() <= 1 || columns <= 1;
-        Ok(if is_list { vec![self.values.len()] } else { vec![self.rows.len(), columns] })
+    fn finish(self) -> Table {
+        let count = self.table.parts.len() >> usize::from(self.table.complex);
+        let columns = self.first.map(|(_, len)| len).filter(|len| (2..count).contains(len));
+        Table { shape: columns.map_or(vec![count], |len| vec![count / len, len]), ..self.table }
     }
 }

@@ -2,6 +2,8 @@
 
 use num_complex::Complex64;
 
+use super::offset;
+
 /// Reads `1.5`, `"1.5"`, `1+2j`, `(1 - 2i)` or `np.float64(1.5)`, and tells whether it was written as complex.
 pub fn parse_number(text: &str) -> Option<(Complex64, bool)> {
     let text = unwrap(text.trim());
@@ -41,26 +43,23 @@ fn real(text: &str) -> Option<f64> {
         .filter(|value: &f64| value.is_finite() || !text.contains(|c: char| c.is_ascii_digit()))
 }
 
+pub fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// Splits at blanks, but for those inside MATLAB's `1 + 2i` and, if `numpy`, NumPy's padded `1.  +2.j`.
-pub fn split_at_blanks(text: &str, numpy: bool) -> Vec<String> {
-    let mut cells: Vec<String> = Vec::new();
-    for word in text.split([' ', '\t']).filter(|word| !word.is_empty()) {
-        let is_padded_part = |last: &str| {
-            word.starts_with(['+', '-']) && word.ends_with('j') && !last.ends_with('j') && {
-                parse_number(&format!("{last}{word}")).is_some()
-            }
-        };
-        match cells.last_mut() {
-            Some(last)
-                if matches!(word, "+" | "-")
-                    || last.ends_with(['+', '-'])
-                    || numpy && is_padded_part(last) =>
-            {
-                last.push(' ');
-                last.push_str(word);
-            }
-            _ => cells.push(word.into()),
+pub fn split_at_blanks(text: &str, numpy: bool) -> impl Iterator<Item = &str> {
+    let mut words = text.trim().split([' ', '\t']).filter(|word| !word.is_empty()).peekable();
+    std::iter::from_fn(move || {
+        let mut cell = words.next()?;
+        while let Some(word) = words.next_if(|word| {
+            let is_padded = word.starts_with(['+', '-']) && word.ends_with('j');
+            matches!(*word, "+" | "-")
+                || cell.ends_with(['+', '-'])
+                || numpy && is_padded && !cell.ends_with('j')
+        }) {
+            cell = &text[offset(text, cell)..offset(text, word) + word.len()];
         }
-    }
-    cells
+        Some(cell)
+    })
 }

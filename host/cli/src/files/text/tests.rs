@@ -1,14 +1,23 @@
-use num_complex::Complex64;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::parse;
+use super::Table;
+
+fn parse(text: &str) -> anyhow::Result<Table> {
+    super::parse(text.into(), drop)
+}
+
+fn notes(text: &str) -> Vec<String> {
+    let mut notes = Vec::new();
+    super::parse(text.into(), |note| notes.push(note)).unwrap();
+    notes
+}
 
 #[track_caller]
 fn assert_reads(text: &str, shape: &[usize], values: &[f64]) {
     let table = parse(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
-    let found: Vec<f64> = table.values.iter().map(|value| value.re).collect();
-    assert_eq!((&table.shape[..], &found[..], table.complex), (shape, values, false), "{text:?}");
+    let found = (&table.shape[..], &table.parts[..], table.complex);
+    assert_eq!(found, (shape, values, false), "{text:?}");
 }
 
 #[track_caller]
@@ -30,7 +39,8 @@ fn lists_as_people_save_them() {
         "  2.5e-1   -.5  +1. ",
         "0.25,\n-0.5,\n1,\n",
         "0.25, -0.5,\n1",
-        ",,0.25\n,,\n,,-0.5\n,,1",
+        ",,\n,,0.25\n,,-0.5\n,,1\n,,\n",
+        "0.25\n\t-0.5\n \n1",
         "\"0.25\",\"-0.5\",\"1\"",
         "# a comment, 1\n0.25 # first\n% another\n-0.5\n1",
         "31-tap low pass, 48 kHz\n\ngain [V]\n-----\n0.25\n-0.5\n1",
@@ -54,6 +64,11 @@ fn lists_as_people_save_them() {
         "sep=;\n0,25\n-0,5\n1",
         "0,25\n-0,5\n1,0",
         "\"0,25\",\"-0,5\",\"1\"",
+        "\"0,25\",\"-0,5\",1",
+        "0,25, -0,5, 1",
+        "0,25 , -0,5 , 1",
+        "0,25,,\n-0,5,,\n1,0,,",
+        "0,25,\t-0,5,\t1",
     ] {
         assert_reads(text, &[3], &[0.25, -0.5, 1.0]);
     }
@@ -62,6 +77,7 @@ fn lists_as_people_save_them() {
     assert_reads("1,-1", &[2], &[1.0, -1.0]);
     assert_reads("100,200,300", &[3], &[100.0, 200.0, 300.0]);
     assert_reads("0,05\n0,9", &[2], &[0.05, 0.9]);
+    assert_reads("sep=;\n0,5\n2", &[2], &[0.5, 2.0]);
     assert_reads("# nothing\n\n", &[0], &[]);
 }
 
@@ -72,6 +88,11 @@ fn tables() {
         "a;b;c\n1,0;2,0;3\n4;5;6,0",
         "1,2,3,\n4,5,6,",
         "1 2 3\n4 5 6",
+        "1\t\t2\t3\n\t# a remark\n4\t\t5\t6\n\t\t\t",
+        "Run 7,,\n,,\nch 1,ch 2,ch 3\n1,2,3\n4,5,6",
+        "Title,,\n,,\n1,2,3\n4,5,6",
+        "Run 7 notes\nch 1\tch 2\tch 3\n1\t2\t3\n4\t5\t6",
+        "[1 2 3; ...\n 4 5 6]",
         "[[1 2 3]\n [4 5 6]]",
         "array([[1., 2.,\n        3.],\n       [4., 5.,\n        6.]])",
         "[1 2 3; 4 5 6]",
@@ -101,13 +122,10 @@ fn complex_numbers() {
         "   1.0000 + 2.0000i   0.5000 - 0.0010i",
     ] {
         let table = parse(text).unwrap();
-        assert_eq!(
-            table.values,
-            [Complex64::new(1.0, 2.0), Complex64::new(0.5, -1e-3)],
-            "{text:?}"
-        );
+        assert_eq!(table.parts, [1.0, 2.0, 0.5, -1e-3], "{text:?}");
         assert!(table.complex);
     }
+    assert_eq!(parse("1 2j 3").unwrap().parts, [1.0, 0.0, 0.0, 2.0, 3.0, 0.0]);
 }
 
 #[test]
@@ -122,10 +140,68 @@ fn what_reads_in_two_ways_is_refused() {
         "1.234,5",
         "1,000,000",
         "[1 2\n3 4]",
-        "n,h\n0,0.25\n1,0.5\n2,0.25",
+        "10,20\n30,40\n50",
     ] {
         assert_refused(text, "ambiguous");
     }
+}
+
+#[test]
+fn a_row_is_never_skipped_as_a_heading() {
+    for first in ["0.1 // first tap", "0.1// first tap", "1 is the first", "\"0,1 first tap\""] {
+        assert_refused(&format!("{first}\n0.2\n0.3"), "line 1");
+    }
+    for separator in [",", ", ", ";", "\t"] {
+        let text = "l|r\nabout 0.25|1.5\n-1.5|2.25".replace('|', separator);
+        assert_refused(&text, "line 2: \"about 0.25");
+    }
+    assert_refused("l m r\nlost lost 3\n4 5 6", "line 2");
+    assert_refused("l;m;r\nlost;lost;0,5\n4;5;6", "line 2");
+}
+
+#[test]
+fn an_empty_cell_or_row_is_refused_at_its_line() {
+    for separator in [",", ";", "\t"] {
+        for (text, line) in [
+            ("a|b\n10|20\n30|40\n50|", 4),
+            ("a|b\n10|05\n30|40\n50|", 4),
+            ("10|20\n|40\n50|60", 2),
+            ("10|05\n| 40\n50|60", 2),
+            ("1||3\n4|5|", 1 + usize::from(separator == "\t")),
+            ("1.5|2\n|\n3|4", 2),
+            ("1.5|2\n\"\"|\"\"\n3|4", 2),
+            ("a|b\n|\n1.5|2\n3|4", 2),
+            ("|1.5\n|\n|2", 2),
+        ] {
+            assert_refused(&text.replace('|', separator), &format!("line {line}"));
+        }
+    }
+    assert_refused("1,2,3,\n4,,\n5,6", "line 2");
+    assert_refused("[[1, 2],\n [],\n [3, 4]]", "0 on line 2");
+}
+
+#[test]
+fn an_index_is_refused_by_name() {
+    for text in [
+        "n,h\n0,0.25\n1,0.5\n2,0.25",
+        "1 0.5 7 8\n2 0.1 7 8\n3 0.3 7 8",
+        ",a,b\n0,0.5,0.25\n1,0.1,0.2\n2,0.3,0.4",
+        "\ta\tb\n17\t0.5\t0.25",
+        "\"\",\"a\"\n\"4\",0.5\n\"9\",0.1",
+        "\"a\" \"b\"\n\"1\" 0.5 7\n\"2\" 0.1 7\n\"3\" 0.3 7",
+    ] {
+        assert_refused(text, "index");
+    }
+    assert_reads("0 5\n1.0 6\n2 7", &[3, 2], &[0.0, 5.0, 1.0, 6.0, 2.0, 7.0]);
+    assert_reads("0,5;5\n1,5;6\n2,5;7", &[3, 2], &[0.5, 5.0, 1.5, 6.0, 2.5, 7.0]);
+}
+
+#[test]
+fn headings_and_a_leading_count_are_noted() {
+    assert_eq!(notes("# remark\n\ngain\n1"), ["skipped the heading \"gain\" on line 3"]);
+    let warning = "warning: the first value, 3, looks like a count of the others";
+    assert_eq!(notes("3\n0.25\n0.5\n0.25"), [warning]);
+    assert!(notes("3 2 1 0").is_empty() && notes("2 0.25 0.5 0.25").is_empty());
 }
 
 #[test]
@@ -156,6 +232,7 @@ fn damage_is_not_skipped() {
     assert_refused("0,5;1.5", "one decimal mark");
     assert_refused("[0. 1. 2. ... 7. 8. 9.]", "left out");
     assert_refused("[0. 1. 2. ...\n 7. 8. 9.]", "left out");
+    assert_refused("[[0 1 2 ...\n 7 8 9]\n [0 1 2 ...\n 7 8 9]]", "left out");
     assert_refused("[1, 2, 3", "never closed");
     assert_refused("[1 2 1] / 4", "outside the rows");
     assert_refused("h = 0.25 * [1 2 1]", "no line of numbers");
@@ -174,8 +251,22 @@ proptest! {
     #[test]
     fn any_text_gives_a_consistent_table_or_an_error(text in r##"([0-9]{1,3}|\.\.\.|[-+.,,;; \t\n\n\[\]()"#ejé]){0,16}"##) {
         if let Ok(table) = parse(&text) {
-            prop_assert_eq!(table.shape.iter().product::<usize>(), table.values.len());
+            prop_assert_eq!(table.shape.iter().product::<usize>() << usize::from(table.complex), table.parts.len());
         }
+    }
+
+    #[test]
+    fn a_table_that_lost_a_cell_is_refused(
+        mut rows in prop::collection::vec(prop::collection::vec("[1-9][0-9]?(\\.5)?", 3), 2..5),
+        columns in 2..=3_usize,
+        (row, column) in any::<(prop::sample::Index, prop::sample::Index)>(),
+        separator in prop::sample::select(vec![",", ", ", ";", "\t", " "]),
+        header in prop::sample::select(vec!["", "gain\n"]),
+    ) {
+        row.get_mut(&mut rows)[column.index(columns)].clear();
+        let lines: Vec<String> = rows.iter().map(|row| row[..columns].join(separator)).collect();
+        let text = format!("{header}{}", lines.join("\n"));
+        prop_assert!(parse(&text).is_err(), "{text:?}");
     }
 
     #[test]
@@ -189,7 +280,7 @@ proptest! {
         match parse(&cells.join(separator)) {
             Ok(table) => {
                 prop_assert_eq!(table.shape, [values.len()]);
-                prop_assert_eq!(table.values.iter().map(|value| value.re).collect::<Vec<_>>(), values);
+                prop_assert_eq!(table.parts, values);
             }
             Err(error) => prop_assert!(error.to_string().contains("ambiguous"), "{error}"),
         }
