@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use firnace::{Edge, Fir, Method, Mode};
-use ndarray::{ArrayViewD, Ix2};
+use ndarray::{ArrayD, Ix2};
 use num_complex::Complex64;
 
-use crate::files::{Numbers, Reader, parse_number};
+use crate::files::{Format, Numbers, RawFormat, Reader, parse_number};
 use crate::filtering::{self, Filtering};
 use crate::value::Value;
 use crate::{note, signal};
@@ -18,11 +18,14 @@ pub struct Arguments {
     /// A .npy, text or WAV file. Several rows mean a filter for each line of a 2-D input, or a bank for a 1-D one
     #[arg(long, value_name = "FILE")]
     taps: PathBuf,
+    /// The type of raw little-endian taps. Integers are scaled as PCM
+    #[arg(long, value_name = "FORMAT")]
+    taps_format: Option<RawFormat>,
     #[command(flatten)]
     signal: signal::Arguments,
-    /// Which outputs to keep
-    #[arg(long, default_value = "same")]
-    mode: ModeName,
+    /// Which outputs to keep [default: same]
+    #[arg(long)]
+    mode: Option<ModeName>,
     /// Shifts the filter in mode centered
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     origin: isize,
@@ -81,7 +84,7 @@ fn parse_edge(text: &str) -> Result<Edge<Complex64>> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { origin, edge, up, down, .. } = arguments;
-    let mode = match arguments.mode {
+    let mode = match arguments.mode.unwrap_or(ModeName::Same) {
         ModeName::Centered => Mode::Centered { origin },
         _ if origin != 0 => bail!("--origin {origin} needs --mode centered"),
         ModeName::Full => Mode::Full,
@@ -95,7 +98,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         MethodName::Fft => Method::Fft,
     };
 
-    let taps = Numbers::read(&arguments.taps, "taps", Fir::MAX_TAPS)?;
+    if let (Some(_), Some(format)) =
+        (arguments.taps_format, Format::from_extension(&arguments.taps))
+    {
+        bail!("--taps-format describes raw taps, but {} names {format}", arguments.taps.display());
+    }
+    let taps = arguments.signal.numbers(&arguments.taps, arguments.taps_format, "taps")?;
     let signal = arguments.signal.open(taps.complex)?;
     if let (Some(rate), Some(audio)) = (taps.rate, signal.reader.header.audio)
         && u128::from(rate) != u128::from(audio.rate) * up as u128
@@ -107,11 +115,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
             audio.rate
         );
     }
+    if taps.rate.is_some() && arguments.mode.is_none() {
+        note!(
+            "warning: the default mode, same, drops the first half of an impulse response; \
+             use --mode full to keep all of {}, or --mode same to silence this",
+            taps.name
+        );
+    }
     let axis = filtering::resolve_axis(arguments.axis, &signal.reader)?;
     let bank = bank_size(&taps, &signal.reader, axis)?;
+    let len = taps.values.shape()[taps.values.ndim() - 1];
     let fir = match taps.complex {
-        true => fir(taps.values.view(), bank.is_some()),
-        false => fir(taps.values.mapv(|tap| tap.re).view(), bank.is_some()),
+        true => fir(taps.values, bank.is_some()),
+        false => fir(taps.values.mapv_into_any(|tap| tap.re), bank.is_some()),
     };
     let fir = fir
         .with_context(|| taps.name.clone())?
@@ -122,7 +138,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let filtering = Filtering {
         fir: if arguments.correlate { fir.correlate() } else { fir },
-        taps: taps.values.shape()[taps.values.ndim() - 1],
+        taps: len,
         complex: taps.complex,
         bank,
         up,
@@ -131,7 +147,6 @@ pub fn run(arguments: Arguments) -> Result<()> {
         axis,
         chunk: arguments.chunk,
     };
-    drop(taps);
     filtering.run(signal)
 }
 
@@ -141,23 +156,25 @@ fn bank_size(taps: &Numbers, input: &Reader, axis: usize) -> Result<Option<usize
     ensure!(shape.len() <= 2, "{} has shape {shape:?}, but taps have one or two axes", taps.name);
     let &[filters, len] = shape else { return Ok(None) };
     let is_mono_wav = |channels| input.header.audio.is_some() && channels == 1 && axis == 0;
-    match input.header.shape.as_deref() {
-        Some(&[frames, channels]) if !is_mono_wav(channels) => {
-            let lines = if axis == 0 { channels } else { frames };
+    match input.header.frame_shape[..] {
+        [channels] if !is_mono_wav(channels) => {
+            // The plan checks a number of frames that shows only at the end of a pipe.
+            let lines = if axis == 0 { channels } else { input.header.frames.unwrap_or(filters) };
             ensure!(
                 filters == lines,
                 "{} has shape {shape:?}, a row of taps for each of {filters} lines, \
-                 but {} has shape {:?}, which is {lines} lines along axis {axis}",
+                 but {} has shape {}, which is {lines} lines along axis {axis}",
                 taps.name,
                 input.name,
-                [frames, channels]
+                input.header.shape_text()
             );
             Ok(None)
         }
-        Some(deep @ [_, _, _, ..]) => {
+        [_, _, ..] => {
             bail!(
-                "{} has shape {shape:?}, which needs an input of one or two axes, not {deep:?}",
-                taps.name
+                "{} has shape {shape:?}, which needs an input of one or two axes, not {}",
+                taps.name,
+                input.header.shape_text()
             )
         }
         _ => {
@@ -167,10 +184,10 @@ fn bank_size(taps: &Numbers, input: &Reader, axis: usize) -> Result<Option<usize
     }
 }
 
-fn fir<H: Value>(taps: ArrayViewD<H>, is_bank: bool) -> firnace::Result<Fir> {
-    match taps.view().into_dimensionality::<Ix2>() {
-        Ok(rows) if is_bank => Fir::bank(rows),
-        Ok(rows) => Fir::per_line(rows),
-        Err(_) => Fir::new(&taps.iter().copied().collect::<Vec<H>>()),
-    }
+fn fir<H: Value>(taps: ArrayD<H>, is_bank: bool) -> Result<Fir> {
+    Ok(match taps.view().into_dimensionality::<Ix2>() {
+        Ok(rows) if is_bank => Fir::bank(rows)?,
+        Ok(rows) => Fir::per_line(rows)?,
+        Err(_) => Fir::new(taps.as_slice().context("a list of taps is not contiguous")?)?,
+    })
 }

@@ -66,12 +66,14 @@ pub fn run(Arguments { band, taps, cutoff, rate, window, output }: Arguments) ->
     let taps = firwin(taps, band, window, rate)?;
 
     let format = Format::from_extension(&output).unwrap_or(Format::TEXT);
+    format.check_name(&output)?;
     let audio = Audio { rate: rate as u32, channel_mask: None };
     if format == Format::Wav && f64::from(audio.rate) != rate {
         bail!("a WAV cannot have a rate of {rate}; write .npy or text");
     }
     let contents = Contents {
         kind: f64::KIND,
+        number: None,
         frames: Some(taps.len()),
         frame_shape: vec![],
         fortran_order: false,

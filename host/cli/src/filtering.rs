@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use firnace::{Edge, Fir, Plan, Streaming};
 use ndarray::{Array2, ArrayD, ArrayView2, Axis};
 
-use crate::files::{Format, Reader, Writer};
+use crate::files::{Format, Header, Reader, Writer};
 use crate::note;
 use crate::signal::{self, Output, PIECE_BYTES, Signal};
 use crate::value::{Value, with_kind};
@@ -32,14 +32,13 @@ pub struct Filtering {
 
 /// A negative axis counts from the last, as in NumPy.
 pub fn resolve_axis(axis: Option<isize>, input: &Reader) -> Result<usize> {
-    let shape = input.header.shape.as_deref();
-    let rank = shape.map_or(1, <[usize]>::len) as isize;
+    let rank = 1 + input.header.frame_shape.len() as isize;
     let axis = axis.unwrap_or(if input.header.audio.is_some() { 0 } else { -1 });
-    let described = shape.map_or("one axis".into(), |shape| format!("shape {shape:?}"));
     ensure!(
         (-rank..rank).contains(&axis),
-        "there is no axis {axis} in {}, which has {described}",
-        input.name
+        "there is no axis {axis} in {}, which has shape {}",
+        input.name,
+        input.header.shape_text()
     );
     Ok(axis.rem_euclid(rank) as usize)
 }
@@ -52,10 +51,10 @@ impl Filtering {
     fn run_as<T: Value>(&self, Signal { mut reader, mut output, device }: Signal) -> Result<()> {
         let plan = self.fir.plan::<T>(&device)?;
         self.set_rate(&reader, &mut output)?;
-        let shape = reader.header.shape.clone().unwrap_or_default();
-        let channels: usize = shape.iter().skip(1).product();
+        let Header { frames, ref frame_shape, fortran_order, .. } = reader.header;
+        let channels = reader.header.frame_samples();
         let has_frames =
-            self.axis == 0 && channels > 0 && (shape.len() <= 1 || !reader.header.fortran_order);
+            self.axis == 0 && channels > 0 && (frame_shape.is_empty() || !fortran_order);
         let writes_frames =
             !(self.gains_axis(&reader) && matches!(output.format, Format::Text { .. }));
         if !has_frames || !writes_frames {
@@ -75,10 +74,10 @@ impl Filtering {
 
         let piece = self.piece_frames::<T>(channels);
         let mut head = Vec::new();
-        if shape.is_empty() {
-            reader.read(piece + 1, &mut head)?;
+        if frames.is_none() {
+            reader.read((piece + 1) * channels, &mut head)?;
         }
-        let frames = shape.first().copied().unwrap_or(head.len());
+        let frames = frames.unwrap_or(head.len() / channels);
         if frames <= piece {
             return self.whole(&plan, reader, head, &output);
         }
@@ -152,8 +151,7 @@ impl Filtering {
         if reader.count().is_none() {
             reader.read(usize::MAX, &mut head)?;
         }
-        let (mut shape, mut axis) =
-            (reader.header.shape.clone().unwrap_or(vec![head.len()]), Axis(self.axis));
+        let (mut shape, mut axis) = (reader.header.shape(head.len()), Axis(self.axis));
         let gains_axis = self.gains_axis(&reader);
         if gains_axis {
             shape.insert(0, 1);
@@ -197,17 +195,13 @@ impl Filtering {
         mut samples: Vec<T>,
         output: &Output,
     ) -> Result<()> {
-        let shape = reader.header.shape.clone().unwrap_or_default();
-        let channels: usize = shape.iter().skip(1).product();
-        let frames = shape.first().map(|&frames| plan.output_len(frames)).transpose()?;
+        let (input_frames, channels) = (reader.header.frames, reader.header.frame_samples());
+        let frames = input_frames.map(|frames| plan.output_len(frames)).transpose()?;
         let frame_shape =
-            self.bank.map_or(shape.get(1..).unwrap_or_default().to_vec(), |filters| vec![filters]);
+            self.bank.map_or(reader.header.frame_shape.clone(), |filters| vec![filters]);
         let writer = output.create(T::KIND, frames, &frame_shape, self.gains_axis(&reader))?;
         let mut window = Window { writer, skip, left: frames.unwrap_or(usize::MAX) };
-        note!(
-            "{}, streamed",
-            stream.explain(piece.min(shape.first().copied().unwrap_or(1 << 30)))?
-        );
+        note!("{}, streamed", stream.explain(piece.min(input_frames.unwrap_or(1 << 30)))?);
 
         let progress = signal::progress_bar(reader.count())?;
         let mut push = |reader: &mut Reader, mut left: usize| -> Result<()> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use firnace::{Fir, Polynomial};
+use firnace::Polynomial;
 
 use crate::files::{Format, Numbers};
 use crate::note;
@@ -21,7 +21,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Numbers { name, values, complex, .. } =
-        Numbers::read(&arguments.coefficients, "coefficients", Fir::MAX_TAPS)?;
+        arguments.signal.numbers(&arguments.coefficients, None, "coefficients")?;
     ensure!(
         values.ndim() == 1,
         "{name} has shape {:?}, but coefficients are one list",
@@ -48,17 +48,12 @@ fn evaluate<T: Value<Real = T>>(signal: Signal, coefficients: &[f64]) -> Result<
 
     let fortran_order = reader.header.fortran_order;
     let keeps_order = !fortran_order || output.format == Format::Npy;
-    let mut shape = reader.header.shape.clone().unwrap_or_default();
+    let mut shape = reader.header.shape(0);
     if fortran_order && keeps_order {
         shape.reverse();
     }
-    let frame_shape = shape.get(1..).unwrap_or_default();
-    let mut writer = output.create(
-        T::KIND,
-        shape.first().copied(),
-        frame_shape,
-        fortran_order && keeps_order,
-    )?;
+    let frames = reader.header.frames.and(Some(shape[0]));
+    let mut writer = output.create(T::KIND, frames, &shape[1..], fortran_order && keeps_order)?;
     let place = polynomial.explain(reader.count().map_or(piece, |count| count.min(piece)))?;
     note!("{place}");
 

@@ -1,14 +1,16 @@
 //! What the commands that turn one signal into another share: their files, device and progress bar.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use firnace::Device;
+use firnace::{Device, Fir};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ndarray::ArrayViewD;
 
 use crate::device::DeviceName;
-use crate::files::{Audio, Contents, Format, RawFormat, Reader, Writer};
+use crate::files::{
+    self, Audio, Contents, Format, Number, Numbers, OutputType, RawFormat, Reader, Writer,
+};
 use crate::value::{Kind, Value};
 
 /// The size of the pieces in which a long signal passes through.
@@ -17,15 +19,18 @@ pub const PIECE_BYTES: usize = 8 << 20;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A .npy, .wav, .txt or .csv file; with --format, raw samples or - for standard input
+    /// A .npy, .wav, .txt or .csv file, or raw samples with --format; - for standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// A file of the same kinds; with --format, raw samples or - for standard output
+    /// A file of the same kinds; - for standard output, in IN's format unless --format is given
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// The type of raw little-endian samples. Integers are for IN only, and are scaled as PCM
     #[arg(long)]
     format: Option<RawFormat>,
+    /// Write a WAV of 16 or 24-bit PCM, not of 32-bit floats
+    #[arg(long, value_name = "TYPE")]
+    output_type: Option<OutputType>,
     /// The sample rate of IN, to write a WAV from a file that is not one
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
@@ -44,34 +49,29 @@ pub struct Signal {
 pub struct Output {
     path: PathBuf,
     pub format: Format,
+    number: Option<Number>,
     pub audio: Option<Audio>,
 }
 
 impl Arguments {
+    /// Reads the taps or coefficients that go with the signal.
+    pub fn numbers(&self, path: &Path, raw: Option<RawFormat>, what: &str) -> Result<Numbers> {
+        ensure!(
+            !files::is_one_stream(&self.input, path),
+            "IN and the {what} both name standard input, or one pipe; put one of them in a file"
+        );
+        Numbers::read(path, raw, what, Fir::MAX_TAPS)
+    }
+
     /// `complex` says that the result is complex whatever the input.
     pub fn open(self, complex: bool) -> Result<Signal> {
         let reader = Reader::open(&self.input, self.format.map(Format::Raw))?;
         let is_empty_text =
             matches!(reader.format, Format::Text { .. }) && reader.count() == Some(0);
         ensure!(!is_empty_text, "{} holds no numbers", reader.name);
-        let raw_input = matches!(reader.format, Format::Raw(_));
-        let format = match (Format::from_extension(&self.output), self.format) {
-            (Some(_), Some(_)) if !raw_input => {
-                bail!("--format describes raw samples, but neither file is raw")
-            }
-            (Some(format), _) => format,
-            (None, Some(_)) if raw_input => {
-                Format::Raw(RawFormat::of(result_kind(&reader, complex)))
-            }
-            (None, Some(RawFormat::S16 | RawFormat::Cs16)) => {
-                bail!("raw integers can be read but not written: use --format f32 or cf32")
-            }
-            (None, Some(raw)) => Format::Raw(raw),
-            (None, None) => bail!(
-                "cannot tell how to write {}: end it in .npy, .wav, .txt or .csv, or name a raw type with --format",
-                self.output.display()
-            ),
-        };
+        let format = self.output_format(&reader, complex)?;
+        format.check_name(&self.output)?;
+        let number = self.output_type.map(|wanted| wanted.number(format)).transpose()?;
         if let (Some(audio), Some(rate)) = (reader.header.audio, self.rate) {
             ensure!(
                 audio.rate == rate,
@@ -84,8 +84,32 @@ impl Arguments {
             reader.header.audio.or(self.rate.map(|rate| Audio { rate, channel_mask: None }));
         Ok(Signal {
             reader,
-            output: Output { path: self.output, format, audio },
+            output: Output { path: self.output, format, number, audio },
             device: self.device.open()?,
+        })
+    }
+
+    fn output_format(&self, input: &Reader, complex: bool) -> Result<Format> {
+        // Where IN's name leaves room for `--format`, a header in it overrules the flag without an error.
+        let may_be_raw = Format::from_extension(&self.input).is_none();
+        let is_raw = matches!(input.format, Format::Raw(_));
+        Ok(match (Format::from_extension(&self.output), self.format) {
+            (Some(_), Some(_)) if !may_be_raw => {
+                bail!("--format describes raw samples, but neither file is raw")
+            }
+            (Some(format), _) => format,
+            (None, Some(raw)) if raw.is_float() && !is_raw => Format::Raw(raw),
+            (None, Some(_)) if may_be_raw => {
+                Format::Raw(RawFormat::of(result_kind(input, complex)))
+            }
+            (None, Some(_)) => {
+                bail!("raw integers can be read but not written: use --format f32 or cf32")
+            }
+            (None, None) if files::is_standard_stream(&self.output) => input.format,
+            (None, None) => bail!(
+                "cannot tell how to write {}: end it in .npy, .wav, .txt or .csv, or name a raw type with --format",
+                self.output.display()
+            ),
         })
     }
 }
@@ -107,6 +131,7 @@ impl Output {
     ) -> Result<Writer> {
         let contents = Contents {
             kind,
+            number: self.number,
             frames,
             frame_shape: frame_shape.to_vec(),
             fortran_order,

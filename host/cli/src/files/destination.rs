@@ -1,31 +1,27 @@
 //! Output that appears whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
 use tempfile::TempPath;
 
 use super::is_standard_stream;
 
-/// The temporary files being written. Dropping an entry deletes its file.
-static UNFINISHED: Mutex<Vec<TempPath>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<TempPath>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Where output goes.
 pub enum Destination {
     StandardOutput,
-    /// A named pipe or a device, which a rename would destroy.
-    Special(File),
-    /// A temporary file beside `target`, which [`Destination::commit`] renames.
+    /// A named pipe, a device or an open descriptor, which a rename would destroy or miss.
+    Direct {
+        file: File,
+        /// Where the output starts, if the file can seek.
+        start: Option<u64>,
+    },
+    /// A temporary file beside `target`. [`Destination::commit`] renames it, and a drop deletes it.
     Replacement {
         file: File,
-        temporary: PathBuf,
+        temporary: TempPath,
         target: PathBuf,
     },
 }
@@ -35,102 +31,118 @@ impl Destination {
         if is_standard_stream(path) {
             return Ok(Self::StandardOutput);
         }
-        let existing = fs::metadata(path).ok();
-        if let Some(existing) = &existing {
-            ensure!(!existing.is_dir(), "it is a folder");
-            if !existing.is_file() {
-                return Ok(Self::Special(OpenOptions::new().write(true).open(path)?));
-            }
-            ensure!(!existing.permissions().readonly(), "it is read-only");
-        }
-        // Replace what a symbolic link points to, and keep the link.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let existing = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            found => Some(found?),
+        };
+        ensure!(!existing.as_ref().is_some_and(Metadata::is_dir), "it is a folder");
+        let is_regular = existing.as_ref().is_none_or(Metadata::is_file);
+        let Some(target) = follow_links(path)?.filter(|_| is_regular) else {
+            let mut file = File::options().write(true).open(path)?;
+            // What a descriptor's file holds already stays, as `>>` intends.
+            let start = if is_regular { SeekFrom::End(0) } else { SeekFrom::Current(0) };
+            return Ok(Self::Direct { start: file.seek(start).ok(), file });
+        };
+        let is_read_only = existing.as_ref().is_some_and(|old| old.permissions().readonly());
+        ensure!(!is_read_only, "it is read-only");
         let folder = target.parent().unwrap_or(&target);
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
 
-        clean_up_on_signals()?;
-        // Locked first, so that a signal cannot fall between making the file and listing it.
-        let mut unfinished = unfinished();
         let (file, temporary) = tempfile::Builder::new()
             .prefix(".firnace-")
             .suffix(".part")
-            .make_in(folder, |path| File::create_new(path))?
+            .make_in(folder, |path| {
+                #[cfg(unix)]
+                remove_on_signals(path)?;
+                File::create_new(path)
+            })?
             .into_parts();
         if let Some(existing) = existing {
+            // First, since a new owner clears some bits of the mode.
+            #[cfg(unix)]
+            keep_owner(&file, &existing);
             file.set_permissions(existing.permissions())?;
         }
-        let destination = Self::Replacement { file, temporary: temporary.to_path_buf(), target };
-        unfinished.push(temporary);
-        Ok(destination)
+        Ok(Self::Replacement { file, temporary, target })
     }
 
-    pub fn commit(&mut self) -> Result<()> {
-        self.flush()?;
-        if let Self::Replacement { file, temporary, target } = self {
-            // A full disk may show only now.
-            file.sync_all()?;
-            let mut unfinished = unfinished();
-            let listed = unfinished.extract_if(.., |path| **path == **temporary).next();
-            if let Some(path) = listed {
-                path.persist(target).map_err(|failure| failure.error)?;
+    /// The next program in a pipe may be waiting for these bytes, so none are held back.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::StandardOutput => io::stdout().write_all(bytes).and(io::stdout().flush()),
+            Self::Direct { file, .. } | Self::Replacement { file, .. } => file.write_all(bytes),
+        }
+    }
+
+    pub fn can_rewind(&self) -> bool {
+        matches!(self, Self::Direct { start: Some(_), .. } | Self::Replacement { .. })
+    }
+
+    pub fn rewind(&mut self) -> io::Result<()> {
+        match self {
+            Self::Direct { file, start: Some(start) } => {
+                file.seek(SeekFrom::Start(*start)).map(drop)
             }
+            Self::Replacement { file, .. } => file.rewind(),
+            _ => Err(io::ErrorKind::NotSeekable.into()),
         }
-        Ok(())
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        let Self::Replacement { file, temporary, target } = self else { return Ok(()) };
+        // A full disk may show only now.
+        file.sync_all()?;
+        temporary.persist(target).map_err(|failure| failure.error)
     }
 }
 
-impl Drop for Destination {
-    fn drop(&mut self) {
-        if let Self::Replacement { temporary, .. } = self {
-            unfinished().retain(|path| **path != **temporary);
+/// The file that `path` leads to, which need not exist. An open descriptor has no path of its own.
+/// The caller has ruled out a loop of links.
+fn follow_links(path: &Path) -> io::Result<Option<PathBuf>> {
+    let mut path = std::path::absolute(path)?;
+    while path.is_symlink() {
+        let folder = fs::canonicalize(path.parent().unwrap_or(&path))?;
+        if folder.starts_with("/proc") {
+            return Ok(None);
         }
+        path = folder.join(fs::read_link(&path)?);
     }
+    Ok(Some(path))
 }
 
-impl Write for Destination {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::StandardOutput => io::stdout().write(bytes),
-            Self::Special(file) | Self::Replacement { file, .. } => file.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        match self {
-            Self::StandardOutput => io::stdout().flush(),
-            Self::Special(file) | Self::Replacement { file, .. } => file.flush(),
-        }
-    }
-}
-
-impl Seek for Destination {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        match self {
-            Self::StandardOutput => Err(io::ErrorKind::NotSeekable.into()),
-            Self::Special(file) | Self::Replacement { file, .. } => file.seek(to),
-        }
-    }
-}
-
+/// Only root may give a file away, and others only to a group of their own, so either may fail.
 #[cfg(unix)]
-fn clean_up_on_signals() -> io::Result<()> {
-    use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+fn keep_owner(file: &File, existing: &Metadata) {
+    use std::os::unix::fs::{MetadataExt, fchown};
 
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
-    std::thread::Builder::new().spawn(move || {
-        // Once caught, SIGXFSZ becomes an error of the write that passed the limit on file size.
-        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
-            // The lock is held to the end, so that no rename follows.
-            let mut unfinished = unfinished();
-            unfinished.clear();
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    })?;
-    Ok(())
+    let _ = fchown(file, None, Some(existing.gid()));
+    let _ = fchown(file, Some(existing.uid()), None);
 }
 
-/// An interrupt leaves the temporary file, and the target untouched.
-#[cfg(not(unix))]
-fn clean_up_on_signals() -> io::Result<()> {
-    Ok(())
+/// The handler itself deletes the file and ends the process. A thread that it woke would come too
+/// late for the abort of a failed allocation, and could lose to the rename when Ctrl-C also ends
+/// the input.
+#[cfg(unix)]
+#[expect(unsafe_code)]
+fn remove_on_signals(path: &Path) -> io::Result<()> {
+    use std::ffi::CString;
+    use std::os::unix::ffi::OsStrExt;
+    use std::sync::Arc;
+
+    use signal_hook::consts::{SIGABRT, SIGINT, SIGTERM, SIGXFSZ};
+    use signal_hook::low_level::{emulate_default_handler, register};
+
+    for signal in [SIGINT, SIGTERM, SIGABRT] {
+        let path = CString::new(path.as_os_str().as_bytes())?;
+        // SAFETY: both calls are async-signal-safe and cannot panic. The handler owns `path`,
+        // which ends in a NUL.
+        unsafe {
+            register(signal, move || {
+                libc::unlink(path.as_ptr());
+                let _ = emulate_default_handler(signal);
+            })
+        }?;
+    }
+    // Once caught, SIGXFSZ becomes an error of the write that passed the limit on file size.
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
 }

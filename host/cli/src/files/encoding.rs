@@ -1,19 +1,86 @@
-//! How a file stores its samples, and their conversion to floats.
+//! How a file stores its samples, and their conversion to and from floats.
 
+use half::f16;
 use num_complex::Complex64;
 
 use crate::value::{Kind, Value};
 
-/// One stored number. Integers carry their width in bytes.
+/// One stored number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
-    Signed(usize),
-    Unsigned(usize),
-    /// Scaled to [-1, 1). One byte is unsigned and all others are signed, as in a WAV.
-    Pcm(usize),
+    /// A byte, which is 1 unless it is 0.
+    Bool,
+    Integer(Integer),
     F16,
     F32,
     F64,
+}
+
+impl Number {
+    /// As in a WAV, where one byte is unsigned and all others are signed.
+    pub fn pcm(bytes: usize) -> Self {
+        Self::Integer(Integer { bytes, signed: bytes > 1, scaled: true })
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Bool => 1,
+            Self::Integer(integer) => integer.bytes,
+            Self::F16 => 2,
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Integer {
+    /// 1, 2, 3, 4 or 8.
+    pub bytes: usize,
+    pub signed: bool,
+    /// Its range stands for [-1, 1).
+    pub scaled: bool,
+}
+
+impl Integer {
+    /// Half the number of values that it can hold.
+    fn half_range(self) -> f64 {
+        (1_u64 << (8 * self.bytes - 1)) as f64
+    }
+
+    /// The integer that stands for 0, and how much more stands for 1.
+    fn zero_and_unit(self) -> (f64, f64) {
+        match (self.scaled, self.signed) {
+            (false, _) => (0.0, 1.0),
+            (true, true) => (0.0, self.half_range()),
+            (true, false) => (self.half_range(), self.half_range()),
+        }
+    }
+
+    fn decode<const BYTES: usize>(self, bytes: &[u8]) -> Vec<f64> {
+        let (zero, unit) = self.zero_and_unit();
+        let (step, spare_bits) = (unit.recip(), 64 - 8 * BYTES);
+        each(bytes, |stored: [u8; BYTES]| {
+            // From the top bytes, a shift extends the sign.
+            let mut wide = [0; 8];
+            wide[8 - BYTES..].copy_from_slice(&stored);
+            let value = match self.signed {
+                true => (i64::from_le_bytes(wide) >> spare_bits) as f64,
+                false => (u64::from_le_bytes(wide) >> spare_bits) as f64,
+            };
+            (value - zero) * step
+        })
+    }
+
+    /// Appends the nearest integer, and tells whether that clipped `value`. NaN becomes 0, and counts.
+    fn encode(self, value: f64, bytes: &mut Vec<u8>) -> bool {
+        let (zero, unit) = self.zero_and_unit();
+        let least = if self.signed { -self.half_range() } else { 0.0 };
+        let rounded = (value * unit + zero).round_ties_even();
+        let kept = rounded.clamp(least, least + 2.0 * self.half_range() - 1.0);
+        bytes.extend_from_slice(&(kept as i64).to_le_bytes()[..self.bytes]);
+        kept != rounded
+    }
 }
 
 /// One stored sample.
@@ -32,21 +99,12 @@ impl Encoding {
     }
 
     pub fn bytes(self) -> usize {
-        self.number_bytes() << usize::from(self.complex)
-    }
-
-    fn number_bytes(self) -> usize {
-        match self.number {
-            Number::Signed(bytes) | Number::Unsigned(bytes) | Number::Pcm(bytes) => bytes,
-            Number::F16 => 2,
-            Number::F32 => 4,
-            Number::F64 => 8,
-        }
+        self.number.bytes() << usize::from(self.complex)
     }
 
     /// The narrowest type that keeps these samples' values.
     pub fn kind(self) -> Kind {
-        let double = self.number != Number::F32 && self.number_bytes() > 3;
+        let double = self.number != Number::F32 && self.number.bytes() > 3;
         Kind { double, complex: self.complex }
     }
 
@@ -66,58 +124,47 @@ impl Encoding {
     }
 
     fn numbers(self, bytes: &mut [u8]) -> Vec<f64> {
-        fn each<const N: usize>(bytes: &[u8], read: impl Fn([u8; N]) -> f64) -> Vec<f64> {
-            bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
-        }
-        let pcm = |left_aligned: i32| f64::from(left_aligned) / 2_147_483_648.0;
-
         if self.big_endian {
-            bytes.chunks_exact_mut(self.number_bytes()).for_each(<[u8]>::reverse);
+            bytes.chunks_exact_mut(self.number.bytes()).for_each(<[u8]>::reverse);
         }
         match self.number {
-            Number::Signed(1) => each(bytes, |b| i8::from_le_bytes(b).into()),
-            Number::Signed(2) => each(bytes, |b| i16::from_le_bytes(b).into()),
-            Number::Signed(4) => each(bytes, |b| i32::from_le_bytes(b).into()),
-            Number::Signed(_) => each(bytes, |b| i64::from_le_bytes(b) as f64),
-            Number::Unsigned(1) => each(bytes, |[b]| b.into()),
-            Number::Unsigned(2) => each(bytes, |b| u16::from_le_bytes(b).into()),
-            Number::Unsigned(4) => each(bytes, |b| u32::from_le_bytes(b).into()),
-            Number::Unsigned(_) => each(bytes, |b| u64::from_le_bytes(b) as f64),
-            Number::Pcm(1) => each(bytes, |[a]| pcm(i32::from_le_bytes([0, 0, 0, a ^ 0x80]))),
-            Number::Pcm(2) => each(bytes, |[a, b]| pcm(i32::from_le_bytes([0, 0, a, b]))),
-            Number::Pcm(3) => each(bytes, |[a, b, c]| pcm(i32::from_le_bytes([0, a, b, c]))),
-            Number::Pcm(_) => each(bytes, |b| pcm(i32::from_le_bytes(b))),
-            Number::F16 => each(bytes, |b| half_to_double(u16::from_le_bytes(b))),
+            Number::Bool => each(bytes, |[byte]| (byte != 0).into()),
+            Number::Integer(integer) => match integer.bytes {
+                1 => integer.decode::<1>(bytes),
+                2 => integer.decode::<2>(bytes),
+                3 => integer.decode::<3>(bytes),
+                4 => integer.decode::<4>(bytes),
+                _ => integer.decode::<8>(bytes),
+            },
+            Number::F16 => each(bytes, |b| f16::from_le_bytes(b).into()),
             Number::F32 => each(bytes, |b| f32::from_le_bytes(b).into()),
             Number::F64 => each(bytes, f64::from_le_bytes),
         }
     }
-}
 
-fn half_to_double(bits: u16) -> f64 {
-    let fraction = f64::from(bits & 0x3ff);
-    let magnitude = match i32::from(bits >> 10 & 0x1f) {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        exponent => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
-}
-
-/// Appends `samples` as little-endian floats of `kind`.
-pub fn encode<T: Value>(samples: &[T], kind: Kind, bytes: &mut Vec<u8>) {
-    if kind == T::KIND && cfg!(target_endian = "little") {
-        return bytes.extend_from_slice(bytemuck::cast_slice(samples));
-    }
-    for sample in samples {
-        let Complex64 { re, im } = sample.to_wide();
-        for &part in &[re, im][..1 + usize::from(kind.complex)] {
-            if kind.double {
-                bytes.extend_from_slice(&part.to_le_bytes());
-            } else {
-                bytes.extend_from_slice(&(part as f32).to_le_bytes());
+    /// Appends `samples`, always little-endian, and counts the numbers that were clipped.
+    pub fn encode<T: Value>(self, samples: &[T], bytes: &mut Vec<u8>) -> usize {
+        if self == Self::native(T::KIND) && !self.big_endian {
+            bytes.extend_from_slice(bytemuck::cast_slice(samples));
+            return 0;
+        }
+        let mut clipped = 0;
+        for sample in samples {
+            let Complex64 { re, im } = sample.to_wide();
+            for &part in &[re, im][..1 + usize::from(self.complex)] {
+                match self.number {
+                    Number::Bool => bytes.push((part != 0.0).into()),
+                    Number::Integer(integer) => clipped += usize::from(integer.encode(part, bytes)),
+                    Number::F16 => bytes.extend(f16::from_f64(part).to_le_bytes()),
+                    Number::F32 => bytes.extend((part as f32).to_le_bytes()),
+                    Number::F64 => bytes.extend(part.to_le_bytes()),
+                }
             }
         }
+        clipped
     }
+}
+
+fn each<const BYTES: usize>(bytes: &[u8], read: impl Fn([u8; BYTES]) -> f64) -> Vec<f64> {
+    bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
 }

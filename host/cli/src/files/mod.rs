@@ -2,8 +2,10 @@
 
 mod destination;
 mod encoding;
+mod format;
 mod npy;
 mod reader;
+mod source;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -12,97 +14,64 @@ mod writer;
 
 use std::path::Path;
 
-use encoding::{Encoding, Number};
+use encoding::Encoding;
+pub use encoding::Number;
+pub use format::{Format, OutputType, RawFormat};
 pub use reader::{Numbers, Reader};
+pub use source::is_one_stream;
 pub use text::parse_number;
 pub use wav::Audio;
 pub use writer::{Contents, Writer};
 
 use crate::value::Kind;
 
-/// The kind of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Npy,
-    Wav,
-    Text { separator: char },
-    Raw(RawFormat),
-}
-
-impl Format {
-    pub const TEXT: Self = Self::Text { separator: ' ' };
-
-    /// The format that a file's extension announces.
-    pub fn from_extension(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "npy" => Some(Self::Npy),
-            "wav" | "wave" => Some(Self::Wav),
-            "txt" => Some(Self::TEXT),
-            "csv" => Some(Self::Text { separator: ',' }),
-            "tsv" => Some(Self::Text { separator: '\t' }),
-            _ => None,
-        }
-    }
-}
-
-/// Little-endian samples with no header. The `c` formats hold pairs: real, then imaginary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum RawFormat {
-    F32,
-    F64,
-    Cf32,
-    Cf64,
-    S16,
-    Cs16,
-}
-
-impl RawFormat {
-    fn encoding(self) -> Encoding {
-        let number = match self {
-            Self::F32 | Self::Cf32 => Number::F32,
-            Self::F64 | Self::Cf64 => Number::F64,
-            Self::S16 | Self::Cs16 => Number::Pcm(2),
-        };
-        let complex = matches!(self, Self::Cf32 | Self::Cf64 | Self::Cs16);
-        Encoding { number, complex, big_endian: false }
-    }
-
-    /// What is written for this format.
-    pub fn kind(self) -> Kind {
-        self.encoding().kind()
-    }
-
-    pub fn of(kind: Kind) -> Self {
-        match (kind.complex, kind.double) {
-            (false, false) => Self::F32,
-            (false, true) => Self::F64,
-            (true, false) => Self::Cf32,
-            (true, true) => Self::Cf64,
-        }
-    }
-}
-
 /// What a file says of its samples.
 #[derive(Clone, Debug)]
 pub struct Header {
     encoding: Encoding,
-    /// Unknown for raw samples in a pipe.
-    pub shape: Option<Vec<usize>>,
+    /// The extent of the first axis. A pipe of raw samples, or of a WAV, may not tell.
+    pub frames: Option<usize>,
+    /// The other extents. Empty for a list.
+    pub frame_shape: Vec<usize>,
     pub fortran_order: bool,
     /// Present for a WAV, whose shape is (frames, channels).
     pub audio: Option<Audio>,
 }
 
 impl Header {
-    fn new(encoding: Encoding, shape: Option<Vec<usize>>) -> Self {
-        Self { encoding, shape, fortran_order: false, audio: None }
+    fn new(encoding: Encoding, frames: Option<usize>, frame_shape: &[usize]) -> Self {
+        let frame_shape = frame_shape.to_vec();
+        Self { encoding, frames, frame_shape, fortran_order: false, audio: None }
+    }
+
+    /// A scalar counts as a list of one.
+    fn of_array(encoding: Encoding, shape: &[usize]) -> Self {
+        let (&frames, frame_shape) = shape.split_first().unwrap_or((&1, &[]));
+        Self::new(encoding, Some(frames), frame_shape)
     }
 
     pub fn kind(&self) -> Kind {
         self.encoding.kind()
     }
+
+    pub fn frame_samples(&self) -> usize {
+        self.frame_shape.iter().product()
+    }
+
+    /// Where the frames are not known, the `samples` that were read tell.
+    pub fn shape(&self, samples: usize) -> Vec<usize> {
+        let frames = self.frames.unwrap_or_else(|| samples / self.frame_samples());
+        [&[frames], self.frame_shape.as_slice()].concat()
+    }
+
+    /// The shape for a message, with `_` for what is not known.
+    pub fn shape_text(&self) -> String {
+        let frames = self.frames.map_or("_".into(), |frames| frames.to_string());
+        let others: String = self.frame_shape.iter().map(|extent| format!(", {extent}")).collect();
+        format!("[{frames}{others}]")
+    }
 }
 
-fn is_standard_stream(path: &Path) -> bool {
+pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }

@@ -5,8 +5,8 @@ use std::io::Read;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
+use super::encoding::Integer;
 use super::{Encoding, Header, Number};
-use crate::value::Kind;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -16,7 +16,10 @@ const MAX_AXES: usize = 64;
 
 /// Reads up to the first sample, and returns how many bytes that was.
 pub fn read_header(file: &mut dyn Read) -> Result<(Header, u64)> {
-    let bytes = header_bytes(file)?;
+    let (dictionary, start) = read_dictionary(file)?;
+    let dictionary = modernised(&String::from_utf8_lossy(&dictionary));
+    let length = (dictionary.len() as u32).to_le_bytes();
+    let bytes = [MAGIC, &[3, 0], &length, dictionary.as_bytes()].concat();
     let parsed = NpyHeader::from_reader(bytes.as_slice()).map_err(|error| {
         // The parser goes on to draw the header, whatever bytes it holds.
         let reason = error.to_string().lines().next().unwrap_or_default().to_owned();
@@ -25,17 +28,26 @@ pub fn read_header(file: &mut dyn Read) -> Result<(Header, u64)> {
     let shape: Result<Vec<usize>, _> =
         parsed.shape().iter().map(|&extent| extent.try_into()).collect();
     let shape = shape.context("the shape is too large")?;
-    // A scalar counts as a list of one.
     ensure!(shape.len() <= MAX_AXES, "the array has {} axes; the limit is {MAX_AXES}", shape.len());
-    let header = Header::new(
-        encoding(&parsed.dtype())?,
-        Some(if shape.is_empty() { vec![1] } else { shape }),
-    );
-    Ok((Header { fortran_order: parsed.order() == Order::Fortran, ..header }, bytes.len() as u64))
+    let header = Header::of_array(encoding(&parsed.dtype())?, &shape);
+    Ok((Header { fortran_order: parsed.order() == Order::Fortran, ..header }, start))
 }
 
-/// npyz allocates the length that a header claims and recurses into its brackets, so bound both first.
-fn header_bytes(file: &mut dyn Read) -> Result<Vec<u8>> {
+/// NumPy also reads Python 2's `4L` and `u'key'`, and a type such as `=f8` or `f8` in the machine's
+/// byte order. npyz reads only what NumPy writes today.
+fn modernised(dictionary: &str) -> String {
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let respell = |piece: &str| match piece.trim_start_matches(['=', '|']) {
+        code if code.get(1..).is_some_and(|size| size.parse::<u8>().is_ok()) => {
+            format!("{order}{code}")
+        }
+        _ => piece.trim_end_matches('u').replace('L', ""),
+    };
+    dictionary.trim().split(['\'', '"']).map(respell).collect::<Vec<_>>().join("'")
+}
+
+/// Also gives the offset of its end. npyz recurses into brackets, so this bounds them.
+fn read_dictionary(file: &mut dyn Read) -> Result<(Vec<u8>, u64)> {
     const CUT: &str = "the file is truncated inside its .npy header";
     let mut bytes = vec![0; 12];
     file.read_exact(&mut bytes).context(CUT)?;
@@ -57,7 +69,7 @@ fn header_bytes(file: &mut dyn Read) -> Result<Vec<u8>> {
         brackets <= 4,
         "the .npy header is damaged, or describes records instead of plain numbers"
     );
-    Ok(bytes)
+    Ok((bytes.split_off(if bytes[6] == 1 { 10 } else { 12 }), length as u64))
 }
 
 fn encoding(dtype: &DType) -> Result<Encoding> {
@@ -65,9 +77,10 @@ fn encoding(dtype: &DType) -> Result<Encoding> {
         bail!("the array holds records ({}), not plain numbers", dtype.descr());
     };
     let number = match (plain.type_char(), plain.size_field()) {
-        (TypeChar::Int, bytes @ (1 | 2 | 4 | 8)) => Number::Signed(bytes as usize),
-        (TypeChar::Uint | TypeChar::Bool, bytes @ (1 | 2 | 4 | 8)) => {
-            Number::Unsigned(bytes as usize)
+        (TypeChar::Bool, 1) => Number::Bool,
+        (letter @ (TypeChar::Int | TypeChar::Uint), bytes @ (1 | 2 | 4 | 8)) => {
+            let signed = letter == TypeChar::Int;
+            Number::Integer(Integer { bytes: bytes as usize, signed, scaled: false })
         }
         (TypeChar::Float, 2) => Number::F16,
         (TypeChar::Float, 4) | (TypeChar::Complex, 8) => Number::F32,
@@ -81,12 +94,18 @@ fn encoding(dtype: &DType) -> Result<Encoding> {
 }
 
 /// A version 1 header. Its length depends on the rank only, so it can be rewritten once a stream has ended.
-pub fn header(kind: Kind, shape: &[usize], fortran_order: bool) -> Vec<u8> {
+pub fn header(encoding: Encoding, shape: &[usize], fortran_order: bool) -> Vec<u8> {
+    let letter = match encoding.number {
+        Number::Bool => 'b',
+        Number::Integer(Integer { signed: true, .. }) => 'i',
+        Number::Integer(_) => 'u',
+        _ if encoding.complex => 'c',
+        _ => 'f',
+    };
     let extents: String = shape.iter().map(|extent| format!("{extent},")).collect();
     let dictionary = format!(
-        "{{'descr': '<{}{}', 'fortran_order': {}, 'shape': ({extents}), }}",
-        if kind.complex { 'c' } else { 'f' },
-        kind.bytes(),
+        "{{'descr': '<{letter}{}', 'fortran_order': {}, 'shape': ({extents}), }}",
+        encoding.bytes(),
         if fortran_order { "True" } else { "False" },
     );
     let total = (80 + 21 * shape.len()).next_multiple_of(64);

@@ -35,7 +35,7 @@ const ARRAYS: [(Fixture, (f64, f64), bool); 13] = [
     (fixture!("c16-big.npy"), (1.0, -2.0), true),
 ];
 
-const RECORDINGS: [(Fixture, bool); 7] = [
+const RECORDINGS: [(Fixture, bool); 9] = [
     (fixture!("scipy-u8.wav"), false),
     (fixture!("scipy-s16.wav"), false),
     (fixture!("scipy-f32.wav"), false),
@@ -43,13 +43,15 @@ const RECORDINGS: [(Fixture, bool); 7] = [
     (fixture!("sox-s24.wav"), false),
     (fixture!("sox-s32.wav"), true),
     (fixture!("sox-f64.wav"), true),
+    (fixture!("sox-s24-big.wav"), false),
+    (fixture!("sox-f32-big.wav"), false),
 ];
 
 fn read(name: &str, bytes: &[u8]) -> Result<(Header, ArrayD<Complex64>), String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     fs::write(&path, bytes).unwrap();
-    let whole = |mut reader: Reader| Ok((reader.header.clone(), reader.read_rest(Vec::new())?));
+    let whole = |reader: Reader| Ok((reader.header.clone(), reader.read_rest(Vec::new())?));
     Reader::open(&path, None).and_then(whole).map_err(|error| format!("{error:#}"))
 }
 
@@ -96,6 +98,59 @@ fn wav_files_are_scaled_alike() {
 }
 
 #[test]
+fn pcm_of_any_width_is_read() {
+    for bits in 1..=32_u8 {
+        let width = bits.div_ceil(8);
+        // The lowest value, then 0. One byte is unsigned.
+        let top_bytes = if width == 1 { [0, 0x80] } else { [0x80, 0] };
+        let samples = top_bytes.map(|top| [vec![0; usize::from(width) - 1], vec![top]].concat());
+        let mut wav = patched_wav(32, &[3 * width, 0, bits, 0]);
+        wav.splice(40.., [vec![6 * width, 0, 0, 0], samples.concat().repeat(3)].concat());
+        let expected = array![[-1.0, 0.0, -1.0], [0.0, -1.0, 0.0]].mapv(Complex64::from);
+        assert_eq!(read("a.wav", &wav).unwrap().1, expected.into_dyn(), "{bits} bits");
+    }
+    assert_refused("a.wav", &patched_wav(32, &[12, 0, 24]), "24 bits in frames of 12 bytes");
+}
+
+#[test]
+fn compressed_wavs_are_refused_by_name() {
+    for (code, name) in [(6, "A-law"), (7, "mu-law"), (0x11, "IMA ADPCM"), (0x99, "format 0x99")] {
+        assert_refused("a.wav", &patched_wav(20, &[code]), name);
+    }
+}
+
+#[test]
+fn rf64_and_a_format_after_the_samples_are_read() {
+    let wav = RECORDINGS[1].0.1;
+    let lengths = [96_u64, 24, 4].map(u64::to_le_bytes).concat();
+    let start = b"RF64\xff\xff\xff\xffWAVEds64\x1c\0\0\0";
+    let rf64 = [start, &lengths[..], &[0; 4], &wav[12..40], &[0xff; 4], &wav[44..]].concat();
+    for bytes in [rf64, [&wav[..12], &wav[36..], &wav[12..36]].concat()] {
+        assert_eq!(read("a.wav", &bytes).unwrap().1, recording());
+    }
+}
+
+#[test]
+fn old_and_foreign_npy_headers_are_read() {
+    for dictionary in [
+        "{'descr': '=f8', 'fortran_order': False, 'shape': (1L, 2L), }\n",
+        "{u'descr': u'f8', u'fortran_order': False, u'shape': (1, 2)}",
+        "{\"shape\":(1,2),\"fortran_order\":False,\"descr\":\"|f8\"} \r\n",
+    ] {
+        let samples = [0.5, -2.0].map(f64::to_ne_bytes).concat();
+        let values = read("a.npy", &[npy_with(dictionary), samples].concat()).unwrap().1;
+        assert_eq!(values, array![[0.5, -2.0]].mapv(Complex64::from).into_dyn(), "{dictionary}");
+    }
+}
+
+#[test]
+fn any_true_byte_is_one() {
+    let header = npy_with("{'descr': '|b1', 'fortran_order': False, 'shape': (3,)}");
+    let values = read("mask.npy", &[header, vec![255, 0, 1]].concat()).unwrap().1;
+    assert_eq!(values, array![1.0, 0.0, 1.0].mapv(Complex64::from).into_dyn());
+}
+
+#[test]
 fn extra_wav_chunks_of_odd_length_are_skipped() {
     let (wav, extra) = (RECORDINGS[1].0.1, b"LIST\x03\0\0\0abc\0");
     let mut bytes = [&wav[..12], extra, &wav[12..36], extra, &wav[36..], extra].concat();
@@ -105,9 +160,11 @@ fn extra_wav_chunks_of_odd_length_are_skipped() {
 }
 
 #[test]
-fn the_first_bytes_tell_the_format_where_the_name_does_not() {
-    assert_eq!(read("recording", RECORDINGS[0].0.1).unwrap().1, recording());
-    assert_eq!(read("array.bin", ARRAYS[0].0.1).unwrap().1.shape(), [2, 3]);
+fn the_first_bytes_tell_the_format_whatever_the_name() {
+    for name in ["a", "a.bin", "a.txt", "a.npy", "a.wav"] {
+        assert_eq!(read(name, RECORDINGS[0].0.1).unwrap().1, recording());
+        assert_eq!(read(name, ARRAYS[0].0.1).unwrap().1.shape(), [2, 3]);
+    }
     assert_refused("samples.bin", &[0; 16], "--format");
 }
 
@@ -130,7 +187,11 @@ fn lying_npy_headers_are_refused() {
     assert_refused("a.npy", &claiming("(0, 4294967296, 4294967296)"), "more than any file holds");
     assert_refused("a.npy", &claiming("(-1,)"), "damaged");
     assert_refused("a.npy", &claiming(&"(".repeat(5000)), "damaged");
-    assert_refused("a.npy", &[claiming("(1,)"), vec![0; 8]].concat(), "4 bytes of samples, but 8");
+    assert_refused(
+        "a.npy",
+        &[claiming("(1,)"), vec![0; 8]].concat(),
+        "4 bytes of samples, but more",
+    );
     assert_refused("a.npy", b"\x93NUMPY\x02\0\xff\xff\xff\xff{}", "claims 4294967307 bytes");
     assert_refused(
         "a.npy",
@@ -141,12 +202,12 @@ fn lying_npy_headers_are_refused() {
 
 #[test]
 fn lying_wav_headers_are_refused() {
-    assert_refused("a.wav", &patched_wav(40, &[0xff; 4]), "claims 4294967295 bytes");
+    assert_refused("a.wav", &patched_wav(40, &[0, 0, 0, 0x60]), "claims 1610612736 bytes");
     assert_refused("a.wav", &patched_wav(40, &[0; 4]), "not finished");
     assert_refused("a.wav", &patched_wav(40, &[23]), "no whole number");
     assert_refused("a.wav", &patched_wav(22, &[0]), "zero channels");
     assert_refused("a.wav", &patched_wav(24, &[0; 4]), "rate of 0");
-    assert_refused("a.wav", &patched_wav(20, &[0x55]), "format 0x55");
+    assert_refused("a.wav", &patched_wav(16, &[0, 0, 0, 0x60]), "limit of 64 MiB");
 }
 
 #[test]
@@ -158,8 +219,14 @@ fn what_is_written_reads_back() {
     {
         let (path, audio) =
             (folder.path().join(name), Some(Audio { rate: 8000, channel_mask: Some(7) }));
-        let contents =
-            Contents { kind: f32::KIND, frames, frame_shape: vec![3], fortran_order: false, audio };
+        let contents = Contents {
+            kind: f32::KIND,
+            number: None,
+            frames,
+            frame_shape: vec![3],
+            fortran_order: false,
+            audio,
+        };
         let mut writer =
             Writer::create(&path, Format::from_extension(&path).unwrap(), contents).unwrap();
         samples.chunks(5).for_each(|piece| writer.write(piece).unwrap());

@@ -1,13 +1,13 @@
 //! Writes samples in any format, in pieces or whole.
 
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use waveadapter::WavWriter;
+use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
-use super::{Audio, Format, encoding, is_standard_stream, npy, wav};
+use super::{Audio, Encoding, Format, Number, RawFormat, is_standard_stream, npy, wav};
+use crate::note;
 use crate::value::{Kind, Value};
 
 /// Samples encoded at a time.
@@ -17,6 +17,8 @@ const BLOCK: usize = 1 << 16;
 #[derive(Clone, Debug)]
 pub struct Contents {
     pub kind: Kind,
+    /// What to store in place of the format's floats.
+    pub number: Option<Number>,
     /// Unknown while the input is a pipe.
     pub frames: Option<usize>,
     /// Empty for a list of single samples.
@@ -31,18 +33,44 @@ impl Contents {
         self.frame_shape.iter().product()
     }
 
-    fn npy_header(&self, frames: usize) -> Vec<u8> {
-        let mut shape = [&[frames], self.frame_shape.as_slice()].concat();
-        if self.fortran_order {
-            shape.reverse();
-        }
-        npy::header(self.kind, &shape, self.fortran_order)
+    /// How `format` stores the samples, if it can hold them.
+    fn encoding(&self, format: Format) -> Result<Encoding> {
+        let axes = 1 + self.frame_shape.len();
+        let raw = match format {
+            Format::Wav => RawFormat::F32,
+            Format::Raw(raw) => raw,
+            Format::Npy | Format::Text { .. } => RawFormat::of(self.kind),
+        };
+        let floats = raw.encoding();
+        ensure!(
+            axes <= 2 || matches!(format, Format::Npy | Format::Raw(_)),
+            "{format} cannot hold an array of {axes} axes; write .npy"
+        );
+        ensure!(
+            floats.complex || !self.kind.complex,
+            "the result is complex, which {format} cannot hold; write .npy, or --format cf32 or cf64"
+        );
+        Ok(Encoding { number: self.number.unwrap_or(floats.number), ..floats })
     }
-}
 
-enum Body {
-    Wav(WavWriter<Destination>),
-    Other(Destination),
+    fn header(&self, format: Format, encoding: Encoding) -> Result<Vec<u8>> {
+        match format {
+            Format::Npy => {
+                let mut shape = [&[self.frames.unwrap_or(0)], self.frame_shape.as_slice()].concat();
+                if self.fortran_order {
+                    shape.reverse();
+                }
+                Ok(npy::header(encoding, &shape, self.fortran_order))
+            }
+            Format::Wav => {
+                let audio = self
+                    .audio
+                    .context("a WAV needs a sample rate; give the input's with --rate")?;
+                wav::header(encoding.number, self.frames, self.frame_samples(), audio)
+            }
+            Format::Raw(_) | Format::Text { .. } => Ok(Vec::new()),
+        }
+    }
 }
 
 /// An output file. Dropped before [`Writer::finish`], it leaves no trace.
@@ -50,8 +78,10 @@ pub struct Writer {
     name: String,
     format: Format,
     contents: Contents,
-    body: Body,
+    encoding: Encoding,
+    destination: Destination,
     written: usize,
+    clipped: usize,
 }
 
 impl Writer {
@@ -62,9 +92,21 @@ impl Writer {
         } else {
             path.display().to_string()
         };
-        let body =
-            start(path, format, &contents).with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { name, format, contents, body, written: 0 })
+        let context = format!("cannot write {name}");
+        Self::start(path, name, format, contents).context(context)
+    }
+
+    fn start(path: &Path, name: String, format: Format, contents: Contents) -> Result<Self> {
+        let encoding = contents.encoding(format)?;
+        let header = contents.header(format, encoding)?;
+        let mut destination = Destination::create(path)?;
+        ensure!(
+            format != Format::Npy || contents.frames.is_some() || destination.can_rewind(),
+            "a .npy file starts with its length, which IN does not tell, so it cannot go to a pipe; \
+             write a file, a WAV or raw samples"
+        );
+        destination.write(&header)?;
+        Ok(Self { name, format, contents, encoding, destination, written: 0, clipped: 0 })
     }
 
     pub fn write<T: Value>(&mut self, samples: &[T]) -> Result<()> {
@@ -72,10 +114,8 @@ impl Writer {
         for block in samples.chunks(BLOCK) {
             bytes.clear();
             match self.format {
-                Format::Npy => encoding::encode(block, self.contents.kind, &mut bytes),
-                Format::Wav => encoding::encode(block, f32::KIND, &mut bytes),
-                Format::Raw(raw) => encoding::encode(block, raw.kind(), &mut bytes),
                 Format::Text { separator } => self.print(block, separator, &mut bytes)?,
+                _ => self.clipped += self.encoding.encode(block, &mut bytes),
             }
             self.written += block.len();
             self.put(&bytes).with_context(|| format!("cannot write {}", self.name))?;
@@ -102,18 +142,12 @@ impl Writer {
     }
 
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
-        match &mut self.body {
-            Body::Wav(wav) => {
-                let channels = self.contents.frame_samples();
-                wav::check_size(self.written.div_ceil(channels), channels)?;
-                wav.write_raw_interleaved(bytes).map_err(wav::plain_error)
-            }
-            Body::Other(destination) => {
-                destination.write_all(bytes)?;
-                // The next program in a pipe may be waiting for this chunk.
-                Ok(destination.flush()?)
-            }
+        // On a pipe the header keeps its placeholder, which sets no limit.
+        if self.format == Format::Wav && self.destination.can_rewind() {
+            let channels = self.contents.frame_samples();
+            wav::check_size(self.written.div_ceil(channels), channels, self.encoding.number)?;
         }
+        Ok(self.destination.write(bytes)?)
     }
 
     /// Completes the file and puts it in place.
@@ -122,7 +156,7 @@ impl Writer {
         self.complete().context(context)
     }
 
-    fn complete(self) -> Result<()> {
+    fn complete(mut self) -> Result<()> {
         let frame = self.contents.frame_samples();
         if let Some(frames) = self.contents.frames {
             ensure!(
@@ -132,48 +166,26 @@ impl Writer {
                 frames * frame
             );
         }
-        let mut destination = match self.body {
-            Body::Wav(wav) => wav.finalize().map_err(wav::plain_error)?,
-            Body::Other(destination) => destination,
-        };
-        if self.format == Format::Npy && self.contents.frames.is_none() {
-            destination.rewind()?;
-            destination.write_all(&self.contents.npy_header(self.written / frame))?;
+        let learns_length = self.contents.frames.is_none() && self.destination.can_rewind();
+        let has_length = learns_length || self.contents.frames.is_some();
+        let data_bytes = self.written * self.encoding.bytes();
+        if self.format == Format::Wav && has_length && wav::is_padding(data_bytes, 1) {
+            self.destination.write(&[0])?;
         }
-        destination.commit()
-    }
-}
-
-fn start(path: &Path, format: Format, contents: &Contents) -> Result<Body> {
-    let axes = 1 + contents.frame_shape.len();
-    match format {
-        Format::Wav => {
-            ensure!(
-                !contents.kind.complex,
-                "a WAV cannot hold complex samples; write .npy or raw samples"
+        if learns_length {
+            self.contents.frames = Some(self.written / frame);
+            self.destination.rewind()?;
+            self.destination.write(&self.contents.header(self.format, self.encoding)?)?;
+        }
+        self.destination.commit()?;
+        if self.clipped > 0 {
+            note!(
+                "warning: {} of {} samples were clipped in {}; lower the gain, or leave out --output-type",
+                self.clipped,
+                self.written,
+                self.name
             );
-            ensure!(axes <= 2, "a WAV cannot hold an array of {axes} axes; write .npy");
-            let audio = contents
-                .audio
-                .context("a WAV needs a sample rate; give the input's with --rate")?;
-            wav::check_size(contents.frames.unwrap_or(0), contents.frame_samples())?;
-            return Ok(Body::Wav(wav::writer(
-                Destination::create(path)?,
-                audio,
-                contents.frame_samples(),
-            )?));
         }
-        Format::Text { .. } => {
-            ensure!(axes <= 2, "text cannot hold an array of {axes} axes; write .npy")
-        }
-        Format::Raw(raw) if contents.kind.complex && !raw.kind().complex => {
-            bail!("the result is complex, so --format must be cf32 or cf64")
-        }
-        Format::Raw(_) | Format::Npy => {}
+        Ok(())
     }
-    let mut destination = Destination::create(path)?;
-    if format == Format::Npy {
-        destination.write_all(&contents.npy_header(contents.frames.unwrap_or(0)))?;
-    }
-    Ok(Body::Other(destination))
 }

@@ -175,14 +175,24 @@ fn a_wav_is_filtered_along_time_and_does_not_clip() {
 }
 
 #[test]
+fn an_impulse_response_without_a_mode_gets_a_warning() {
+    let bench = Workbench::new();
+    bench.write_wav("room.wav", 8000, 1, &[16_384, 0, 0]);
+    bench.write("h.txt", "0.5 0 0");
+    for (flags, warns) in [("room.wav", true), ("room.wav --mode same", false), ("h.txt", false)] {
+        let said = bench.run(&format!("convolve room.wav -o y.wav --taps {flags}")).1;
+        assert_eq!(said.contains("--mode full"), warns, "{said}");
+        assert_eq!(bench.read_wav("y.wav").2, [0.0; 3]);
+    }
+}
+
+#[test]
 fn raw_samples_pass_through_pipes() {
     let bench = Workbench::new();
     bench.write("h.txt", "1 10");
     let pipe = |format: &str, input: &[u8]| {
-        let output = bench
-            .pipe(&format!("convolve - --taps h.txt -o - --mode causal --format {format}"), input);
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        output.stdout
+        bench
+            .filter(&format!("convolve - --taps h.txt -o - --mode causal --format {format}"), input)
     };
     let (real, complex) = ([0.5, 4.75, -2.5, -1.0], [0.5, -0.25, 5.0, -3.5]);
     let singles = [0.5_f32, -0.25, 0.0, -1.0];

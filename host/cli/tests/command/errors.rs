@@ -95,10 +95,8 @@ fn bad_files() {
     bench.refuse("convolve complex.txt --taps h.txt -o - --format f32", "cf32");
     bench.refuse("polyval complex.txt --coefficients h.txt -o out.npy", "real samples");
 
-    let output = bench
-        .pipe("convolve - --format f32 --taps h.txt -o out.npy --chunk 1 --device cpu", &[0; 7]);
-    assert!(String::from_utf8_lossy(&output.stderr).contains("3 stray bytes"));
-    assert_eq!((output.status.code(), bench.text("out.npy").as_str()), (Some(1), "precious"));
+    let streamed = "convolve - --format f32 --taps h.txt -o out.npy --chunk 1 --device cpu";
+    bench.refuse_piped(streamed, &[0; 7], "3 stray bytes");
 }
 
 /// The files are sparse, and a command that read them would take minutes.

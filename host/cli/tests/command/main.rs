@@ -4,7 +4,9 @@ mod bench;
 mod convolve;
 mod errors;
 mod long_files;
+mod named_types;
 mod other_commands;
+mod pipes;
 #[cfg(unix)]
 mod whole_output;
 mod workbench;

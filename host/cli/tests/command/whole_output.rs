@@ -2,12 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::io::{Read, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Duration;
 
-use crate::workbench::{Workbench, binary, cast, integers};
+use crate::workbench::{Workbench, cast, integers};
 
 fn prepared() -> Workbench {
     let bench = Workbench::new();
@@ -29,14 +29,49 @@ fn input_and_output_may_be_one_file() {
 }
 
 #[test]
-fn a_replaced_file_keeps_its_permissions_and_its_link() {
+fn a_replaced_file_keeps_its_owner_its_permissions_and_its_link() {
     let bench = prepared();
+    // Only root may. For others the file stays their own.
+    let _ = chown(bench.path("out.raw"), Some(1234), Some(5678));
+    let owner =
+        || fs::metadata(bench.path("out.raw")).map(|file| (file.uid(), file.gid())).unwrap();
+    let old_owner = owner();
     fs::set_permissions(bench.path("out.raw"), Permissions::from_mode(0o640)).unwrap();
     symlink("out.raw", bench.path("link")).unwrap();
     bench.run("convolve h.txt --taps h.txt -o link --format f32");
     assert_eq!(cast::<f32>(&bench.read("out.raw")), [4.0]);
     assert!(bench.path("link").is_symlink());
     assert_eq!(fs::metadata(bench.path("out.raw")).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(owner(), old_owner);
+}
+
+#[test]
+fn links_to_a_missing_file_are_written_through() {
+    let bench = prepared();
+    fs::create_dir(bench.path("folder")).unwrap();
+    symlink("folder/second", bench.path("first.txt")).unwrap();
+    symlink("new", bench.path("folder/second")).unwrap();
+    bench.run("convolve h.txt --taps h.txt -o first.txt");
+    assert_eq!(bench.text("folder/new"), "4.0\n");
+    assert!(bench.path("first.txt").is_symlink() && bench.path("folder/second").is_symlink());
+
+    symlink("loop.txt", bench.path("loop.txt")).unwrap();
+    bench.refuse("convolve h.txt --taps h.txt -o loop.txt", "cannot write loop.txt");
+    assert!(bench.path("loop.txt").is_symlink());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_link_to_an_open_descriptor_is_written_through() {
+    let bench = prepared();
+    symlink("/proc/self/fd/3", bench.path("link.txt")).unwrap();
+    let run = r#""$0" convolve h.txt --taps h.txt -o link.txt"#;
+    bench.shell(&format!("{run} 3>>out.raw"));
+    assert_eq!(bench.text("out.raw"), "precious4.0\n");
+    let deleted = bench.shell(&format!("exec 3<>gone; rm gone; {run}; cat <&3"));
+    assert_eq!(deleted.stdout, b"4.0\n");
+    assert!(bench.path("link.txt").is_symlink());
+    assert_eq!(bench.names(), ["h.txt", "link.txt", "out.raw"]);
 }
 
 /// A limit on file size stands in for a full disk.
@@ -45,41 +80,40 @@ fn a_write_that_fails_half_way_leaves_nothing() {
     let bench = prepared();
     bench.write("x.raw", [0; 400_000]);
     let script = r#"ulimit -f 100; exec "$0" convolve x.raw --format f32 --taps h.txt -o out.raw"#;
-    let output = Command::new("sh")
-        .args(["-c", script])
-        .arg(binary())
-        .current_dir(bench.path(""))
-        .output()
-        .unwrap();
+    let output = bench.shell(script);
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write out.raw"));
     assert_eq!(bench.text("out.raw"), "precious");
     assert_eq!(bench.names(), ["h.txt", "out.raw", "x.raw"]);
 }
 
-#[test]
-fn an_interrupt_leaves_nothing() {
-    let bench = prepared();
-    let mut child = bench
-        .command("convolve - --format f32 --taps h.txt -o out.raw --chunk 4 --device cpu")
-        .spawn()
-        .unwrap();
-    let mut stdin = child.stdin.take().unwrap();
-    stdin.write_all(&[0; 64]).unwrap();
+/// A command that has its temporary file, and waits for more input.
+fn half_way(bench: &Workbench) -> Child {
+    let arguments = "convolve - --format f32 --taps h.txt -o out.raw --chunk 4 --device cpu";
+    let mut child = bench.command(arguments).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(&[0; 64]).unwrap();
     while bench.names().len() == 2 {
         assert_eq!(child.try_wait().unwrap(), None);
-        std::thread::sleep(Duration::from_millis(5));
+        std::thread::sleep(Duration::from_millis(2));
     }
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert_eq!(child.wait().unwrap().signal(), Some(2));
-    assert_eq!(bench.text("out.raw"), "precious");
-    assert_eq!(bench.names(), ["h.txt", "out.raw"]);
+    child
+}
+
+/// The sender holds the input, which so ends just after the signal, as with Ctrl-C on a pipeline.
+/// A failed allocation raises SIGABRT.
+#[test]
+fn a_signal_leaves_nothing_even_as_the_input_ends() {
+    let bench = prepared();
+    for signal in [2; 20].into_iter().chain([15, 6]) {
+        let mut child = half_way(&bench);
+        let script = format!("kill -{signal} {}", child.id());
+        let input = child.stdin.take().unwrap();
+        let mut sender = Command::new("sh").args(["-c", &script]).stdout(input).spawn().unwrap();
+        assert!(sender.wait().unwrap().success());
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert_eq!(bench.text("out.raw"), "precious");
+        assert!(!bench.names().iter().any(|name| name.ends_with(".part")));
+    }
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub fn devices() -> Vec<&'static str> {
     }
 }
 
-pub fn binary() -> PathBuf {
+fn binary() -> PathBuf {
     let path = std::env::var_os("FIRNACE_BIN").unwrap_or(env!("CARGO_BIN_EXE_firnace").into());
     std::path::absolute(path).unwrap()
 }
@@ -99,16 +99,40 @@ impl Workbench {
         (String::from_utf8(output.stdout).unwrap(), stderr)
     }
 
+    /// Must succeed. Gives standard output.
+    #[track_caller]
+    pub fn filter(&self, arguments: &str, input: &[u8]) -> Vec<u8> {
+        let output = self.pipe(arguments, input);
+        assert!(
+            output.status.success(),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        output.stdout
+    }
+
+    /// Runs a shell script in which `$0` is the command.
+    #[cfg(unix)]
+    pub fn shell(&self, script: &str) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).arg(binary()).current_dir(self.0.path()).output().unwrap()
+    }
+
     /// Must fail with a message that holds `reason`, and change no file.
     #[track_caller]
     pub fn refuse(&self, arguments: &str, reason: &str) {
+        self.refuse_piped(arguments, &[], reason);
+    }
+
+    #[track_caller]
+    pub fn refuse_piped(&self, arguments: &str, input: &[u8], reason: &str) {
         let outputs = || {
             self.names()
                 .into_iter()
                 .map(|name| (name.starts_with("out").then(|| self.read(&name)), name))
         };
         let before: Vec<_> = outputs().collect();
-        let output = self.pipe(arguments, &[]);
+        let output = self.pipe(arguments, input);
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(
             matches!(output.status.code(), Some(1 | 2)),

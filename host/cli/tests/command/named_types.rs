@@ -1,0 +1,79 @@
+//! The types that flags and extensions name.
+
+use std::io::Cursor;
+
+use waveadapter::SampleFormat;
+
+use crate::workbench::Workbench;
+
+fn prepared() -> Workbench {
+    let bench = Workbench::new();
+    bench.write("one.txt", "1");
+    bench
+}
+
+#[test]
+fn pcm_is_rounded_and_counts_what_it_clips() {
+    let bench = prepared();
+    let samples = [0.5, -1.0, 0.3, -0.3, 1.0, -7.0, f32::NAN];
+    for (name, format, expected) in [
+        ("i16", SampleFormat::I16, [0x4000, -0x8000, 9830, -9830, 0x7fff, -0x8000, 0]),
+        (
+            "i24",
+            SampleFormat::I24_3,
+            [0x40_0000, -0x80_0000, 2_516_582, -2_516_582, 0x7f_ffff, -0x80_0000, 0],
+        ),
+    ] {
+        let width = format.bytes_per_sample();
+        let data = expected.map(|sample: i32| sample.to_le_bytes()[..width].to_vec()).concat();
+        for chunk in ["", "--chunk 2"] {
+            let files = "- --format f32 --rate 8000 --taps one.txt -o y.wav --device cpu";
+            let command = format!("convolve {files} --output-type {name} {chunk}");
+            let said = bench.pipe(&command, bytemuck::bytes_of(&samples)).stderr;
+            assert!(String::from_utf8_lossy(&said).contains("3 of 7 samples were clipped"));
+
+            let wav = bench.read("y.wav");
+            let header = waveadapter::header::read_wav_header(Cursor::new(&wav)).unwrap();
+            assert_eq!(header.sample_format(), Some(format));
+            assert_eq!(wav[header.data_offset as usize..][..header.data_length as usize], data);
+            assert_eq!((wav.len() % 2, &wav[4..8]), (0, &(wav.len() as u32 - 8).to_le_bytes()[..]));
+        }
+    }
+}
+
+#[test]
+fn sixteen_bits_pass_through_unchanged() {
+    let bench = prepared();
+    bench.write_wav("x.wav", 8000, 3, &[i16::MIN, -1, 0, 1, 12_345, i16::MAX]);
+    let said = bench.run("convolve x.wav --taps one.txt -o y.wav --output-type i16").1;
+    assert_eq!(bench.read("y.wav"), bench.read("x.wav"));
+    assert!(!said.contains("clipped"), "{said}");
+    bench.refuse("convolve x.wav --taps one.txt -o out.npy --output-type i16", "is for a WAV");
+}
+
+#[test]
+fn an_extension_must_not_name_another_type() {
+    let bench = prepared();
+    bench.write("x.raw", [0; 8]);
+    let convolve = |flags: &str| format!("convolve x.raw --taps one.txt --format {flags}");
+    for name in ["out.cs16", "out.f32", "out.CF64", "out.sc16", "out.u8", "out.flac", "out.mat"] {
+        bench.refuse(&convolve(&format!("cs16 -o {name}")), "would hold raw cf32 samples");
+    }
+    bench.refuse("design lowpass --taps 3 --cutoff 1 --rate 8 -o out.f32", "would hold text");
+    for name in ["y.cf32", "y.cfile", "y.iq", "y.raw", "y"] {
+        bench.run(&convolve(&format!("cs16 -o {name}")));
+        assert_eq!(bench.read(name), [0; 16]);
+    }
+}
+
+#[test]
+fn raw_taps_are_read_as_their_flag_says() {
+    let bench = prepared();
+    let convolve = |flags: &str| format!("convolve one.txt --mode full -o - --taps {flags}");
+    bench.write("h.bin", bytemuck::bytes_of(&[0.5_f32, -0.25]));
+    assert_eq!(bench.run(&convolve("h.bin --taps-format f32")).0, "0.5\n-0.25\n");
+    assert_eq!(bench.run(&convolve("h.bin --taps-format cf32")).0, "0.5-0.25j\n");
+    assert_eq!(bench.filter(&convolve("- --taps-format s16"), &[0, 0x40]), b"0.5\n");
+    bench.refuse(&convolve("h.bin"), "raw taps need --taps-format");
+    bench.refuse(&convolve("one.txt --taps-format f32"), "names text");
+}
