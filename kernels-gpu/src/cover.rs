@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::{Footprint, Plain, Shape, Span, Thread};
+use crate::{Element, Footprint, Shape, Span, Thread};
 
 /// A way to give each index of `0..len` to exactly one thread.
 ///
@@ -87,7 +87,7 @@ impl Part {
     }
 
     /// What this launch writes, if it stores one element of `output` for each index.
-    pub const fn footprint<T: Plain>(self, output: Span<T>) -> Footprint {
+    pub const fn footprint<T: Element>(self, output: Span<T>) -> Footprint {
         let skipped = self.first.saturating_mul(size_of::<T>() as u64);
         Footprint::of(Span::<T>::new(
             output.address().saturating_add(skipped),

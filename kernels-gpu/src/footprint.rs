@@ -1,6 +1,6 @@
 //! What a launch says that it writes.
 
-use crate::{Plain, Span};
+use crate::{Element, Span};
 
 /// Device memory that a launch writes. A GPU ignores it. The simulator holds the launch to it, and
 /// reports any write outside the launch's footprints.
@@ -14,7 +14,7 @@ pub struct Footprint {
 
 impl Footprint {
     /// A span whose every element must be written exactly once.
-    pub const fn of<T: Plain>(span: Span<T>) -> Self {
+    pub const fn of<T: Element>(span: Span<T>) -> Self {
         Self::exact(span.address(), span.len().saturating_mul(size_of::<T>() as u64), [(1, 0); 2])
     }
 
@@ -25,7 +25,7 @@ impl Footprint {
     }
 
     /// A span whose elements may be written any number of times, or not at all.
-    pub const fn any<T: Plain>(span: Span<T>) -> Self {
+    pub const fn any<T: Element>(span: Span<T>) -> Self {
         Self { required: false, ..Self::of(span) }
     }
 }

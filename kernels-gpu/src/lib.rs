@@ -8,6 +8,8 @@
 //! |---|---|
 //! | Unroll a loop, fully or by a factor | [`unroll!`], [`unroll_fold!`], [`unroll_array!`] |
 //! | Launch over any length | [`Cover`] |
+//! | Move bytes, integers and half floats | [`Element`] |
+//! | Work with other threads | [`Warp`], [`block_sum`], [`atomic`] |
 //! | Compile coefficients in as immediates | [`baked_filter!`], [`baked_polynomial!`] |
 //! | Evaluate a polynomial | [`horner`], [`estrin`] |
 //! | Test without a GPU | the module `simulator`, behind the feature of that name |
@@ -15,20 +17,14 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(
-        abi_unadjusted,
-        asm_experimental_arch,
-        core_float_math,
-        link_llvm_intrinsics,
-        stmt_expr_attributes
-    )
+    feature(asm_experimental_arch, core_float_math, stmt_expr_attributes)
 )]
-#![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 
 // Stable `core` has no FMA, so a host takes it from `std`.
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
+pub mod atomic;
 mod bake;
 #[doc(hidden)]
 pub mod block;
@@ -43,6 +39,7 @@ mod machine;
 #[doc(hidden)]
 pub mod thread;
 mod unroll;
+mod warp;
 
 pub use bake::{BakedFilter, BakedPolynomial};
 pub use cover::{Cover, Part};
@@ -55,9 +52,10 @@ pub use machine::nowhere::Nowhere;
 pub use machine::ptx;
 #[cfg(all(feature = "simulator", not(target_arch = "nvptx64")))]
 pub use machine::simulator;
-pub use machine::{Complex, Number, Plain, Real, Span, Thread, View};
+pub use machine::{Addend, Bf16, Complex, Element, F16, Number, Plain, Real, Span, Thread, View};
 pub use thread::polynomial::{estrin, horner};
 pub use unroll::{Counter, unroll, unroll_array, unroll_by, unroll_fold};
+pub use warp::{Warp, block_sum};
 
 #[cfg(feature = "variants")]
 #[doc(hidden)]

@@ -5,7 +5,7 @@
 //! as a window, and each cell keeps its first and its last bad position. A window covers the end of
 //! one cell and the start of the next, so two loads decide an output, however long the filter.
 
-use crate::View;
+use crate::{View, atomic};
 
 /// The words of memory that the marks of a segment take. They must start as zeros.
 pub const fn words(samples: u32, taps: u32) -> u32 {
@@ -31,9 +31,9 @@ impl<V: View<u32>> Marks<V> {
     #[inline(always)]
     pub fn mark(&self, position: u32) {
         let cell = position / self.taps * words_per_cell(self.taps);
-        self.cells.raise(cell, position + 1);
+        atomic::max(self.cells, cell, position + 1);
         if self.taps > 1 {
-            self.cells.raise(cell + 1, !position);
+            atomic::max(self.cells, cell + 1, !position);
         }
     }
 

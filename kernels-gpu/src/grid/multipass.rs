@@ -13,7 +13,7 @@ use super::overlap_save::Cut;
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
 use crate::thread::radix;
-use crate::{Complex, Number, Plain, Real, Span, Thread, View, unroll};
+use crate::{Complex, Number, Plain, Real, Span, Thread, View, atomic, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 128;
@@ -185,7 +185,7 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     let column = Column::<M, T, N>::new(thread, arguments);
     let spare = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
     let mark = |position| {
-        column.marked().raise(0, 1);
+        atomic::max(column.marked(), 0, 1);
         column.marks().mark(position);
     };
     let mut points = column.segment.load(spare, THREADS * T::PER_POINT);

@@ -1,6 +1,7 @@
 //! A [`Thread`] that cannot exist. With it a host checks a kernel's types and compiles no code.
 
-use super::{Plain, Span, Thread, View};
+use super::primitives::{AtomicPrimitive, Line, Shuffle, Update, WarpPrimitives};
+use super::{Element, Span, Thread, View};
 
 /// The thread of a host that has no simulator.
 #[derive(Clone, Copy)]
@@ -14,11 +15,9 @@ macro_rules! never_called {
     )*};
 }
 
-impl super::sealed::Sealed for Nowhere {}
-
 impl Thread for Nowhere {
-    type Global<T: Plain> = Self;
-    type Shared<T: Plain> = Self;
+    type Global<T: Element> = Self;
+    type Shared<T: Element> = Self;
 
     never_called! {
         fn index() -> u32;
@@ -28,18 +27,33 @@ impl Thread for Nowhere {
         fn sync_block() -> ();
         fn sync_block_any(bool) -> bool;
         fn sync_warp() -> ();
-        fn global[T: Plain](Span<T>) -> Self;
-        fn shared[T: Plain](u32) -> Self;
+        fn global[T: Element](Span<T>) -> Self;
+        fn shared[T: Element](u32) -> Self;
     }
 }
 
-impl<T: Plain> View<T> for Nowhere {
+impl WarpPrimitives for Nowhere {
+    fn machine_shuffle(thread: Self, _: u32, _: Shuffle, _: u32, _: u32, _: Line) -> u32 {
+        match thread {}
+    }
+
+    fn machine_ballot(thread: Self, _: u32, _: bool, _: Line) -> u32 {
+        match thread {}
+    }
+}
+
+impl<T: Element> View<T> for Nowhere {
     never_called! {
         fn offset(i64) -> Self;
         fn misalignment() -> u32;
         fn load_array[const N: usize](u32) -> [T; N];
         fn store_array[const N: usize](u32, [T; N]) -> ();
         fn prefetch(u32) -> ();
-        fn raise(u32, u32) -> ();
+    }
+}
+
+impl<T> AtomicPrimitive<T> for Nowhere {
+    fn machine_atomic(view: Self, _: u32, _: Update<T>, _: T) -> T {
+        match view {}
     }
 }

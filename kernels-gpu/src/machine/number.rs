@@ -1,34 +1,21 @@
-//! The values that kernels move and compute with.
+//! The numbers that kernels compute with.
 
-use core::fmt::Debug;
 use core::ops::{Add, Mul, Neg, Sub};
 
-mod sealed {
-    pub trait Sealed {}
-    impl Sealed for u32 {}
-    impl Sealed for f32 {}
-    impl Sealed for f64 {}
-    impl<R: super::Real> Sealed for super::Complex<R> {}
-}
+use super::element::Element;
+use super::element::sealed::Parts;
 
-/// What a [`View`](super::View) can load and store: `u32`, `f32`, `f64` and complex numbers.
-pub trait Plain: sealed::Sealed + Copy + Debug + PartialEq + Send + Sync + 'static {
+/// The [`Element`]s that have a constant for zero: `u32`, `f32`, `f64` and complex numbers.
+// A second integer type here would change what a literal is inferred as, wherever this is a bound.
+pub trait Plain: Element {
     /// The value whose bits are all zero.
-    const ZERO: Self;
-    /// The size in bytes of one scalar part: 4 or 8.
-    #[doc(hidden)]
-    const PART_BYTES: usize;
-    /// The number of scalar parts: 1 or 2.
-    #[doc(hidden)]
-    const PARTS: usize = size_of::<Self>() / Self::PART_BYTES;
-
-    /// The bits of one scalar part.
-    #[doc(hidden)]
-    fn part(self, index: usize) -> u64;
-    /// The inverse of [`Plain::part`].
-    #[doc(hidden)]
-    fn from_parts(part: impl Fn(usize) -> u64) -> Self;
+    const ZERO: Self = Self::BLANK;
 }
+
+impl Plain for u32 {}
+impl Plain for f32 {}
+impl Plain for f64 {}
+impl<R: Real> Plain for Complex<R> {}
 
 /// A real or complex floating-point number.
 pub trait Number: Plain + Add<Output = Self> + Sub<Output = Self> + Neg<Output = Self> {
@@ -53,31 +40,8 @@ pub trait Real: Number<Real = Self> + Mul<Output = Self> + PartialOrd {
     fn from_f64(value: f64) -> Self;
 }
 
-macro_rules! plain {
-    ($type:ty, $zero:literal, $to_bits:expr, $from_bits:expr) => {
-        impl Plain for $type {
-            const ZERO: Self = $zero;
-            const PART_BYTES: usize = size_of::<Self>();
-
-            #[inline(always)]
-            fn part(self, _: usize) -> u64 {
-                $to_bits(self) as _
-            }
-
-            #[inline(always)]
-            fn from_parts(part: impl Fn(usize) -> u64) -> Self {
-                $from_bits(part(0) as _)
-            }
-        }
-    };
-}
-
-plain!(u32, 0, core::convert::identity, core::convert::identity);
-plain!(f32, 0.0, f32::to_bits, f32::from_bits);
-plain!(f64, 0.0, f64::to_bits, f64::from_bits);
-
 macro_rules! real {
-    ($type:ident, $fma:ident) => {
+    ($type:ident) => {
         impl Number for $type {
             type Real = Self;
             const NAN: Self = $type::NAN;
@@ -95,7 +59,7 @@ macro_rules! real {
             #[inline(always)]
             fn fma(self, factor: Self, addend: Self) -> Self {
                 #[cfg(target_arch = "nvptx64")]
-                return super::ptx::$fma(self, factor, addend);
+                return core::$type::math::mul_add(self, factor, addend);
                 #[cfg(not(target_arch = "nvptx64"))]
                 return $type::mul_add(self, factor, addend);
             }
@@ -110,8 +74,8 @@ macro_rules! real {
     };
 }
 
-real!(f32, fma_f32);
-real!(f64, fma_f64);
+real!(f32);
+real!(f64);
 
 /// A complex number, laid out like `num_complex::Complex`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,8 +102,10 @@ impl<R: Real> Complex<R> {
     }
 }
 
-impl<R: Real> Plain for Complex<R> {
-    const ZERO: Self = Self::new(R::ZERO, R::ZERO);
+impl<R: Real> Element for Complex<R> {}
+
+impl<R: Real> Parts for Complex<R> {
+    const BLANK: Self = Self::new(R::ZERO, R::ZERO);
     const PART_BYTES: usize = R::PART_BYTES;
 
     #[inline(always)]

@@ -1,49 +1,9 @@
-//! Each check of the simulator, tripped by a kernel that is broken on purpose.
+//! Each check of the simulator but those of races and warps, tripped by a kernel that is broken on purpose.
 
-use firnace_kernels::simulator::{Fault, FaultKind, Simulator};
-use firnace_kernels::{Complex, Footprint, Kernel, Shape, Span, Thread, View, kernels};
+use firnace_kernels::simulator::{FaultKind, Simulator};
+use firnace_kernels::{Complex, Footprint, Shape, Span, View, atomic};
 
-const THREADS: u32 = 64;
-const SHAPE: Shape = Shape::new(1, THREADS).with_shared_bytes(4 * THREADS);
-const TWO_BLOCKS: Shape = Shape::new(2, THREADS).with_shared_bytes(4 * THREADS);
-
-type Data = Span<u32>;
-
-/// Declares a kernel from a body that sees its thread, a view of the data and one of shared memory.
-macro_rules! kernel {
-    (|$thread:ident, $data:pat_param, $shared:pat_param| $body:expr) => {{
-        fn body($thread: impl Thread, &data: &Data) {
-            let ($data, $shared) = ($thread.global(data), $thread.shared::<u32>(0));
-            $body;
-        }
-        kernels! { static PROBE: Data = body, threads = THREADS; }
-        &PROBE
-    }};
-}
-
-/// Runs a kernel on one zero for each thread, and gives what it leaves there.
-fn run_with(
-    kernel: &Kernel<Data>,
-    shape: Shape,
-    footprint: impl Fn(Data) -> Footprint,
-) -> Result<Vec<u32>, Fault> {
-    let simulator = Simulator::new();
-    let data = simulator.upload(&[0; THREADS as usize]).unwrap();
-    simulator.launch(kernel, shape, &data, &[footprint(data)])?;
-    Ok(simulator.download(data).unwrap())
-}
-
-fn run(kernel: &Kernel<Data>) -> Result<Vec<u32>, Fault> {
-    run_with(kernel, SHAPE, Footprint::any)
-}
-
-macro_rules! assert_fault {
-    ($outcome:expr, $thread:expr, $kind:pat) => {{
-        let fault = $outcome.unwrap_err();
-        assert!(matches!(fault.kind(), $kind), "{fault}");
-        assert_eq!(fault.thread(), $thread, "{fault}");
-    }};
-}
+use crate::probe::*;
 
 #[test]
 fn a_fault_names_kernel_block_thread_and_line() {
@@ -69,7 +29,7 @@ fn every_kind_of_access_is_held_to_its_span() {
         kernel!(|t, data, _| data.store(THREADS, t.index())),
         kernel!(|t, data, _| data.load(u32::MAX - t.index())),
         kernel!(|t, data, _| data.prefetch(THREADS + t.index())),
-        kernel!(|t, data, _| data.raise(THREADS, t.index())),
+        kernel!(|t, data, _| atomic::max(data, THREADS, t.index())),
     ] {
         assert_fault!(run(kernel), Some(0), FaultKind::OutsideSpan { .. });
     }
@@ -79,7 +39,7 @@ fn every_kind_of_access_is_held_to_its_span() {
 #[test]
 fn a_vector_may_not_straddle_the_end_of_a_span() {
     let simulator = Simulator::new();
-    let data = Span::new(simulator.allocate(64).unwrap(), 6);
+    let data = Span::new(simulator.upload(&[0; 16]).unwrap().address(), 6);
     let kernel = kernel!(|t, data, _| data.load_array::<4>(4 * t.index()));
     let outcome = simulator.launch(kernel, SHAPE, &data, &[]);
     assert_fault!(outcome, Some(1), FaultKind::OutsideSpan { offset: 16, bytes: 16, .. });
@@ -88,7 +48,7 @@ fn a_vector_may_not_straddle_the_end_of_a_span() {
 #[test]
 fn a_span_is_held_to_a_live_allocation() {
     let simulator = Simulator::new();
-    let data = Span::new(simulator.allocate(40).unwrap(), THREADS.into());
+    let data = Span::new(simulator.upload(&[0; 10]).unwrap().address(), THREADS.into());
     let kernel = kernel!(|t, data, _| data.load(t.index()));
     let launch = || simulator.launch(kernel, SHAPE, &data, &[]);
 
@@ -125,7 +85,7 @@ fn shared_memory_is_unwritten_in_every_block() {
     assert!(matches!(fault.kind(), FaultKind::UnwrittenShared { offset: 28, .. }), "{fault}");
     assert_eq!((fault.block(), fault.thread()), (Some(1), Some(7)));
 
-    let kernel = kernel!(|t, _, shared| shared.raise(0, t.index()));
+    let kernel = kernel!(|t, _, shared| atomic::max(shared, 0, t.index()));
     assert_fault!(run(kernel), Some(0), FaultKind::UnwrittenShared { offset: 0, .. });
 }
 
@@ -136,99 +96,6 @@ fn shared_memory_is_untyped() {
         data.store_array(0, shared.load_array::<2>(2));
     });
     assert_eq!(run(kernel).unwrap()[..2], [0, 0xc000_0000]);
-}
-
-#[test]
-fn a_race_names_both_threads_and_lines() {
-    let line = line!() + 2;
-    let kernel = kernel!(|t, _, shared| {
-        shared.store(t.index(), 1);
-        shared.load(t.index() / 2)
-    });
-    let fault = run(kernel).unwrap_err();
-    let FaultKind::Race { offset: 0, other_thread: 0, other_location, .. } = fault.kind() else {
-        panic!("{fault}");
-    };
-    assert_eq!(fault.thread(), Some(1));
-    assert_eq!((other_location.line(), fault.location().unwrap().line()), (line, line + 1));
-}
-
-#[test]
-fn two_writes_race_even_when_equal() {
-    let kernel = kernel!(|t, _, shared| shared.store(0, t.block()));
-    assert_fault!(run(kernel), Some(1), FaultKind::Race { other_thread: 0, .. });
-}
-
-#[test]
-fn a_write_races_with_any_earlier_reader_not_just_the_last() {
-    let kernel = kernel!(|t, _, shared| {
-        shared.store(t.index(), 0);
-        t.sync_block();
-        shared.load(5);
-        if t.index() == THREADS - 1 {
-            shared.store(5, 1);
-        }
-    });
-    assert_fault!(run(kernel), Some(63), FaultKind::Race { offset: 20, .. });
-}
-
-#[test]
-fn a_warp_barrier_orders_its_own_warp_only() {
-    let within = kernel!(|t, data, shared| {
-        shared.store(t.index(), t.index());
-        t.sync_warp();
-        let partner = shared.load(t.index() ^ 31);
-        t.sync_warp();
-        shared.store(t.index(), 0);
-        data.store(t.index(), partner);
-    });
-    assert_eq!(run(within).unwrap(), Vec::from_iter((0..THREADS).map(|index| index ^ 31)));
-
-    let across = kernel!(|t, _, shared| {
-        shared.store(t.index(), 0);
-        t.sync_warp();
-        shared.load(t.index() % 32)
-    });
-    assert_fault!(run(across), Some(32), FaultKind::Race { other_thread: 0, .. });
-
-    let overwrites_too_soon = kernel!(|t, _, shared| {
-        shared.store(t.index(), 0);
-        t.sync_block();
-        shared.load(t.index() | 32);
-        t.sync_warp();
-        shared.store(t.index(), 1);
-    });
-    assert_fault!(run(overwrites_too_soon), Some(32), FaultKind::Race { other_thread: 0, .. });
-}
-
-#[test]
-fn raises_race_with_loads_and_stores_but_not_each_other() {
-    let sound = kernel!(|t, data, shared| {
-        shared.store(t.index(), 0);
-        t.sync_block();
-        shared.raise(0, t.index() ^ 5);
-        data.raise(1, t.index() % 10);
-        t.sync_block();
-        data.raise(0, shared.load(0));
-    });
-    assert_eq!(run(sound).unwrap()[..3], [63, 9, 0]);
-
-    let reads_too_soon = kernel!(|t, _, shared| {
-        shared.store(t.index(), 0);
-        t.sync_block();
-        shared.raise(0, 1);
-        if t.index() == 40 {
-            shared.load(0);
-        }
-    });
-    assert_fault!(run(reads_too_soon), Some(40), FaultKind::Race { .. });
-
-    let raises_too_soon = kernel!(|t, _, shared| {
-        shared.store(t.index(), 0);
-        t.sync_warp();
-        shared.raise(0, 1);
-    });
-    assert_fault!(run(raises_too_soon), Some(32), FaultKind::Race { other_thread: 0, .. });
 }
 
 #[test]
@@ -263,7 +130,7 @@ fn writes_stay_inside_the_footprints() {
 #[test]
 fn a_footprint_lies_in_an_allocation() {
     let kernel = kernel!(|t, _, _| t.index());
-    for (run_bytes, count, pitch) in [(260, 1, 0), (2, 1, 0), (4, 2, 6), (4, u64::MAX, 8)] {
+    for (run_bytes, count, pitch) in [(257, 1, 0), (4, 2, 253), (4, u64::MAX, 8)] {
         let bad =
             |data: Data| Footprint::exact(data.address(), run_bytes, [(count, pitch), (1, 0)]);
         assert_fault!(run_with(kernel, SHAPE, bad), None, FaultKind::BadFootprint { .. });
@@ -340,4 +207,45 @@ fn a_panic_is_a_fault_and_later_launches_work() {
     );
     assert_eq!(fault.thread(), Some(9));
     assert!(run(kernel!(|t, _, _| t.sync_block())).is_ok());
+}
+
+#[test]
+fn device_memory_is_written_before_it_is_read() {
+    let simulator = Simulator::new();
+    let data = Span::new(simulator.allocate(256).unwrap(), THREADS.into());
+    let launch = |kernel| simulator.launch(kernel, SHAPE, &data, &[Footprint::any(data)]);
+    simulator.fill(data.address(), 41, 0).unwrap();
+
+    let reads = kernel!(|t, data, _| data.load(t.index()));
+    let fault = launch(reads).unwrap_err();
+    let first_unwritten = data.address() + 41;
+    assert!(
+        matches!(fault.kind(), &FaultKind::UnwrittenGlobal { address, .. } if address == first_unwritten),
+        "{fault}"
+    );
+    assert_eq!(fault.thread(), Some(10));
+    let updates = kernel!(|t, data, _| atomic::add(data, t.index(), 1));
+    assert_fault!(launch(updates), Some(10), FaultKind::UnwrittenGlobal { .. });
+
+    launch(kernel!(|t, data, _| data.prefetch(t.index()))).unwrap();
+    launch(kernel!(|t, data, _| data.store(t.index(), 0))).unwrap();
+    launch(reads).unwrap();
+}
+
+#[test]
+fn an_endless_loop_runs_out_of_steps() {
+    let simulator = Simulator::new().with_step_limit(1000);
+    let data = simulator.upload(&[0]).unwrap();
+    let launch = |kernel| simulator.launch(kernel, TWO_BLOCKS, &data, &[]);
+
+    let polls = kernel!(|t, data, _| while t.index() == 7 && data.load(0) == 0 {});
+    assert_fault!(launch(polls), Some(7), FaultKind::TooManySteps { limit: 1000, .. });
+    let waits = kernel!(|t, _, _| while t.sync_block_any(true) {});
+    assert_fault!(launch(waits), Some(1000 % THREADS), FaultKind::TooManySteps { .. });
+
+    // Each block has the whole limit to itself.
+    let just_fits = kernel!(|t, data, _| for _ in (t.index()..1000).step_by(THREADS as usize) {
+        data.load(0);
+    });
+    launch(just_fits).unwrap();
 }

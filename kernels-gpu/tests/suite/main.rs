@@ -1,8 +1,14 @@
 //! The tests of firnace-kernels, in one binary to save link time.
 
+mod atomics;
+mod compatibility;
 mod cover;
+mod elements;
 mod faults;
 mod memory;
 mod polynomial;
+mod probe;
 mod ptx;
+mod races;
 mod unroll;
+mod warps;

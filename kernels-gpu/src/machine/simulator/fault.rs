@@ -5,9 +5,11 @@ use core::panic::Location;
 use std::boxed::Box;
 use std::string::String;
 
+use crate::machine::primitives::Line;
 use crate::{Footprint, Shape};
 
-pub(super) type Line = &'static Location<'static>;
+/// The shared memory that an H100 grants a block.
+pub(super) const MAX_SHARED_BYTES: u32 = 227 << 10;
 
 /// A mistake that the simulator caught, and where it happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,12 +100,33 @@ pub enum FaultKind {
     /// No GPU would start `shape` for a kernel whose blocks have at most `max_threads`.
     #[non_exhaustive]
     BadShape { shape: Shape, max_threads: u32 },
-    /// The `footprint` is not made of whole words of one allocation.
+    /// The `footprint` does not lie in one allocation.
     #[non_exhaustive]
     BadFootprint { footprint: Footprint },
     /// The host could not provide a thread's stack, for the `reason` given.
     #[non_exhaustive]
     NoStack { reason: String },
+    /// Device memory is read at an `address` that no copy and no kernel has written.
+    #[non_exhaustive]
+    UnwrittenGlobal { address: u64 },
+    /// Nothing orders this access to device memory at `address` after that of `other_thread` of
+    /// `other_block` at `other_location`, and one of the two writes.
+    #[non_exhaustive]
+    GlobalRace {
+        address: u64,
+        other_block: u32,
+        other_thread: u32,
+        other_location: &'static Location<'static>,
+    },
+    /// The thread does not come to a warp operation where `waiting_thread` names its lane.
+    #[non_exhaustive]
+    SkippedWarpOperation { waiting_thread: u32 },
+    /// A warp operation is called by, or reads from, a `lane` that is not among its `lanes`.
+    #[non_exhaustive]
+    AbsentLane { lane: u32, lanes: u32 },
+    /// The block has taken its `limit` of steps.
+    #[non_exhaustive]
+    TooManySteps { limit: u64 },
 }
 
 impl fmt::Display for Fault {
@@ -169,12 +192,34 @@ impl fmt::Display for FaultKind {
                 "cannot launch {shape:?}: it takes 1 to {} blocks of 1 to {max_threads} threads, \
                  with at most {} bytes of shared memory",
                 Shape::MAX_BLOCKS,
-                super::shared::MAX_BYTES
+                MAX_SHARED_BYTES
             ),
             Self::BadFootprint { footprint } => {
-                write!(f, "{footprint:?} is not made of whole words of one allocation")
+                write!(f, "{footprint:?} does not lie in one allocation")
             }
             Self::NoStack { reason } => write!(f, "no memory for a thread's stack: {reason}"),
+            Self::UnwrittenGlobal { address } => {
+                write!(f, "device memory at address {address:#x} is read before it is written")
+            }
+            Self::GlobalRace { address, other_block, other_thread, other_location } => write!(
+                f,
+                "race on device memory at address {address:#x} with block {other_block}, thread \
+                 {other_thread} at {other_location}; a barrier orders the threads of one block, \
+                 and only a new launch orders blocks"
+            ),
+            Self::SkippedWarpOperation { waiting_thread } => write!(
+                f,
+                "skips this warp operation, or names other lanes in it, while thread \
+                 {waiting_thread} waits there for it"
+            ),
+            Self::AbsentLane { lane, lanes } => {
+                write!(f, "needs lane {lane} in a warp operation of the lanes {lanes:#010x}")
+            }
+            Self::TooManySteps { limit } => write!(
+                f,
+                "the block has made {limit} accesses, barriers and warp operations; is this loop \
+                 endless?"
+            ),
         }
     }
 }

@@ -1,13 +1,10 @@
-//! Simulated device memory.
-//!
-//! It is made of atomic words, so that launches and copies from several host threads need no lock
-//! once they have found their allocation.
+//! Simulated device memory: its allocations, by address.
 
 use core::fmt;
-use core::ops::Range;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
+
+use super::storage::{NO_STORAGE, Storage};
 
 const ALIGNMENT: u64 = 256;
 /// Above 32 bits, so that a truncated address faults.
@@ -53,55 +50,22 @@ impl fmt::Display for MemoryError {
 
 impl core::error::Error for MemoryError {}
 
-struct Allocation {
-    address: u64,
-    bytes: u64,
-    words: Vec<AtomicU32>,
-}
-
 /// The live allocations at one moment, by address. It keeps them alive.
 #[derive(Clone, Default)]
-pub(super) struct Snapshot(Arc<Vec<Arc<Allocation>>>);
+pub(super) struct Snapshot(Arc<Vec<Arc<Storage>>>);
 
 impl Snapshot {
-    fn at_or_before(&self, address: u64) -> Option<&Allocation> {
+    /// The only allocation that can hold `address`.
+    pub fn at_or_before(&self, address: u64) -> &Storage {
         let after = self.0.partition_point(|allocation| allocation.address <= address);
-        Some(&self.0[after.checked_sub(1)?])
+        after.checked_sub(1).map_or(&NO_STORAGE, |index| &self.0[index])
     }
 
-    /// The whole words from `address` to the end of its allocation.
-    pub fn words_from(&self, address: u64) -> &[AtomicU32] {
-        let words = self.at_or_before(address).and_then(|allocation| {
-            let first = usize::try_from((address - allocation.address) / 4).ok()?;
-            allocation.words.get(first..(allocation.bytes / 4) as usize)
-        });
-        words.unwrap_or_default()
-    }
-
-    /// Visits each word that a range touches, with the bytes of it that are in the range and their
-    /// offset in the range.
-    fn for_each_word(
-        &self,
-        address: u64,
-        bytes: u64,
-        mut visit: impl FnMut(&AtomicU32, Range<usize>, usize),
-    ) -> Result<(), MemoryError> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        let allocation = self
-            .at_or_before(address)
-            .filter(|found| (address - found.address).saturating_add(bytes) <= found.bytes)
-            .ok_or(MemoryError::NotAllocated { address, bytes })?;
-        let start = (address - allocation.address) as usize;
-        let end = start + bytes as usize;
-        let mut at = start;
-        while at < end {
-            let count = (4 - at % 4).min(end - at);
-            visit(&allocation.words[at / 4], at % 4..at % 4 + count, at - start);
-            at += count;
-        }
-        Ok(())
+    /// The allocation that holds a range, and the range's offset in it. An empty one lies anywhere.
+    pub fn find(&self, address: u64, bytes: u64) -> Result<(&Storage, usize), MemoryError> {
+        let storage = self.at_or_before(address);
+        let offset = if bytes == 0 { Some(0) } else { storage.offset_of(address, bytes) };
+        Ok((storage, offset.ok_or(MemoryError::NotAllocated { address, bytes })?))
     }
 }
 
@@ -144,18 +108,14 @@ impl Memory {
     pub fn allocate(&self, bytes: u64) -> Result<u64, MemoryError> {
         let mut heap = self.heap();
         let available = self.capacity - heap.allocated_bytes;
-        let count = usize::try_from(bytes.div_ceil(4)).unwrap_or(usize::MAX);
-        let mut words = Vec::new();
-        if bytes > available || words.try_reserve_exact(count).is_err() {
-            return Err(MemoryError::Exhausted { requested: bytes, available });
-        }
-        words.resize_with(count, || AtomicU32::new(u32::MAX));
-
         let address = heap.next_address;
+        let storage = (bytes <= available).then(|| Storage::new(address, bytes).ok()).flatten();
+        let storage = storage.ok_or(MemoryError::Exhausted { requested: bytes, available })?;
+
         // The gap keeps an address just past one allocation out of the next.
         heap.next_address += bytes.next_multiple_of(ALIGNMENT) + ALIGNMENT;
         heap.allocated_bytes += bytes;
-        Arc::make_mut(&mut heap.live.0).push(Arc::new(Allocation { address, bytes, words }));
+        Arc::make_mut(&mut heap.live.0).push(Arc::new(storage));
         Ok(address)
     }
 
@@ -167,47 +127,4 @@ impl Memory {
         heap.allocated_bytes -= freed.bytes;
         Ok(())
     }
-
-    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), MemoryError> {
-        self.snapshot().for_each_word(address, bytes.len() as u64, |word, part, at| {
-            let word = word.load(Relaxed).to_le_bytes();
-            match part.len() {
-                4 => bytes[at..at + 4].copy_from_slice(&word),
-                count => bytes[at..at + count].copy_from_slice(&word[part]),
-            }
-        })
-    }
-
-    /// Grows its result as it reads, so that a bad length allocates nothing.
-    pub fn read_to_vec(&self, address: u64, bytes: u64) -> Result<Vec<u8>, MemoryError> {
-        let mut result = Vec::new();
-        self.snapshot().for_each_word(address, bytes, |word, part, _| {
-            result.extend_from_slice(&word.load(Relaxed).to_le_bytes()[part]);
-        })?;
-        Ok(result)
-    }
-
-    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
-        self.snapshot().for_each_word(address, bytes.len() as u64, |word, part, at| {
-            write_part(word, part.start, &bytes[at..at + part.len()]);
-        })
-    }
-
-    pub fn fill(&self, address: u64, bytes: u64, value: u8) -> Result<(), MemoryError> {
-        self.snapshot().for_each_word(address, bytes, |word, part, _| {
-            write_part(word, part.start, &[value; 4][part]);
-        })
-    }
-}
-
-#[inline]
-fn write_part(word: &AtomicU32, first: usize, bytes: &[u8]) {
-    if let Ok(whole) = bytes.try_into() {
-        return word.store(u32::from_le_bytes(whole), Relaxed);
-    }
-    word.update(Relaxed, Relaxed, |old| {
-        let mut merged = old.to_le_bytes();
-        merged[first..first + bytes.len()].copy_from_slice(bytes);
-        u32::from_le_bytes(merged)
-    });
 }

@@ -1,8 +1,8 @@
 //! Runs kernels on the CPU, with every memory access and barrier checked.
 //!
-//! Each GPU thread is a coroutine that runs until its next barrier, so a kernel is the same code
-//! here as on a GPU, and gives the same bits. Blocks run one after another. [`FaultKind`] lists
-//! what is checked. Races in *device* memory are not, beyond an output written twice.
+//! Each GPU thread is a coroutine that runs until it must wait for others, so a kernel is the same
+//! code here as on a GPU, and gives the same bits. Blocks run one after another, but a race is found
+//! whichever of its two accesses runs first. [`FaultKind`] lists what is checked.
 //!
 //! ```
 //! use firnace_kernels::simulator::{FaultKind, Simulator};
@@ -33,15 +33,34 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod fault;
-mod memory;
-mod outputs;
+// Each group imports only from those after it.
 mod scheduler;
-mod shared;
-mod thread;
+
+mod exchange;
 mod worker;
 
-use std::boxed::Box;
+mod thread;
+
+mod view;
+
+mod region;
+
+mod lane;
+
+mod coroutine;
+mod launch;
+
+mod history;
+mod outputs;
+
+mod clock;
+mod memory;
+
+mod fault;
+mod storage;
+
+use std::rc::Rc;
+use std::vec;
 use std::vec::Vec;
 
 pub use fault::{Fault, FaultKind};
@@ -49,7 +68,8 @@ pub use memory::MemoryError;
 #[doc(hidden)]
 pub use thread::Simulated;
 
-use crate::{Arguments, Footprint, Kernel, Plain, Shape, Span};
+use crate::{Arguments, Element, Footprint, Kernel, Plain, Shape, Span};
+use launch::Launch;
 use memory::Memory;
 
 /// A simulated GPU: its memory, and the means to launch kernels on it.
@@ -58,6 +78,7 @@ use memory::Memory;
 #[derive(Debug)]
 pub struct Simulator {
     memory: Memory,
+    step_limit: u64,
 }
 
 impl Default for Simulator {
@@ -74,10 +95,22 @@ impl Simulator {
 
     /// A simulator with `bytes` of memory.
     pub fn with_capacity(bytes: u64) -> Self {
-        Self { memory: Memory::new(bytes) }
+        Self { memory: Memory::new(bytes), step_limit: 1 << 30 }
     }
 
-    /// Allocates at a multiple of 256. Every bit starts set, so an unwritten float reads as NaN.
+    /// The same with another limit than 2^30 on the steps of one block, past which a loop counts as
+    /// endless. A step is one thread's access, barrier or warp operation. Arithmetic is not counted.
+    ///
+    /// ```
+    /// let impatient = firnace_kernels::simulator::Simulator::new().with_step_limit(100_000);
+    /// ```
+    #[must_use]
+    pub fn with_step_limit(self, steps: u64) -> Self {
+        Self { step_limit: steps, ..self }
+    }
+
+    /// Allocates at a multiple of 256. A kernel may not read it before it is written. To the host
+    /// every bit starts set, so an unwritten float reads as NaN.
     pub fn allocate(&self, bytes: u64) -> Result<u64, MemoryError> {
         self.memory.allocate(bytes)
     }
@@ -94,21 +127,42 @@ impl Simulator {
 
     /// Copies from device memory.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), MemoryError> {
-        self.memory.read(address, bytes)
+        let memory = self.memory.snapshot();
+        let (storage, offset) = memory.find(address, bytes.len() as u64)?;
+        storage.read(offset, bytes);
+        Ok(())
     }
 
     /// Copies to device memory.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
-        self.memory.write(address, bytes)
+        let memory = self.memory.snapshot();
+        let (storage, offset) = memory.find(address, bytes.len() as u64)?;
+        storage.write(offset, bytes);
+        Ok(())
     }
 
     /// Sets `bytes` bytes of device memory to `value`.
     pub fn fill(&self, address: u64, bytes: u64, value: u8) -> Result<(), MemoryError> {
-        self.memory.fill(address, bytes, value)
+        let memory = self.memory.snapshot();
+        let (storage, offset) = memory.find(address, bytes)?;
+        storage.fill(offset, bytes as usize, value);
+        Ok(())
     }
 
-    /// Copies `values` to a new allocation.
+    /// Copies `values` to a new allocation. Integer literals are taken as `u32`.
     pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
+        self.upload_elements(values)
+    }
+
+    /// [`Simulator::upload`] for every kind of element.
+    ///
+    /// ```
+    /// let simulator = firnace_kernels::simulator::Simulator::new();
+    /// let span = simulator.upload_elements(&[-1_i8, 2, 3])?;
+    /// assert_eq!(simulator.download(span)?, [-1, 2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn upload_elements<T: Element>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
         let mut bytes = Vec::with_capacity(size_of_val(values));
         for value in values {
             for part in 0..T::PARTS {
@@ -121,9 +175,12 @@ impl Simulator {
     }
 
     /// Copies a span to the host.
-    pub fn download<T: Plain>(&self, span: Span<T>) -> Result<Vec<T>, MemoryError> {
+    pub fn download<T: Element>(&self, span: Span<T>) -> Result<Vec<T>, MemoryError> {
         let len = span.len().saturating_mul(size_of::<T>() as u64);
-        let bytes = self.memory.read_to_vec(span.address(), len)?;
+        let memory = self.memory.snapshot();
+        let (storage, offset) = memory.find(span.address(), len)?;
+        let mut bytes = vec![0; len as usize];
+        storage.read(offset, &mut bytes);
         let decode = |element: &[u8]| {
             T::from_parts(|part| {
                 let mut bits = [0; 8];
@@ -143,12 +200,11 @@ impl Simulator {
         arguments: &A,
         writes: &[Footprint],
     ) -> Result<(), Fault> {
+        let (name, max_threads) = (kernel.name(), kernel.max_threads());
+        let launch =
+            Launch::new(shape, max_threads, self.memory.snapshot(), writes, self.step_limit)
+                .map_err(|kind| Fault::of_launch(name, kind))?;
         let (entry, arguments) = (kernel.entry(), *arguments);
-        let program = scheduler::Program {
-            name: kernel.name(),
-            max_threads: kernel.max_threads(),
-            body: Box::new(move |thread| entry(thread, &arguments)),
-        };
-        scheduler::run(program, shape, self.memory.snapshot(), writes)
+        scheduler::run(name, launch, Rc::new(move |thread| entry(thread, &arguments)))
     }
 }
