@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use crate::{Builder, Error, fingerprint, out_dir, rust_src};
+use crate::{Builder, Error, fingerprint, out_dir, rust_src, std_workspace};
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -50,16 +50,19 @@ pub(crate) fn compile(builder: &Builder) -> Result<Compiled, Error> {
     let mut emit = OsString::from("--emit=asm=");
     emit.push(&assembly);
 
-    let mut cargo = isolated_cargo(&target_dir, &library);
-    cargo.args(["rustc", "--lib", "--release", "--crate-type=staticlib", "-Zbuild-std=core"]);
+    let std_workspace = std_workspace::write(&target_dir, &library)?;
+    let mut cargo = isolated_cargo(&target_dir, &std_workspace);
+    cargo.args(["rustc", "--lib", "--release", "--crate-type=staticlib"]);
+    cargo.args(["-Zbuild-std=core", "-Zbuild-std-features="]);
     cargo.args(["--target", TARGET, "--features", &features, "--manifest-path"]).arg(&manifest);
     cargo.args(PROFILE.map(|setting| format!("--config=profile.release.{setting}")));
     cargo.args(["--", "-Zcrate-attr=feature(abi_ptx)"]).arg(emit);
     let status = cargo.status().map_err(Error::io("run", Path::new(cargo.get_program())))?;
     if !status.success() {
         return Err(Error::new(format!(
-            "{} did not compile for the GPU ({status}); the compiler's messages are above. If they \
-             are about `core`, check that {} is of your compiler's version.",
+            "{} did not compile for the GPU ({status}); cargo's messages are above. If they are about \
+             the network, run `cargo fetch` for that manifest. If they are about `core`, check that \
+             {} is of your compiler's version.",
             manifest.display(),
             library.display(),
         )));
@@ -73,7 +76,7 @@ pub(crate) fn compile(builder: &Builder) -> Result<Compiled, Error> {
 }
 
 /// A cargo that takes no flag, wrapper or folder from the one that runs this build script.
-fn isolated_cargo(target_dir: &Path, library: &Path) -> Command {
+fn isolated_cargo(target_dir: &Path, std_workspace: &Path) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
@@ -90,7 +93,7 @@ fn isolated_cargo(target_dir: &Path, library: &Path) -> Command {
         .env("RUSTC_WORKSPACE_WRAPPER", "")
         .env("RUSTC_BOOTSTRAP", "1")
         .env("RUSTUP_AUTO_INSTALL", "0")
-        .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", std_workspace)
         // The outer cargo would read this as the build script's instructions.
         .stdout(Stdio::null());
     cargo

@@ -19,6 +19,8 @@
 //! 1. the toolchain, after `rustup component add rust-src`;
 //! 2. the `library` folder that the environment variable `FIRNACE_RUST_SRC` names;
 //! 3. `${XDG_CACHE_HOME:-~/.cache}/firnace/rust-src`, a conda prefix with conda-forge's `rust-src`.
+//!
+//! It needs no crates but those that the kernels depend on, so it works offline and with vendored ones.
 
 mod cargo;
 mod error;
@@ -26,6 +28,7 @@ mod fingerprint;
 mod ptx;
 mod rust_src;
 mod split;
+mod std_workspace;
 
 use std::env;
 use std::path::PathBuf;
