@@ -176,6 +176,7 @@ fn baked_kernels_carry_the_hosts_layout_stamp() {
     for kernel in ["FILTER_F32", "SERIES_F64"] {
         let ptx = Module::of(kernel).0;
         assert!(!layout::is_outdated(ptx), "{kernel}");
-        assert!(layout::is_outdated(&ptx.replace(&layout::STAMP.to_string(), "1")), "{kernel}");
+        let of_another_version = ptx.replace("firnace-layout ", "firnace-layout 9");
+        assert!(layout::is_outdated(&of_another_version), "{kernel}");
     }
 }
