@@ -7,10 +7,11 @@
 //! | To | Use |
 //! |---|---|
 //! | Unroll a loop, fully or by a factor | [`unroll!`], [`unroll_fold!`], [`unroll_array!`] |
-//! | Launch over any length | [`Cover`] |
+//! | Launch over any length, or over several axes | [`Cover`], [`Tiles`] |
 //! | Move bytes, integers and half floats | [`Element`] |
 //! | Work with other threads | [`Warp`], [`block_sum`], [`atomic`] |
 //! | Compile coefficients in as immediates | [`baked_filter!`], [`baked_polynomial!`] |
+//! | Take roots, logarithms and angles | [`math`] |
 //! | Evaluate a polynomial | [`horner`], [`estrin`] |
 //! | Test without a GPU | the module `simulator`, behind the feature of that name |
 
@@ -36,8 +37,10 @@ pub mod grid;
 #[doc(hidden)]
 pub mod layout;
 mod machine;
+pub mod math;
 #[doc(hidden)]
 pub mod thread;
+mod tiles;
 mod unroll;
 mod warp;
 
@@ -54,6 +57,7 @@ pub use machine::ptx;
 pub use machine::simulator;
 pub use machine::{Addend, Bf16, Complex, Element, F16, Number, Plain, Real, Span, Thread, View};
 pub use thread::polynomial::{estrin, horner};
+pub use tiles::Tiles;
 pub use unroll::{Counter, unroll, unroll_array, unroll_by, unroll_fold};
 pub use warp::{Warp, block_sum};
 

@@ -103,7 +103,7 @@ fn shift_rounding(bits: u32, count: u32) -> u32 {
 }
 
 #[cfg(target_arch = "nvptx64")]
-use super::ptx::half as conversions;
+use super::ptx::float as conversions;
 
 /// What the card's two instructions do.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -1,25 +1,24 @@
-//! Conversions of half-precision floats, for which stable Rust has no type.
+//! The instructions on floats that `core` has no exact equivalent of.
 
 use core::arch::asm;
 
-/// The bits of the nearest half-precision float.
-#[inline(always)]
-pub fn narrow(value: f32) -> u16 {
-    let bits;
-    // SAFETY: arithmetic on registers.
-    unsafe {
-        asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack));
-    }
-    bits
+macro_rules! instructions {
+    ($(fn $name:ident($($argument:ident: $type:ty, $class:ident),+) -> $result:ty, $result_class:ident = $text:literal;)*) => {$(
+        #[inline(always)]
+        pub fn $name($($argument: $type),+) -> $result {
+            let result;
+            // SAFETY: arithmetic on registers.
+            unsafe { asm!($text, out($result_class) result, $(in($class) $argument,)+ options(pure, nomem, nostack)) };
+            result
+        }
+    )*};
 }
 
-/// The value of a half-precision float.
-#[inline(always)]
-pub fn widen(bits: u16) -> f32 {
-    let value;
-    // SAFETY: arithmetic on registers.
-    unsafe {
-        asm!("cvt.f32.f16 {}, {};", out(reg32) value, in(reg16) bits, options(pure, nomem, nostack));
-    }
-    value
+instructions! {
+    fn narrow(value: f32, reg32) -> u16, reg16 = "cvt.rn.f16.f32 {}, {};";
+    fn widen(bits: u16, reg16) -> f32, reg32 = "cvt.f32.f16 {}, {};";
+    fn min_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "min.f32 {}, {}, {};";
+    fn min_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "min.f64 {}, {}, {};";
+    fn max_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "max.f32 {}, {}, {};";
+    fn max_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "max.f64 {}, {}, {};";
 }

@@ -12,7 +12,7 @@
 
 #![allow(unsafe_code)]
 
-pub(super) mod half;
+pub(crate) mod float;
 mod memory;
 
 use core::arch::{asm, global_asm};
