@@ -1,8 +1,14 @@
 //! Safe wrappers around the kernels in `kernels/`.
 
+mod histogram;
+mod sums;
+
 use firnace::{Device, DeviceBuffer, Fir, LoadedKernel, Polynomial, Result};
 use firnace_kernels::Cover;
 use my_kernels::{EXP, PEAKS, Peaks, SMOOTH, THREADS, WINDOW};
+
+pub use histogram::Histogram;
+pub use sums::{PrefixSum, Sum};
 
 /// What `build.rs` compiled.
 pub mod ptx {

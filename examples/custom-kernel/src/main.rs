@@ -1,6 +1,7 @@
-//! Runs the three kernels on the first card, or in the simulator if there is none.
+//! Runs the kernels on the first card, or in the simulator if there is none.
 
-use firnace::{Device, Edge};
+use custom_kernel::{Histogram, PrefixSum, Sum};
+use firnace::{Device, DeviceBuffer, Edge};
 
 fn main() -> firnace::Result<()> {
     let device = Device::cuda(0).unwrap_or_else(|reason| {
@@ -14,5 +15,12 @@ fn main() -> firnace::Result<()> {
     println!("smoothed: {:.1?}", smooth.apply(&signal)?);
     println!("peaks:    {:?}", custom_kernel::peaks(&signal, &device)?);
     println!("exp:      {:.6?}", custom_kernel::exp(&device)?.apply(&[-1.0, 0.0, 1.0])?);
+
+    let text = DeviceBuffer::from_slice(&device, b"abracadabra")?;
+    let counts = Histogram::of(&text)?.run()?.to_vec()?;
+    println!("a to d:   {:?}", &counts[b'a'.into()..=b'd'.into()]);
+    let odd = DeviceBuffer::from_slice(&device, &[1, 3, 5, 7, 9])?;
+    println!("sum:      {:?}", Sum::of(&odd)?.run()?.to_vec()?);
+    println!("running:  {:?}", PrefixSum::of(&odd)?.run()?.to_vec()?);
     Ok(())
 }

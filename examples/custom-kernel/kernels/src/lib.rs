@@ -1,6 +1,9 @@
-//! A baked filter, a baked series, and a kernel written by hand.
+//! A baked filter, a baked series, and kernels written by hand.
 
 #![no_std]
+
+pub mod histogram;
+pub mod sums;
 
 use firnace_kernels::{
     Part, Span, Thread, View, baked_filter, baked_polynomial, kernels, unroll_fold,

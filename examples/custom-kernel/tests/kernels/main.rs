@@ -1,21 +1,13 @@
 //! The kernels in the simulator, and on a card if there is one.
 
-use std::io::{Write, stderr};
+mod common;
+mod properties;
 
+use common::devices;
 use custom_kernel::ptx;
 use firnace::ndarray::{Array2, Axis};
-use firnace::{Device, Edge, Fir, Method, Mode};
+use firnace::{Edge, Fir, Method, Mode};
 use my_kernels::{SMOOTH, THREADS, WINDOW};
-
-fn devices() -> Vec<Device> {
-    let card = Device::cuda(0).inspect_err(|reason| {
-        let required = std::env::var("FIRNACE_REQUIRE_GPU").is_ok_and(|value| value == "1");
-        assert!(!required, "{reason}");
-        // Not `eprintln!`, which a passing test would swallow.
-        writeln!(stderr().lock(), "CUDA was left out: {reason}").unwrap();
-    });
-    [Device::simulator()].into_iter().chain(card).collect()
-}
 
 fn wave(index: usize) -> f32 {
     (0.37 * index as f32).sin() * (index % 11) as f32
@@ -65,12 +57,13 @@ fn peaks_at_lengths_around_a_block() {
 
 #[test]
 fn the_ptx_holds_this_crates_entries_only() {
-    for name in ["SMOOTH", "EXP", "PEAKS"] {
+    let names = ["SMOOTH", "EXP", "PEAKS", "CLEAR", "COUNT", "TILE_SUMS", "SCAN_TILES"];
+    for name in names {
         let entries = Vec::from_iter(
             ptx::module(name).unwrap().lines().filter(|line| line.contains(".entry")),
         );
         assert_eq!(entries, [format!(".visible .entry {name}(")]);
     }
     let generated = include_str!(concat!(env!("OUT_DIR"), "/ptx.rs"));
-    assert_eq!(generated.matches(".ptx\"").count(), 3, "{generated}");
+    assert_eq!(generated.matches(".ptx\"").count(), names.len(), "{generated}");
 }

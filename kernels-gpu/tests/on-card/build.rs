@@ -1,0 +1,3 @@
+fn main() -> Result<(), firnace_build::Error> {
+    firnace_build::Builder::new("kernels").build()
+}
