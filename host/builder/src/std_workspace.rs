@@ -1,7 +1,8 @@
 //! A workspace that stands in for the standard library's.
 //!
 //! To build `core`, cargo resolves the package `sysroot` of that workspace, and downloads all that
-//! `std` and `test` depend on. This `sysroot` depends on two folders of the source and nothing else.
+//! `std` and `test` depend on. This `sysroot` depends on `alloc` alone, which is not compiled, but
+//! names `core` and `compiler_builtins` with the features that its version of Rust wants.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,10 +11,8 @@ use crate::{Error, fingerprint};
 
 /// Writes the workspace for the source in `library` under `target_dir`, and gives its folder.
 pub(crate) fn write(target_dir: &Path, library: &Path) -> Result<PathBuf, Error> {
-    let quoted = |package: &str| {
-        let path = library.join(package).display().to_string();
-        format!("\"{}\"", path.replace('\\', "\\\\").replace('"', "\\\""))
-    };
+    let alloc =
+        library.join("alloc").display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
     let manifest = format!(
         r#"[workspace]
 
@@ -25,11 +24,8 @@ edition = "2024"
 path = "never-compiled.rs"
 
 [dependencies]
-core = {{ path = {} }}
-compiler_builtins = {{ path = {}, features = ["rustc-dep-of-std"] }}
-"#,
-        quoted("core"),
-        quoted("compiler-builtins/compiler-builtins"),
+alloc = {{ path = "{alloc}" }}
+"#
     );
 
     // Named by its content and written once, since another build may be reading it.
