@@ -188,7 +188,7 @@ pub fn block_sum<const THREADS: u32, T: Addend>(
     }
     thread.sync_block();
     let share =
-        if warp.lane() < THREADS / WARP_SIZE { scratch.load(warp.lane()) } else { T::BLANK };
+        if warp.lane() < THREADS / WARP_SIZE { scratch.load(warp.lane()) } else { T::MACHINE_ZERO };
     thread.sync_block();
     warp.sum::<WARP_SIZE, _>(share)
 }

@@ -6,7 +6,7 @@ pub(super) mod sealed {
     /// A value as one or two scalar parts.
     pub trait Parts: Sized {
         /// The value whose bits are all zero.
-        const BLANK: Self;
+        const MACHINE_ZERO: Self;
         /// The size of one part: 1, 2, 4 or 8.
         const PART_BYTES: usize = size_of::<Self>();
         const PARTS: usize = size_of::<Self>() / Self::PART_BYTES;
@@ -39,7 +39,7 @@ macro_rules! elements {
         impl $crate::machine::element::Element for $type {}
 
         impl $crate::machine::element::sealed::Parts for $type {
-            const BLANK: Self = $from_bits(0);
+            const MACHINE_ZERO: Self = $from_bits(0);
 
             #[inline(always)]
             fn part(self, _: usize) -> u64 {
@@ -73,6 +73,7 @@ elements! {
 pub(crate) type Words = [u32; 4];
 
 /// The size of an access of `N` elements.
+#[cfg_attr(not(feature = "simulator"), allow(dead_code))]
 pub(crate) const fn access_bytes<T, const N: usize>() -> usize {
     let bytes = size_of::<[T; N]>();
     assert!(matches!(bytes, 1 | 2 | 4 | 8 | 16), "one access moves 1, 2, 4, 8 or 16 bytes");

@@ -9,7 +9,7 @@ use super::element::sealed::Parts;
 // A second integer type here would change what a literal is inferred as, wherever this is a bound.
 pub trait Plain: Element {
     /// The value whose bits are all zero.
-    const ZERO: Self = Self::BLANK;
+    const ZERO: Self = Self::MACHINE_ZERO;
 }
 
 impl Plain for u32 {}
@@ -105,7 +105,7 @@ impl<R: Real> Complex<R> {
 impl<R: Real> Element for Complex<R> {}
 
 impl<R: Real> Parts for Complex<R> {
-    const BLANK: Self = Self::new(R::ZERO, R::ZERO);
+    const MACHINE_ZERO: Self = Self::new(R::ZERO, R::ZERO);
     const PART_BYTES: usize = R::PART_BYTES;
 
     #[inline(always)]
