@@ -1,0 +1,24 @@
+//! The instructions on floats that `core` has no exact equivalent of.
+
+use core::arch::asm;
+
+macro_rules! instructions {
+    ($(fn $name:ident($($argument:ident: $type:ty, $class:ident),+) -> $result:ty, $result_class:ident = $text:literal;)*) => {$(
+        #[inline(always)]
+        pub fn $name($($argument: $type),+) -> $result {
+            let result;
+            // SAFETY: arithmetic on registers.
+            unsafe { asm!($text, out($result_class) result, $(in($class) $argument,)+ options(pure, nomem, nostack)) };
+            result
+        }
+    )*};
+}
+
+instructions! {
+    fn narrow(value: f32, reg32) -> u16, reg16 = "cvt.rn.f16.f32 {}, {};";
+    fn widen(bits: u16, reg16) -> f32, reg32 = "cvt.f32.f16 {}, {};";
+    fn min_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "min.f32 {}, {}, {};";
+    fn min_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "min.f64 {}, {}, {};";
+    fn max_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "max.f32 {}, {}, {};";
+    fn max_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "max.f64 {}, {}, {};";
+}
