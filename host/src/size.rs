@@ -1,6 +1,6 @@
 //! Size arithmetic and allocation that give errors where the standard ones abort.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Bound, Deref, DerefMut};
 
 use bytemuck::Zeroable;
 
@@ -71,4 +71,19 @@ impl DerefMut for Bytes {
     fn deref_mut(&mut self) -> &mut [u8] {
         &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.bytes]
     }
+}
+
+/// The start and the end of a range. One without an end has it at `len`.
+pub(crate) fn ends(start: Bound<&usize>, end: Bound<&usize>, len: usize) -> [usize; 2] {
+    let start = match start {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match end {
+        Bound::Included(&end) => end.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    [start, end]
 }

@@ -3,15 +3,18 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
+use crate::grid::banded::{self, BandedArguments, banded};
+use crate::grid::bank::{BankArguments, bank};
 use crate::grid::column::{self, ColumnArguments, column};
-use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
+use crate::grid::folded::{self, FoldedArguments, decimate, thin};
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{OverlapSaveArguments, overlap_save};
-use crate::grid::polyphase::{PolyphaseArguments, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::simple::{SimpleArguments, simple};
+use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
+use crate::grid::teams::{self, TeamsArguments, teams};
 use crate::grid::transpose::{self, TransposeArguments, gather, scatter};
 use crate::{Complex, Number, kernels};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -20,82 +23,150 @@ use crate::{Kernel, block::fft::Radices};
 type C32 = Complex<f32>;
 type C64 = Complex<f64>;
 
+/// A kernel for each size of transform.
+#[cfg(not(target_arch = "nvptx64"))]
+pub type BySize<A> = &'static [(Radices, &'static Kernel<A>)];
+
 /// The kernels that sum tap by tap, for samples `T` and taps `H`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct DirectKernels<T: 'static, H: 'static> {
-    pub simple: &'static Kernel<SimpleArguments<T, H>>,
     pub direct: &'static Kernel<DirectArguments<T, H>>,
-    pub decimate: &'static Kernel<DecimateArguments<T, H>>,
-    pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub column: &'static Kernel<ColumnArguments<T, H>>,
     pub separable: &'static Kernel<SeparableArguments<T, H>>,
+    pub any: &'static AnyKernels<H>,
+}
+
+/// Those that take [`AnyLines`](crate::grid::phases::AnyLines) of `T`.
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct AnyKernels<T: 'static> {
+    pub simple: &'static Kernel<SimpleArguments<T>>,
+    pub banded: &'static Kernel<BandedArguments<T>>,
+    pub decimate: &'static Kernel<FoldedArguments<T>>,
+    pub thin: &'static Kernel<FoldedArguments<T>>,
 }
 
 /// The kernels that do not depend on the type of the taps.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct SampleKernels<T: Number> {
-    pub overlap_save: &'static [(Radices, &'static Kernel<OverlapSaveArguments<T>>)],
+    pub overlap_save: BySize<OverlapSaveArguments<T>>,
+    pub teams: BySize<TeamsArguments<T>>,
+    pub bank: BySize<BankArguments<T>>,
     /// The radix of `split` and `merge`.
     pub outer_radix: u32,
     pub split: &'static Kernel<PassArguments<T>>,
     pub merge: &'static Kernel<PassArguments<T>>,
     pub gather: &'static Kernel<TransposeArguments<T>>,
     pub scatter: &'static Kernel<TransposeArguments<T>>,
+    pub tables: &'static TableKernels<T::Real>,
+}
+
+/// The kernels that make tables of reals `R`.
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct TableKernels<R: 'static> {
+    pub arrange: &'static Kernel<ArrangeArguments<R>>,
+    pub analyse: BySize<AnalyseArguments<R>>,
+}
+
+macro_rules! any_kernels {
+    ($($set:ident: $T:ty, $P:literal to a vector => $simple:ident $banded:ident $decimate:ident $thin:ident;)*) => {$(
+        kernels! {
+            static $simple: SimpleArguments<$T> = simple, threads = 256, resident = 4;
+            static $banded: BandedArguments<$T> = banded::<_, _, $P>, threads = banded::THREADS, resident = 2;
+            static $decimate: FoldedArguments<$T> = decimate::<_, _, $P>, threads = folded::THREADS, resident = 3;
+            static $thin: FoldedArguments<$T> = thin::<_, _, $P>, threads = folded::THREADS, resident = 3;
+        }
+
+        #[cfg(not(target_arch = "nvptx64"))]
+        static $set: AnyKernels<$T> =
+            AnyKernels { simple: &$simple, banded: &$banded, decimate: &$decimate, thin: &$thin };
+    )*};
+}
+
+any_kernels! {
+    ANY_F32: f32, 4 to a vector => SIMPLE_F32 BANDED_F32 DECIMATE_F32 THIN_F32;
+    ANY_F64: f64, 2 to a vector => SIMPLE_F64 BANDED_F64 DECIMATE_F64 THIN_F64;
+    ANY_C32: C32, 2 to a vector => SIMPLE_C32 BANDED_C32 DECIMATE_C32 THIN_C32;
+    ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 DECIMATE_C64 THIN_C64;
 }
 
 macro_rules! direct_kernels {
-    ($(
-        $set:ident: $T:ty, $H:ty, $P:literal to a vector =>
-            $simple:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident;
-    )*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $column:ident $separable:ident;)*) => {$(
         kernels! {
-            static $simple: SimpleArguments<$T, $H> = simple, threads = 256, resident = 4;
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
-            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
-            static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static $set: DirectKernels<$T, $H> = DirectKernels {
-            simple: &$simple,
-            direct: &$direct,
-            decimate: &$decimate,
-            polyphase: &$polyphase,
-            column: &$column,
-            separable: &$separable,
-        };
+        pub static $set: DirectKernels<$T, $H> =
+            DirectKernels { direct: &$direct, column: &$column, separable: &$separable, any: &$any };
     )*};
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector =>
-        SIMPLE_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32;
-    F64_BY_F64: f64, f64, 2 to a vector =>
-        SIMPLE_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64;
-    C32_BY_C32: C32, C32, 2 to a vector =>
-        SIMPLE_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32;
-    C64_BY_C64: C64, C64, 1 to a vector =>
-        SIMPLE_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64;
-    C32_BY_F32: C32, f32, 2 to a vector =>
-        SIMPLE_C32_F32 DIRECT_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
-    C64_BY_F64: C64, f64, 1 to a vector =>
-        SIMPLE_C64_F64 DIRECT_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 COLUMN_F32 SEPARABLE_F32;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 COLUMN_F64 SEPARABLE_F64;
+    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 COLUMN_C32 SEPARABLE_C32;
+    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 COLUMN_C64 SEPARABLE_C64;
+    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
+    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
+}
+
+/// The points in 16 bytes.
+const fn per_vector<T: Number>() -> usize {
+    8 / size_of::<T::Real>()
+}
+
+macro_rules! table_kernels {
+    ($($set:ident: $R:ty => $arrange:ident { $($analyse:ident = $a:literal x $b:literal x $c:literal;)* })*) => {$(
+        kernels! {
+            static $arrange: ArrangeArguments<$R> = arrange, threads = tables::THREADS, resident = 4;
+            $(static $analyse: AnalyseArguments<$R> = analyse::<_, _, $a, $b, $c, { per_vector::<$R>() }>,
+                threads = $b * $c, resident = if $b * $c > 128 { 1 } else { 384 / ($b * $c as u32).next_multiple_of(32) };)*
+        }
+
+        #[cfg(not(target_arch = "nvptx64"))]
+        static $set: TableKernels<$R> =
+            TableKernels { arrange: &$arrange, analyse: &[$((Radices { a: $a, b: $b, c: $c }, &$analyse)),*] };
+    )*};
+}
+
+table_kernels! {
+    TABLES_F32: f32 => ARRANGE_F32 {
+        ANALYSE_256_F32 = 16 x 1 x 16;
+        ANALYSE_1024_F32 = 32 x 1 x 32;
+        ANALYSE_4096_F32 = 32 x 8 x 16;
+        ANALYSE_8192_F32 = 32 x 8 x 32;
+        ANALYSE_16384_F32 = 32 x 32 x 16;
+    }
+    TABLES_F64: f64 => ARRANGE_F64 {
+        ANALYSE_256_F64 = 16 x 1 x 16;
+        ANALYSE_2048_F64 = 16 x 8 x 16;
+        ANALYSE_4096_F64 = 16 x 16 x 16;
+        ANALYSE_8192_F64 = 32 x 16 x 16;
+    }
 }
 
 macro_rules! sample_kernels {
     ($(
-        $set:ident: $T:ty, outer radix $radix:literal => $split:ident $merge:ident $gather:ident $scatter:ident {
+        $set:ident: $T:ty, $tables:ident, outer radix $radix:literal => $split:ident $merge:ident $gather:ident $scatter:ident {
             $($fused:ident = $a:literal x $b:literal x $c:literal, resident $resident:literal;)*
+        } {
+            $($teams:ident = $ta:literal x $tb:literal x $tc:literal;)*
+        } {
+            $($bank:ident = $ba:literal x $bb:literal x $bc:literal;)*
         }
     )*) => {$(
         kernels! {
-            $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { 16 / size_of::<Complex<<$T as Number>::Real>>() }>,
+            $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { per_vector::<$T>() }>,
                 threads = $b * $c, resident = $resident;)*
+            $(static $teams: TeamsArguments<$T> = teams::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = teams::THREADS;)*
+            $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 4;
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
@@ -106,37 +177,62 @@ macro_rules! sample_kernels {
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: SampleKernels<$T> = SampleKernels {
             overlap_save: &[$((Radices { a: $a, b: $b, c: $c }, &$fused)),*],
+            teams: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$teams)),*],
+            bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
             outer_radix: $radix,
             split: &$split,
             merge: &$merge,
             gather: &$gather,
             scatter: &$scatter,
+            tables: &$tables,
         };
     )*};
 }
 
 sample_kernels! {
-    FOR_F32: f32, outer radix 32 => SPLIT_F32 MERGE_F32 GATHER_F32 SCATTER_F32 {
+    FOR_F32: f32, TABLES_F32, outer radix 32 => SPLIT_F32 MERGE_F32 GATHER_F32 SCATTER_F32 {
         FFT_1024_F32 = 32 x 1 x 32, resident 16;
         FFT_4096_F32 = 32 x 8 x 16, resident 5;
         FFT_8192_F32 = 32 x 8 x 32, resident 2;
         FFT_16384_F32 = 32 x 32 x 16, resident 1;
+    } {
+        TEAMS_256_F32 = 16 x 1 x 16;
+        TEAMS_1024_F32 = 32 x 1 x 32;
+        TEAMS_4096_F32 = 32 x 8 x 16;
+    } {
+        BANK_4096_F32 = 32 x 8 x 16;
     }
-    FOR_C32: C32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 {
+    FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 {
         FFT_1024_C32 = 32 x 1 x 32, resident 16;
         FFT_4096_C32 = 32 x 8 x 16, resident 5;
         FFT_8192_C32 = 32 x 8 x 32, resident 2;
         FFT_16384_C32 = 32 x 32 x 16, resident 1;
+    } {
+        TEAMS_256_C32 = 16 x 1 x 16;
+        TEAMS_1024_C32 = 32 x 1 x 32;
+        TEAMS_4096_C32 = 32 x 8 x 16;
+    } {
+        BANK_4096_C32 = 32 x 8 x 16;
     }
-    FOR_F64: f64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 {
+    FOR_F64: f64, TABLES_F64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 {
         FFT_2048_F64 = 16 x 8 x 16, resident 4;
         FFT_4096_F64 = 16 x 16 x 16, resident 2;
         FFT_8192_F64 = 32 x 16 x 16, resident 1;
+    } {
+        TEAMS_256_F64 = 16 x 1 x 16;
+        TEAMS_2048_F64 = 16 x 8 x 16;
+    } {
+        BANK_2048_F64 = 16 x 8 x 16;
     }
-    FOR_C64: C64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 {
+    FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 {
         FFT_2048_C64 = 16 x 8 x 16, resident 4;
         FFT_4096_C64 = 16 x 16 x 16, resident 2;
         FFT_8192_C64 = 32 x 16 x 16, resident 1;
+    } {
+        TEAMS_256_C64 = 16 x 1 x 16;
+        TEAMS_2048_C64 = 16 x 8 x 16;
+    } {
+        BANK_2048_C64 = 16 x 8 x 16;
     }
 }
 

@@ -66,7 +66,7 @@ fn rates_are_checked() {
 fn settings_that_do_not_go_together_are_named() {
     assert_says(refusal(three_taps().rate(2, 1).mode(Mode::Valid)), &["Valid", "up = 2"]);
     assert_says(refusal(three_taps().rate(2, 1).mode(Mode::Centered { origin: 0 })), &["Centered"]);
-    assert_says(refusal(three_taps().rate(2, 1).method(Method::Fft)), &["Fft", "up = 2"]);
+    assert_says(refusal(three_taps().rate(4, 1).method(Method::Fft)), &["Fft", "up = 4"]);
     assert_says(refusal(Fir::new(&[Complex::new(1.0, 1.0)]).unwrap()), &["complex", "real"]);
     assert_says(
         refusal(three_taps().complex_edge(Edge::Constant(Complex::new(1.0, 2.0)))),

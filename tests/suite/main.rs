@@ -11,6 +11,7 @@ mod child;
 mod cpu;
 mod design;
 mod determinism;
+mod device_taps;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod driver;
 mod errors;
@@ -26,8 +27,10 @@ mod precision;
 mod prepared;
 mod properties;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
+mod proportion;
 mod raw_driver;
 mod reference;
 mod scipy;
+mod shapes;
 mod streaming;
 mod variants;

@@ -3,11 +3,12 @@
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
 use firnace::{
-    Complex, Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Polynomial,
-    Separable,
+    Complex, Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Polynomial, Separable,
 };
 
-use crate::common::{Case, EDGES, Value, assert_same_bits, cuda, devices, noise, on_each};
+use crate::common::{
+    Case, EDGES, Value, assert_same_bits, cuda, gpus, method_of, noise, on_each, only,
+};
 
 for_each_type!(
     direct_takes_every_tap_count,
@@ -25,10 +26,6 @@ for_each_type!(
     small_scratch_memory_cuts_columns_into_pieces,
     smaller_cards_get_recipes_that_fit,
 );
-
-fn gpus() -> Vec<Device> {
-    devices().into_iter().filter(|device| device.kind() != DeviceKind::Cpu).collect()
-}
 
 /// The samples in 16 bytes.
 fn vector<T>() -> usize {
@@ -51,11 +48,7 @@ fn case<T: Value>(taps: usize, seed: usize) -> Case {
 }
 
 fn forced(case: &Case, kernel: &'static str) -> Fir {
-    case.fir(Method::Auto).tuning(Tuning { kernel: Some(kernel), ..Tuning::default() })
-}
-
-fn method_of(kernel: &str) -> Method {
-    if kernel.starts_with("fft") || kernel.contains("pass") { Method::Fft } else { Method::Direct }
+    case.fir(Method::Auto).tuning(only(kernel))
 }
 
 /// The kernels that start with `prefix` and exist for `T` on `device`, with the samples of their blocks.
@@ -125,8 +118,9 @@ fn row_kernels_take_every_length_around_a_tile<T: Value>() {
     for (kernel, up, down, tile) in [
         ("simple", 1, 1, 256),
         ("direct", 1, 1, 640),
-        ("decimate", 1, 3, 192),
-        ("polyphase", 2, 3, 1024),
+        ("decimate", 1, 7, 32),
+        ("thin", 2, 25, 16),
+        ("banded", 2, 3, 512),
     ] {
         let tile = if kernel == "simple" { tile } else { tile * vector::<T>() };
         for boundary in [0, tile / 4, tile, 2 * tile] {
@@ -140,9 +134,13 @@ fn row_kernels_take_every_length_around_a_tile<T: Value>() {
 
 fn row_kernels_take_every_alignment<T: Value>() {
     let guard = T::real(77.0);
-    for (kernel, up, down) in
-        [("direct", 1, 1), ("decimate", 1, 2), ("polyphase", 3, 2), ("fft-4096", 1, 1)]
-    {
+    for (kernel, up, down) in [
+        ("direct", 1, 1),
+        ("decimate", 1, 6),
+        ("banded", 3, 2),
+        ("fft-4096", 1, 1),
+        ("teams-256", 2, 1),
+    ] {
         let case = Case { up, down, ..case::<T>(7, 3) };
         let signal = noise::<T>(640 * vector::<T>() - 1, 3);
         let (expected, length) =
@@ -176,13 +174,24 @@ fn row_kernels_take_every_alignment<T: Value>() {
 }
 
 fn rate_kernels_take_any_factors<T: Value>() {
-    let staged = 2 * 512 * vector::<T>();
-    let decimations =
-        [(2, 1), (2, 9), (3, 2), (5, 23), (8, 128), (9, 100), (20, 7), (80, 401), (2, staged + 1)];
+    let long = 2 * 512 * vector::<T>();
+    let decimations = [
+        (2, 1),
+        (2, 9),
+        (3, 2),
+        (5, 23),
+        (8, 128),
+        (9, 100),
+        (20, 7),
+        (80, 401),
+        (2, long + 1),
+        (7, long),
+        (300, 700),
+    ];
     for (seed, (down, taps)) in decimations.into_iter().enumerate() {
         for seed in [2 * seed, 2 * seed + 1] {
             check(
-                "decimate",
+                if down < 6 { "banded" } else { "decimate" },
                 &Case { down, mode: Mode::Full, ..case::<T>(taps, seed) },
                 &noise::<T>(40 * down, 4),
             );
@@ -193,7 +202,7 @@ fn rate_kernels_take_any_factors<T: Value>() {
     for (seed, (up, down, taps)) in rates.into_iter().enumerate() {
         for (seed, mode) in [(2 * seed, Mode::Full), (2 * seed + 1, Mode::Same)] {
             check(
-                "polyphase",
+                "banded",
                 &Case { up, down, mode, ..case::<T>(taps, seed) },
                 &noise::<T>(2500, 4),
             );
@@ -208,8 +217,10 @@ fn summing_kernels_give_the_same_bits<T: Value>() {
         ("direct", 1, 1, 45),
         ("column", 1, 1, 45),
         ("decimate", 1, 11, 45),
-        ("decimate", 1, 2, long),
-        ("polyphase", 5, 3, 45),
+        ("thin", 1, 11, 45),
+        ("thin", 2, 27, 100),
+        ("banded", 1, 2, long),
+        ("banded", 5, 3, 45),
     ];
     for (kernel, up, down, taps) in kernels {
         let case = Case { up, down, ..case::<T>(taps, 2) };
@@ -314,7 +325,7 @@ fn transforms_take_the_shortest_and_longest_filter<T: Value>() {
             check(kernel, &case::<T>(taps, 0), &signal);
         }
         check(kernel, &Case { mode: Mode::Full, ..case::<T>(segment / 2 + 33, 0) }, &signal);
-        let too_long = forced(&case::<T>(segment + 1, 0), kernel).plan::<T>(&gpus()[0]).unwrap();
+        let too_long = forced(&case::<T>(segment + 1, 2), kernel).plan::<T>(&gpus()[0]).unwrap();
         assert!(matches!(too_long.apply(&signal), Err(Error::KernelRefused { .. })));
     }
 }
@@ -350,13 +361,7 @@ fn wide_outer_passes_take_edges_and_nan<T: Value>() {
 }
 
 fn small_scratch_memory_cuts_columns_into_pieces<T: Value>() {
-    let settings = [
-        ("direct", 1, 1),
-        ("decimate", 1, 3),
-        ("polyphase", 3, 2),
-        ("fft-4096", 1, 1),
-        ("fft-4096", 1, 3),
-    ];
+    let settings = [("direct", 1, 1), ("fft-4096", 3, 2), ("fft-4096", 1, 1), ("fft-4096", 1, 3)];
     for (seed, (kernel, up, down)) in settings.into_iter().enumerate() {
         let case = Case { up, down, ..case::<T>(20, seed) };
         let wide = if method_of(kernel) == Method::Fft { [40, 5] } else { [40, 70] };
@@ -388,7 +393,7 @@ fn smaller_cards_get_recipes_that_fit<T: Value>() {
 
 /// Runs each kernel that can be forced, on each layout and rate that it takes.
 fn launch_all<T: Value>(simulator: &Device) {
-    let settings = [0, 1].into_iter().flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 3, 2)]);
+    let settings = [0, 1].into_iter().flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 3, 1)]);
     for (seed, up, down) in settings {
         let case = Case { up, down, ..case::<T>(5, seed) };
         // The inner passes of longer transforms are the kernels of shorter ones.
@@ -397,11 +402,19 @@ fn launch_all<T: Value>(simulator: &Device) {
             unstable::kernels().into_iter().filter(|&name| !name.contains("pass") || name == long)
         {
             let fir = forced(&case, kernel);
+            let forced_bank = |kernel| {
+                Fir::bank(Array2::<f32>::ones([2, 3]).view()).unwrap().tuning(only(kernel))
+            };
             let outcomes = [
                 fir.plan::<T>(simulator).unwrap().apply(&noise::<T>(9, 1)).map(drop),
                 fir.plan::<T>(simulator)
                     .unwrap()
                     .apply_axis(image::<T>([9, 2]).view(), Axis(0))
+                    .map(drop),
+                forced_bank(kernel)
+                    .plan::<T>(simulator)
+                    .unwrap()
+                    .apply(&noise::<T>(9, 1))
                     .map(drop),
                 Separable::<T>::new(&fir, &fir, simulator)
                     .and_then(|plan| plan.apply(image([2, 2]).view()))

@@ -1,20 +1,23 @@
 //! The description of a filter.
 
 use std::fmt;
-use std::sync::Arc;
+use std::ops::RangeBounds;
 
 use ndarray::ArrayView2;
 use num_complex::Complex;
 
 use super::device::Device;
 use super::plan::Plan;
+use super::taps::Taps;
+use super::view::DeviceView;
+use super::view_2d::DeviceView2;
 use crate::design::{self, Band, Window};
 use crate::dispatch::Engines;
 use crate::error::{Error, Result};
 use crate::gpu::Tuning;
 use crate::problem::{self, Edge, Filter, Geometry, Method, Mode, Pairing, Sample, check_rate};
 use crate::runtime::Foreign;
-use crate::size::{self, Bytes};
+use crate::size;
 
 /// A finite impulse response filter: taps and settings, not yet tied to a sample type or a device.
 ///
@@ -32,10 +35,7 @@ use crate::size::{self, Bytes};
 #[derive(Clone)]
 #[must_use = "a filter does nothing until it is planned"]
 pub struct Fir {
-    /// Row after row. A complex tap is its two parts.
-    parts: Arc<Vec<f64>>,
-    complex: bool,
-    rows: usize,
+    taps: Taps,
     pub(super) pairing: Pairing,
     pub(super) geometry: Geometry,
     edge: Edge<Complex<f64>>,
@@ -57,7 +57,7 @@ impl Fir {
     ///
     /// No taps, more than [`Fir::MAX_TAPS`], or a tap that is not finite.
     pub fn new<H: Sample>(taps: &[H]) -> Result<Self> {
-        Self::from_rows(Pairing::Shared, [1, taps.len()], taps.iter())
+        Ok(Self::of(Taps::on_host([1, taps.len()], taps.iter())?, |_| Pairing::Shared))
     }
 
     /// A row of taps for each line of the input.
@@ -65,7 +65,7 @@ impl Fir {
     /// Lines are counted in row-major order of the axes that are not filtered, and the rows broadcast
     /// as NumPy's would: `C` rows serve a batch of shape `(B, C, N)`, and on `(1, N)` they are a bank.
     pub fn per_line<H: Sample>(taps: ArrayView2<'_, H>) -> Result<Self> {
-        Self::from_rows(Pairing::PerLine(taps.nrows()), taps.dim().into(), taps.iter())
+        Ok(Self::of(Taps::on_host(taps.dim().into(), taps.iter())?, Pairing::PerLine))
     }
 
     /// A bank: for each line that goes in, one comes out for each of the `F` rows of taps.
@@ -74,7 +74,26 @@ impl Fir {
     /// grows `F` times, filter after filter: `(C, N)` along axis 1 gives `(F * C, L)`, and `(N, C)`
     /// along axis 0 gives `(L, F * C)`.
     pub fn bank<H: Sample>(taps: ArrayView2<'_, H>) -> Result<Self> {
-        Self::from_rows(Pairing::Bank(taps.nrows()), taps.dim().into(), taps.iter())
+        Ok(Self::of(Taps::on_host(taps.dim().into(), taps.iter())?, Pairing::Bank))
+    }
+
+    /// Like [`Fir::new`], from taps on a device, which are copied in the order of its queue.
+    ///
+    /// On a card, nothing waits for them. So they must have the samples' precision, the plan must be
+    /// for the same device, and its calls all run on the card. A tap that is not finite cannot be
+    /// refused there: it may turn any output of its filter into NaN, and no other.
+    pub fn on_device<'a, H: Sample>(taps: impl Into<DeviceView<'a, H>>) -> Result<Self> {
+        Ok(Self::of(Taps::on_device(taps.into().into())?, |_| Pairing::Shared))
+    }
+
+    /// Like [`Fir::per_line`], with taps as for [`Fir::on_device`].
+    pub fn per_line_on_device<H: Sample>(taps: DeviceView2<'_, H>) -> Result<Self> {
+        Ok(Self::of(Taps::on_device(taps)?, Pairing::PerLine))
+    }
+
+    /// Like [`Fir::bank`], with taps as for [`Fir::on_device`].
+    pub fn bank_on_device<H: Sample>(taps: DeviceView2<'_, H>) -> Result<Self> {
+        Ok(Self::of(Taps::on_device(taps)?, Pairing::Bank))
     }
 
     /// The filter of `scipy.signal.resample_poly`, which changes the rate by `up / down`.
@@ -100,33 +119,26 @@ impl Fir {
         Ok(Self::new(&taps)?.rate(up, down))
     }
 
-    fn from_rows<'a, H: Sample>(
-        pairing: Pairing,
-        [rows, len]: [usize; 2],
-        taps: impl Iterator<Item = &'a H>,
-    ) -> Result<Self> {
-        if rows == 0 || len == 0 {
-            return Err(Error::NoTaps);
-        }
-        size::at_most("the number of taps", len as u128, Self::MAX_TAPS)?;
-        let width = if H::IS_COMPLEX { 2 } else { 1 };
-        let mut parts = size::zeros(size::product("the number of taps", &[rows, len, width])?)?;
-        for (index, (parts, tap)) in parts.chunks_exact_mut(width).zip(taps).enumerate() {
-            let tap = finite(index, tap.widen())?;
-            parts.copy_from_slice(&[tap.re, tap.im][..width]);
-        }
-        Ok(Self {
-            parts: Arc::new(parts),
-            complex: H::IS_COMPLEX,
-            rows,
-            pairing,
-            geometry: Geometry { taps: len, mode: Mode::Same, correlate: false, up: 1, down: 1 },
+    /// `pair` is given the number of rows.
+    fn of(taps: Taps, pair: fn(usize) -> Pairing) -> Self {
+        let [rows, len] = taps.shape;
+        Self {
+            taps,
+            pairing: pair(rows),
+            geometry: Geometry {
+                taps: len,
+                mode: Mode::Same,
+                correlate: false,
+                up: 1,
+                down: 1,
+                kept: None,
+            },
             edge: Edge::Zero,
             method: Method::Auto,
             tuning: Tuning::default(),
             baked: None,
             once: false,
-        })
+        }
     }
 
     pub(crate) fn with_baked(self, baked: Option<Foreign>) -> Self {
@@ -170,9 +182,27 @@ impl Fir {
     /// Puts `up - 1` zeros after each sample, filters, and keeps every `down`-th output.
     ///
     /// Only the outputs kept are computed. With `up` above 1, the mode must be `Full`, `Same` or
-    /// `Causal`, and the method not `Fft`.
+    /// `Causal`, and the method may be `Fft` only with at least `up` taps.
     pub fn rate(mut self, up: usize, down: usize) -> Self {
         (self.geometry.up, self.geometry.down) = (up, down);
+        self
+    }
+
+    /// Keeps only this range of each line's outputs, and spends no work on the others.
+    ///
+    /// A range that reaches past the last output ends there, as a slice of NumPy's does.
+    ///
+    /// ```
+    /// use firnace::{Device, Fir, Mode};
+    ///
+    /// let (a, b) = ([0.0, 1.0, 2.0, 0.0], [1.0, 2.0, 0.0, 0.0]);
+    /// // Lag 0 is output `b.len() - 1` of the full correlation.
+    /// let lags = Fir::new(&b)?.correlate().mode(Mode::Full).outputs(3 - 1..=3 + 1);
+    /// assert_eq!(lags.plan::<f64>(&Device::auto())?.apply(&a)?, [0.0, 2.0, 5.0]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    pub fn outputs(mut self, range: impl RangeBounds<usize>) -> Self {
+        self.geometry.kept = Some(size::ends(range.start_bound(), range.end_bound(), usize::MAX));
         self
     }
 
@@ -190,36 +220,40 @@ impl Fir {
     pub fn plan<T: Sample>(&self, device: &Device) -> Result<Plan<T>> {
         self.check(T::IS_COMPLEX)?;
         let Geometry { taps: len, up, down, .. } = self.geometry;
-        let taps = if self.complex { self.rounded::<T>() } else { self.rounded::<T::Real>() }?;
         let filter = Filter {
             len,
-            count: self.rows,
+            count: self.taps.shape[0],
             skipped: 0,
             up,
             down,
             edge: self.edge.map(|value| T::narrow(value).widen()),
             method: self.method,
             once: self.once,
+            is_phase: false,
             real_bytes: size_of::<T::Real>(),
             parts: 1 + usize::from(T::IS_COMPLEX),
-            tap_parts: 1 + usize::from(self.complex),
+            tap_parts: self.taps.parts,
         };
         // A correlation takes the taps in the other order than they were baked in.
         let baked = self.baked.clone().filter(|_| !self.geometry.correlate);
-        let engines = Engines::new(filter, taps, self.tuning.clone(), baked);
+        let mut engines = Engines::new(filter, self.geometry.correlate, self.tuning.clone(), baked);
+        self.taps.give::<T>(&mut engines, device)?;
         Ok(Plan::new(device, self.geometry, self.pairing, engines))
     }
 
     fn check(&self, complex_samples: bool) -> Result<()> {
         self.geometry.check()?;
-        if self.method == Method::Fft && self.geometry.up > 1 {
-            let what = format!("Method::Fft with up = {}", self.geometry.up);
+        if self.method == Method::Fft && self.geometry.up > self.geometry.taps {
+            let what =
+                format!("Method::Fft with up = {} and fewer taps than that", self.geometry.up);
             return Err(Error::unsupported(what, "use Method::Auto or Method::Direct"));
         }
         let advice = "convert the samples to a complex type";
         match self.edge {
             _ if complex_samples => Ok(()),
-            _ if self.complex => {
+            _ if self.taps.parts == 2 => {
+                let advice =
+                    "convert the samples to a complex type, or plan for one and call apply_real";
                 Err(Error::unsupported("a complex filter on real samples", advice))
             }
             Edge::Constant(value) if value.im != 0.0 => Err(Error::unsupported(
@@ -228,33 +262,6 @@ impl Fir {
             )),
             _ => Ok(()),
         }
-    }
-
-    /// The taps that the sum is taken with, in the plan's precision.
-    fn rounded<H: Sample>(&self) -> Result<Bytes> {
-        let width = if self.complex { 2 } else { 1 };
-        let mut bytes = Bytes::zeroed(size::bytes_of::<H>(self.parts.len() / width)?)?;
-        let taps: &mut [H] = bytemuck::cast_slice_mut(&mut bytes);
-        let sign = if self.geometry.correlate { -1.0 } else { 1.0 };
-        for (index, (tap, parts)) in taps.iter_mut().zip(self.parts.chunks_exact(width)).enumerate()
-        {
-            *tap = H::narrow(Complex::new(parts[0], parts.get(1).map_or(0.0, |im| sign * im)));
-            if !tap.widen().is_finite() {
-                let value = parts.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()));
-                return Err(Error::TapNotFinite { index, value: value.unwrap_or_default() });
-            }
-        }
-        if self.geometry.correlate {
-            taps.chunks_exact_mut(self.geometry.taps).for_each(<[H]>::reverse);
-        }
-        Ok(bytes)
-    }
-}
-
-fn finite(index: usize, tap: Complex<f64>) -> Result<Complex<f64>> {
-    match [tap.re, tap.im].into_iter().find(|part| !part.is_finite()) {
-        Some(value) => Err(Error::TapNotFinite { index, value }),
-        None => Ok(tap),
     }
 }
 

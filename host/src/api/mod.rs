@@ -16,8 +16,10 @@ mod polynomial;
 mod prepared;
 #[cfg(feature = "cuda")]
 mod raw;
+mod real_input;
 mod separable;
 mod streaming;
+mod taps;
 #[cfg(feature = "unstable")]
 pub mod unstable;
 mod view;

@@ -8,9 +8,12 @@ use ndarray::Axis;
 
 use super::device::Device;
 use super::explanation::Explanation;
+use super::taps;
+use super::view_2d::DeviceView2;
 use crate::dispatch::{Engines, Task};
 use crate::error::{Error, Result};
 use crate::problem::{Geometry, Pairing, Problem, Sample};
+use crate::runtime::Launcher;
 use crate::size;
 
 /// A [`Fir`](crate::Fir) for one sample type on one device.
@@ -57,6 +60,32 @@ impl<T: Sample> Plan<T> {
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Replaces the taps by as many others on the plan's device, in the order of its queue.
+    ///
+    /// They are of the plan's precision, and complex only if the old ones were. On a card this neither
+    /// waits nor, once the plan has run, allocates; all else is as for [`Fir::on_device`](crate::Fir::on_device).
+    ///
+    /// ```
+    /// use firnace::{Device, DeviceBuffer, Fir, Mode};
+    ///
+    /// let device = Device::auto();
+    /// let mut plan = Fir::new(&[1.0, 0.0])?.mode(Mode::Causal).plan::<f32>(&device)?;
+    /// plan.set_taps(DeviceBuffer::from_slice(&device, &[0.0f32, 1.0])?.view())?;
+    /// assert_eq!(plan.apply(&[1.0, 2.0])?, [0.0, 1.0]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Taps of another shape, type or device, and a plan whose taps are baked into a kernel. No clone,
+    /// stream or [`Prepared`](crate::Prepared) handle may be sharing the old taps.
+    pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
+        let Self { engines, device, .. } = self;
+        taps::replace(engines, device, taps.into(), |work| {
+            work(Launcher::on(device.holder_of_addresses().stream()))
+        })
     }
 
     /// The length of an output line, for an input line of `samples`.
@@ -130,19 +159,14 @@ impl<T: Sample> Plan<T> {
     /// One filter between arrays without gaps.
     #[inline]
     pub(super) fn problem(&self, shape @ [outer, samples, inner]: [usize; 3]) -> Result<Problem> {
-        let length = self.geometry.length(samples)?;
+        let (start, length) = self.geometry.outputs(samples)?;
         size::product("the input's size in bytes", &[outer, samples, inner, size_of::<T>()])?;
         let copies = self.pairing.fan_out(outer.saturating_mul(inner));
         size::product(
             "the output's size in bytes",
             &[copies, outer, length, inner, size_of::<T>()],
         )?;
-        Ok(Problem::dense(
-            self.engines.filter,
-            shape,
-            self.geometry.start(samples as u64) as i64,
-            length,
-        ))
+        Ok(Problem::dense(self.engines.filter, shape, start, length))
     }
 
     pub(super) fn signal_task(&self, samples: usize) -> Result<Task> {
@@ -172,6 +196,7 @@ impl<T: Sample> Plan<T> {
         } else {
             problem.outer.saturating_mul(problem.output.outer)
         };
+        let problem = if self.engines.is_baked() { problem } else { problem.trimmed() };
         Ok(Task::Lines(self.engines.clone(), self.pairing.pair(problem, filter_pitch)))
     }
 }

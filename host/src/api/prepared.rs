@@ -2,13 +2,16 @@
 
 #![allow(unsafe_code, reason = "a raw stream is the caller's to vouch for")]
 
+#[cfg(feature = "cuda")]
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 
 use super::device::Device;
 use super::explanation::Explanation;
+use super::taps;
 use super::view::{DeviceView, DeviceViewMut, operands};
+use super::view_2d::DeviceView2;
 use crate::dispatch::{Operands, Task};
 use crate::error::{Error, Result};
 use crate::gpu::Queue;
@@ -104,13 +107,9 @@ impl<'w, T: Sample> Prepared<'w, T> {
         match operands(&self.device, input, output)? {
             Operands::Device(queue, input, output) => {
                 let addresses = [input, output, self.scratch];
-                match (&mut self.fence, queue.stream().raw()) {
-                    // SAFETY: a queue's stream lives as long as the queue.
-                    (Some(fence), Some(raw)) => unsafe {
-                        launch(&mut **fence, raw, &self.task, queue, addresses)
-                    },
-                    _ => self.task.launch(queue, Launcher::on(queue.stream()), addresses),
-                }
+                in_order(&mut self.fence, queue, &mut |launcher| {
+                    self.task.launch(queue, launcher, addresses)
+                })
             }
             on_the_host => self.task.enqueue(on_the_host),
         }
@@ -151,8 +150,28 @@ impl<'w, T: Sample> Prepared<'w, T> {
                 "use a card",
             ));
         };
+        let addresses = [input, output, self.scratch];
         // SAFETY: by the caller's promise.
-        unsafe { launch(&mut **fence, stream, &self.task, queue, [input, output, self.scratch]) }
+        unsafe {
+            fence.pass(stream, &mut |stream| {
+                self.task.launch(queue, Launcher::on(stream), addresses)
+            })
+        }
+    }
+
+    /// As [`Plan::set_taps`](crate::Plan::set_taps), between the calls before it and those after it.
+    ///
+    /// The plan that it came from must have been dropped, and must not have been separable.
+    pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
+        let Self { task: Task::Lines(engines, _), device, fence, .. } = self else {
+            return Err(Error::unsupported(
+                "new taps for a separable filter",
+                "use a plan for each axis",
+            ));
+        };
+        taps::replace(engines, device, taps.into(), |work| {
+            in_order(fence, device.holder_of_addresses(), work)
+        })
     }
 
     fn check(&self, input: usize, output: usize) -> Result<()> {
@@ -161,18 +180,19 @@ impl<'w, T: Sample> Prepared<'w, T> {
     }
 }
 
-/// # Safety
-///
-/// `raw` must be a live stream of the queue's card.
-unsafe fn launch(
-    fence: &mut dyn Fence,
-    raw: *mut c_void,
-    task: &Task,
+/// Lets `work` queue on the queue's stream, behind the handle's latest call.
+fn in_order(
+    fence: &mut Option<Box<dyn Fence>>,
     queue: &Queue,
-    addresses: [u64; 3],
+    work: &mut dyn FnMut(Launcher<'_>) -> Result<()>,
 ) -> Result<()> {
-    // SAFETY: by the caller's promise.
-    unsafe { fence.pass(raw, &mut |stream| task.launch(queue, Launcher::on(stream), addresses)) }
+    match (fence, queue.stream().raw()) {
+        // SAFETY: a queue's stream lives as long as the queue.
+        (Some(fence), Some(raw)) => unsafe {
+            fence.pass(raw, &mut |stream| work(Launcher::on(stream)))
+        },
+        _ => work(Launcher::on(queue.stream())),
+    }
 }
 
 impl<T: Sample> fmt::Debug for Prepared<'_, T> {

@@ -3,11 +3,14 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use firnace_kernels::{Shape, variants};
 
+use ndarray::Axis;
+
 use super::device::Device;
+use super::plan::Plan;
 use crate::error::{Error, Result};
 pub use crate::gpu::Tuning;
 use crate::gpu::{Queue, Transfer};
-use crate::problem::{Filter, Problem};
+use crate::problem::{Filter, Problem, Sample};
 pub use crate::runtime::Facts;
 use crate::runtime::{Launcher, Rectangle};
 use crate::size;
@@ -21,6 +24,11 @@ pub fn kernels() -> Vec<&'static str> {
 #[cfg(feature = "simulator")]
 pub fn simulated_entries() -> Vec<&'static str> {
     crate::lock::lock(&crate::runtime::sim::LAUNCHED).iter().copied().collect()
+}
+
+/// How long the planner expects [`Plan::enqueue_array`] to take, in milliseconds.
+pub fn estimate<T: Sample>(plan: &Plan<T>, shape: &[usize], axis: Axis) -> Result<f64> {
+    Ok(plan.task(shape, axis, None)?.needs(queue(plan.device())?)?.microseconds / 1e3)
 }
 
 /// What the planner knows of a device. `None` for the CPU.

@@ -147,16 +147,7 @@ pub(super) fn operands<'a, T: Pod>(
 
 /// The start and length of a range within `0..len`.
 fn resolve(start: Bound<&usize>, end: Bound<&usize>, len: usize) -> Result<(usize, usize)> {
-    let start = match start {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&start) => start.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match end {
-        Bound::Included(&end) => end.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => len,
-    };
+    let [start, end] = size::ends(start, end, len);
     if start > end || end > len {
         return Err(Error::OutOfBounds { start, end, len });
     }

@@ -31,10 +31,24 @@ pub(super) fn sort_by_phase<R: Real>(filter: &Filter, taps: &[R]) -> Result<Vec<
     Ok(sorted)
 }
 
-/// `phases` comes from [`sort_by_phase`].
+/// The part of each filter that a call takes of [`sort_by_phase`]'s table.
+#[derive(Clone, Copy)]
+pub(super) struct Taps<'a, R> {
+    pub reals: &'a [R],
+    /// The distance between filters.
+    pub pitch: usize,
+}
+
+impl<'a, R> Taps<'a, R> {
+    /// From the first tap of a filter on.
+    pub fn of(self, filter: usize) -> &'a [R] {
+        &self.reals[filter * self.pitch..]
+    }
+}
+
 pub(super) fn filter<R: Real>(
     call: &Call<R>,
-    phases: &[R],
+    phases: Taps<R>,
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
@@ -134,13 +148,13 @@ fn shares_taps<R>(call: &Call<R>, tile: Tile) -> bool {
 /// The tile's one filter; or, if its lines differ, a frame of weights for each term, and that frame's width.
 fn taps_of<'a, R: Real>(
     call: &Call<R>,
-    phases: &'a [R],
+    phases: Taps<'a, R>,
     tile: Tile,
     buffer: &'a mut Buffer<R>,
 ) -> Result<(&'a [R], Option<usize>)> {
     let Filter { len, parts, tap_parts, .. } = call.problem.filter;
     let (terms, width) = (len * tap_parts, call.width(tile));
-    let mut filters = tile.filters(call.problem).map(|index| &phases[index * terms..][..terms]);
+    let mut filters = tile.filters(call.problem).map(|index| &phases.of(index)[..terms]);
     if shares_taps(call, tile) {
         return Ok((filters.next().unwrap_or_default(), None));
     }

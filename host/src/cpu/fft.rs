@@ -22,25 +22,28 @@ use crate::size;
 
 /// The transforms of one size, and every filter's spectrum at that size.
 pub(super) struct Spectra<R: Real> {
-    forward: Arc<dyn Fft<R>>,
-    inverse: Arc<dyn Fft<R>>,
+    pub forward: Arc<dyn Fft<R>>,
+    pub inverse: Arc<dyn Fft<R>>,
     /// Divided by the size, which the inverse transform does not do.
     bins: Vec<Complex<R>>,
 }
 
 impl<R: Real> Spectra<R> {
-    pub fn new(filter: &Filter, taps: &[R], size: usize) -> Result<Self> {
-        let filters = taps.chunks_exact(filter.len * filter.tap_parts);
+    /// For `rows` of taps, each given as its one or two reals.
+    pub fn new<'a>(
+        rows: impl ExactSizeIterator<Item = impl Iterator<Item = &'a [R]>>,
+        size: usize,
+    ) -> Result<Self> {
         let mut bins: Vec<Complex<R>> =
-            size::zeros(size::product("the filters' spectra", &[filters.len(), size])?)?;
+            size::zeros(size::product("the filters' spectra", &[rows.len(), size])?)?;
         let mut exact: Vec<Complex<f64>> = size::zeros(size)?;
         // rustfft aborts where it cannot allocate, so the most that its three plans take is tried first.
         drop(size::zeros::<Complex<f64>>(4 * size)?);
         let transform = FftPlanner::new().plan_fft_forward(size);
         let mut scratch = size::zeros(transform.get_inplace_scratch_len())?;
-        for (row, bins) in filters.zip(bins.chunks_exact_mut(size)) {
+        for (row, bins) in rows.zip(bins.chunks_exact_mut(size)) {
             exact.fill(Complex::ZERO);
-            for (value, tap) in exact.iter_mut().zip(row.chunks_exact(filter.tap_parts)) {
+            for (value, tap) in exact.iter_mut().zip(row) {
                 *value = Complex::new(tap[0].into(), tap.get(1).map_or(0.0, |&im| im.into()))
                     / size as f64;
             }

@@ -7,6 +7,7 @@
 
 mod direct;
 mod engine;
+mod few_outputs;
 mod fft;
 mod frames;
 mod polynomial;

@@ -56,9 +56,23 @@ const VECTOR_TILE_BYTES: usize = 384;
 /// Rows with fewer reals than this are filtered side by side.
 const TINY_ROW: usize = 128;
 
+/// Planning the transforms of one size, for each point.
+const PLAN_NS: f64 = 30.0;
+/// Starting the problem of one phase.
+const PHASE_NS: f64 = 1000.0;
+
+/// A number is the size of the transforms.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    Direct,
+    OverlapSave(usize),
+    FewOutputs(usize),
+    /// Each phase of an up-sampling is a problem of its own.
+    ByPhase,
+}
+
 pub(crate) struct Recipe {
-    /// The size of the FFT, or `None` to filter directly.
-    pub transform: Option<usize>,
+    pub(super) way: Way,
     pub tile: [usize; 3],
     pub ns_per_output: f64,
 }
@@ -71,7 +85,9 @@ impl Recipe {
         }
         let direct = Self::direct(filter, problem);
         let outputs = problem.outer as f64 * problem.length as f64 * problem.inner as f64;
-        if method == Method::Direct || filter.up > 1 || direct.ns_per_output * outputs < FFT_CALL_NS
+        if method == Method::Direct
+            || filter.up > filter.len
+            || direct.ns_per_output * outputs < FFT_CALL_NS
         {
             return direct;
         }
@@ -89,7 +105,7 @@ impl Recipe {
     }
 
     pub fn method(&self) -> Method {
-        if self.transform.is_some() { Method::Fft } else { Method::Direct }
+        if self.way == Way::Direct { Method::Direct } else { Method::Fft }
     }
 
     fn direct(filter: &Filter, problem: &Problem) -> Self {
@@ -131,18 +147,25 @@ impl Recipe {
         };
         let ns = Self::sum_ns(filter.real_bytes, terms * slowdown) + moves * STRIDED_COPY_NS;
         Self {
-            transform: None,
+            way: Way::Direct,
             tile: [outer, outputs, inner],
             ns_per_output: ns * filter.parts as f64,
         }
     }
 
     fn fft(filter: &Filter, problem: &Problem) -> Self {
+        if filter.up > 1 {
+            let phase = problem.largest_phase();
+            let Self { ns_per_output, tile, .. } = Self::fft(&phase.filter, &phase);
+            let ns_per_output = ns_per_output + STRIDED_COPY_NS + PHASE_NS / phase.outputs() as f64;
+            return Self { way: Way::ByPhase, tile, ns_per_output };
+        }
         let smallest =
             (filter.len.next_power_of_two().ilog2() as usize).max(SMALLEST_TRANSFORM_LOG2);
         // Larger transforms are never much faster, and every size costs a spectrum for each filter.
-        let candidates =
-            (smallest..smallest + 5).map(|log2| Self::fft_of_size(filter, problem, log2));
+        let candidates = (smallest..smallest + 5)
+            .map(|log2| Self::fft_of_size(filter, problem, log2))
+            .chain(Self::few_outputs(filter, problem));
         candidates.min_by(|a, b| a.ns_per_output.total_cmp(&b.ns_per_output)).expect("five sizes")
     }
 
@@ -156,18 +179,47 @@ impl Recipe {
         let inner =
             (CACHE_LINE / sample_bytes).min(SCRATCH_BYTES / line_bytes).clamp(1, problem.inner);
 
-        let points = &costs(filter.real_bytes).transform_point;
-        let point = points[(log2 - SMALLEST_TRANSFORM_LOG2).min(points.len() - 1)];
+        let point = point_ns(filter.real_bytes, size);
         let moves = if problem.inner > 1 { 4.0 } else { 0.0 };
         let line_ns = problem.length.div_ceil(outputs) as f64
             * size as f64
             * (point + moves * STRIDED_COPY_NS);
         Self {
-            transform: Some(size),
+            way: Way::OverlapSave(size),
             tile: [1, outputs, inner],
-            ns_per_output: line_ns / problem.length as f64 + sample_bytes as f64 * FFT_BYTE_NS,
+            ns_per_output: line_ns / problem.length as f64
+                + sample_bytes as f64 * FFT_BYTE_NS
+                + tables_ns(problem, size, filter.count),
         }
     }
+
+    fn few_outputs(filter: &Filter, problem: &Problem) -> Option<Self> {
+        let lags = (problem.length - 1).checked_mul(filter.down)? + 1;
+        let size = lags.checked_mul(4)?.max(1 << 10).checked_next_power_of_two()?;
+        // The table of taps is not sorted as a phase's problem numbers them.
+        if 2 * size > filter.len || filter.is_phase {
+            return None;
+        }
+        let pairs = filter.len.div_ceil((size + 1 - lags) * (2 / filter.parts)) + 1;
+        let line_ns =
+            (pairs * size) as f64 * (point_ns(filter.real_bytes, size) + 4.0 * STRIDED_COPY_NS);
+        Some(Self {
+            way: Way::FewOutputs(size),
+            tile: [1, problem.length, 1],
+            ns_per_output: line_ns / problem.length as f64 + tables_ns(problem, size, 0),
+        })
+    }
+}
+
+fn point_ns(real_bytes: usize, size: usize) -> f64 {
+    let points = &costs(real_bytes).transform_point;
+    points[(size.ilog2() as usize - SMALLEST_TRANSFORM_LOG2).min(points.len() - 1)]
+}
+
+/// What plans and `spectra` of `size` add to each output of a plan that makes one call.
+fn tables_ns(problem: &Problem, size: usize, spectra: usize) -> f64 {
+    let ns = size as f64 * (PLAN_NS + spectra as f64 * point_ns(size_of::<f64>(), size));
+    if problem.filter.once { ns / problem.outputs() as f64 } else { 0.0 }
 }
 
 fn costs(real_bytes: usize) -> &'static Costs {
@@ -176,9 +228,11 @@ fn costs(real_bytes: usize) -> &'static Costs {
 
 impl fmt::Display for Recipe {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.transform {
-            Some(size) => write!(formatter, "overlap-save, {size} points"),
-            None => write!(formatter, "register tiles"),
+        match self.way {
+            Way::Direct => write!(formatter, "register tiles"),
+            Way::OverlapSave(size) => write!(formatter, "overlap-save, {size} points"),
+            Way::FewOutputs(size) => write!(formatter, "blocks of taps, {size} points"),
+            Way::ByPhase => write!(formatter, "overlap-save, phase by phase"),
         }
     }
 }

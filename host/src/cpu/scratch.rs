@@ -31,6 +31,7 @@ pub(super) struct Scratch<R> {
     pub line: Buffer<R>,
     pub line_results: Buffer<R>,
     pub transform: Buffer<R>,
+    pub sums: Buffer<f64>,
     pub between_passes: Buffer<R>,
 }
 
@@ -61,14 +62,15 @@ pub(super) struct Layout {
 /// Where each term of a sum finds its frame. Most tiles of a call can reuse the table of the one before.
 #[derive(Default)]
 pub(super) struct Offsets {
-    layout: Layout,
+    /// With the filter's reach.
+    made_for: (Layout, usize),
     table: Vec<usize>,
 }
 
 impl Offsets {
     pub fn get(&mut self, filter: &Filter, layout: Layout) -> Result<&[usize]> {
         let Layout { width, planes, plane_len } = layout;
-        if self.layout != layout {
+        if self.made_for != (layout, filter.reach()) {
             let len = (planes + filter.reach()) * filter.tap_parts;
             if self.table.len() < len {
                 self.table = size::zeros(len)?;
@@ -78,7 +80,7 @@ impl Offsets {
                     *offset = (part * planes + frame % planes) * plane_len + frame / planes * width;
                 }
             }
-            self.layout = layout;
+            self.made_for = (layout, filter.reach());
         }
         Ok(&self.table)
     }

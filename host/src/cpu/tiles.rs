@@ -62,7 +62,7 @@ pub(super) struct Output<'a, R> {
     pub values: Mutex<&'a mut [R]>,
 }
 
-type Work<'a, R> = dyn Fn(Tile, &mut Scratch<R>, &Output<R>) -> Result<()> + Sync + 'a;
+pub(super) type Work<'a, R> = dyn Fn(Tile, &mut Scratch<R>, &Output<R>) -> Result<()> + Sync + 'a;
 
 /// Runs `work` on every tile. The tiles do not depend on the number of threads, so neither do the results.
 pub(super) fn for_each<R: Real>(

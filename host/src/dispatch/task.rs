@@ -40,8 +40,19 @@ impl Task {
         }
     }
 
+    /// Whether the CPU has its taps.
+    fn is_on_host(&self) -> bool {
+        match self {
+            Self::Lines(engines, _) => engines.is_on_host(),
+            Self::Image(passes, _) => passes.iter().all(|engines| engines.is_on_host()),
+        }
+    }
+
     /// Where it goes if its data is on the host.
     pub fn choose<'a>(&self, placement: &'a Placement) -> Option<&'a Queue> {
+        if !self.is_on_host() {
+            return placement.queue();
+        }
         placement.choose(|| {
             let (passes, count) = self.passes();
             let ns =
@@ -75,9 +86,12 @@ impl Task {
 
     pub fn needs(&self, queue: &Queue) -> Result<Needs> {
         match self {
-            _ if self.outputs() == 0 => {
-                Ok(Needs { method: Method::Direct, scratch_bytes: 0, table_bytes: 0 })
-            }
+            _ if self.outputs() == 0 => Ok(Needs {
+                method: Method::Direct,
+                scratch_bytes: 0,
+                table_bytes: 0,
+                microseconds: 0.0,
+            }),
             Self::Lines(engines, batch) => engines.on(queue).needs(&batch.first),
             Self::Image([down, along], image) => down.on(queue).image_needs(along.on(queue), image),
         }
@@ -110,6 +124,9 @@ impl Task {
         if self.outputs() == 0 {
             return Ok(());
         }
+        if !self.is_on_host() {
+            return self.run_on(placement.queue(), input, output);
+        }
         placement.or_on_the_cpu(self.choose(placement), |queue| self.run_on(queue, input, output))
     }
 
@@ -122,11 +139,11 @@ impl Task {
                 let (input, output) = (&input[from..], &mut output[to..]);
                 match queue {
                     Some(queue) => transfer_lines(engines, queue, problem, input, output),
-                    None => engines.cpu.run(&problem, input, output),
+                    None => engines.cpu()?.run(&problem, input, output),
                 }
             }),
             (Self::Image([down, along], image), None) => {
-                down.cpu.run_image(&along.cpu, image, input, output)
+                down.cpu()?.run_image(along.cpu()?, image, input, output)
             }
             (Self::Image(engines, image), Some(queue)) => {
                 match self.transfer_bands(engines, queue, image, input, output) {

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use firnace_kernels::block::signal::Extent;
 use firnace_kernels::grid::lines::{Array, Lines};
+use firnace_kernels::grid::phases::AnyLines;
 use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Shape, Span};
 
-use super::taps::{Tables, rounded};
+use super::sizes::{rounded, vector};
+use super::taps::Tables;
 use crate::error::Result;
-use crate::problem::{Part, Problem, Strides};
+use crate::problem::{Edge, Part, Problem, Strides};
 use crate::runtime::{Facts, Launcher};
-use crate::size;
 
 /// All that a recipe is launched with.
 #[derive(Clone, Copy)]
@@ -28,19 +29,6 @@ pub(super) struct Call<'a> {
 pub(super) fn array<T>(address: u64, shape: [usize; 3], strides: Strides) -> Array<T> {
     let span = Span::new(address, strides.extent(shape) as u64);
     Array { span, outer: strides.outer as i64, along: strides.along as i64 }
-}
-
-/// A launch of as many blocks as the product of `counts`.
-pub(super) fn shape(counts: &[usize], threads: u32, shared_bytes: u32) -> Result<Shape> {
-    let what = "the number of blocks in a launch";
-    let blocks =
-        size::at_most(what, size::product(what, counts)? as u128, Shape::MAX_BLOCKS as usize)?;
-    Ok(Shape::new(blocks as u32, threads).with_shared_bytes(shared_bytes))
-}
-
-/// The samples in 16 bytes.
-pub(super) const fn vector<T>() -> usize {
-    16 / size_of::<T>()
 }
 
 /// How far ahead a kernel prefetches, in bytes for each multiprocessor.
@@ -99,6 +87,19 @@ impl Call<'_> {
         let row = lines.extent.samples * lines.input.along;
         let lookahead = if row >= ahead { ahead } else { ahead / row * lines.input.outer };
         Lines { lookahead, ..lines }
+    }
+
+    /// Its lines as [`Problem::of_tap_type`] has them, and their taps.
+    pub fn any_lines<H: Plain>(&self) -> Result<AnyLines<H>> {
+        let (filter, problem) = (&self.problem.filter, self.problem.of_tap_type());
+        Ok(AnyLines {
+            lines: Self { problem, ..*self }.lines(),
+            phases: self.tables.phases(&problem)?,
+            second_fill: rounded(filter.fill().im.into()),
+            inner: problem.inner as u32,
+            paired: (filter.parts - filter.tap_parts) as u32,
+            clips: filter.edge == Edge::Zero,
+        })
     }
 
     /// The outputs, each of which a launch must write once.

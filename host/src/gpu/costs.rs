@@ -12,18 +12,47 @@ const COPY_EFFICIENCY: f64 = 0.89;
 /// The gap between two launches, in microseconds.
 const LAUNCH: f64 = 2.0;
 
+/// The cycles of a multiprocessor for each sector and each cache line that a warp touches.
+const SECTOR: f64 = 0.8;
+const LINE: f64 = 0.5;
+
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
     facts: Facts,
     double: bool,
     /// The real multiply-adds of one tap on one sample.
     products_per_tap: f64,
+    /// The same for a sample of the tap's own type.
+    own_products: f64,
 }
 
 impl Costs {
     pub fn new(facts: Facts, filter: &Filter) -> Self {
         let products_per_tap = (filter.parts * filter.tap_parts) as f64;
-        Self { facts, double: filter.real_bytes == 8, products_per_tap }
+        Self {
+            facts,
+            double: filter.real_bytes == 8,
+            products_per_tap,
+            own_products: filter.tap_parts.pow(2) as f64,
+        }
+    }
+
+    /// For kernels that take the lines of [`Problem::of_tap_type`](crate::problem::Problem::of_tap_type).
+    pub fn of_tap_type(self) -> Self {
+        Self { products_per_tap: self.own_products, ..self }
+    }
+
+    /// Memory and arithmetic overlap, but not perfectly where they are alike.
+    pub fn overlapped(one: f64, other: f64) -> f64 {
+        (one.powi(8) + other.powi(8)).sqrt().sqrt().sqrt()
+    }
+
+    /// The cycles that scattering adds to a load or a store of `size` bytes, when threads take
+    /// `together` neighbours of every `apart`.
+    pub fn touch(&self, together: usize, apart: usize, size: usize) -> f64 {
+        let (run, gap) = ((together * size) as f64, (apart.saturating_sub(together) * size) as f64);
+        (SECTOR * gap.min(32.0 - size as f64) / 32.0 + LINE * gap.min(128.0) / 128.0) * size as f64
+            / run
     }
 
     pub fn microseconds(&self, time: f64) -> f64 {
@@ -66,8 +95,7 @@ impl Costs {
 
     /// A launch of `threads` that each move `bytes` and fill `slots` issue slots.
     pub fn threads(&self, threads: f64, bytes: f64, slots: f64) -> f64 {
-        // The two overlap, but not perfectly where they are alike.
-        let each = (self.memory(bytes).powi(8) + self.arithmetic(slots).powi(8)).powf(0.125);
+        let each = Self::overlapped(self.memory(bytes), self.arithmetic(slots));
         self.launch(threads * each, 2000.0 + slots)
     }
 }

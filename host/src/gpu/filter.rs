@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::call::Call;
 use super::engine::{Engine, engine};
 use super::planner::Recipe;
-use super::taps::{self, Tables};
+use super::taps::Tables;
 use super::tuning::Tuning;
 use crate::error::Result;
 use crate::lock::lock;
@@ -30,6 +30,9 @@ pub(crate) struct Needs {
     pub method: Method,
     pub scratch_bytes: usize,
     pub table_bytes: usize,
+    /// The planner's estimate, where it compared several recipes.
+    #[cfg_attr(not(feature = "unstable"), allow(dead_code))]
+    pub microseconds: f64,
 }
 
 /// An image goes through two passes in bands of this many rows, by these recipes.
@@ -40,7 +43,7 @@ impl GpuFilter {
     pub fn new(
         allocator: &Allocator,
         filter: Filter,
-        taps: Arc<Bytes>,
+        taps: Option<Arc<Bytes>>,
         tuning: &Tuning,
         baked: Option<Foreign>,
     ) -> Self {
@@ -52,9 +55,21 @@ impl GpuFilter {
         }
     }
 
+    /// Queues the taking of new taps, whose rows lie `pitch` apart from `address` on.
+    pub fn replace_taps(
+        &self,
+        launcher: Launcher<'_>,
+        address: u64,
+        pitch: usize,
+        correlate: bool,
+    ) -> Result<()> {
+        self.tables.replace(launcher, address, pitch, correlate)
+    }
+
     pub fn needs(&self, problem: &Problem) -> Result<Needs> {
-        let Recipe { method, scratch_bytes, table_bytes, .. } = self.recipe(problem, self.limit)?;
-        Ok(Needs { method, scratch_bytes, table_bytes })
+        let Recipe { method, scratch_bytes, table_bytes, microseconds, .. } =
+            self.recipe(problem, self.limit)?;
+        Ok(Needs { method, scratch_bytes, table_bytes, microseconds })
     }
 
     pub fn describe(&self, problem: &Problem) -> Result<String> {
@@ -71,8 +86,13 @@ impl GpuFilter {
     /// As [`GpuFilter::needs`], with `self` down the columns and `along` along the rows.
     pub fn image_needs(&self, along: &Self, image: &Image) -> Result<Needs> {
         if self.engine.fuse(&*along.engine, image).is_some() {
-            let table_bytes = image.0.iter().map(|pass| taps::bytes(&pass.filter)).sum();
-            return Ok(Needs { method: Method::Direct, scratch_bytes: 0, table_bytes });
+            let table_bytes = self.tables.bytes() + along.tables.bytes();
+            return Ok(Needs {
+                method: Method::Direct,
+                scratch_bytes: 0,
+                table_bytes,
+                microseconds: 0.0,
+            });
         }
         let Bands(rows, [first, second]) = self.bands(along, image)?;
         let between = image.band(0..rows).0.bytes_between().next_multiple_of(256);
@@ -80,6 +100,7 @@ impl GpuFilter {
             method: if first.method == Method::Fft { first.method } else { second.method },
             scratch_bytes: between + first.scratch_bytes.max(second.scratch_bytes),
             table_bytes: first.table_bytes + second.table_bytes,
+            microseconds: 0.0,
         })
     }
 
@@ -140,7 +161,8 @@ impl GpuFilter {
         if let Some(&(.., recipe)) = known {
             return Ok(recipe);
         }
-        let recipe = self.engine.choose(problem, limit)?;
+        let mut recipe = self.engine.choose(problem, limit)?;
+        recipe.table_bytes = recipe.table_bytes.saturating_add(self.tables.bytes());
         recipes.rotate_right(1);
         recipes[0] = Some((*problem, limit, recipe));
         Ok(recipe)

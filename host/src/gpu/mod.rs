@@ -6,20 +6,24 @@
 // With neither CUDA nor the simulator, nothing ever makes a queue.
 #![cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
 
+mod analysis;
+mod cache;
 mod call;
 mod costs;
 mod engine;
 mod filter;
-
 mod kernels;
 mod planner;
 mod queue;
-mod spectrum;
+mod sizes;
 mod taps;
 mod transfer;
+mod transform;
 mod tuning;
+mod twiddles;
 mod workspace;
 
+pub(crate) use analysis::widen;
 pub(crate) use filter::{GpuFilter, Needs};
 #[cfg(feature = "unstable")]
 pub(crate) use kernels::names as kernel_names;

@@ -9,13 +9,15 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
 use super::call::Call;
-use super::costs::Costs;
-use super::kernels::{Family, InPlace, Kernels, Offer, Staged, cheapest};
+use super::kernels::{ByPhase, Family, InPlace, Kernels, Offer, Staged, cheapest};
 use crate::error::{Error, Result};
 use crate::problem::{Filter, Method, Problem, parts};
 
 /// A display's watchdog allows about two seconds. Estimates may be several times too low.
 const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
+
+/// Launches take about this many outputs at most, so that kernels can count them in 32 bits.
+const LAUNCH_OUTPUTS: usize = 1 << 29;
 
 /// How a problem runs on a GPU, as plain data.
 #[derive(Clone, Copy, Debug)]
@@ -26,12 +28,14 @@ pub(super) struct Recipe {
     pub method: Method,
     pub scratch_bytes: usize,
     pub table_bytes: usize,
+    pub microseconds: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Way {
     InPlace(InPlace),
     Staged(Staged),
+    ByPhase(ByPhase),
 }
 
 impl Recipe {
@@ -44,17 +48,18 @@ impl Recipe {
         let offers = [
             Self::of(InPlace::offer(kernels, problem, scratch_bytes), Way::InPlace, problem),
             Self::of(Staged::offer(kernels, problem, scratch_bytes), Way::Staged, problem),
+            Self::of(ByPhase::offer(kernels, problem, scratch_bytes), Way::ByPhase, problem),
         ];
         let (mut recipe, cycles) =
             cheapest(offers).ok_or_else(|| refusal(kernels.forced, problem))?;
+        recipe.microseconds = cycles / f64::from(kernels.facts.megahertz);
+        let mut launches = problem.outputs().div_ceil(LAUNCH_OUTPUTS);
         if kernels.facts.watchdog {
-            let allowed =
-                Costs::new(kernels.facts, &problem.filter).microseconds(WATCHDOG_MICROSECONDS);
-            let mut launches = (cycles / allowed).ceil() as usize;
-            for most in &mut recipe.most {
-                let cuts = launches.clamp(1, *most);
-                (*most, launches) = (most.div_ceil(cuts), launches.div_ceil(cuts));
-            }
+            launches = launches.max((recipe.microseconds / WATCHDOG_MICROSECONDS).ceil() as usize);
+        }
+        for most in &mut recipe.most {
+            let cuts = launches.clamp(1, *most);
+            (*most, launches) = (most.div_ceil(cuts), launches.div_ceil(cuts));
         }
         Ok(recipe)
     }
@@ -67,6 +72,7 @@ impl Recipe {
             method: family.method(),
             scratch_bytes: family.scratch_bytes(),
             table_bytes: family.table_bytes(problem),
+            microseconds: 0.0,
         };
         Some((recipe, cycles))
     }
@@ -84,6 +90,7 @@ impl Recipe {
                     match &self.way {
                         Way::InPlace(recipe) => recipe.launch(kernels, &part)?,
                         Way::Staged(recipe) => recipe.launch(kernels, &part)?,
+                        Way::ByPhase(recipe) => recipe.launch(kernels, &part)?,
                     }
                 }
             }
@@ -105,6 +112,7 @@ impl fmt::Display for Recipe {
         match &self.way {
             Way::InPlace(recipe) => recipe.fmt(f),
             Way::Staged(recipe) => recipe.fmt(f),
+            Way::ByPhase(recipe) => recipe.fmt(f),
         }
     }
 }

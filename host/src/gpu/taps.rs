@@ -1,233 +1,204 @@
-//! What kernels look up: taps, spectra and twiddle factors.
+//! What kernels look up of a filter: its taps, and their spectra.
 //!
-//! Each table is computed in f64 when a call first needs it, rounded once, and kept on the device
-//! for the life of its filter.
+//! One table holds the taps reversed, with a row for each phase of each filter. Spectra are made from
+//! that. Kernels make both on the queue's stream, so taps from the host and from the card go one way.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use firnace_kernels::block::fft::Radices;
-use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
-use firnace_kernels::grid::multipass::WIDE;
-use firnace_kernels::{Complex, Plain, Real, Span};
-use num_complex::Complex64;
+use firnace_kernels::grid::phases::Phases;
+use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64};
+use firnace_kernels::{Complex, Real, Span};
 
-use super::spectrum::{Spectrum, Transform, root};
-use crate::error::Result;
-use crate::lock::lock;
+use super::analysis::{Analysis, Rows, arrange};
+use super::cache::Cache;
+use super::transform::Transform;
+use super::twiddles::Twiddles;
+use crate::error::{Error, Result};
 use crate::problem::{Filter, Problem};
-use crate::runtime::{Allocator, Memory};
+use crate::runtime::{Allocator, Launcher};
 use crate::size::{self, Bytes};
 
-/// The device memory that the reversed taps take.
-pub(super) fn bytes(filter: &Filter) -> usize {
-    let pitch = filter.len.next_multiple_of(TAP_ALIGNMENT as usize);
-    filter.count * pitch * filter.tap_parts * filter.real_bytes
+/// The distance between the rows of the table of taps.
+fn pitch(filter: &Filter) -> usize {
+    if filter.up == 1 {
+        filter.len.next_multiple_of(TAP_ALIGNMENT as usize)
+    } else {
+        filter.reach()
+    }
 }
 
+/// The spectra of `len` taps of each row, from `skipped` on.
 #[derive(Clone, Copy, PartialEq)]
-enum Key {
-    Reversed,
-    Phases,
-    PhaseColumns,
-    Spectra(Radices, u32),
-    BlockTwiddles { radices: Radices, right_angled: bool },
-    OuterTwiddles(u32),
+struct Spectra {
+    transform: Transform,
+    skipped: usize,
+    len: usize,
 }
 
 pub(super) struct Tables {
     allocator: Allocator,
     filter: Filter,
-    host: Arc<Bytes>,
-    taps: usize,
-    filters: usize,
-    uploaded: Mutex<Vec<(Key, Memory)>>,
-}
-
-/// The nearest `T`, without the imaginary part if it is real.
-pub(super) fn rounded<T: Plain>(value: Complex64) -> T {
-    T::from_parts(|index| {
-        let part = if index == 0 { value.re } else { value.im };
-        if T::PART_BYTES == 4 { (part as f32).to_bits().into() } else { part.to_bits() }
-    })
-}
-
-/// Stores element `index` of a table.
-fn put<T: Plain>(table: &mut [u8], index: usize, value: T) {
-    let element = &mut table[index * size_of::<T>()..][..size_of::<T>()];
-    for (part, bytes) in element.chunks_exact_mut(T::PART_BYTES).enumerate() {
-        bytes.copy_from_slice(&value.part(part).to_le_bytes()[..T::PART_BYTES]);
-    }
-}
-
-/// Where the taps of each phase go, so that successive outputs use successive columns.
-fn phase_columns(up: usize, down: usize) -> Vec<u32> {
-    let cycles = num_integer::gcd(up, down);
-    let mut columns = vec![0; up];
-    for column in 0..up {
-        let (cycle, turn) = (column / (up / cycles), column % (up / cycles));
-        columns[(cycle + up - turn * down % up) % up] = column as u32;
-    }
-    columns
+    /// Without them, [`Tables::replace`] comes before any call.
+    host: Option<Arc<Bytes>>,
+    taps: Cache<()>,
+    spectra: Cache<Spectra>,
+    pub twiddles: Twiddles,
 }
 
 impl Tables {
-    pub fn new(allocator: Allocator, filter: Filter, host: Arc<Bytes>) -> Self {
-        Self {
-            allocator,
-            filter,
-            host,
-            taps: filter.len,
-            filters: filter.count,
-            uploaded: Mutex::default(),
-        }
+    pub fn new(allocator: Allocator, filter: Filter, host: Option<Arc<Bytes>>) -> Self {
+        let twiddles = Twiddles::new(allocator.clone());
+        Self { allocator, filter, host, taps: Cache::new(), spectra: Cache::new(), twiddles }
     }
 
-    /// The table of `len` elements under `key`. `fill` gets it zeroed.
-    fn table<T: Copy>(
+    /// The device memory that the table of taps takes, with the copy that it is made from.
+    pub fn bytes(&self) -> usize {
+        self.table_bytes() + self.host.as_ref().map_or(0, |host| host.len())
+    }
+
+    /// Queues the remaking of every table from the rows at `address`, which lie `pitch` taps apart.
+    pub fn replace(
         &self,
-        key: Key,
-        len: usize,
-        fill: impl FnOnce(&mut [u8]) -> Result<()>,
-    ) -> Result<Span<T>> {
-        let mut uploaded = lock(&self.uploaded);
-        if let Some((_, memory)) = uploaded.iter().find(|(other, _)| *other == key) {
-            return Ok(Span::new(memory.address(), len as u64));
-        }
-        let mut bytes = size::zeros(size::bytes_of::<T>(len)?)?;
-        fill(&mut bytes)?;
-        let memory = self.allocator.upload_table(&bytes)?;
-        let span = Span::new(memory.address(), len as u64);
-        uploaded.push((key, memory));
-        Ok(span)
+        launcher: Launcher<'_>,
+        address: u64,
+        pitch: usize,
+        correlate: bool,
+    ) -> Result<()> {
+        let table = self.taps.get((), || self.allocator.allocate(self.table_bytes()))?;
+        self.arrange(launcher, self.given(address, pitch), correlate, table)?;
+        self.spectra.for_each(|spectra, address| self.transform(launcher, table, spectra, address))
     }
 
-    /// The taps of one filter, last first.
-    fn backwards(&self, filter: usize) -> impl Iterator<Item = Complex64> + Clone {
-        (filter * self.taps..(filter + 1) * self.taps).rev().map(|index| {
-            let part = |at: usize| match self.filter.real_bytes {
-                4 => bytemuck::cast_slice::<_, f32>(&self.host)[at].into(),
-                _ => bytemuck::cast_slice::<_, f64>(&self.host)[at],
-            };
-            if self.filter.tap_parts == 1 {
-                part(index).into()
-            } else {
-                Complex64::new(part(2 * index), part(2 * index + 1))
-            }
-        })
+    /// The taps of a problem with `up` = 1.
+    pub fn reversed<H: Copy>(&self, problem: &Problem) -> Result<Filters<H>> {
+        Ok(self.phases(problem)?.filters)
     }
 
-    fn select<H: Copy>(&self, span: Span<H>, pitch: usize, problem: &Problem) -> Filters<H> {
-        let (skipped, per_outer) =
-            ((problem.filters.first * pitch) as u64, (problem.filters.per_outer * pitch) as i64);
-        let span =
-            Span::new(span.address() + skipped * size_of::<H>() as u64, span.len() - skipped);
-        Filters { span, per_outer, taps: self.taps as u32 }
+    pub fn phases<H: Copy>(&self, problem: &Problem) -> Result<Phases<H>> {
+        Ok(self.select(self.table()?, pitch(&self.filter), problem.filter.skipped, problem))
     }
 
-    /// The table with each filter's reversed tap `j` at `place(j)` of its row.
-    fn arranged<H: Plain>(&self, table: &mut [u8], pitch: usize, place: impl Fn(usize) -> usize) {
-        for filter in 0..self.filters {
-            for (j, tap) in self.backwards(filter).enumerate() {
-                put::<H>(table, filter * pitch + place(j), rounded(tap));
-            }
-        }
-    }
-
-    pub fn pitch(&self) -> usize {
-        self.taps.next_multiple_of(TAP_ALIGNMENT as usize)
-    }
-
-    pub fn reversed<H: Plain>(&self, problem: &Problem) -> Result<Filters<H>> {
-        let pitch = self.pitch();
-        let span = self.table(Key::Reversed, self.filters * pitch, |table| {
-            self.arranged::<H>(table, pitch, |j| j);
-            Ok(())
-        })?;
-        Ok(self.select(span, pitch, problem))
-    }
-
-    /// The taps as the polyphase kernel reads them, and the column of each phase.
-    pub fn phases<H: Plain>(&self, problem: &Problem) -> Result<(Filters<H>, Span<u32>)> {
-        let Filter { up, down, .. } = problem.filter;
-        let pitch = self.taps.next_multiple_of(up);
-        let taps = self.table(Key::Phases, self.filters * pitch, |table| {
-            let columns = phase_columns(up, down);
-            self.arranged::<H>(table, pitch, |j| j / up * up + columns[j % up] as usize);
-            Ok(())
-        })?;
-        let columns = self.table(Key::PhaseColumns, up, |table| {
-            table.copy_from_slice(bytemuck::cast_slice(&phase_columns(up, down)));
-            Ok(())
-        })?;
-        Ok((self.select(taps, pitch, problem), columns))
-    }
-
-    /// The spectra that correlate with the reversed taps, in the order that `recipe` leaves its bins in.
-    pub fn spectra<T: Packed>(
+    /// The spectra that correlate with the reversed taps, in the order that `transform` leaves its bins in.
+    pub fn spectra<R: Real>(
         &self,
         problem: &Problem,
-        recipe: &Transform,
-    ) -> Result<Filters<Complex<T::Real>>> {
-        let points = recipe.points as usize;
-        let len = size::product("the size of the spectra", &[self.filters, points])?;
-        let span = self.table(Key::Spectra(recipe.radices, recipe.points), len, |table| {
-            let mut spectrum = Spectrum::new(recipe, T::RIGHT_ANGLED, self.taps)?;
-            for (filter, table) in
-                table.chunks_mut(points * size_of::<Complex<T::Real>>()).enumerate()
-            {
-                spectrum.of(self.backwards(filter), |index, bin| {
-                    put::<Complex<T::Real>>(table, index, rounded(bin))
-                });
-            }
-            Ok(())
+        transform: Transform,
+    ) -> Result<Phases<Complex<R>>> {
+        // Phases differ in length by one tap, and are padded with zeros.
+        let len = if self.filter.up > 1 { self.filter.reach() } else { problem.filter.len };
+        let (table, spectra) =
+            (self.table()?, Spectra { transform, skipped: problem.filter.skipped, len });
+        let points = transform.points as usize;
+        let address = self.spectra.get(spectra, || {
+            let sizes = [self.rows(), points, size_of::<Complex<R>>()];
+            let memory =
+                self.allocator.allocate(size::product("the size of the spectra", &sizes)?)?;
+            self.transform(self.launcher()?, table, spectra, memory.address())?;
+            Ok(memory)
         })?;
-        Ok(self.select(span, points, problem))
+        Ok(self.select(address, points, 0, problem))
     }
 
-    pub fn block_twiddles<T: Packed>(&self, radices: Radices) -> Result<Span<Complex<T::Real>>> {
-        let right_angled = T::RIGHT_ANGLED;
-        let parts = radices.twiddles();
-        let len = parts.iter().map(|part| (part.radix.ilog2() * part.count) as usize).sum();
-        let roots = parts.into_iter().enumerate().flat_map(|(number, part)| {
-            powers(part.radix, part.count, part.order, move |index| {
-                radices.exponent(number, index, right_angled)
-            })
-        });
-        self.twiddles(Key::BlockTwiddles { radices, right_angled }, len, roots)
+    fn rows(&self) -> usize {
+        self.filter.count * self.filter.phases()
     }
 
-    /// For an outer pass over transforms of `points`.
-    pub fn outer_twiddles<R: Real>(&self, points: u32, radix: u32) -> Result<Span<Complex<R>>> {
-        let columns = points / radix;
-        let turns = powers(2, columns, 4 * points, i64::from);
-        let second_step = powers(WIDE, columns / WIDE, columns, i64::from);
-        let roots = powers(radix, columns, points, i64::from).chain(turns).chain(second_step);
-        let len = (radix.ilog2() + 1) * columns + WIDE.ilog2() * columns / WIDE;
-        self.twiddles(Key::OuterTwiddles(points), len as usize, roots)
+    fn table_bytes(&self) -> usize {
+        self.rows() * pitch(&self.filter) * self.filter.tap_bytes()
     }
 
-    fn twiddles<R: Real>(
-        &self,
-        key: Key,
-        len: usize,
-        roots: impl Iterator<Item = Complex64>,
-    ) -> Result<Span<Complex<R>>> {
-        self.table(key, len, |table| {
-            roots
-                .enumerate()
-                .for_each(|(index, root)| put::<Complex<R>>(table, index, rounded(root)));
-            Ok(())
+    fn given(&self, address: u64, pitch: usize) -> Rows {
+        let Filter { count, len, tap_parts: parts, .. } = self.filter;
+        Rows { address, count, len, pitch, parts }
+    }
+
+    /// `len` taps of each row of the table, from `address` on.
+    fn arranged(&self, address: u64, len: usize) -> Rows {
+        Rows { count: self.rows(), len, ..self.given(address, pitch(&self.filter)) }
+    }
+
+    fn table(&self) -> Result<u64> {
+        self.taps.get((), || {
+            let (launcher, host) =
+                (self.launcher()?, self.host.as_ref().expect("or they were replaced"));
+            let (copy, table) =
+                (self.allocator.upload_table(host)?, self.allocator.allocate(self.table_bytes())?);
+            self.arrange(
+                launcher,
+                self.given(copy.address(), self.filter.len),
+                false,
+                table.address(),
+            )?;
+            Ok(table)
         })
     }
-}
 
-/// For each `e` below `log2(radix)`, the `2^e`-th powers of `count` roots of unity.
-fn powers(
-    radix: u32,
-    count: u32,
-    order: u32,
-    exponent: impl Fn(u32) -> i64 + Copy,
-) -> impl Iterator<Item = Complex64> {
-    (0..radix.ilog2()).flat_map(move |e| (0..count).map(move |i| root(exponent(i) << e, order)))
+    /// Where a new table is made. A graph would make it only when it is replayed.
+    fn launcher(&self) -> Result<Launcher<'_>> {
+        let stream = &**self.allocator.stream();
+        if stream.is_captured() {
+            let advice = "prepare the plan, or run it once, before the capture starts";
+            return Err(Error::unsupported(
+                "making a filter's tables while a graph is captured",
+                advice,
+            ));
+        }
+        Ok(Launcher::on(stream))
+    }
+
+    fn arrange(
+        &self,
+        launcher: Launcher<'_>,
+        taps: Rows,
+        correlate: bool,
+        table: u64,
+    ) -> Result<()> {
+        let table = self.arranged(table, self.filter.reach());
+        arrange(launcher, self.filter.real_bytes, taps, correlate, self.filter.up, table)
+    }
+
+    fn transform(
+        &self,
+        launcher: Launcher<'_>,
+        table: u64,
+        spectra: Spectra,
+        address: u64,
+    ) -> Result<()> {
+        let Spectra { transform, skipped, len } = spectra;
+        let taps = self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len);
+        let (twiddles, is_real) = (&self.twiddles, self.filter.parts == 1);
+        match self.filter.real_bytes {
+            4 => Analysis { launcher, twiddles, real: &FOR_F32, complex: &FOR_C32 }
+                .spectra(taps, transform, is_real, address),
+            _ => Analysis { launcher, twiddles, real: &FOR_F64, complex: &FOR_C64 }
+                .spectra(taps, transform, is_real, address),
+        }
+    }
+
+    /// The rows that `problem` takes of a table. One phase of a filter is a filter to a problem of its own.
+    fn select<H: Copy>(
+        &self,
+        address: u64,
+        pitch: usize,
+        skipped: usize,
+        problem: &Problem,
+    ) -> Phases<H> {
+        let (filter @ Filter { len, up, down, .. }, index) = (problem.filter, problem.filters);
+        let each = filter.phases() * pitch;
+        let first = index.first * each + skipped;
+        let span = Span::new(
+            address + (first * size_of::<H>()) as u64,
+            (self.rows() * pitch - first) as u64,
+        );
+        Phases {
+            filters: Filters { span, per_outer: (index.per_outer * each) as i64, taps: len as u32 },
+            per_inner: (index.per_inner * each) as i64,
+            pitch: pitch as u32,
+            up: up as u32,
+            down: down as u32,
+            taps: [len / up, len % up].map(|taps| taps as u32),
+            fold: filter.fold() as u32,
+        }
+    }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Filter {
     pub method: Method,
     /// Whether it serves one call only, which must then repay its tables.
     pub once: bool,
+    /// Whether it stands for the phases of an up-sampling filter.
+    pub is_phase: bool,
     /// The size of a real number: 4 or 8.
     pub real_bytes: usize,
     /// The reals in a sample: 1 or 2.
@@ -44,6 +46,7 @@ impl Filter {
             edge: Edge::Zero,
             method: Method::Direct,
             once: false,
+            is_phase: false,
             real_bytes,
             parts: 1,
             tap_parts: 1,
@@ -52,6 +55,31 @@ impl Filter {
 
     pub fn sample_bytes(&self) -> usize {
         self.parts * self.real_bytes
+    }
+
+    pub fn tap_bytes(&self) -> usize {
+        self.tap_parts * self.real_bytes
+    }
+
+    /// The phases that have any taps.
+    pub fn phases(&self) -> usize {
+        self.up.min(self.len)
+    }
+
+    /// Whether it up-samples, and every phase has a tap.
+    pub fn splits_into_phases(&self) -> bool {
+        (2..=self.len).contains(&self.up)
+    }
+
+    /// The chains that a GPU splits each direct sum into, so that threads can share a long one.
+    ///
+    /// It depends on the rates alone, so that the bits do not depend on the kernel or the layout.
+    pub fn fold(&self) -> usize {
+        match (self.up, self.down / self.up) {
+            (1, down @ 6..) => down,
+            (2.., ratio @ 12..) => 1 << ratio.ilog2().min(5),
+            _ => 1,
+        }
     }
 
     pub fn keeps_rate(&self) -> bool {

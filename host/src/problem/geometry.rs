@@ -13,6 +13,8 @@ pub(crate) struct Geometry {
     pub correlate: bool,
     pub up: usize,
     pub down: usize,
+    /// The first of the mode's outputs that is kept, and the end of those. `None` keeps all.
+    pub kept: Option<[usize; 2]>,
 }
 
 pub(crate) fn check_rate(up: usize, down: usize) -> Result<()> {
@@ -27,6 +29,12 @@ pub(crate) fn check_rate(up: usize, down: usize) -> Result<()> {
 impl Geometry {
     pub fn check(&self) -> Result<()> {
         check_rate(self.up, self.down)?;
+        if let Some([start, end]) = self.kept.filter(|[start, end]| start > end) {
+            return Err(Error::unsupported(
+                format!("the range of outputs {start}..{end}"),
+                "it ends before it starts",
+            ));
+        }
         let (taps, half) = (self.taps, self.taps as isize / 2);
         match self.mode {
             Mode::Centered { origin } if origin < -half || origin > (taps as isize - 1) / 2 => {
@@ -68,12 +76,21 @@ impl Geometry {
         if self.down == 1 { undecimated } else { undecimated.div_ceil(self.down as u128) }
     }
 
-    /// The number of outputs, once every position in the sum is known to fit in an `i64`.
+    /// Where the first kept output lies, and their number, once every position in the sum is known to
+    /// fit in an `i64`.
     #[inline]
-    pub fn length(&self, samples: usize) -> Result<usize> {
+    pub fn outputs(&self, samples: usize) -> Result<(i64, usize)> {
         let margin = 2 * self.taps + self.down;
         let upsampled = samples as u128 * self.up as u128;
         size::at_most("the upsampled length of the signal", upsampled, i64::MAX as usize - margin)?;
-        size::at_most("the output's length", self.wide_length(samples as u64), size::LIMIT)
+        let all = self.wide_length(samples as u64);
+        let [first, end] = self.kept.map_or([0, all], |ends| ends.map(|end| all.min(end as u128)));
+        let start = self.start(samples as u64) as i64 + first as i64 * self.down as i64;
+        Ok((start, size::at_most("the output's length", end - first, size::LIMIT)?))
+    }
+
+    #[inline]
+    pub fn length(&self, samples: usize) -> Result<usize> {
+        Ok(self.outputs(samples)?.1)
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::filter::Filter;
+use super::settings::{Edge, Method};
 
 /// The sum along the middle axis of an array of shape `(outer, samples, inner)`.
 ///
@@ -85,6 +86,100 @@ impl Problem {
     /// Whether each line is contiguous, in the input and in the output.
     pub fn is_rows(&self) -> bool {
         (self.inner, self.input.along, self.output.along) == (1, 1, 1)
+    }
+
+    /// Whether several filters take the same input.
+    pub fn is_bank(&self) -> bool {
+        self.input.outer == 0 && self.outer > 1
+    }
+
+    /// The bytes that it must read and write.
+    pub fn bytes(&self) -> f64 {
+        let lines = if self.is_bank() { self.inner } else { self.lines() };
+        let samples = self.filter.span(self.length).min(self.samples);
+        (lines as f64 * samples as f64 + self.outputs() as f64) * self.filter.sample_bytes() as f64
+    }
+
+    /// The same with each complex line as two real ones, if the taps are real. Those share a filter,
+    /// so `filters.per_inner` counts pairs.
+    pub fn of_tap_type(&self) -> Self {
+        let each = self.filter.parts / self.filter.tap_parts;
+        let scaled =
+            |Strides { outer, along }| Strides { outer: each * outer, along: each * along };
+        let filter = Filter { parts: self.filter.tap_parts, ..self.filter };
+        Self {
+            filter,
+            inner: each * self.inner,
+            input: scaled(self.input),
+            output: scaled(self.output),
+            ..*self
+        }
+    }
+
+    /// The outputs of each phase as a problem for transforms. Its filters are numbered by filter and
+    /// then by phase, and phase `p` has every `up`-th of the reversed taps from `p` on.
+    pub fn phases(&self) -> impl ExactSizeIterator<Item = Part> {
+        let Self { filter: Filter { len, up, down, .. }, filters, .. } = *self;
+        let (largest, period) = (self.largest_phase(), self.filter.period().0);
+        (0..period.min(self.length)).map(move |first| {
+            let oldest = self.start + 1 - len as i64 + (first * down) as i64;
+            let phase = (-oldest).rem_euclid(up as i64) as usize;
+            let mut problem = largest;
+            problem.filter.len = (len - phase).div_ceil(up);
+            problem.start = (oldest + phase as i64) / up as i64 + problem.filter.len as i64 - 1;
+            problem.length = (self.length - first).div_ceil(period);
+            problem.filters.first = filters.first * up + phase;
+            Part { problem, offsets: [0, first * self.output.along * self.filter.sample_bytes()] }
+        })
+    }
+
+    /// A problem with as many taps and outputs as any of [`Problem::phases`].
+    pub fn largest_phase(&self) -> Self {
+        let (Filter { count, up, .. }, (period, down)) = (self.filter, self.filter.period());
+        let FilterIndex { first, per_outer, per_inner } = self.filters;
+        Self {
+            filter: Filter {
+                len: self.filter.reach(),
+                count: count * up,
+                up: 1,
+                down,
+                method: Method::Fft,
+                is_phase: true,
+                ..self.filter
+            },
+            start: self.start.div_euclid(up as i64),
+            length: self.length.div_ceil(period),
+            output: Strides { along: self.output.along * period, ..self.output },
+            filters: FilterIndex {
+                first: first * up,
+                per_outer: per_outer * up,
+                per_inner: per_inner * up,
+            },
+            ..*self
+        }
+    }
+
+    /// The same without the taps that meet only the zeros past the signal's ends, if those are many.
+    ///
+    /// The cuts fall on round numbers, so that signals of about one length share their spectra.
+    pub fn trimmed(mut self) -> Self {
+        let Filter { len, up, down, edge, .. } = self.filter;
+        if edge != Edge::Zero || up > 1 || self.outputs() == 0 {
+            return self;
+        }
+        // Reversed tap `j` meets sample `oldest + m * down + j` for output `m`.
+        let (oldest, last) = (self.window().start, ((self.length - 1) * down) as i64);
+        let within = |tap: i64| tap.clamp(0, len as i64) as usize;
+        let (first, end) = (within(-oldest - last), within(self.samples as i64 - oldest));
+        // Each tap stays in its chain, and as well aligned as it was.
+        let round =
+            ((end - first).next_power_of_two() / 8).max(4).next_multiple_of(self.filter.fold());
+        let (first, end) = (first / round * round, end.next_multiple_of(round).min(len));
+        if first < end && 4 * (end - first) <= 3 * len {
+            (self.filter.skipped, self.filter.len) = (first, end - first);
+            self.start -= (len - end) as i64;
+        }
+        self
     }
 
     /// The samples under the outputs, those past the signal's ends included.

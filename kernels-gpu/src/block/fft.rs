@@ -1,4 +1,4 @@
-//! A circular or right-angled convolution of `A * B * C` points by one block of `B * C` threads.
+//! A circular or right-angled convolution of `A * B * C` points by `B * C` threads of a block.
 //!
 //! Write a position as the digits `(a, b, c)`. The forward transform runs over `a`, then `b`, then
 //! `c`, and the inverse retraces it, each pass in place in shared memory. Bins are never put in
@@ -100,10 +100,22 @@ impl Radices {
     }
 }
 
-/// A block's transform of samples `T`. Its points take the start of shared memory.
+/// A thread's place among those that do one transform.
+#[derive(Clone, Copy)]
+pub struct Seat<V> {
+    /// The transform's points in shared memory.
+    pub points: V,
+    /// The thread's index.
+    pub index: u32,
+}
+
+/// A transform of samples `T`.
 pub struct Transform<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize> {
     thread: M,
-    points: M::Shared<Complex<T::Real>>,
+    /// For the passes over `a`.
+    outer: Seat<M::Shared<Complex<T::Real>>>,
+    /// For the others. Unless `B` is 1, a warp's threads sit in order at one transform.
+    inner: Seat<M::Shared<Complex<T::Real>>>,
     twiddles: M::Global<Complex<T::Real>>,
 }
 
@@ -116,27 +128,31 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
     /// The distance in shared memory between a thread's own points.
     pub const OWN_STRIDE: u32 = B as u32 * Self::PITCH;
 
-    /// A transform with the table that [`Radices::twiddles`] describes.
+    /// A transform with the table that [`Radices::twiddles`] describes. A thread has one seat for the
+    /// passes over `a`, and one for the others.
     #[inline(always)]
-    pub fn new(thread: M, twiddles: M::Global<Complex<T::Real>>) -> Self {
-        const { assert!((B == 1 || matches!(A / B, 1..=4)) && C <= A && (B * C).is_multiple_of(32)) };
-        Self { thread, points: thread.shared(0), twiddles }
+    pub fn new(
+        thread: M,
+        [outer, inner]: [Seat<M::Shared<Complex<T::Real>>>; 2],
+        twiddles: M::Global<Complex<T::Real>>,
+    ) -> Self {
+        const { assert!((B == 1 || matches!(A / B, 1..=4) && (B * C).is_multiple_of(32)) && C <= A) };
+        Self { thread, outer, inner, twiddles }
     }
 
-    /// Where the first of the thread's own points lies in shared memory.
+    /// Where the first of the thread's own points lies among those of its transform.
     #[inline(always)]
     pub fn own_start(&self) -> u32 {
-        let index = self.thread.index();
-        index / C as u32 * Self::PITCH + index % C as u32
+        self.outer.index / C as u32 * Self::PITCH + self.outer.index % C as u32
     }
 
     /// Transforms the points `index + j * B * C` over `a`, and returns a bin, to which all of them add.
     ///
-    /// The block must synchronise before [`Self::convolve`].
+    /// The block must synchronise before it goes on.
     #[inline(always)]
-    pub fn begin(&self, points: [Complex<T::Real>; A]) -> Complex<T::Real> {
-        let bins = radix::forward(points, T::RIGHT_ANGLED);
-        let own = self.points.offset(self.own_start().into());
+    pub fn begin(&self, points: [Complex<T::Real>; A], right_angled: bool) -> Complex<T::Real> {
+        let bins = radix::forward(points, right_angled);
+        let own = self.outer.points.offset(self.own_start().into());
         unroll!(a in 0..A => own.store(a as u32 * Self::OWN_STRIDE, bins[a]));
         bins[0]
     }
@@ -148,21 +164,115 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         &self,
         spectrum: M::Global<Complex<T::Real>>,
     ) -> [Complex<T::Real>; A] {
+        self.finish::<P>(
+            #[inline(always)]
+            |row, bins| self.weigh::<P>(row, bins, spectrum),
+        );
+        self.invert()
+    }
+
+    /// Finishes the transform, and writes the spectrum that correlates with it, times `scale`.
+    #[inline(always)]
+    pub fn analyse<const P: usize>(&self, spectrum: M::Global<Complex<T::Real>>, scale: T::Real) {
+        self.finish::<P>(
+            #[inline(always)]
+            |row, bins| {
+                let weight = |k: usize| Complex::new(bins[k].re * scale, -bins[k].im * scale);
+                unroll!(k in 0..C => if k < C / 2 {
+                    let place = spectrum.offset((2 * row + (k * 2 * A * B) as u32).into());
+                    store_run::<_, 2, P>(place, [weight(k), weight(k + C / 2)]);
+                });
+            },
+        );
+    }
+
+    /// Finishes the transform, and leaves its bins in `kept`, which is as large as the points.
+    #[inline(always)]
+    pub fn keep<const P: usize>(&self, kept: M::Shared<Complex<T::Real>>) {
+        self.finish::<P>(
+            #[inline(always)]
+            |row, bins| store_run::<_, C, P>(kept.offset((row * Self::PITCH).into()), bins),
+        );
+    }
+
+    /// Like [`Self::convolve`], from the bins that [`Self::keep`] left.
+    #[inline(always)]
+    pub fn weigh_kept<const P: usize>(
+        &self,
+        kept: M::Shared<Complex<T::Real>>,
+        spectrum: M::Global<Complex<T::Real>>,
+    ) -> [Complex<T::Real>; A] {
+        self.rows_of::<P>(
+            kept,
+            #[inline(always)]
+            |row, bins| self.weigh::<P>(row, bins, spectrum),
+        );
+        self.invert()
+    }
+
+    /// The forward passes over `b` and `c`. Calls `visit(row, bins)` for each of the thread's rows.
+    #[inline(always)]
+    fn finish<const P: usize>(&self, visit: impl Fn(u32, [Complex<T::Real>; C])) {
         if const { B > 1 } {
             self.pass_over_b::<false>();
             self.thread.sync_warp();
         }
-        self.weigh_over_c::<P>(spectrum);
+        self.rows_of::<P>(
+            self.inner.points,
+            #[inline(always)]
+            |row, values| {
+                visit(row, radix::twisted::<_, C, false>(values, self.powers::<1>(row)));
+            },
+        );
+    }
+
+    /// Calls `visit(row, values)` for each of the thread's rows of `C` points.
+    #[inline(always)]
+    fn rows_of<const P: usize>(
+        &self,
+        points: M::Shared<Complex<T::Real>>,
+        visit: impl Fn(u32, [Complex<T::Real>; C]),
+    ) {
+        let (first, apart) = if const { B > 1 } {
+            (self.first_butterfly(A / C), 32)
+        } else {
+            (self.inner.index, C as u32)
+        };
+        for turn in 0..(A / C) as u32 {
+            let row = first + apart * turn;
+            let place = points.offset((row * Self::PITCH).into());
+            visit(row, run::<_, C, P>(|c| place.load_array(c)));
+        }
+    }
+
+    /// Weighs a row of bins, and does the inverse pass over `c`.
+    #[inline(always)]
+    fn weigh<const P: usize>(
+        &self,
+        row: u32,
+        bins: [Complex<T::Real>; C],
+        spectrum: M::Global<Complex<T::Real>>,
+    ) {
+        let weights = spectrum.offset((2 * row).into());
+        let values = radix::weighted_inverse(bins, |k| {
+            run::<_, 2, P>(|half| weights.look_up(k * (2 * A * B) as u32 + half))
+        });
+        store_run::<_, C, P>(self.inner.points.offset((row * Self::PITCH).into()), values);
+    }
+
+    /// The inverse passes over `b` and `a`.
+    #[inline(always)]
+    fn invert(&self) -> [Complex<T::Real>; A] {
         if const { B > 1 } {
             self.thread.sync_warp();
             self.pass_over_b::<true>();
         }
         self.thread.sync_block();
 
-        let own = self.points.offset(self.own_start().into());
+        let own = self.outer.points.offset(self.own_start().into());
         let mut bins = [Complex::ZERO; A];
         unroll!(a in 0..A => bins[a] = own.load(a as u32 * Self::OWN_STRIDE));
-        let index = self.thread.index();
+        let index = self.outer.index;
         let turn = T::RIGHT_ANGLED.then(|| self.powers::<4>(index)(0));
         radix::last_inverse(bins, self.powers::<3>(index), turn)
     }
@@ -179,7 +289,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
     /// follow 32 apart, so that a warp keeps to its own values of `a`.
     #[inline(always)]
     fn first_butterfly(&self, each: usize) -> u32 {
-        let index = self.thread.index();
+        let index = self.inner.index;
         index / 32 * 32 * each as u32 + index % 32
     }
 
@@ -194,7 +304,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         });
         unroll!(turn in 0..4 => if turn < A / B {
             let a = first_a + (turn * 32 / C) as u32;
-            let column = self.points.offset((a * Self::OWN_STRIDE + c).into());
+            let column = self.inner.points.offset((a * Self::OWN_STRIDE + c).into());
             let mut values = const { [Complex::ZERO; B] };
             unroll!(b in 0..B => values[b] = column.load(b as u32 * Self::PITCH));
             let values = if INVERSE {
@@ -204,26 +314,6 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
             };
             unroll!(b in 0..B => column.store(b as u32 * Self::PITCH, values[b]));
         });
-    }
-
-    #[inline(always)]
-    fn weigh_over_c<const P: usize>(&self, spectrum: M::Global<Complex<T::Real>>) {
-        let first = self.first_butterfly(A / C);
-        for turn in 0..(A / C) as u32 {
-            let butterfly = first + 32 * turn;
-            let row = self.points.offset((butterfly * Self::PITCH).into());
-            let values = run::<_, C, P>(|c| row.load_array(c));
-            let bins = radix::twisted::<_, C, false>(values, self.powers::<1>(butterfly));
-            let weights = spectrum.offset((2 * butterfly).into());
-            let values = radix::weighted_inverse(bins, |k| {
-                run::<_, 2, P>(|half| weights.look_up(k * (2 * A * B) as u32 + half))
-            });
-            unroll!(c in 0..C => if c.is_multiple_of(P) {
-                let mut vector = const { [Complex::ZERO; P] };
-                unroll!(lane in 0..P => vector[lane] = values[c + lane]);
-                row.store_array(c as u32, vector);
-            });
-        }
     }
 }
 
@@ -236,4 +326,14 @@ fn run<T: Plain, const N: usize, const P: usize>(load: impl Fn(u32) -> [T; P]) -
         unroll!(lane in 0..P => values[first + lane] = vector[lane]);
     });
     values
+}
+
+/// Stores `N` points from `place` on, `P` at a time.
+#[inline(always)]
+fn store_run<T: Plain, const N: usize, const P: usize>(place: impl View<T>, values: [T; N]) {
+    unroll!(first in 0..N => if first.is_multiple_of(P) {
+        let mut vector = const { [T::ZERO; P] };
+        unroll!(lane in 0..P => vector[lane] = values[first + lane]);
+        place.store_array(first as u32, vector);
+    });
 }

@@ -2,6 +2,7 @@
 
 pub mod fft;
 pub mod marks;
+pub mod matrix;
 pub mod segment;
 pub mod signal;
 pub mod strip;

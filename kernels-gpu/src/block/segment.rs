@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::signal::{Signal, for_outside, for_strided};
+use super::signal::{Rule, Signal, for_outside, for_strided};
 use crate::{Complex, Number, Plain, Real, View, unroll};
 
 /// A sample type, as it is packed into a transform.
@@ -70,6 +70,8 @@ pub struct Segment<G, T, const N: usize> {
     pub first_sample: i64,
     /// The place of the output at position 0.
     pub output: G,
+    /// The distance between outputs.
+    pub along: i64,
     /// The number of outputs.
     pub outputs: u32,
     /// The length of the filter.
@@ -102,10 +104,12 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
         self.first_sample + i64::from(self.position + n * self.stride)
     }
 
-    /// How many of the thread's samples lie under an output.
+    /// How many of the thread's samples lie under an output. A window may run past the segment's end
+    /// if it finds only zeros there, and only zeros where it wraps around to.
     #[inline(always)]
     fn needed(&self) -> u32 {
-        (self.outputs + self.taps + self.stride - 2 - self.position) / self.stride.max(1)
+        let end = self.outputs + self.taps.max(1) - 1;
+        ((end + self.stride - 1 - self.position) / self.stride.max(1)).min(Self::OWN)
     }
 
     /// Bit `j` tells whether sample `j` of `half` is among `samples`.
@@ -128,12 +132,13 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
     #[inline(always)]
     pub fn load(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
         let mut points = [Complex::ZERO; N];
-        let mut from = self.signal.view.offset(self.index(0));
+        let (mut from, distance) =
+            (self.signal.at(self.index(0)), i64::from(self.stride) * self.signal.stride);
         let end = self.first_sample + i64::from(self.samples());
         if self.first_sample >= 0 && end <= self.signal.extent.samples {
             each_half!(half of T => unroll!(j in 0..N => {
                 from.load(0).pack(half, &mut points[j]);
-                from = from.offset(self.stride.into());
+                from = from.offset(distance);
             }));
             return points;
         }
@@ -141,26 +146,30 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
         let needed = self.needed();
         let inside = self.signal.extent.inside(self.index(0), self.stride, needed);
         let keep = |n: u32, sample: T| spare.store(Self::spare_place(n, spare_stride), sample);
-        if let Some([before, after]) = self.signal.flat_ends() {
-            for_strided(0, inside.start, 1, |n| keep(n, before));
-            for_strided(inside.end, needed, 1, |n| keep(n, after));
-        } else {
-            for_outside(&inside, needed, 0, 1, |n| keep(n, self.signal.extended(self.index(n))));
-        }
-        each_half!(half of T => {
-            let plain = Self::mask(&inside, half);
-            let extended = Self::mask(&(0..needed), half) & !plain;
-            unroll!(j in 0..N => if extended & (1 << j) != 0 {
-                spare.load(j as u32 * spare_stride + half).pack(half, &mut points[j]);
+        if self.signal.extent.rule != Rule::Constant || self.signal.extent.fill != T::ZERO {
+            if let Some([before, after]) = self.signal.flat_ends() {
+                for_strided(0, inside.start, 1, |n| keep(n, before));
+                for_strided(inside.end, needed, 1, |n| keep(n, after));
+            } else {
+                for_outside(&inside, needed, 0, 1, |n| {
+                    keep(n, self.signal.extended(self.index(n)))
+                });
+            }
+            each_half!(half of T => {
+                let plain = Self::mask(&inside, half);
+                let extended = Self::mask(&(0..needed), half) & !plain;
+                unroll!(j in 0..N => if extended & (1 << j) != 0 {
+                    spare.load(j as u32 * spare_stride + half).pack(half, &mut points[j]);
+                });
             });
-        });
+        }
         each_half!(half of T => {
             let plain = Self::mask(&inside, half);
             unroll!(j in 0..N => {
                 if plain & (1 << j) != 0 {
                     from.load(0).pack(half, &mut points[j]);
                 }
-                from = from.offset(self.stride.into());
+                from = from.offset(distance);
             });
         });
         points
@@ -223,13 +232,14 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
     /// [`Self::is_mostly_outputs`], which spares tests.
     #[inline(always)]
     pub fn store<const MOSTLY: bool>(&self, points: &[Complex<T::Real>; N]) {
-        let own = self.output.offset(self.position.into());
+        let mut to = self.output.offset(i64::from(self.position) * self.along);
         let room = self.outputs as i32 - self.position as i32;
         each_half!(half of T => unroll!(j in 0..N => {
             let at = (half * N as u32 + j as u32) * self.stride;
             if (MOSTLY && half + 1 < T::PER_POINT) || (at as i32) < room {
-                own.store(at, T::unpack(half, points[j]));
+                to.store(0, T::unpack(half, points[j]));
             }
+            to = to.offset(i64::from(self.stride) * self.along);
         }));
     }
 }

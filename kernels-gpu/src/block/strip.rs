@@ -4,6 +4,8 @@
 //! [`ROWS`] rows, and each of its threads takes every 32nd column. So a warp reads 512 contiguous
 //! bytes of a row, at any alignment, and a thread's samples of one row make one vector of shared memory.
 
+use core::ops::Range;
+
 use super::signal::{Signal, copy, for_outside, for_strided};
 use crate::thread::window::{Across, Tap, accumulate};
 use crate::{Plain, Thread, View, unroll};
@@ -198,20 +200,21 @@ impl<M: Thread, T: Plain, const P: usize> Strip<M, T, P> {
         outputs
     }
 
-    /// Writes `value(row, column)` for the thread's part of the tile's first `rows` and `columns`.
+    /// Writes `value(row, column)` for the thread's part of the tile's first `rows`, in these `columns`.
     /// `corner` is the tile's place in an image whose rows are `pitch` apart.
     #[inline(always)]
     pub fn store(
         &self,
         (corner, pitch): (M::Global<T>, i64),
-        [rows, columns]: [u32; 2],
+        rows: u32,
+        columns: Range<u32>,
         value: impl Fn(usize, usize) -> T,
     ) {
         let lane = self.lane;
         let mut to = corner.offset(i64::from(self.first_row()) * pitch + i64::from(lane));
         unroll!(row in 0..ROWS => {
             if self.first_row() + (row as u32) < rows {
-                unroll!(column in 0..P => if lane + 32 * (column as u32) < columns {
+                unroll!(column in 0..P => if columns.contains(&(lane + 32 * column as u32)) {
                     to.store(32 * column as u32, value(row, column));
                 });
             }

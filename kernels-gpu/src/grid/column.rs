@@ -56,8 +56,11 @@ pub fn column<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     let slabs = unravel(filters.taps - 1 + height - 1, height).0;
     let held = (slabs + 1) * height;
     let first_row = i64::from(down) * i64::from(walk);
-    let first_column = i64::from(across) * i64::from(width);
-    let columns = (inner - first_column).min(width.into()) as u32;
+    // The last strip steps back to be whole, and stores only its own columns.
+    let own_column = i64::from(across) * i64::from(width);
+    let first_column = own_column.min(inner - i64::from(width)).max(0);
+    let (skipped, columns) =
+        ((own_column - first_column) as u32, (inner - first_column).min(width.into()) as u32);
 
     // A thread past the last column repeats that column, and stores nothing of it.
     let source = |column: u32| i64::from(column.min(columns - 1));
@@ -81,7 +84,7 @@ pub fn column<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         if strip.first_row() < rows {
             let sums = strip.filter(taps, filters.taps);
             let corner = corner.offset(i64::from(done) * along);
-            strip.store((corner, along), [rows, columns], |row, column| sums[row][column]);
+            strip.store((corner, along), rows, skipped..columns, |row, column| sums[row][column]);
         }
         if rows <= height {
             return;

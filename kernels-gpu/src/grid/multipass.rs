@@ -57,6 +57,7 @@ struct Column<M: Thread, T: Packed, const N: usize> {
     points: M::Global<Complex<T::Real>>,
     twiddles: M::Global<Complex<T::Real>>,
     all_marks: M::Global<u32>,
+    /// The transform whose marks it takes.
     transform: u32,
 }
 
@@ -75,12 +76,14 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
             block * THREADS + thread.index()
         };
         let first = i64::from(transform) * i64::from(columns * N as u32) + i64::from(column);
+        let (row, index) = unravel(transform, cut.transforms);
         Self {
-            segment: cut.segment(thread, unravel(transform, cut.transforms), column, *columns),
+            segment: cut.segment(thread, (row, index), column, *columns),
             points: thread.global(arguments.points).offset(first),
             twiddles: thread.global(arguments.twiddles).offset(column.into()),
             all_marks: thread.global(arguments.marks),
-            transform,
+            // The rows of a bank have one signal, which was split once.
+            transform: if cut.lines.input.outer == 0 { index } else { transform },
         }
     }
 

@@ -6,7 +6,7 @@
 use core::hint::cold_path;
 
 use super::lines::{Filters, Lines, unravel};
-use crate::block::fft::{Radices, Transform};
+use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::for_strided;
@@ -42,6 +42,7 @@ impl<T: Packed> Cut<T> {
             signal: self.lines.row(thread, row),
             first_sample: self.lines.origin + first,
             output: self.lines.output.line(thread, row.into(), first),
+            along: 1,
             outputs: (self.lines.length - first).min(self.step.into()) as u32,
             taps: self.window,
             position,
@@ -58,8 +59,8 @@ pub struct OverlapSaveArguments<T: Number> {
     pub cut: Cut<T>,
     /// The spectra, scaled for the inverse and ordered by [`Radices::bin`].
     pub spectra: Filters<Complex<T::Real>>,
-    /// The distance from the spectrum of one transform of a row to that of the next: 0 if they share it.
-    pub per_transform: u32,
+    /// Transform `index` of a row takes part `index & part_mask` of its spectrum: 0 if they share it.
+    pub part_mask: u32,
     /// 0 if blocks go along the rows. Otherwise the number of rows, and blocks go down them first, so
     /// that neighbours share a spectrum.
     pub rows: u32,
@@ -88,36 +89,68 @@ pub fn overlap_save<
 ) {
     let cut = &arguments.cut;
     let radices = Transform::<M, T, A, B, C>::RADICES;
-    let transform = Transform::<M, T, A, B, C>::new(thread, thread.global(arguments.twiddles));
+    let seat = Seat { points: thread.shared(0), index: thread.index() };
+    let transform =
+        Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(arguments.twiddles));
     let across = arguments.rows == 0;
     let (major, minor) =
         unravel(thread.block(), if across { cut.transforms } else { arguments.rows });
     let (row, index) = if across { (major, minor) } else { (minor, major) };
     let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
-    let spare = thread.shared::<T>(0).offset((transform.own_start() * T::PER_POINT).into());
-    let spare_stride = Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT;
-    let masks = thread.shared::<u32>(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
-    let masks = masks.offset((thread.index() * T::PER_POINT).into());
+    let masks = masks::<M, T>(thread, radices);
 
+    let look_ahead = || cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
+    let screened = begin_segment(thread, &transform, &segment, 0, masks, look_ahead);
+    let part = (index & arguments.part_mask) * radices.points();
+    let points =
+        transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
+    store_segment(&segment, points, screened.then_some(masks));
+}
+
+/// The thread's words after the points of a block's one transform.
+#[inline(always)]
+pub fn masks<M: Thread, T: Packed>(thread: M, radices: Radices) -> M::Shared<u32> {
+    let words = thread.shared::<u32>(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
+    words.offset((thread.index() * T::PER_POINT).into())
+}
+
+/// Loads a segment and begins its transform, whose points lie `bytes` into shared memory. `meanwhile`
+/// runs before the block waits. Returns whether bad samples were left out, as `masks` then tell.
+#[inline(always)]
+pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
+    thread: M,
+    transform: &Transform<M, T, A, B, C>,
+    segment: &Segment<M::Global<T>, T, A>,
+    bytes: u32,
+    masks: M::Shared<u32>,
+    meanwhile: impl FnOnce(),
+) -> bool {
+    let spare = thread.shared::<T>(bytes).offset((transform.own_start() * T::PER_POINT).into());
+    let spare_stride = Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT;
     // The first pass sums each thread's samples anyway, so a clean signal pays nothing for the test.
-    let sum = transform.begin(segment.load(spare, spare_stride));
-    cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
-    let screened = thread.sync_block_any(!sum.is_finite()) && cut.window != 0;
+    let sum = transform.begin(segment.load(spare, spare_stride), T::RIGHT_ANGLED);
+    meanwhile();
+    let screened = thread.sync_block_any(!sum.is_finite()) && segment.taps != 0;
     if screened {
         cold_path();
-        find_spoiled(thread, &segment, masks);
-        transform.begin(segment.load_screened(spare, spare_stride, |_| ()));
+        find_spoiled(thread, segment, thread.shared(bytes), masks);
+        transform.begin(segment.load_screened(spare, spare_stride, |_| ()), T::RIGHT_ANGLED);
         thread.sync_block();
     }
+    screened
+}
 
-    let spectrum = arguments.spectra.of(thread, row.into());
-    let spectrum = spectrum.offset((index * arguments.per_transform).into());
-    let mut points = transform.convolve::<P>(spectrum);
-    if segment.is_mostly_outputs() && !screened {
-        return segment.store::<true>(&points);
-    }
-    if screened {
-        segment.spoil(&mut points, |half| masks.load(half));
+/// Stores a segment's outputs, with NaN where there are `masks` and they say so.
+#[inline(always)]
+pub fn store_segment<T: Packed, const N: usize>(
+    segment: &Segment<impl View<T>, T, N>,
+    mut points: [Complex<T::Real>; N],
+    masks: Option<impl View<u32>>,
+) {
+    match masks {
+        None if segment.is_mostly_outputs() => return segment.store::<true>(&points),
+        None => {}
+        Some(masks) => segment.spoil(&mut points, |half| masks.load(half)),
     }
     segment.store::<false>(&points);
 }
@@ -127,9 +160,10 @@ pub fn overlap_save<
 fn find_spoiled<M: Thread, T: Packed, const N: usize>(
     thread: M,
     segment: &Segment<M::Global<T>, T, N>,
+    cells: M::Shared<u32>,
     masks: M::Shared<u32>,
 ) {
-    let marks = Marks { cells: thread.shared::<u32>(0), taps: segment.taps };
+    let marks = Marks { cells, taps: segment.taps };
     let words = marks::words(segment.samples(), marks.taps);
     for_strided(segment.position, words, segment.stride, |word| marks.cells.store(word, u32::ZERO));
     thread.sync_block();

@@ -15,7 +15,7 @@ pub const THREADS: u32 = 256;
 /// The rows of a tile.
 pub const HEIGHT: u32 = THREADS / 32 * ROWS as u32;
 
-/// The vectors in a thread's run along a row. Four runs and a halo fill a tile's 32.
+/// The most vectors in a thread's run along a row. Four runs and a halo fill a tile's 32.
 const VECTORS: usize = 7;
 
 /// The arguments of [`separable`].
@@ -36,17 +36,17 @@ pub struct SeparableArguments<T, H> {
     pub tiles_across: u32,
 }
 
-/// The output columns of a block: whole runs, with their halo inside the tile. It may be 0.
+/// The output columns of a block: four runs of whole vectors, with their halo inside the tile. It may be 0.
 pub const fn tile_columns<T>(row_taps: u32) -> u32 {
     let vector = 16 / size_of::<T>() as u32;
-    let run = VECTORS as u32 * vector;
-    (32 * vector + 1).saturating_sub(row_taps) / run * run
+    let vectors = (32 * vector + 1).saturating_sub(row_taps) / (4 * vector);
+    4 * vector * if vectors < VECTORS as u32 { vectors } else { VECTORS as u32 }
 }
 
 /// The shared memory of a block.
 pub const fn shared_bytes<H>(taps: [u32; 2]) -> u32 {
-    // Between the filters each row grows by a vector.
-    let tile = strip::shared_bytes(HEIGHT + taps[0] - 1) + HEIGHT * 16;
+    // Between the filters each row grows by a vector, and the last by a run.
+    let tile = strip::shared_bytes(HEIGHT + taps[0] - 1) + (HEIGHT + VECTORS as u32) * 16;
     staged_bytes::<H>(taps[0]) + staged_bytes::<H>(taps[1]) + tile
 }
 
@@ -111,13 +111,14 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         });
     }
     let (run, row) = unravel(thread.index(), HEIGHT);
-    if run == 0 {
-        // The window loads whole vectors, up to this one.
-        tile.store_array(row * pitch + 32 * P as u32, const { [T::ZERO; P] });
+    if thread.index() < HEIGHT + VECTORS as u32 {
+        // Windows load whole vectors, and run on into the next row for sums that are not kept.
+        let vector = thread.index().min(HEIGHT - 1) * 32 + thread.index() + 32;
+        tile.store_array(vector * P as u32, const { [T::ZERO; P] });
     }
     thread.sync_block();
 
-    let start = run * (VECTORS * P) as u32;
+    let start = run * (width / 4);
     let own = tile.offset((row * pitch + start).into());
     let mut sums = const { [[T::ZERO; P]; VECTORS] };
     if start < columns {
@@ -129,10 +130,12 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         );
     }
     thread.sync_block();
-    unroll!(vector in 0..VECTORS => own.store_array((vector * P) as u32, sums[vector]));
+    unroll!(vector in 0..VECTORS => if ((vector * P) as u32) < width / 4 {
+        own.store_array((vector * P) as u32, sums[vector]);
+    });
     thread.sync_block();
 
     let along = lines.output.along;
     let corner = lines.output.line(thread, 0, first_row * along + first_column);
-    strip.store((corner, along), [rows, columns], |row, column| band.load(place(row, column)));
+    strip.store((corner, along), rows, 0..columns, |row, column| band.load(place(row, column)));
 }

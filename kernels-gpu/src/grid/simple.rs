@@ -1,89 +1,63 @@
 //! The plain sum, one thread an output: for any strides and any rates.
 //!
-//! It serves where tiles would be mostly empty, as with very short rows, or would not fit, as with
-//! huge rate factors. It adds in the same order as the tiled kernels, and so gives the same bits.
+//! It serves where tiles would be mostly empty, as with a filter for each of many tiny lines.
 
-use super::lines::{Filters, Lines};
-use crate::thread::window::Tap;
-use crate::{Plain, Thread, View};
+use super::phases::{AnyLines, Chains, divide};
+use crate::{Number, Thread, View};
 
 /// The arguments of [`simple`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct SimpleArguments<T, H> {
+pub struct SimpleArguments<T> {
     /// The lines.
-    pub lines: Lines<T>,
-    /// Their reversed taps.
-    pub filters: Filters<H>,
-    /// The distance from one column's filter to the next one's.
-    pub per_inner: i64,
-    /// The columns.
-    pub inner: u64,
+    pub any: AnyLines<T>,
     /// The outputs of all lines together.
     pub outputs: u64,
-    /// The factor by which the signal is stretched.
-    pub up: u64,
-    /// The factor by which the outputs are thinned.
-    pub down: u64,
-    /// The most samples under one window.
-    pub reach: i64,
-}
-
-#[inline(always)]
-fn divide(value: u64, by: u64) -> (u64, u64) {
-    if by <= 1 { (value, 0) } else { (value / by, value % by) }
-}
-
-/// The first tap that meets a sample when the window starts at `position` of the stretched signal,
-/// and the index of that sample.
-#[inline(always)]
-pub fn first_tap(position: i64, up: u64) -> (u64, i64) {
-    let (quotient, remainder) = divide(position.unsigned_abs(), up);
-    match (position < 0, remainder) {
-        (true, _) => (remainder, -(quotient as i64)),
-        (false, 0) => (0, quotient as i64),
-        (false, _) => (up - remainder, quotient as i64 + 1),
-    }
 }
 
 /// Computes one output a thread.
 #[inline(always)]
-pub fn simple<M: Thread, T: Plain, H: Tap<T>>(thread: M, arguments: &SimpleArguments<T, H>) {
-    let &SimpleArguments { ref lines, ref filters, per_inner, inner, outputs, up, down, .. } =
-        arguments;
+pub fn simple<M: Thread, T: Number>(
+    thread: M,
+    SimpleArguments { any, outputs }: &SimpleArguments<T>,
+) {
+    let (lines, fold) = (&any.lines, any.phases.fold.max(1));
     let index =
         u64::from(thread.block()) * u64::from(thread.block_size()) + u64::from(thread.index());
-    if index >= outputs {
+    if index >= *outputs {
         return;
     }
-    let (index, column) = divide(index, inner);
+    let (index, column) = divide(index, any.inner.into());
     let (outer, m) = divide(index, lines.length as u64);
-    let (outer, column) = (outer as i64, column as i64);
-    let signal = lines.column(thread, outer, column);
-    let taps = filters.of(thread, outer).offset(column * per_inner);
-    let count = u64::from(filters.taps);
+    let (outer, column, window) = (outer as u32, column as u32, any.window(m as i64));
+    let signal = any.signal(thread, outer, column);
+    let taps = any.taps(thread, outer, column).offset(any.phases.row(window).into());
+    lines.prefetch(thread, i64::from(outer) * lines.input.outer + window.first * signal.stride);
 
-    // Decimation goes phase by phase, as its tiled kernel must.
-    let (phases, tap_step, sample_step) = if up == 1 { (down, down, down) } else { (1, up, 1) };
-    let (first_tap, first_sample) = first_tap(lines.origin + (m * down) as i64, up);
-    lines.prefetch(thread, outer * lines.input.outer + first_sample);
-    let inside = first_sample >= 0 && first_sample + arguments.reach <= lines.extent.samples;
+    let terms = any.clip(window.first, window.count);
+    let inside = any.clips
+        || window.first >= 0 && window.first + i64::from(window.count) <= lines.extent.samples;
+    let first_column = divide(terms.start.into(), fold.into()).1 as u32;
+    let chains = Chains::new(fold, first_column, terms.end - terms.start);
     let mut sum = T::ZERO;
-    for phase in 0..phases.min(count) {
-        let (mut tap, mut sample) = (first_tap + phase, first_sample + phase as i64);
+    for index in 0..chains.count {
+        let column = chains.column(index);
+        let mut term =
+            terms.start - first_column + column + if column < first_column { fold } else { 0 };
+        let mut chain = T::ZERO;
         if inside {
-            let mut from = signal.at(sample);
-            while tap < count {
-                sum = taps.load(tap as u32).weigh(from.load(0), sum);
-                tap += tap_step;
-                from = from.offset(sample_step as i64 * signal.stride);
+            let mut from = signal.at(window.first + i64::from(term));
+            while term < terms.end {
+                chain = from.load(0).fma(taps.load(term), chain);
+                (term, from) = (term + fold, from.offset(i64::from(fold) * signal.stride));
             }
         }
-        while tap < count {
-            sum = taps.load(tap as u32).weigh(signal.extended(sample), sum);
-            tap += tap_step;
-            sample = sample.wrapping_add(sample_step as i64);
+        while term < terms.end {
+            chain = signal.extended(window.first + i64::from(term)).fma(taps.load(term), chain);
+            term += fold;
         }
+        sum = sum + chain;
     }
-    lines.output.line(thread, outer, column).offset(m as i64 * lines.output.along).store(0, sum);
+    let line = lines.output.line(thread, outer.into(), column.into());
+    line.offset(m as i64 * lines.output.along).store(0, sum);
 }

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use firnace::{Device, DeviceKind, unstable};
+use firnace::unstable::{self, Tuning};
+use firnace::{Device, DeviceKind, Method};
 
 use super::values::{Value, assert_same_bits};
 
@@ -34,6 +35,21 @@ pub fn devices() -> Vec<Device> {
     let facts = card.as_ref().and_then(unstable::facts);
     let simulator = facts.map_or_else(Device::simulator, unstable::simulator_with);
     [Device::cpu(), simulator].into_iter().chain(card).collect()
+}
+
+/// The same without the CPU.
+pub fn gpus() -> Vec<Device> {
+    devices().into_iter().filter(|device| device.kind() != DeviceKind::Cpu).collect()
+}
+
+/// Forces a kernel.
+pub fn only(kernel: &'static str) -> Tuning {
+    Tuning { kernel: Some(kernel), ..Tuning::default() }
+}
+
+pub fn method_of(kernel: &str) -> Method {
+    let by_fft = ["fft", "pass", "teams", "bank"].iter().any(|family| kernel.contains(family));
+    if by_fft { Method::Fft } else { Method::Direct }
 }
 
 /// The CPU and the card, for work that would take the simulator minutes.

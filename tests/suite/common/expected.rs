@@ -65,7 +65,7 @@ impl Case {
 
     /// The methods that can be forced.
     pub fn methods(&self) -> &'static [Method] {
-        if self.up > 1 { &[Method::Direct] } else { &super::METHODS }
+        if self.up > self.taps.len() { &[Method::Direct] } else { &super::METHODS }
     }
 
     /// What every output for `signal` should be.

@@ -8,18 +8,28 @@ use num_complex::Complex32;
 use crate::value::{Kind, Value};
 
 pub const HELP: &str = "\
-Cases (K taps; any K, D, P or Q may be given):
+Cases (K taps; any numbers may be given):
   f32-K  f32-K-offset  direct-K  c32-K  f64-K  c64-K     one signal of 256 MiB on the device
   rows-K  columns-K  separable-K  per-row-K              images and batches
-  decimate-D  resample-P-Q  polyval-f64-D                rate changes; a polynomial of degree D
+  channels-C-K  short-rows-N-K  bank-F-K                 interleaved lines, short ones, F complex filters
+  decimate-D[-K]  resample-P-Q[-K]                       rate changes
+  resample-P-Q-channels-C                                the same on interleaved lines
+  shapes  {f32|c32|c32-real}-N-C-K-P-Q                   200 random problems, and any one of them
+  new-taps-R-N-K  chunk-N-K                              new taps for each of R rows; a stream's chunk
+  polyval-f64-D                                          a polynomial of degree D
   host-K  host-pinned-K  duplex  crossover               from host memory and back
   cpu-K                                                  2^24 samples on the CPU
   small-K  first-call[-K]  plan-K  nan-K  scale-D        fixed costs, one NaN, D times the samples
-  sweep[-K]                                              Auto and each kernel, from 1 to K taps";
+  sweep[-K]  sweep-shapes                                Auto and each kernel: to K taps, or on the shapes";
 
 const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-2049 f32-4096 f32-16384 f32-131072 \
     direct-1024 c32-1024 f64-1024 rows-2049 columns-17 columns-65 columns-2049 separable-17 per-row-255 \
-    decimate-8 resample-160-147 polyval-f64-15 host-1024 host-pinned-1024";
+    decimate-8 resample-160-147 \
+    channels-2-17 channels-2-1001 channels-8-1001 channels-385-17 channels-385-301 \
+    short-rows-8-3 short-rows-64-31 short-rows-256-255 bank-64-1024 bank-64-16384 decimate-80-4016 \
+    decimate-2000-40001 resample-8-1 resample-4-1-4097 resample-160-441 resample-160-147-32001 \
+    resample-160-147-channels-2 resample-44100-48001 resample-1-12-channels-385 separable-33 separable-257 \
+    new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
 
 /// The cases that run when none is named.
@@ -47,6 +57,11 @@ pub enum Work {
     Nan(usize),
     Scale(usize),
     Sweep(usize),
+    Shapes,
+    SweepShapes,
+    NewTaps(Filter),
+    /// The samples of a chunk, and the taps.
+    Chunk(usize, usize),
     Host(usize),
     HostPinned(usize),
     Cpu(usize),
@@ -74,12 +89,19 @@ pub enum Layout {
     Signal(usize),
     /// Along this axis of a square image, with the edge rule Nearest.
     Image(usize),
-    /// Long rows, each with its own taps.
-    PerRow,
+    /// This many rows of that many samples, each with its own taps.
+    PerRow([usize; 2]),
+    /// Batches of interleaved lines, which are at most this long. The larger array is as large as a signal.
+    Lines { samples: usize, channels: usize },
+    /// One row for this many filters. The output is as large as a signal.
+    Bank(usize),
 }
 
 /// The size of the input in every standard GPU case.
 pub const INPUT_BYTES: usize = 256 << 20;
+
+/// Lines that are as long as the size of the case allows.
+const LONG: usize = usize::MAX;
 
 impl Filter {
     pub fn plain(taps: usize) -> Self {
@@ -94,6 +116,15 @@ impl Filter {
             down: 1,
             offset: 0,
         }
+    }
+
+    /// With as many taps as `resample_poly` takes.
+    pub fn resampler(up: usize, down: usize) -> Self {
+        Self { up, down, ..Self::plain(20 * up.max(down) + 1) }
+    }
+
+    pub fn on_lines(self, samples: usize, channels: usize) -> Self {
+        Self { layout: Layout::Lines { samples, channels }, ..self }
     }
 }
 
@@ -137,14 +168,48 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         }
         ("rows-N", &[taps]) => filter(taps, &|f| Filter { layout: Layout::Image(1), ..f }),
         ("columns-N", &[taps]) => filter(taps, &|f| Filter { layout: Layout::Image(0), ..f }),
-        ("per-row-N", &[taps]) => filter(taps, &|f| Filter { layout: Layout::PerRow, ..f }),
+        ("per-row-N", &[taps]) => {
+            filter(taps, &|f| Filter { layout: Layout::PerRow([1024, 65_536]), ..f })
+        }
         ("decimate-N", &[down]) => {
             filter(16 * down, &|f| Filter { kind: Complex32::KIND, down, ..f })
         }
-        // As many taps as resample_poly's own filter.
         ("resample-N-N", &[up, down]) => {
-            filter(20 * up.max(down) + 1, &|f| Filter { up, down, ..f })
+            Work::Filter(Filter::resampler(up, down).on_lines(LONG, 1))
         }
+        ("decimate-N-N", &[down, taps]) => {
+            filter(taps, &|f| Filter { kind: Complex32::KIND, down, ..f })
+        }
+        ("resample-N-N-N", &[up, down, taps]) => {
+            Work::Filter(Filter { taps, ..Filter::resampler(up, down) }.on_lines(LONG, 1))
+        }
+        ("resample-N-N-channels-N", &[up, down, channels]) => {
+            Work::Filter(Filter::resampler(up, down).on_lines(LONG, channels))
+        }
+        ("channels-N-N", &[channels, taps]) => filter(taps, &|f| f.on_lines(LONG, channels)),
+        ("short-rows-N-N", &[samples, taps]) => filter(taps, &|f| f.on_lines(samples, 1)),
+        ("bank-N-N", &[filters, taps]) => filter(taps, &|f| Filter {
+            kind: complex(false),
+            complex_taps: true,
+            layout: Layout::Bank(filters),
+            ..f
+        }),
+        (
+            "f32-N-N-N-N-N" | "c32-N-N-N-N-N" | "c32-real-N-N-N-N-N",
+            &[samples, channels, taps, up, down],
+        ) => {
+            let kind = Kind { double: false, complex: pattern.starts_with('c') };
+            let complex_taps = pattern.starts_with("c32-N");
+            filter(taps, &|f| {
+                Filter { kind, complex_taps, up, down, ..f }.on_lines(samples, channels)
+            })
+        }
+        ("shapes", []) => Work::Shapes,
+        ("sweep-shapes", []) => Work::SweepShapes,
+        ("new-taps-N-N-N", &[rows, samples, taps]) => {
+            Work::NewTaps(Filter { layout: Layout::PerRow([rows, samples]), ..Filter::plain(taps) })
+        }
+        ("chunk-N-N", &[samples, taps]) => Work::Chunk(samples, taps),
         ("separable-N", &[taps]) => Work::Separable(taps),
         ("polyval-f64-N", &[degree]) => Work::Polynomial(degree),
         ("small-N", &[taps]) => Work::Small(taps),

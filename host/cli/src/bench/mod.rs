@@ -6,6 +6,7 @@ mod host;
 mod job;
 mod report;
 mod resident;
+mod shapes;
 mod sweep;
 mod timing;
 mod workspace;
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// Print a JSON object for each case, and the table on standard error
     #[arg(long)]
     json: bool,
+    /// Which random problems `shapes` takes
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
     /// Force a kernel by name
     #[arg(long, hide = true)]
     kernel: Option<String>,
@@ -51,6 +55,7 @@ struct Bench {
     tuning: Tuning,
     /// Divides each side of an image.
     shrink: usize,
+    seed: u64,
     workspaces: Workspaces,
     report: Report,
 }
@@ -80,7 +85,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     cases.sort_by_key(|case| !matches!(case.work, Work::FirstCall(_)));
 
     let report = Report::start(arguments.json)?;
-    let mut bench = Bench { device, tuning, shrink, workspaces: Workspaces::default(), report };
+    let mut bench = Bench {
+        device,
+        tuning,
+        shrink,
+        seed: arguments.seed,
+        workspaces: Workspaces::default(),
+        report,
+    };
     let mut failed = Vec::new();
     for case in &cases {
         match run_case(&mut bench, case).with_context(|| case.name.clone()) {
@@ -107,6 +119,10 @@ fn run_case(bench: &mut Bench, case: &Case) -> Result<()> {
         Work::Nan(taps) => resident::nan(bench, taps)?,
         Work::Scale(factor) => resident::scale(bench, factor)?,
         Work::Sweep(most_taps) => return sweep::run(bench, most_taps),
+        Work::Shapes => return shapes::run(bench),
+        Work::SweepShapes => return shapes::sweep(bench),
+        Work::NewTaps(filter) => resident::new_taps(bench, filter)?,
+        Work::Chunk(samples, taps) => resident::chunk(bench, samples, taps)?,
         Work::Host(taps) => host::ordinary(bench, taps)?,
         Work::HostPinned(taps) => host::pinned(bench, taps)?,
         Work::Cpu(taps) => host::cpu(bench, taps)?,

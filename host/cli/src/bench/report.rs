@@ -24,17 +24,21 @@ impl Report {
     pub fn start(json: bool) -> Result<Self> {
         let report = Self { json };
         report.table_row(&format!(
-            "{:<20} {:>10} {:>7}   {:<27} {:>7}  recipe",
+            "{:<30} {:>10} {:>7}   {:<27} {:>7}  recipe",
             "case", "ms", "ratio", "yardstick, ms", "error"
         ))?;
         Ok(report)
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
     }
 
     pub fn print(&self, case: &str, record: &Record) -> Result<()> {
         let Record { device, ms, yardstick: (yardstick, copy_ms), error, recipe } = record;
         let recipe = recipe.strip_prefix(&format!("{device}, ")).unwrap_or(recipe);
         let ratio = ms / copy_ms;
-        self.table_row(&format!("{case:<20} {ms:>10.4} {ratio:>7.3}   {yardstick:<16} {copy_ms:>10.4} {error:>7.1e}  {recipe}"))?;
+        self.table_row(&format!("{case:<30} {ms:>10.4} {ratio:>7.3}   {yardstick:<16} {copy_ms:>10.4} {error:>7.1e}  {recipe}"))?;
         if self.json {
             // Names are printable ASCII, which Rust and JSON quote alike.
             writeln!(

@@ -2,25 +2,22 @@
 
 use anyhow::{Context, Result};
 use firnace::reference::Reference;
-use firnace::{DeviceKind, Edge, Fir, Method, Polynomial, Separable};
+use firnace::{DeviceBuffer, Edge, Fir, Method, Mode, Polynomial, Separable};
 
 use super::case::{Filter, INPUT_BYTES, Layout};
 use super::check::{self, Expected, noise};
-use super::job::{self, IMAGE_SIDE, Job};
+use super::job::{self, FLOOR, IMAGE_SIDE, Job};
 use super::report::Record;
 use super::{Bench, timing};
 use crate::value::{Value, with_kind};
 
-pub const COPY: &str = "copy";
-
-/// Against a copy of the input.
+/// Against its floor.
 pub fn filter(bench: &mut Bench, filter: Filter) -> Result<Record> {
     let job = Job::new(bench, filter)?;
     with_kind!(filter.kind, T => {
         let plan = job.plan::<T>(&bench.tuning)?;
-        let workspace = job.workspace::<T>(bench)?;
-        let copy_ms = workspace.copy_ms(job.input().len())?;
-        job.measure(&plan, workspace, &job.expected::<T>()?, (COPY, copy_ms))
+        let floor = job.floor::<T>(bench)?;
+        job.measure(&plan, job.workspace(bench)?, &job.expected::<T>()?, floor)
     })
 }
 
@@ -57,7 +54,7 @@ pub fn separable(bench: &mut Bench, count: usize) -> Result<Record> {
     Ok(Record {
         device: bench.device.to_string(),
         ms,
-        yardstick: (COPY, copy_ms),
+        yardstick: (FLOOR, copy_ms),
         error,
         recipe: explanation.to_string(),
     })
@@ -91,7 +88,7 @@ pub fn polynomial(bench: &mut Bench, degree: usize) -> Result<Record> {
     Ok(Record {
         device: bench.device.to_string(),
         ms,
-        yardstick: (COPY, copy_ms),
+        yardstick: (FLOOR, copy_ms),
         error,
         recipe: "polynomial".into(),
     })
@@ -102,11 +99,7 @@ pub fn small(bench: &mut Bench, taps: usize) -> Result<Record> {
     let layout = Layout::Signal(4096 * size_of::<f32>() * bench.shrink.pow(2));
     let job = Job::new(bench, Filter { layout, ..Filter::plain(taps) })?;
     let (plan, device) = (job.plan::<f32>(&bench.tuning)?, bench.device.clone());
-    let train = if device.kind() == DeviceKind::Simulator { 1 } else { 200 };
-    let time_each = |run: timing::Run| {
-        timing::on_device(&device, &mut || (0..train).try_for_each(|_| run()))
-            .map(|ms| ms / f64::from(train))
-    };
+    let time_each = |run: timing::Run| timing::in_trains(&device, run);
     let empty_ms = time_each(&mut || firnace::unstable::launch_empty(&device))?;
     let workspace = job.workspace::<f32>(bench)?;
     workspace.poison(job.output())?;
@@ -162,4 +155,57 @@ pub fn scale(bench: &mut Bench, factor: usize) -> Result<Record> {
     let record =
         filter(bench, Filter { layout: Layout::Signal(factor * INPUT_BYTES), ..standard })?;
     Ok(Record { yardstick: ("f32-1024", standard_ms), ..record })
+}
+
+/// Replacing the taps by others on the device and filtering, against the floor of the filtering alone.
+pub fn new_taps(bench: &mut Bench, filter: Filter) -> Result<Record> {
+    let mut job = Job::new(bench, filter)?;
+    let mut plan = job.plan::<f32>(&bench.tuning)?;
+    job.taps.reverse();
+    let taps: Vec<f32> = job.taps.iter().map(|tap| tap.re as f32).collect();
+    let taps = DeviceBuffer::from_slice(&bench.device, &taps)?;
+    let taps = taps.view_2d([taps.len() / filter.taps, filter.taps], filter.taps)?;
+    let (floor, device) = (job.floor::<f32>(bench)?, bench.device.clone());
+    let workspace = job.workspace::<f32>(bench)?;
+    job.enqueue(&plan, workspace)?;
+    workspace.poison(job.output())?;
+    let ms = timing::on_device(&device, &mut || {
+        plan.set_taps(taps).and_then(|()| job.enqueue(&plan, workspace))
+    })?;
+    job.record(&plan, workspace, &job.expected::<f32>()?, ms, floor)
+}
+
+/// One chunk of a stream on the device, against a plain call of that size.
+pub fn chunk(bench: &mut Bench, samples: usize, count: usize) -> Result<Record> {
+    let (samples, taps) = (samples.div_ceil(bench.shrink), check::real_taps(count));
+    let plan = Fir::new(&taps)?
+        .mode(Mode::Causal)
+        .tuning(bench.tuning.clone())
+        .plan::<f32>(&bench.device)?;
+    let mut stream = plan.streaming(1)?;
+    let workspace = bench.workspaces.get::<f32>(&bench.device, samples)?;
+    let plain_ms = timing::in_trains(&bench.device, &mut || {
+        plan.enqueue(workspace.input.slice(0..samples)?, workspace.output.slice_mut(0..samples)?)
+    })?;
+    workspace.poison(0..samples)?;
+    let mut pushed = 0;
+    let ms = timing::in_trains(&bench.device, &mut || {
+        pushed += samples;
+        stream
+            .enqueue(workspace.input.slice(0..samples)?, workspace.output.slice_mut(0..samples)?)
+            .map(drop)
+    })?;
+
+    let (reference, explanation) =
+        (Reference::new(&taps).mode(Mode::Causal), stream.explain(samples)?);
+    let expected = Expected::new(check::spots([1, samples], count), &|index| {
+        reference.output(pushed, |at| noise::<f32>(at % samples), pushed - samples + index)
+    })?;
+    let error = workspace.check(
+        0..samples,
+        &expected,
+        check::tolerance(f32::KIND, explanation.method(), count),
+    )?;
+    let (device, recipe) = (bench.device.to_string(), explanation.to_string());
+    Ok(Record { device, ms, yardstick: ("plain call", plain_ms), error, recipe })
 }

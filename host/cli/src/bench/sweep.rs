@@ -6,7 +6,6 @@ use firnace::{Error, Method};
 use super::Bench;
 use super::case::Filter;
 use super::job::Job;
-use super::resident::COPY;
 use crate::note;
 
 /// A direct kernel that takes this many times the best can only fall further behind, and is dropped.
@@ -68,7 +67,7 @@ struct Timed {
 fn measure(bench: &mut Bench, taps: usize, kernels: &[&'static str]) -> Result<(Vec<Timed>, f64)> {
     let job = Job::new(bench, Filter::plain(taps))?;
     let expected = job.expected::<f32>()?;
-    let copy = (COPY, job.workspace::<f32>(bench)?.copy_ms(job.input().len())?);
+    let copy = job.floor::<f32>(bench)?;
     let mut time = |kernel: Option<&'static str>| -> Result<(Method, f64)> {
         let name = format!("sweep-{taps}/{}", kernel.unwrap_or("auto"));
         let mut tuning = bench.tuning.clone();

@@ -14,6 +14,12 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub fn new<T>(geometry: Geometry, edge: &Edge<T>) -> Result<Self> {
+        if geometry.kept.is_some() {
+            return Err(Error::unsupported(
+                "streaming a range of outputs",
+                "plan without Fir::outputs",
+            ));
+        }
         let start = geometry.start(u64::MAX);
         let reach = (geometry.taps as u64 - 1 - start) / geometry.up as u64;
         let lead = match edge {

@@ -2,7 +2,7 @@
 //!
 //! A short chunk is appended to a window that ends with the latest samples, and filtered there. Of a
 //! long chunk only the head is: the rest of its outputs come straight from the caller's memory. So
-//! the window never grows. A call that fails leaves the stream as it was.
+//! the window stays small. A call that fails leaves the stream as it was.
 
 use std::ops::Range;
 
@@ -22,6 +22,10 @@ use crate::size;
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
 const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
 
+/// On a card, where that copy is quick, the window grows to hold several chunks of up to this many.
+const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
+const DEVICE_CHUNKS: usize = 4;
+
 /// A row for each channel, and the distance between them.
 pub(super) type Pitched<Place> = (Place, usize);
 
@@ -33,8 +37,10 @@ pub(super) struct State<T: Sample> {
     /// The number of output rows, which for a bank is not that of the channels.
     pub lines: usize,
     schedule: Schedule,
-    /// The longest chunk that is appended whole.
+    /// The longest chunk from the host that is appended whole.
     short_chunk: usize,
+    /// The samples of each channel that a window holds after the history.
+    room: usize,
     /// The window in use, and a spare that the history is moved to when that is full.
     windows: [DeviceBuffer<T>; 2],
     /// Where a GPU puts outputs on their way to the host.
@@ -74,6 +80,7 @@ impl<T: Sample> State<T> {
             lines,
             schedule,
             short_chunk,
+            room: short_chunk,
             windows,
             landing: None,
             filled: 0,
@@ -112,7 +119,10 @@ impl<T: Sample> State<T> {
         (mut output, output_pitch): Pitched<Target<'_, T>>,
     ) -> Result<()> {
         let history = self.schedule.history();
-        let head = if len <= self.short_chunk { len } else { history };
+        if matches!(chunk, Source::Device(_)) {
+            self.grow_for(len);
+        }
+        let head = if len <= self.short_chunk(&chunk) { len } else { history };
         self.make_room(head)?;
         let (device, window_pitch) = (self.device.clone(), self.pitch());
         let end = self.windows[0].view_mut().target.skip(self.filled);
@@ -155,7 +165,39 @@ impl<T: Sample> State<T> {
     }
 
     fn pitch(&self) -> usize {
-        self.schedule.history() + self.short_chunk
+        self.schedule.history() + self.room
+    }
+
+    fn short_chunk(&self, chunk: &Source<'_, T>) -> usize {
+        match chunk {
+            Source::Host(_) => self.short_chunk,
+            Source::Device(_) => self.short_chunk.max(self.room / DEVICE_CHUNKS),
+        }
+    }
+
+    /// Lets the window take chunks of `len` whole. Without the memory, it stays as it is.
+    fn grow_for(&mut self, len: usize) {
+        let budget = self.device.holder_of_addresses().allocator.budget();
+        let most = SHORT_DEVICE_CHUNK_SAMPLES.min(budget / 128 / size_of::<T>()) / self.lines;
+        if len <= self.short_chunk.max(self.room / DEVICE_CHUNKS) || len > most {
+            return;
+        }
+        let (history, room) = (self.schedule.history(), DEVICE_CHUNKS * len.next_power_of_two());
+        let (kept, pitch) = (self.filled.min(history), history + room);
+        let grown = || -> Result<_> {
+            let window = || DeviceBuffer::budgeted(&self.device, self.channels * pitch);
+            let mut windows = [window()?, window()?];
+            let latest = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
+            self.device.copy_rows(
+                [self.channels, kept],
+                latest,
+                (windows[0].view_mut().target, pitch),
+            )?;
+            Ok(windows)
+        };
+        if let Ok(windows) = grown() {
+            (self.windows, self.room, self.filled) = (windows, room, kept);
+        }
     }
 
     fn make_room(&mut self, samples: usize) -> Result<()> {

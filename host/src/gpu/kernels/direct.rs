@@ -9,7 +9,8 @@ use firnace_kernels::{Plain, Span};
 
 use super::family::{Family, Kernels, Offer, row_tiles};
 use crate::error::Result;
-use crate::gpu::call::{Call, shape, vector};
+use crate::gpu::call::Call;
+use crate::gpu::sizes::{shape, vector};
 use crate::problem::{Method, Problem};
 
 pub const NAMES: [&str; 1] = ["direct"];

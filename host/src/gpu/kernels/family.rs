@@ -8,14 +8,11 @@ use firnace_kernels::variants::{DirectKernels, SampleKernels};
 use firnace_kernels::{Complex, Plain};
 
 use crate::error::Result;
-use crate::gpu::call::{Call, vector};
+use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
-use crate::gpu::taps;
+use crate::gpu::sizes::vector;
 use crate::problem::{Method, Problem};
 use crate::runtime::{Facts, LazyKernel};
-
-/// What a tiled kernel takes at most, so that several blocks share a multiprocessor.
-const TILE_BYTES: u32 = 56 << 10;
 
 /// The kernels that one filter may use on one card, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
@@ -58,9 +55,9 @@ pub trait Family: Copy + Display {
         0
     }
 
-    /// At least the device memory that its tables take.
-    fn table_bytes(&self, problem: &Problem) -> usize {
-        taps::bytes(&problem.filter)
+    /// At least the device memory that its tables take, beside that of the taps.
+    fn table_bytes(&self, _: &Problem) -> usize {
+        0
     }
 }
 
@@ -75,10 +72,6 @@ impl<T: Packed, H> Kernels<T, H> {
     pub fn fit(&self, shared_bytes: u32) -> bool {
         shared_bytes <= self.facts.shared_bytes_per_block
     }
-
-    pub fn tile_bytes(&self) -> u32 {
-        TILE_BYTES.min(self.facts.shared_bytes_per_block)
-    }
 }
 
 /// The threads in a block and in all, when each sums `vectors` vectors of a row's outputs.
@@ -86,4 +79,12 @@ pub fn row_tiles<T>(problem: &Problem, vectors: usize, most: u32) -> (u32, f64) 
     let runs = problem.length.div_ceil(vectors * vector::<T>());
     let threads = runs.min(most as usize).next_multiple_of(32);
     (threads as u32, problem.outer as f64 * runs.next_multiple_of(threads) as f64)
+}
+
+/// How many of `lines` neighbours a block might take: all of them, or even shares of up to `most`.
+pub fn widths(lines: usize, most: usize) -> impl Iterator<Item = usize> {
+    let limits = (0..=most.min(lines.next_power_of_two()).ilog2()).rev().take(4);
+    let narrower = limits.map(|power| 1 << power).filter(move |&width| width < lines && width > 1);
+    let widest = lines.div_ceil(lines.div_ceil(most));
+    std::iter::once(widest).chain(narrower.filter(move |&width| width != widest))
 }

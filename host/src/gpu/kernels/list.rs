@@ -6,7 +6,7 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
 use super::family::{Family, Kernels, Offer, cheapest};
-use super::{column, decimate, direct, multipass, overlap_save, polyphase, simple};
+use super::{banded, bank, column, direct, folded, multipass, overlap_save, simple, teams};
 use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::problem::{Method, Problem};
@@ -62,9 +62,11 @@ macro_rules! families {
 families! {
     simple::Simple,
     direct::Direct,
-    decimate::Decimate,
-    polyphase::Polyphase,
+    banded::Banded,
+    folded::Folded,
     column::Column,
     overlap_save::OverlapSave,
+    teams::Teams,
+    bank::Bank,
     multipass::Multipass,
 }

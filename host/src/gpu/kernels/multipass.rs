@@ -6,17 +6,17 @@ use std::fmt;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
-use firnace_kernels::grid::multipass::{PassArguments, THREADS, WIDE, mark_words, shared_bytes};
+use firnace_kernels::grid::multipass::{WIDE, mark_words};
 use firnace_kernels::grid::overlap_save::{self, Cut};
-use firnace_kernels::variants::SampleKernels;
-use firnace_kernels::{Complex, Footprint, Plain, Real, Span};
+use firnace_kernels::{Complex, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest};
-use super::overlap_save::{Segments, block_cycles, launch_blocks};
+use super::overlap_save::launch_blocks;
+use super::segments::{Segments, block_cycles};
 use crate::error::Result;
-use crate::gpu::call::{Ahead, Call, shape};
+use crate::gpu::call::{Ahead, Call};
 use crate::gpu::costs::Costs;
-use crate::gpu::spectrum::Transform;
+use crate::gpu::transform::{Passes, Transform};
 use crate::problem::{Filter, Method, Problem, parts};
 
 /// By outer passes, then by doublings of the block's transform.
@@ -62,6 +62,8 @@ pub struct Multipass {
     segments: Segments,
     /// The transforms in scratch memory at a time.
     batch: usize,
+    /// For a bank, which keeps those of its one row apart: the filters that weigh them at a time.
+    filters: Option<usize>,
     scratch_bytes: usize,
 }
 
@@ -78,7 +80,8 @@ impl Family for Multipass {
         limit: usize,
     ) -> Offer<Self> {
         // It cannot win while a quarter of the smallest single launch's transform holds the filter.
-        if problem.filter.len <= 256 && kernels.forced.is_none() {
+        let is_short = problem.filter.len <= 256 && kernels.forced.is_none();
+        if is_short || !problem.is_rows() || problem.filter.up > 1 {
             return None;
         }
         let fits = |radices: &Radices| kernels.fit(overlap_save::shared_bytes::<T>(*radices));
@@ -98,12 +101,17 @@ impl Family for Multipass {
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
         let Problem { outer, length, filters, .. } = call.problem;
-        let per_row = self.segments.per_row(&call.problem);
-        // The inner pass sees a transform as a row, so a batch must take its filters at one stride.
-        let regular = filters.per_outer == 0 || per_row == 1;
-        for rows in parts(outer, if regular { (self.batch / per_row).max(1) } else { 1 }) {
-            for outputs in parts(length, self.batch.min(per_row) * self.segments.step as usize) {
-                self.launch_batch(kernels, &call.part([rows.clone(), outputs, 0..1]))?;
+        let segments = self.segments.of_part::<T>(&call.problem);
+        let per_row = segments.per_line(&call.problem);
+        let rows = match self.filters {
+            Some(_) => outer,
+            // The inner pass sees a transform as a row, so a batch must take its filters at one stride.
+            None if filters.per_outer == 0 || per_row == 1 => (self.batch / per_row).max(1),
+            None => 1,
+        };
+        for rows in parts(outer, rows) {
+            for outputs in parts(length, self.batch.min(per_row) * segments.step as usize) {
+                self.launch_batch(kernels, segments, &call.part([rows.clone(), outputs, 0..1]))?;
             }
         }
         Ok(())
@@ -135,111 +143,106 @@ impl Multipass {
         let point_bytes = size_of::<Complex<T::Real>>();
         let each = points as usize * point_bytes
             + 4 * mark_words::<T>(points, problem.filter.len as u32) as usize;
-        let count = problem.outer.saturating_mul(segments.per_row(problem));
-        let batches = count.div_ceil((limit / each).max(1));
-        let batch = count.div_ceil(batches);
+        let (per_row, room) = (segments.per_line(problem), (limit / each).max(1));
+        let count = problem.outer.saturating_mul(per_row);
+        let even = |total: usize, most: usize| total.div_ceil(total.div_ceil(most.max(1)));
+        let (batch, filters) = match problem.is_bank() {
+            true => {
+                let batch = even(per_row, room / (problem.outer.min(8) + 1));
+                (batch, Some(even(problem.outer, room / batch - 1)))
+            }
+            false => (even(count, room), None),
+        };
+        let batches = (count as f64 / (batch * filters.unwrap_or(1)) as f64).ceil();
 
-        let points = count as f64 * f64::from(points) / batches as f64;
+        let points = count as f64 * f64::from(points) / batches;
         let bytes = points * point_bytes as f64;
         let [busy, alone, _] = block_cycles::<T>(kernels.facts, costs, radices);
         let copies = costs.memory(2.0 * inner_copies(point_bytes > 8, radices.points()) * bytes);
         let inner = costs.launch(copies.max(busy * points / f64::from(radices.points())), alone);
         let arithmetic = costs.arithmetic(points * PASS_PRODUCTS * costs.multiply());
         let pass = |moved: f64| costs.launch(costs.memory(1.03 * moved).max(arithmetic), 4000.0);
-        let outermost = pass(bytes + (problem.outputs() * size_of::<T>()) as f64 / batches as f64);
+        let outermost = pass(bytes + (problem.outputs() * size_of::<T>()) as f64 / batches);
         let outer = outermost + f64::from(levels - 1) * pass(2.0 * bytes);
-        let cycles = batches as f64 * (costs.launch(0.0, 0.0) + inner + 2.0 * outer);
-        let recipe = Self { segments, batch, scratch_bytes: batch * each };
-        Some((recipe, segments.deterred(problem, recipe.scratch_bytes > limit, cycles)))
+        let splits = if filters.is_some() { 1.0 / problem.outer as f64 } else { 1.0 };
+        let cycles = batches * (costs.launch(0.0, 0.0) + inner + (1.0 + splits) * outer);
+        let scratch_bytes = batch * each * (1 + filters.unwrap_or(0));
+        let cycles = segments.with_tables(costs, problem, scratch_bytes > limit, cycles);
+        Some((Self { segments, batch, filters, scratch_bytes }, cycles))
     }
 
-    fn launch_batch<T: Packed, H>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let transform @ Transform { radices, levels, outer_radix, .. } = self.segments.transform;
-        let cut = self.segments.cut(&call.problem, call.lines::<T>());
-        let count = call.problem.outer as u64 * u64::from(cut.transforms);
-        let points =
-            Span::<Complex<T::Real>>::new(call.scratch, count * u64::from(transform.points));
-        let marks = call.scratch + points.len() * size_of::<Complex<T::Real>>() as u64;
-        let marks = Span::new(marks, count * mark_words::<T>(transform.points, cut.window));
-        let passes = Passes { transform, points, marks };
-        let mut spectra = call.tables.spectra::<T>(&call.problem, &transform)?;
+    /// Scratch memory holds the points of the input, then those of a bank's outputs, then the marks.
+    fn launch_batch<T: Packed, H>(
+        &self,
+        kernels: &Kernels<T, H>,
+        segments: Segments,
+        call: &Call<'_>,
+    ) -> Result<()> {
+        let (transform, outer) = (segments.transform, call.problem.outer);
+        let cut = segments.cut(&call.problem, call.lines::<T>());
+        let count =
+            u64::from(cut.transforms) * if self.filters.is_some() { 1 } else { outer as u64 };
+        let len = count * u64::from(transform.points);
+        let after =
+            |rows: usize| call.scratch + rows as u64 * len * size_of::<Complex<T::Real>>() as u64;
+        let words = count * mark_words::<T>(transform.points, cut.window);
+        let passes = Passes {
+            launcher: call.launcher,
+            twiddles: &call.tables.twiddles,
+            kernels: kernels.points,
+            transform,
+            points: Span::new(call.scratch, len),
+            marks: Span::new(after(1 + self.filters.unwrap_or(0)), words),
+        };
+        call.launcher.fill_zero(passes.marks.address(), words as usize * 4)?;
+        passes.split(kernels.samples, cut)?;
+        let Some(filters) = self.filters else {
+            self.weigh(kernels, call, [count as usize, transform.points as usize], call.scratch)?;
+            return passes.merge(kernels.samples, cut, call.writes());
+        };
+        parts(outer, filters).try_for_each(|rows| {
+            let passes = Passes { points: Span::new(after(1), rows.len() as u64 * len), ..passes };
+            let part = call.part([rows, 0..call.problem.length, 0..1]);
+            self.weigh(kernels, &part, [part.problem.outer, len as usize], after(1))?;
+            passes.merge(kernels.samples, Cut { lines: part.lines(), ..cut }, part.writes())
+        })
+    }
+
+    /// The blocks' pass over `rows` of `len` points, from the start of scratch memory to `output`.
+    fn weigh<T: Packed, H>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &Call<'_>,
+        [rows, len]: [usize; 2],
+        output: u64,
+    ) -> Result<()> {
+        let transform @ Transform { radices, points, .. } = self.segments.transform;
+        let mut spectra = call.tables.spectra(&call.problem, transform)?.filters;
         if call.problem.outer == 1 {
             spectra.per_outer = 0;
         }
-        let inner_pass = |level: u32, direction| {
-            let length = transform.points / outer_radix.pow(level);
-            let (call, cut) = passes.in_place(call, length, length);
-            passes.launch(kernels.points, &call, cut, level, direction)
-        };
-
-        call.launcher.fill_zero(marks.address(), marks.len() as usize * 4)?;
-        passes.launch(kernels.samples, call, cut, 0, Direction::Split)?;
-        (1..levels).try_for_each(|level| inner_pass(level, Direction::Split))?;
-        let (blocks, mut inner) = passes.in_place(call, transform.points, radices.points());
+        let filter = Filter { parts: 2, ..Filter::pointwise(size_of::<T::Real>()) };
+        let mut problem = Problem::dense(filter, [rows, len, 1], 0, len);
+        let (step, point_bytes) = (radices.points(), size_of::<Complex<T::Real>>() as u64);
         // Along the rows is up to 3% faster with a spectrum of 4 MiB, level with 8, and slower with 16.
-        let spectrum_bytes = u64::from(transform.points) * size_of::<Complex<T::Real>>() as u64;
-        let rows = if spectrum_bytes <= kernels.facts.l2_bytes / 8 { 0 } else { count as u32 };
-        inner.lines = match rows {
-            0 => blocks.rows(Ahead::FAR),
-            _ => {
-                let ahead = Ahead::NEAR.samples::<Complex<T::Real>>(kernels.facts) as u64;
-                let steps = ahead.div_ceil(count * u64::from(inner.step));
-                Lines { lookahead: steps as i64 * i64::from(inner.step), ..inner.lines }
+        let along =
+            self.filters.is_some() || u64::from(points) * point_bytes <= kernels.facts.l2_bytes / 8;
+        if self.filters.is_some() {
+            problem.input.outer = 0;
+        }
+        let blocks = Call { problem, input: call.scratch, output, ..*call };
+        let lines = if along {
+            blocks.rows(Ahead::FAR)
+        } else {
+            let ahead = Ahead::NEAR.samples::<Complex<T::Real>>(kernels.facts) as usize;
+            Lines {
+                lookahead: (ahead.div_ceil(rows * step as usize) * step as usize) as i64,
+                ..blocks.lines()
             }
         };
-        launch_blocks(kernels.points, &blocks, radices, inner, spectra, [radices.points(), rows])?;
-        (1..levels).rev().try_for_each(|level| inner_pass(level, Direction::Merge))?;
-        passes.launch(kernels.samples, call, cut, 0, Direction::Merge)
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Direction {
-    Split,
-    Merge,
-}
-
-/// The transforms that are in scratch memory.
-struct Passes<R> {
-    transform: Transform,
-    points: Span<Complex<R>>,
-    marks: Span<u32>,
-}
-
-impl<R: Real> Passes<R> {
-    /// The points as rows of `length`, each cut into transforms of `step` that are done in place.
-    fn in_place<'a>(&self, call: &Call<'a>, length: u32, step: u32) -> (Call<'a>, Cut<Complex<R>>) {
-        let filter = Filter { parts: 2, ..Filter::pointwise(size_of::<R>()) };
-        let shape = [self.points.len() as usize / length as usize, length as usize, 1];
-        let (problem, address) =
-            (Problem::dense(filter, shape, 0, shape[1]), self.points.address());
-        let call = Call { problem, input: address, output: address, ..*call };
-        (call, Cut { lines: call.lines(), transforms: length / step, step, window: 0 })
-    }
-
-    fn launch<T: Packed<Real = R>>(
-        &self,
-        kernels: &SampleKernels<T>,
-        call: &Call<'_>,
-        cut: Cut<T>,
-        level: u32,
-        direction: Direction,
-    ) -> Result<()> {
-        let Self { transform: Transform { outer_radix, wide, .. }, points, marks } = *self;
-        let length = self.transform.points / outer_radix.pow(level);
-        let (twiddles, columns) =
-            (call.tables.outer_twiddles(length, outer_radix)?, length / outer_radix);
-        let arguments = PassArguments { cut, points, twiddles, marks, columns, wide };
-        let blocks = [call.problem.outer, cut.transforms as usize, (columns / THREADS) as usize];
-        let shape = shape(&blocks, THREADS, shared_bytes::<T>(outer_radix))?;
-        match direction {
-            Direction::Split => {
-                let writes = [Footprint::of(points), Footprint::any(marks)];
-                call.launcher.launch(kernels.split, shape, &arguments, &writes)
-            }
-            Direction::Merge if wide => call.launch(kernels.merge, shape, &arguments),
-            Direction::Merge => call.launch(kernels.merge, shape.with_shared_bytes(0), &arguments),
-        }
+        let cut = Cut { lines, transforms: (len / step as usize) as u32, step, window: 0 };
+        let order = [points / step - 1, if along { 0 } else { rows as u32 }];
+        launch_blocks(kernels.points, &blocks, radices, cut, spectra, order)
     }
 }
 

@@ -4,103 +4,20 @@ use std::fmt;
 
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::lines::{Filters, Lines};
+use firnace_kernels::grid::lines::Filters;
 use firnace_kernels::grid::overlap_save::{Cut, OverlapSaveArguments, shared_bytes};
 use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Plain};
 
 use super::family::{Family, Kernels, Offer, cheapest};
+use super::segments::{STORE, Segments, block_cycles};
 use crate::error::Result;
-use crate::gpu::call::{Ahead, Call, shape};
-use crate::gpu::costs::Costs;
-use crate::gpu::spectrum::Transform;
+use crate::gpu::call::{Ahead, Call};
+use crate::gpu::sizes::{of_size, shape};
+use crate::gpu::transform::Transform;
 use crate::problem::{Method, Problem};
-use crate::runtime::Facts;
 
 pub const NAMES: [&str; 5] = ["fft-1024", "fft-2048", "fft-4096", "fft-8192", "fft-16384"];
-
-/// Spectra may take this much, or eight times what the taps do, before a recipe is a last resort.
-const TABLE_BYTES: usize = 64 << 20;
-
-/// The cycles for storing one byte of a transform's outputs.
-const STORE: f64 = 0.05;
-
-/// A block's transform on an H100: the cycles that it keeps a busy multiprocessor, the cycles that it
-/// takes alone, and the fewest floors that its kernel ever costs.
-const fn measured(double: bool, points: u32) -> [f64; 3] {
-    match (double, points) {
-        // f32-512 1.02, f32-768 1.11, f32-1024 1.32
-        (false, 1024) => [720.0, 6000.0, 1.025],
-        // f32-512 1.06, f32-1024 1.08, f32-2049 1.17, f32-4096 1.66
-        (false, 4096) => [3700.0, 9000.0, 1.06],
-        // f32-1024 1.14, f32-2049 1.17, f32-4096 1.29, f32-8192 1.82
-        (false, 8192) => [8400.0, 13_000.0, 1.14],
-        // f32-4096 1.46, f32-8192 1.61, f32-16384 2.24
-        (false, _) => [21_800.0, 24_000.0, 1.4],
-        // f64-1024 1.05, f64-2049 1.47
-        (true, 2048) => [3200.0, 8000.0, 1.05],
-        // f64-1024 1.11, f64-2049 1.20, f64-4096 1.64
-        (true, 4096) => [7500.0, 12_000.0, 1.10],
-        // f64-4096 1.52, f64-8192 2.08
-        (true, _) => [19_800.0, 24_000.0, 1.45],
-    }
-}
-
-/// The same on any card. Where few blocks fit in shared memory, little hides their waits.
-pub fn block_cycles<T: Packed>(facts: Facts, costs: &Costs, radices: Radices) -> [f64; 3] {
-    let [busy, alone, floors] = measured(size_of::<T::Real>() == 8, radices.points());
-    let resident = facts.shared_bytes_per_block / shared_bytes::<T>(radices);
-    let busy = (busy * costs.slowdown()).max(0.8 * alone / f64::from(resident.max(1)));
-    [busy, alone.max(busy), floors]
-}
-
-/// Rows cut into segments, each of which goes through one transform.
-#[derive(Clone, Copy, Debug)]
-pub struct Segments {
-    pub transform: Transform,
-    /// The outputs of a segment.
-    pub step: u32,
-}
-
-impl Segments {
-    /// `None` unless `problem` is plain rows, under a filter that leaves a segment some outputs.
-    pub fn new<T: Packed>(transform: Transform, problem: &Problem) -> Option<Self> {
-        let valid = (T::PER_POINT * transform.points).checked_sub(problem.filter.len as u32)? + 1;
-        // With whole warps of outputs, every segment starts as well aligned as the row does.
-        let step = if valid < 32 { valid } else { valid / 32 * 32 };
-        (problem.is_rows() && problem.filter.keeps_rate()).then_some(Self { transform, step })
-    }
-
-    pub fn per_row(&self, problem: &Problem) -> usize {
-        problem.length.div_ceil(self.step as usize)
-    }
-
-    pub fn cut<T>(&self, problem: &Problem, lines: Lines<T>) -> Cut<T> {
-        // More than fit here fail later, as too many blocks.
-        let transforms = self.per_row(problem).try_into().unwrap_or(u32::MAX);
-        Cut { lines, transforms, step: self.step, window: problem.filter.len as u32 }
-    }
-
-    /// The spectra and, at most, all twiddle factors.
-    pub fn table_bytes(&self, Problem { filter, .. }: &Problem) -> usize {
-        let Transform { radices, levels, points, .. } = self.transform;
-        let twiddles = radices.points() + levels.min(1) * points / 8 * 3;
-        let spectra = filter.count.saturating_mul(points as usize);
-        spectra.saturating_add(twiddles as usize).saturating_mul(2 * filter.real_bytes)
-    }
-
-    /// `cycles`, or far more for a recipe that takes too much memory. The smaller of two such wins.
-    pub fn deterred(&self, problem: &Problem, over_scratch: bool, cycles: f64) -> f64 {
-        let (filter, bytes) = (&problem.filter, self.table_bytes(problem));
-        let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
-        let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes) / 16 * 17;
-        if too_large { cycles * (bytes as f64).log2() } else { cycles }
-    }
-
-    pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel {name} with {} outputs from {} points", self.step, self.transform.points)
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct OverlapSave(Segments);
@@ -115,23 +32,24 @@ impl Family for OverlapSave {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
+        if !problem.is_rows() || problem.filter.up > 1 {
+            return None;
+        }
         cheapest(kernels.samples.overlap_save.iter().map(|&(radices, _)| {
             let costs = kernels.allow(name(radices), Method::Fft, problem)?;
-            let points = radices.points();
-            let transform = Transform { radices, levels: 0, outer_radix: 1, wide: false, points };
-            let segments = Segments::new::<T>(transform, problem)?;
+            let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
             let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
-            let blocks = problem.outer as f64 * segments.per_row(problem) as f64;
+            let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
             let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
             let busy = (blocks * busy + STORE * bytes).max(costs.memory(2.0 * floors * bytes));
-            let cycles = segments.deterred(problem, false, costs.launch(busy, alone));
+            let cycles = segments.with_tables(&costs, problem, false, costs.launch(busy, alone));
             kernels.fit(shared_bytes::<T>(radices)).then_some((Self(segments), cycles))
         }))
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let Self(segments @ Segments { transform, .. }) = self;
-        let spectra = call.tables.spectra::<T>(&call.problem, transform)?;
+        let segments @ Segments { transform, .. } = self.0.of_part::<T>(&call.problem);
+        let spectra = call.tables.spectra(&call.problem, transform)?.filters;
         let cut = segments.cut(&call.problem, call.rows(Ahead::FAR));
         launch_blocks(kernels.samples, call, transform.radices, cut, spectra, [0, 0])
     }
@@ -152,18 +70,13 @@ pub fn launch_blocks<T: Packed>(
     radices: Radices,
     cut: Cut<T>,
     spectra: Filters<Complex<T::Real>>,
-    [per_transform, rows]: [u32; 2],
+    [part_mask, rows]: [u32; 2],
 ) -> Result<()> {
-    let kernel = kernels.overlap_save.iter().find(|(other, _)| *other == radices);
-    let (_, kernel) = kernel.expect("a recipe takes its radices from this list");
-    let twiddles = call.tables.block_twiddles::<T>(radices)?;
+    let twiddles = call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?;
     let blocks = [call.problem.outer, cut.transforms as usize];
     let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
-    call.launch(
-        kernel,
-        shape,
-        &OverlapSaveArguments { cut, spectra, per_transform, rows, twiddles },
-    )
+    let arguments = OverlapSaveArguments { cut, spectra, part_mask, rows, twiddles };
+    call.launch(of_size(kernels.overlap_save, radices), shape, &arguments)
 }
 
 impl fmt::Display for OverlapSave {

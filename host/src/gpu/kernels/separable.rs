@@ -11,7 +11,8 @@ use firnace_kernels::grid::separable::{
 
 use super::family::Kernels;
 use crate::error::Result;
-use crate::gpu::call::{Ahead, Call, shape, vector};
+use crate::gpu::call::{Ahead, Call};
+use crate::gpu::sizes::{shape, vector};
 use crate::problem::{Image, Method};
 
 pub const NAME: &str = "separable";

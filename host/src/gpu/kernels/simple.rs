@@ -7,8 +7,11 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::simple::SimpleArguments;
 
 use super::family::{Family, Kernels, Offer};
+use super::repeats::Repeating;
 use crate::error::Result;
-use crate::gpu::call::{Ahead, Call, shape};
+use crate::gpu::call::Call;
+use crate::gpu::costs::Costs;
+use crate::gpu::sizes::shape;
 use crate::problem::{Method, Problem};
 
 pub const NAMES: [&str; 1] = ["simple"];
@@ -22,28 +25,27 @@ impl Family for Simple {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        let costs = kernels.allow(NAMES[0], Method::Direct, problem)?;
-        let taps = problem.filter.len as f64 / problem.filter.up as f64;
-        // f32-16 6.9.
-        let slots = 300.0 + taps * (19.0 + costs.products(1.0));
-        let busy = costs.arithmetic(problem.outputs() as f64 * slots);
+        let costs = kernels.allow(NAMES[0], Method::Direct, problem)?.of_tap_type();
+        let lines = problem.of_tap_type();
+        let taps = Repeating::Lines.span(&lines, 1) as f64;
+        let slots = 300.0
+            + 30.0 * taps.min(lines.filter.fold() as f64)
+            + taps * (12.0 + costs.products(1.0));
+        // Neighbouring threads read this far apart.
+        let apart = if lines.inner > 1 {
+            1
+        } else {
+            lines.filter.down.min(lines.samples).div_ceil(lines.filter.up)
+        };
+        let each = costs.arithmetic(slots).max(taps * costs.touch(1, apart, size_of::<H>()));
+        let busy = Costs::overlapped(lines.outputs() as f64 * each, costs.memory(lines.bytes()));
         Some((Self, costs.launch(busy, 1000.0 + 100.0 * taps)))
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let Problem { filter, inner, filters, .. } = call.problem;
-        let (kernel, outputs) = (kernels.direct.simple, call.problem.outputs());
+        let (kernel, outputs) = (kernels.direct.any.simple, call.problem.of_tap_type().outputs());
         let threads = outputs.min(kernel.max_threads() as usize).next_multiple_of(32);
-        let arguments = SimpleArguments {
-            lines: if call.problem.is_rows() { call.rows(Ahead::NEAR) } else { call.lines() },
-            filters: call.tables.reversed(&call.problem)?,
-            per_inner: (filters.per_inner * call.tables.pitch()) as i64,
-            inner: inner as u64,
-            outputs: outputs as u64,
-            up: filter.up as u64,
-            down: filter.down as u64,
-            reach: filter.reach() as i64,
-        };
+        let arguments = SimpleArguments { any: call.any_lines()?, outputs: outputs as u64 };
         call.launch(kernel, shape(&[outputs.div_ceil(threads)], threads as u32, 0)?, &arguments)
     }
 }

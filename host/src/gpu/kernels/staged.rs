@@ -11,8 +11,9 @@ use firnace_kernels::{Footprint, Kernel, Plain};
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::list::InPlace;
 use crate::error::Result;
-use crate::gpu::call::{Call, shape};
+use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
+use crate::gpu::sizes::shape;
 use crate::problem::{Filter, FilterIndex, Method, Problem, Strides, parts};
 
 /// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.

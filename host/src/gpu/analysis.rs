@@ -1,0 +1,137 @@
+//! The launches that turn taps into tables, in the samples' precision.
+
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::tables::{AnalyseArguments, ArrangeArguments, EACH, Source, THREADS};
+use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels};
+use firnace_kernels::{Complex, Footprint, Real, Span};
+
+use super::sizes::{of_size, shape};
+use super::transform::{Passes, Transform, whole_rows};
+use super::twiddles::Twiddles;
+use crate::error::Result;
+use crate::problem::parts;
+use crate::runtime::Launcher;
+
+/// Rows of taps in device memory. Lengths count taps.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub address: u64,
+    pub count: usize,
+    pub len: usize,
+    pub pitch: usize,
+    /// The reals in a tap.
+    pub parts: usize,
+}
+
+impl Rows {
+    fn source<R: Real>(self, conjugates: bool) -> Source<R> {
+        let Self { address, count, len, pitch, parts } = self;
+        Source {
+            span: Span::new(address, (((count - 1) * pitch + len) * parts) as u64),
+            pitch: (pitch * parts) as i64,
+            len: len as u32,
+            parts: parts as u32,
+            sign: R::from_f64(if conjugates { -1.0 } else { 1.0 }),
+        }
+    }
+}
+
+/// Deals each row of `taps` out among `up` rows of `table`, or as many as there are taps.
+///
+/// Kernels correlate. So the taps of a convolution are reversed, and the others conjugated.
+pub(super) fn arrange(
+    launcher: Launcher<'_>,
+    real_bytes: usize,
+    taps: Rows,
+    correlate: bool,
+    up: usize,
+    table: Rows,
+) -> Result<()> {
+    let reals = table.count * table.pitch * table.parts;
+    let shape = shape(&[reals.div_ceil(THREADS as usize * EACH)], THREADS, 0)?;
+    macro_rules! with {
+        ($kernels:ident) => {{
+            let arguments = ArrangeArguments {
+                source: taps.source(correlate),
+                table: Span::new(table.address, reals as u64),
+                shape: [table.count / taps.count, table.pitch, table.parts].map(|len| len as u32),
+                up: up as u32,
+                reverses: !correlate,
+            };
+            launcher.launch(
+                $kernels.tables.arrange,
+                shape,
+                &arguments,
+                &[Footprint::of(arguments.table)],
+            )
+        }};
+    }
+    if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
+}
+
+/// Copies `len` reals from the first address to complex numbers at the second.
+pub(crate) fn widen(
+    launcher: Launcher<'_>,
+    real_bytes: usize,
+    len: usize,
+    addresses: [u64; 2],
+) -> Result<()> {
+    parts(len, 1 << 30).try_for_each(|part| {
+        let [reals, wide] = [1, 2].map(|parts| {
+            let address = addresses[parts - 1] + (part.start * parts * real_bytes) as u64;
+            Rows { address, count: 1, len: part.len(), pitch: part.len(), parts }
+        });
+        arrange(launcher, real_bytes, reals, true, 1, wide)
+    })
+}
+
+/// The kernels for reals `R`, and where they are launched.
+pub(super) struct Analysis<'a, R: Real> {
+    pub launcher: Launcher<'a>,
+    pub twiddles: &'a Twiddles,
+    pub real: &'static SampleKernels<R>,
+    pub complex: &'static SampleKernels<Complex<R>>,
+}
+
+impl<R: Real> Analysis<'_, R> {
+    /// Writes the spectrum that correlates with each row of `taps`, for real samples or complex ones.
+    pub fn spectra(
+        &self,
+        taps: Rows,
+        transform: Transform,
+        real: bool,
+        address: u64,
+    ) -> Result<()> {
+        let Self { launcher, twiddles, complex: kernels, .. } = *self;
+        let (radices, len) = (transform.radices, transform.points as usize);
+        let points = Span::new(address, (taps.count * len) as u64);
+        let (mut rows, mut right_angled, mut conjugates) = (taps, real, !real);
+        if transform.levels > 0 {
+            let table = Rows { address, count: taps.count, len, pitch: len, parts: 2 };
+            let passes =
+                Passes { launcher, twiddles, kernels, transform, points, marks: Span::new(0, 0) };
+            if real {
+                let (span, step) = (taps.source::<R>(false).span, R::PER_POINT * transform.points);
+                passes
+                    .split(self.real, whole_rows(span, taps.pitch as u32, taps.len as u32, step))?;
+            } else {
+                arrange(launcher, size_of::<R>(), taps, true, 1, table)?;
+                passes.split(kernels, passes.in_place(0))?;
+            }
+            let block = radices.points() as usize;
+            rows = Rows { count: taps.count * len / block, len: block, pitch: block, ..table };
+            (right_angled, conjugates) = (false, false);
+        }
+        let arguments = AnalyseArguments {
+            source: rows.source(conjugates),
+            spectra: points,
+            twiddles: twiddles.of_block(radices, right_angled)?,
+            scale: R::from_f64(1.0 / len as f64),
+            right_angled,
+        };
+        let shared_bytes = radices.shared_bytes(size_of::<Complex<R>>() as u32);
+        let shape = shape(&[rows.count], radices.threads(), shared_bytes)?;
+        let kernel = of_size(kernels.tables.analyse, radices);
+        launcher.launch(kernel, shape, &arguments, &[Footprint::of(points)])
+    }
+}

@@ -1,0 +1,85 @@
+//! Overlap-save of one row by many filters, which share its forward transforms.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::bank::{BankArguments, shared_bytes};
+
+use super::family::{Family, Kernels, Offer, cheapest};
+use super::segments::{STORE, Segments, block_cycles};
+use crate::error::Result;
+use crate::gpu::call::Call;
+use crate::gpu::sizes::{of_size, shape};
+use crate::gpu::transform::Transform;
+use crate::problem::{Method, Problem};
+
+pub const NAMES: [&str; 1] = ["bank"];
+
+/// The share of a block's work that is the forward transform.
+const FORWARD: f64 = 0.45;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bank {
+    segments: Segments,
+    /// The filters of a block.
+    each: usize,
+}
+
+impl Family for Bank {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        let costs = kernels.allow(NAMES[0], Method::Fft, problem)?;
+        let &(radices, _) = kernels.samples.bank.first()?;
+        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        let resident = (kernels.facts.shared_bytes_per_block / shared_bytes::<T>(radices)).min(3);
+        if !problem.is_rows() || !problem.is_bank() || problem.filter.up > 1 || resident == 0 {
+            return None;
+        }
+        let [busy, alone, _] = block_cycles::<T>(kernels.facts, &costs, radices);
+        let busy = (1.1 * busy).max(0.8 * alone / f64::from(resident));
+        let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
+        cheapest([2, 4, 8, 16, 32].map(|most| {
+            let groups = problem.outer.div_ceil(most);
+            let each = problem.outer.div_ceil(groups);
+            let work = FORWARD + (1.0 - FORWARD) * each as f64;
+            let blocks = groups as f64 * segments.per_line(problem) as f64;
+            let busy = (blocks * work * busy + STORE * bytes).max(costs.memory(1.1 * bytes));
+            let cycles = costs.launch(busy, 0.6 * work * alone);
+            Some((Self { segments, each }, segments.with_tables(&costs, problem, false, cycles)))
+        }))
+    }
+
+    fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
+        let problem = &call.problem;
+        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
+        let radices = transform.radices;
+        let arguments = BankArguments {
+            cut: segments.cut(problem, call.lines()),
+            spectra: call.tables.spectra(problem, transform)?.filters,
+            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+            filters: [problem.outer as u32, self.each as u32],
+        };
+        let blocks = [problem.outer.div_ceil(self.each), segments.per_line(problem)];
+        let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
+        call.launch(of_size(kernels.samples.bank, radices), shape, &arguments)
+    }
+
+    fn method(&self) -> Method {
+        Method::Fft
+    }
+
+    fn table_bytes(&self, problem: &Problem) -> usize {
+        self.segments.table_bytes(problem)
+    }
+}
+
+impl fmt::Display for Bank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.segments.describe(NAMES[0], f)?;
+        write!(f, ", {} filters to a block", self.each)
+    }
+}

@@ -1,0 +1,123 @@
+//! Overlap-save with several transforms to a block: for interleaved lines, short ones, and up-sampling.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::teams::{THREADS, TeamsArguments, shared_bytes};
+
+use super::family::{Family, Kernels, Offer, cheapest, widths};
+use super::segments::{STORE, Segments, block_cycles};
+use crate::error::Result;
+use crate::gpu::call::Call;
+use crate::gpu::sizes::{count, of_size, shape};
+use crate::gpu::transform::Transform;
+use crate::problem::{Method, Problem};
+
+pub const NAMES: [&str; 4] = ["teams-256", "teams-1024", "teams-2048", "teams-4096"];
+
+/// Blocks have at least about this many threads.
+const SMALL_BLOCK: u32 = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Teams {
+    segments: Segments,
+    width: u32,
+    teams: u32,
+}
+
+fn name(radices: Radices) -> &'static str {
+    NAMES[(radices.points() / 512).checked_ilog2().unwrap_or(0) as usize]
+}
+
+impl Family for Teams {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        cheapest(kernels.samples.teams.iter().flat_map(|&(radices, _)| {
+            let most = THREADS / radices.threads();
+            let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
+            widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32))
+        }))
+    }
+
+    fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
+        let (Self { width, teams, .. }, problem) = (*self, &call.problem);
+        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
+        let radices = transform.radices;
+        let transforms = count(&[problem.lines(), problem.filter.up, segments.per_line(problem)])?;
+        let arguments = TeamsArguments {
+            cut: segments.cut(problem, call.lines()),
+            spectra: call.tables.spectra(problem, transform)?,
+            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+            inner: problem.inner as u32,
+            transforms,
+            width,
+        };
+        let (blocks, bytes) =
+            (transforms.div_ceil(teams), shared_bytes::<T>(radices, width, teams));
+        let shape = shape(&[blocks as usize], teams * radices.threads(), bytes)?;
+        call.launch(of_size(kernels.samples.teams, radices), shape, &arguments)
+    }
+
+    fn method(&self) -> Method {
+        Method::Fft
+    }
+
+    fn table_bytes(&self, problem: &Problem) -> usize {
+        self.segments.table_bytes(problem)
+    }
+}
+
+impl Teams {
+    fn offer_of<T: Packed, H>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        radices: Radices,
+        width: u32,
+    ) -> Offer<Self> {
+        let costs = kernels.allow(name(radices), Method::Fft, problem)?;
+        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        // Rows of spectra are found by 32-bit offsets.
+        (problem.filter.up as u32).checked_mul(radices.points())?;
+        let teams = (SMALL_BLOCK / radices.threads() / width).max(1) * width;
+        let (threads, bytes) =
+            (teams * radices.threads(), shared_bytes::<T>(radices, width, teams));
+        let resident = (kernels.facts.shared_bytes_per_block / bytes)
+            .min(THREADS / threads.next_multiple_of(32));
+        if resident == 0 {
+            return None;
+        }
+        let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
+        let transforms =
+            problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
+        let (up, size) = (problem.filter.up, size_of::<T>());
+        let loaded =
+            transforms * f64::from(T::PER_POINT * radices.points()).min(problem.samples as f64);
+        let touched = loaded
+            * costs.touch((width as usize).min(problem.inner), problem.input.along, size)
+            + problem.outputs() as f64
+                * costs.touch(width as usize, up * problem.output.along, size);
+        let bytes = problem.outputs() as f64 * size as f64;
+        // The fewer blocks share a multiprocessor, the less of their loads and stores is hidden.
+        let exposed = 1.0 + 0.5 / f64::from(resident);
+        let idle = f64::from(THREADS) / f64::from(resident * threads);
+        let work = transforms * busy * exposed * idle.sqrt() + STORE * bytes + touched;
+        let busy = work.max(floors * costs.memory(problem.bytes()));
+        let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(teams)));
+        Some((
+            Self { segments, width, teams },
+            segments.with_tables(&costs, problem, false, cycles),
+        ))
+    }
+}
+
+impl fmt::Display for Teams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.segments.describe(name(self.segments.transform.radices), f)?;
+        write!(f, ", {} lines wide", self.width)
+    }
+}

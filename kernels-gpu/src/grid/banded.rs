@@ -1,0 +1,317 @@
+//! Short sums at any rate and in any layout, as the product of two matrices.
+//!
+//! The [`Repeats`] of an output meet the same taps. A block lays the samples of many repeats side by
+//! side in shared memory. A warp takes [`GROUP`] neighbouring outputs, and lays their taps side by
+//! side too: a band, padded with zeros where one window reaches past another. A thread then does
+//! `GROUP * P` multiply-adds for one row of each.
+//!
+//! Zero times NaN is NaN. So a block that finds a sum not finite starts again, and skips the padding.
+
+use core::ops::Range;
+
+use super::lines::unravel;
+use super::phases::{AnyLines, Repeats};
+use crate::block::matrix::{Matrix, Walk, carry};
+use crate::block::signal::{Extent, for_outside, for_strided};
+use crate::{Number, Thread, View, unroll, unroll_array};
+
+/// The threads in a block.
+pub const THREADS: u32 = 256;
+
+/// The neighbouring outputs that a thread sums.
+pub const GROUP: usize = 8;
+
+/// The arguments of [`banded`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct BandedArguments<T> {
+    /// The lines. Those of one block take one filter.
+    pub any: AnyLines<T>,
+    /// Their repeats.
+    pub repeats: Repeats,
+    /// What a block takes.
+    pub tile: Tile,
+    /// Blocks go across the columns, then along a period, then over the repeats.
+    pub blocks: [u32; 3],
+}
+
+/// The part of a problem that one block takes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Tile {
+    /// The neighbouring lines.
+    pub width: u32,
+    /// The repeats of each. Together they are at most [`Tile::columns`].
+    pub runs: u32,
+    /// The groups of outputs of each repeat: 1, 2, 4 or 8.
+    pub groups: u32,
+    /// The samples of each repeat in shared memory at a time.
+    pub stage: u32,
+    /// The most of those that one group needs.
+    pub band: u32,
+}
+
+impl Tile {
+    /// The most repeats of all lines that a block with `groups` can sum.
+    pub const fn columns<T>(groups: u32) -> u32 {
+        THREADS / groups * 16 / size_of::<T>() as u32
+    }
+
+    const fn band_bytes<T>(&self) -> u32 {
+        self.band * (GROUP * size_of::<T>()) as u32
+    }
+
+    /// The shared memory of a block: the bands, then the samples, whose place the sums take.
+    pub const fn shared_bytes<T>(&self) -> u32 {
+        let outputs = self.groups * GROUP as u32;
+        let rows = if self.stage > outputs { self.stage } else { outputs };
+        self.groups * self.band_bytes::<T>()
+            + self.width * self.runs * (rows | 1) * size_of::<T>() as u32
+    }
+}
+
+/// A block's place in the problem.
+struct Block<'a, M, T> {
+    thread: M,
+    arguments: &'a BandedArguments<T>,
+    outer: u32,
+    first_column: u32,
+    first_output: u32,
+    first_repeat: u32,
+    /// Its outputs.
+    sums: Matrix,
+}
+
+/// Filters lines. `P` is the number of samples in 16 bytes.
+#[inline(always)]
+pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &BandedArguments<T>) {
+    let (BandedArguments { any, repeats, tile, .. }, block) =
+        (arguments, Block::new(thread, arguments));
+    let (warp, lane) = (thread.index() / 32, thread.index() % 32);
+    let (group, team) = (warp & (tile.groups - 1), warp >> tile.groups.trailing_zeros());
+    let band = thread.shared::<T>(group * tile.band_bytes::<T>());
+    let matrix = thread.shared::<T>(tile.groups * tile.band_bytes::<T>());
+    let (columns, first_column) = (block.sums.width * block.sums.runs, team * 32 * P as u32);
+    let is_live = group * (GROUP as u32) < block.sums.rows && first_column < columns;
+
+    // Rows count from the oldest sample of the block's first output.
+    let first = any.window(block.first_output.into()).first;
+    let window =
+        |output: u32| any.window((block.first_output + output.min(block.sums.rows - 1)).into());
+    let row_of = |output: u32| (window(output).first - first) as u32;
+    let (span, own) = (row_of(u32::MAX) + any.phases.reach(), group * GROUP as u32);
+    let rows = if repeats.advance == 0 { any.clip(first, span) } else { 0..span };
+    let needed = row_of(own)..row_of(own + GROUP as u32 - 1) + any.phases.reach();
+    // Each thread lays out taps of one output of its group.
+    let laid = window(own + lane % GROUP as u32);
+    let taps =
+        any.taps(thread, block.outer, block.first_column).offset(any.phases.row(laid).into());
+
+    let mut is_careful = false;
+    let sums = loop {
+        let mut sums = const { [[T::ZERO; P]; GROUP] };
+        for_strided(
+            rows.start,
+            rows.end,
+            tile.stage,
+            #[inline(always)]
+            |start| {
+                let stage = start..rows.end.min(start + tile.stage);
+                let (from, to) = (needed.start.max(stage.start), needed.end.min(stage.end));
+                let samples =
+                    Matrix { rows: stage.end - start, pitch: tile.stage | 1, ..block.sums };
+                if start > rows.start {
+                    thread.sync_block();
+                }
+                let terms = from.wrapping_sub((laid.first - first) as u32);
+                let share = [team * 32 + lane, THREADS >> tile.groups.trailing_zeros()];
+                lay_band(band, to.saturating_sub(from), share, taps, terms, laid.count);
+                block.load::<P>(&samples, matrix, first + i64::from(start));
+                thread.sync_block();
+                if is_live && from < to {
+                    let places = unroll_array!(k in 0..P => {
+                        let column = (first_column + lane + 32 * k as u32).min(columns - 1);
+                        matrix.offset((column * samples.pitch + from - start).into())
+                    });
+                    multiply(&mut sums, band, places, 0..to - from, is_careful);
+                }
+            },
+        );
+        let mut total = T::ZERO;
+        unroll!(r in 0..GROUP => unroll!(k in 0..P => total = total + sums[r][k]));
+        if !thread.sync_block_any(!total.is_finite()) || is_careful {
+            break sums;
+        }
+        is_careful = true;
+    };
+
+    unroll!(k in 0..P => if is_live && first_column + lane + 32 * (k as u32) < columns {
+        let place = matrix.offset(((first_column + lane + 32 * k as u32) * block.sums.pitch + own).into());
+        unroll!(r in 0..GROUP => place.store(r as u32, sums[r][k]));
+    });
+    thread.sync_block();
+    block.store::<P>(matrix);
+}
+
+/// Fills every `share[1]`-th place of `rows` rows of a band, from `share[0]` on. Row 0 holds term
+/// `first` of `count`, which may lie before the window.
+///
+/// Padding is minus zero, which no tap is once zero has been added to it.
+#[inline(always)]
+fn lay_band<T: Number>(
+    band: impl View<T>,
+    rows: u32,
+    share: [u32; 2],
+    taps: impl View<T>,
+    first: u32,
+    count: u32,
+) {
+    const IN_FLIGHT: usize = 8;
+    let end = rows * GROUP as u32;
+    for_strided(
+        share[0],
+        end,
+        IN_FLIGHT as u32 * share[1],
+        #[inline(always)]
+        |start| {
+            let place = |k: usize| start + k as u32 * share[1];
+            let term = |k: usize| first.wrapping_add(place(k) / GROUP as u32);
+            let values = unroll_array!(k in 0..IN_FLIGHT => taps.look_up::<1>(term(k).min(count.max(1) - 1))[0]);
+            unroll!(k in 0..IN_FLIGHT => if place(k) < end {
+                band.store(place(k), if term(k) < count { values[k] + T::ZERO } else { -T::ZERO });
+            });
+        },
+    );
+}
+
+/// Adds the products of these `rows` of the band and of the thread's columns.
+#[inline(always)]
+fn multiply<T: Number, const P: usize>(
+    sums: &mut [[T; P]; GROUP],
+    band: impl View<T>,
+    columns: [impl View<T>; P],
+    rows: Range<u32>,
+    is_careful: bool,
+) {
+    macro_rules! step {
+        ($row:expr, $counts:expr) => {{
+            let samples = unroll_array!(k in 0..P => columns[k].load($row));
+            unroll!(first in 0..GROUP => if first % P == 0 {
+                let taps = band.load_array::<P>($row * GROUP as u32 + first as u32);
+                unroll!(r in 0..P => if $counts(taps[r]) {
+                    unroll!(k in 0..P => sums[first + r][k] = samples[k].fma(taps[r], sums[first + r][k]));
+                });
+            });
+        }};
+    }
+    if is_careful {
+        for_strided(
+            rows.start,
+            rows.end,
+            1,
+            #[inline(always)]
+            |row| step!(row, |tap: T| tap.part(0) != (-T::ZERO).part(0)),
+        );
+    } else {
+        unroll!(row in rows, by 4 => step!(row, |_| true));
+    }
+}
+
+impl<'a, M: Thread, T: Number> Block<'a, M, T> {
+    #[inline(always)]
+    fn new(thread: M, arguments: &'a BandedArguments<T>) -> Self {
+        let BandedArguments { any, repeats, tile, blocks } = arguments;
+        let (rest, across) = unravel(thread.block(), blocks[0]);
+        let (rest, along) = unravel(rest, blocks[1]);
+        let (outer, set) = unravel(rest, blocks[2]);
+        let outputs = tile.groups * GROUP as u32;
+        let (first_column, first_output, first_repeat) =
+            (across * tile.width, along * outputs, set * tile.runs);
+        let sums = Matrix {
+            width: tile.width.min(any.inner - first_column),
+            runs: tile.runs.min(repeats.count - first_repeat),
+            rows: outputs.min(repeats.period - first_output),
+            pitch: outputs | 1,
+        };
+        Self { thread, arguments, outer, first_column, first_output, first_repeat, sums }
+    }
+
+    /// A walk's line, and the distance between its elements, in lines and along one. The last number
+    /// is how far its first lies past the block's first row, with periods `period` long.
+    #[inline(always)]
+    fn trace(&self, walk: &Walk, period: u32) -> (u32, [u32; 2], i64) {
+        let repeats = &self.arguments.repeats;
+        let (line, periods) = repeats.locate(self.outer, self.first_repeat + walk.first[0]);
+        let steps = if repeats.advance == 0 {
+            walk.step
+        } else {
+            [0, walk.step[0] * period + walk.step[1]]
+        };
+        (line, steps, periods * i64::from(period) + i64::from(walk.first[1]))
+    }
+
+    /// Fills `samples` with the extended signal, from index `first` of the first repeat on.
+    #[inline(always)]
+    fn load<const P: usize>(&self, samples: &Matrix, memory: M::Shared<T>, first: i64) {
+        let BandedArguments { any, repeats, .. } = self.arguments;
+        samples.walks(
+            self.thread,
+            4 * P as u32,
+            #[inline(always)]
+            |walk| {
+                let (line, [lines, step], past) = self.trace(&walk, repeats.advance);
+                let signal = any.signal(self.thread, line, self.first_column + walk.across);
+                let (mut first, to) = (first + past, memory.offset(walk.places[0].into()));
+                if step == 0 {
+                    // All its elements lie at one index, so the edge rule is asked once.
+                    first = signal.extent.source(first).unwrap_or(-1);
+                }
+                let inside = match step {
+                    0 => 0..if first < 0 { 0 } else { walk.count },
+                    _ => signal.extent.inside(first, step, walk.count),
+                };
+                let distance =
+                    i64::from(lines) * any.lines.input.outer + i64::from(step) * signal.stride;
+                let from = signal.at(first).offset(i64::from(inside.start) * distance);
+                let place = |n: u32| to.offset((n * walk.places[1]).into());
+                carry::<T, P>(
+                    inside.end - inside.start,
+                    (from, distance),
+                    (place(inside.start), walk.places[1].into()),
+                );
+                for_outside(&inside, walk.count, 0, 1, |n| {
+                    place(n).store(0, signal.extended(first + i64::from(n) * i64::from(step)));
+                });
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn store<const P: usize>(&self, memory: M::Shared<T>) {
+        let BandedArguments { any: AnyLines { lines, .. }, repeats, .. } = self.arguments;
+        self.sums.walks(
+            self.thread,
+            4 * P as u32,
+            #[inline(always)]
+            |walk| {
+                let (line, steps, past) = self.trace(&walk, repeats.period);
+                let (first, output) = (i64::from(self.first_output) + past, &lines.output);
+                let count = Extent { samples: lines.length, ..lines.extent }
+                    .inside(first, steps[1], walk.count)
+                    .end;
+                let to = output.line(
+                    self.thread,
+                    line.into(),
+                    i64::from(self.first_column + walk.across) + first * output.along,
+                );
+                let distance =
+                    i64::from(steps[0]) * output.outer + i64::from(steps[1]) * output.along;
+                carry::<T, P>(
+                    count,
+                    (memory.offset(walk.places[0].into()), walk.places[1].into()),
+                    (to, distance),
+                );
+            },
+        );
+    }
+}

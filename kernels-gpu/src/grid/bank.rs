@@ -1,0 +1,67 @@
+//! Overlap-save for a bank: a block transforms its segment once, and inverts it for each of its filters.
+
+use super::lines::{Filters, unravel};
+use super::overlap_save::{self, Cut, begin_segment, store_segment};
+use crate::block::fft::{Radices, Seat, Transform};
+use crate::block::segment::Packed;
+use crate::block::signal::for_strided;
+use crate::{Complex, Number, Span, Thread};
+
+/// The arguments of [`bank`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct BankArguments<T: Number> {
+    /// One row of samples, and a row of outputs for each filter.
+    pub cut: Cut<T>,
+    /// The spectra.
+    pub spectra: Filters<Complex<T::Real>>,
+    /// The table that [`Radices::twiddles`] describes.
+    pub twiddles: Span<Complex<T::Real>>,
+    /// The number of filters, and how many of them a block takes.
+    pub filters: [u32; 2],
+}
+
+/// The shared memory of a block: that of a single filter, then the bins that all filters weigh.
+pub const fn shared_bytes<T: Packed>(radices: Radices) -> u32 {
+    overlap_save::shared_bytes::<T>(radices)
+        + radices.shared_bytes(size_of::<Complex<T::Real>>() as u32)
+}
+
+/// Filters one row many times, by transforms of `A * B * C` points, `P` of which fill 16 bytes.
+#[inline(always)]
+pub fn bank<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    arguments: &BankArguments<T>,
+) {
+    let &BankArguments { ref cut, ref spectra, twiddles, filters: [filters, each] } = arguments;
+    let radices = Transform::<M, T, A, B, C>::RADICES;
+    let seat = Seat { points: thread.shared(0), index: thread.index() };
+    let transform = Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
+    let (group, index) = unravel(thread.block(), cut.transforms);
+    let segment =
+        |filter| cut.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads());
+    let masks = overlap_save::masks::<M, T>(thread, radices);
+    let bins = thread.shared(overlap_save::shared_bytes::<T>(radices));
+
+    let screened = begin_segment(thread, &transform, &segment(0), 0, masks, || ());
+    transform.keep::<P>(bins);
+    for_strided(
+        group * each,
+        filters.min((group + 1) * each),
+        1,
+        #[inline(always)]
+        |filter| {
+            // The last pass of the filter before may still be reading the points.
+            thread.sync_block();
+            let points = transform.weigh_kept::<P>(bins, spectra.of(thread, filter.into()));
+            store_segment(&segment(filter), points, screened.then_some(masks));
+        },
+    );
+}

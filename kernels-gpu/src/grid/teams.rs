@@ -1,0 +1,117 @@
+//! Overlap-save with several transforms to a block, for lines that are interleaved or short.
+//!
+//! A *team* of threads does each transform. For the first and last pass, which touch device memory,
+//! neighbouring threads belong to the teams of neighbouring lines, so a warp reads whole sectors.
+//! For the passes between, they belong to one team. Barriers lie between those passes anyway.
+//!
+//! Up-sampling is a bank of `up` phases, whose outputs interleave like channels.
+
+use super::lines::unravel;
+use super::overlap_save::{Cut, begin_segment, store_segment};
+use super::phases::{Phases, divide};
+use crate::block::fft::{Radices, Seat, Transform};
+use crate::block::segment::{Packed, Segment};
+use crate::{Complex, Number, Span, Thread, View};
+
+/// The largest block.
+pub const THREADS: u32 = 512;
+
+/// The arguments of [`teams`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TeamsArguments<T: Number> {
+    /// The lines, and the transforms of each phase of each.
+    pub cut: Cut<T>,
+    /// The spectra. Every phase has a tap.
+    pub spectra: Phases<Complex<T::Real>>,
+    /// The table that [`Radices::twiddles`] describes.
+    pub twiddles: Span<Complex<T::Real>>,
+    /// The number of columns.
+    pub inner: u32,
+    /// The transforms in all. They go across the columns, over the phases, then along the lines.
+    pub transforms: u32,
+    /// The teams whose threads alternate. It divides the teams in a block.
+    pub width: u32,
+}
+
+/// The shared memory of a team's points, padded so that alternating teams meet different banks.
+const fn team_bytes<T: Packed>(radices: Radices, width: u32) -> u32 {
+    let point = size_of::<Complex<T::Real>>() as u32;
+    radices.shared_bytes(point) + (128 / width).next_multiple_of(16) % 128
+}
+
+/// The shared memory of a block: the points, then a word for each thread and half of its segment.
+pub const fn shared_bytes<T: Packed>(radices: Radices, width: u32, teams: u32) -> u32 {
+    teams * (team_bytes::<T>(radices, width) + radices.threads() * T::PER_POINT * 4)
+}
+
+/// Filters lines by transforms of `A * B * C` points, `P` of which fill 16 bytes.
+#[inline(always)]
+pub fn teams<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    arguments: &TeamsArguments<T>,
+) {
+    let &TeamsArguments { ref cut, ref spectra, twiddles, inner, transforms, width } = arguments;
+    let (radices, lines) = (Transform::<M, T, A, B, C>::RADICES, &cut.lines);
+    let (size, bytes) = (radices.threads(), team_bytes::<T>(radices, width.max(1)));
+    let teams = thread.block_size() / size;
+    let (rest, across) = unravel(thread.index(), width);
+    let roles = [
+        (rest / size * width + across, rest % size),
+        (thread.index() / size, thread.index() % size),
+    ];
+    let seat = |(team, index)| Seat { points: thread.shared(team * bytes), index };
+    let transform = Transform::<M, T, A, B, C>::new(
+        thread,
+        [seat(roles[0]), seat(roles[1])],
+        thread.global(twiddles),
+    );
+
+    // A team past the last does the last transform again, and stores nothing.
+    let number = |team: u32| thread.block() * teams + team;
+    let locate = |team: u32| {
+        let (rest, column) = unravel(number(team).min(transforms - 1), inner);
+        let (rest, phase) = divide(rest.into(), spectra.up.into());
+        (unravel(rest as u32, cut.transforms), phase as i64, i64::from(column))
+    };
+    let ((outer, index), phase, column) = locate(roles[0].0);
+    let (window, first) =
+        (spectra.window(lines.origin + phase), i64::from(index) * i64::from(cut.step));
+    let length =
+        divide((lines.length + i64::from(spectra.up) - 1 - phase) as u64, spectra.up.into()).0
+            as i64;
+    let along = i64::from(spectra.up) * lines.output.along;
+    let segment = Segment {
+        signal: lines.column(thread, outer.into(), column),
+        first_sample: window.first + first,
+        output: lines.output.line(
+            thread,
+            outer.into(),
+            first * along + phase * lines.output.along + column,
+        ),
+        along,
+        outputs: if number(roles[0].0) < transforms {
+            (length - first).max(0).min(cut.step.into()) as u32
+        } else {
+            0
+        },
+        taps: window.count,
+        position: roles[0].1,
+        stride: size,
+    };
+    let masks = thread.shared::<u32>(teams * bytes).offset((thread.index() * T::PER_POINT).into());
+    let screened = begin_segment(thread, &transform, &segment, roles[0].0 * bytes, masks, || ());
+
+    let ((outer, _), phase, column) = locate(roles[1].0);
+    let row = spectra.row(spectra.window(lines.origin + phase));
+    let points =
+        transform.convolve::<P>(spectra.of(thread, outer.into(), column).offset(row.into()));
+    store_segment(&segment, points, screened.then_some(masks));
+}
