@@ -6,10 +6,12 @@
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::column::{self, ColumnArguments, column};
+use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
-use crate::grid::folded::{self, FoldedArguments, decimate, thin};
+use crate::grid::folded::{self, FoldedArguments, TotalArguments, slide, thin, total};
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{OverlapSaveArguments, overlap_save};
+use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::simple::{SimpleArguments, simple};
@@ -32,6 +34,8 @@ pub type BySize<A> = &'static [(Radices, &'static Kernel<A>)];
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct DirectKernels<T: 'static, H: 'static> {
     pub direct: &'static Kernel<DirectArguments<T, H>>,
+    pub decimate: &'static Kernel<DecimateArguments<T, H>>,
+    pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub column: &'static Kernel<ColumnArguments<T, H>>,
     pub separable: &'static Kernel<SeparableArguments<T, H>>,
     pub any: &'static AnyKernels<H>,
@@ -43,8 +47,10 @@ pub struct DirectKernels<T: 'static, H: 'static> {
 pub struct AnyKernels<T: 'static> {
     pub simple: &'static Kernel<SimpleArguments<T>>,
     pub banded: &'static Kernel<BandedArguments<T>>,
-    pub decimate: &'static Kernel<FoldedArguments<T>>,
+    pub slide: &'static Kernel<FoldedArguments<T>>,
     pub thin: &'static Kernel<FoldedArguments<T>>,
+    pub interleave: &'static Kernel<InterleaveArguments<T>>,
+    pub total: &'static Kernel<TotalArguments<T>>,
 }
 
 /// The kernels that do not depend on the type of the taps.
@@ -72,31 +78,35 @@ pub struct TableKernels<R: 'static> {
 }
 
 macro_rules! any_kernels {
-    ($($set:ident: $T:ty, $P:literal to a vector => $simple:ident $banded:ident $decimate:ident $thin:ident;)*) => {$(
+    ($($set:ident: $T:ty, $P:literal to a vector => $simple:ident $banded:ident $slide:ident $thin:ident $total:ident $interleave:ident;)*) => {$(
         kernels! {
-            static $simple: SimpleArguments<$T> = simple, threads = 256, resident = 4;
+            static $simple: SimpleArguments<$T> = simple, threads = 256, resident = if $P == 1 { 3 } else { 4 };
             static $banded: BandedArguments<$T> = banded::<_, _, $P>, threads = banded::THREADS, resident = 2;
-            static $decimate: FoldedArguments<$T> = decimate::<_, _, $P>, threads = folded::THREADS, resident = 3;
-            static $thin: FoldedArguments<$T> = thin::<_, _, $P>, threads = folded::THREADS, resident = 3;
+            static $slide: FoldedArguments<$T> = slide::<_, _, $P>, threads = folded::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
+            static $thin: FoldedArguments<$T> = thin::<_, _, $P>, threads = folded::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
+            static $interleave: InterleaveArguments<$T> = interleave, threads = 256;
+            static $total: TotalArguments<$T> = total, threads = folded::THREADS, resident = 8;
         }
 
         #[cfg(not(target_arch = "nvptx64"))]
         static $set: AnyKernels<$T> =
-            AnyKernels { simple: &$simple, banded: &$banded, decimate: &$decimate, thin: &$thin };
+            AnyKernels { simple: &$simple, banded: &$banded, slide: &$slide, thin: &$thin, total: &$total, interleave: &$interleave };
     )*};
 }
 
 any_kernels! {
-    ANY_F32: f32, 4 to a vector => SIMPLE_F32 BANDED_F32 DECIMATE_F32 THIN_F32;
-    ANY_F64: f64, 2 to a vector => SIMPLE_F64 BANDED_F64 DECIMATE_F64 THIN_F64;
-    ANY_C32: C32, 2 to a vector => SIMPLE_C32 BANDED_C32 DECIMATE_C32 THIN_C32;
-    ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 DECIMATE_C64 THIN_C64;
+    ANY_F32: f32, 4 to a vector => SIMPLE_F32 BANDED_F32 SLIDE_F32 THIN_F32 TOTAL_F32 INTERLEAVE_F32;
+    ANY_F64: f64, 2 to a vector => SIMPLE_F64 BANDED_F64 SLIDE_F64 THIN_F64 TOTAL_F64 INTERLEAVE_F64;
+    ANY_C32: C32, 2 to a vector => SIMPLE_C32 BANDED_C32 SLIDE_C32 THIN_C32 TOTAL_C32 INTERLEAVE_C32;
+    ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 SLIDE_C64 THIN_C64 TOTAL_C64 INTERLEAVE_C64;
 }
 
 macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $column:ident $separable:ident;)*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
+            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = 6;
+            static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
         }
@@ -104,17 +114,17 @@ macro_rules! direct_kernels {
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: DirectKernels<$T, $H> =
-            DirectKernels { direct: &$direct, column: &$column, separable: &$separable, any: &$any };
+            DirectKernels { direct: &$direct, decimate: &$decimate, polyphase: &$polyphase, column: &$column, separable: &$separable, any: &$any };
     )*};
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 COLUMN_F32 SEPARABLE_F32;
-    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 COLUMN_F64 SEPARABLE_F64;
-    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 COLUMN_C32 SEPARABLE_C32;
-    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 COLUMN_C64 SEPARABLE_C64;
-    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
-    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64;
+    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32;
+    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64;
+    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
+    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
 }
 
 /// The points in 16 bytes.
@@ -125,9 +135,9 @@ const fn per_vector<T: Number>() -> usize {
 macro_rules! table_kernels {
     ($($set:ident: $R:ty => $arrange:ident { $($analyse:ident = $a:literal x $b:literal x $c:literal;)* })*) => {$(
         kernels! {
-            static $arrange: ArrangeArguments<$R> = arrange, threads = tables::THREADS, resident = 4;
+            static $arrange: ArrangeArguments<$R> = arrange, threads = tables::THREADS, resident = 3;
             $(static $analyse: AnalyseArguments<$R> = analyse::<_, _, $a, $b, $c, { per_vector::<$R>() }>,
-                threads = $b * $c, resident = if $b * $c > 128 { 1 } else { 384 / ($b * $c as u32).next_multiple_of(32) };)*
+                threads = $b * $c, resident = if $a * size_of::<$R>() > 128 { 1 } else { 512 / ($b * $c as u32).next_multiple_of(32) };)*
         }
 
         #[cfg(not(target_arch = "nvptx64"))]

@@ -87,14 +87,20 @@ pub fn assert_warm_calls_allocate_nothing(device: &Device, mut work: impl FnMut(
 /// Every way to queue work, and to push a chunk, by both methods.
 pub fn assert_warm_card_allocates_nothing(card: &Device) {
     let signal = noise::<f32>(1 << 14, 1);
-    for (taps, method, kernel) in
-        [(9, Method::Direct, "direct"), (500, Method::Fft, "points"), (40_000, Method::Fft, "-pass-")]
-    {
+    for (taps, method, kernel) in [
+        (9, Method::Direct, "direct"),
+        (500, Method::Fft, "points"),
+        (40_000, Method::Fft, "-pass-"),
+    ] {
         let device = card.with_memory_budget(usize::MAX);
         let input = DeviceBuffer::from_slice(&device, &signal).unwrap();
         let (mut output, mut on_host) =
             (DeviceBuffer::zeroed(&device, signal.len()).unwrap(), signal.clone());
-        let fir = Fir::new(&noise::<f32>(taps, 2)).unwrap().edge(Edge::Nearest).mode(Mode::Causal).method(method);
+        let fir = Fir::new(&noise::<f32>(taps, 2))
+            .unwrap()
+            .edge(Edge::Nearest)
+            .mode(Mode::Causal)
+            .method(method);
         let (plan, separable) =
             (fir.plan(&device).unwrap(), Separable::new(&fir, &fir, &device).unwrap());
         let explanation = plan.explain(signal.len()).unwrap().to_string();
@@ -181,8 +187,12 @@ fn a_design_or_a_transform_too_large_for_memory_is_an_error() {
     assert!(out_of_memory(gaussian(125.0, 4.0).map(drop)));
 
     // What is set aside for the transforms' own tables: four times 1024 points of 16 bytes.
-    let plan =
-        Fir::new(&[1.0; 1000]).unwrap().edge(Edge::Wrap).method(Method::Fft).plan::<f32>(&Device::cpu()).unwrap();
+    let plan = Fir::new(&[1.0; 1000])
+        .unwrap()
+        .edge(Edge::Wrap)
+        .method(Method::Fft)
+        .plan::<f32>(&Device::cpu())
+        .unwrap();
     assert!(plan.explain(9).unwrap().to_string().contains("1024 points"));
     REFUSAL.set(Some((4 * 1024 * 16, 0)));
     assert!(out_of_memory(plan.apply(&[1.0; 9]).map(drop)));

@@ -109,7 +109,7 @@ fn every_kernel_takes_any_batch_of_interleaved_lines<T: Value>() {
 
             let fir = fir_of(&cases, false);
             let plain = check(&fir, only("simple"), &input, &expected).unwrap();
-            for kernel in ["banded", "decimate", "thin", "column"] {
+            for kernel in ["banded", "decimate", "slide", "thin", "column", "polyphase"] {
                 if let Some(found) = check(&fir, only(kernel), &input, &expected) {
                     assert_same_bits(&found, &plain, kernel);
                 }

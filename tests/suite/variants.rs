@@ -118,9 +118,11 @@ fn row_kernels_take_every_length_around_a_tile<T: Value>() {
     for (kernel, up, down, tile) in [
         ("simple", 1, 1, 256),
         ("direct", 1, 1, 640),
-        ("decimate", 1, 7, 32),
+        ("decimate", 1, 7, 192),
+        ("slide", 1, 7, 32),
         ("thin", 2, 25, 16),
         ("banded", 2, 3, 512),
+        ("polyphase", 2, 3, 1024),
     ] {
         let tile = if kernel == "simple" { tile } else { tile * vector::<T>() };
         for boundary in [0, tile / 4, tile, 2 * tile] {
@@ -191,7 +193,13 @@ fn rate_kernels_take_any_factors<T: Value>() {
     for (seed, (down, taps)) in decimations.into_iter().enumerate() {
         for seed in [2 * seed, 2 * seed + 1] {
             check(
-                if down < 6 { "banded" } else { "decimate" },
+                if down < 6 {
+                    "banded"
+                } else if seed % 4 < 2 && down < 128 {
+                    "decimate"
+                } else {
+                    "slide"
+                },
                 &Case { down, mode: Mode::Full, ..case::<T>(taps, seed) },
                 &noise::<T>(40 * down, 4),
             );
@@ -217,10 +225,15 @@ fn summing_kernels_give_the_same_bits<T: Value>() {
         ("direct", 1, 1, 45),
         ("column", 1, 1, 45),
         ("decimate", 1, 11, 45),
+        ("decimate", 1, 6, 3 * long),
+        ("slide", 1, 11, 45),
+        ("slide", 1, 131, 700),
+        ("thin", 1, 300, 700),
         ("thin", 1, 11, 45),
         ("thin", 2, 27, 100),
         ("banded", 1, 2, long),
         ("banded", 5, 3, 45),
+        ("polyphase", 5, 3, 45),
     ];
     for (kernel, up, down, taps) in kernels {
         let case = Case { up, down, ..case::<T>(taps, 2) };
@@ -393,7 +406,9 @@ fn smaller_cards_get_recipes_that_fit<T: Value>() {
 
 /// Runs each kernel that can be forced, on each layout and rate that it takes.
 fn launch_all<T: Value>(simulator: &Device) {
-    let settings = [0, 1].into_iter().flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 3, 1)]);
+    let settings = [0, 1]
+        .into_iter()
+        .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
     for (seed, up, down) in settings {
         let case = Case { up, down, ..case::<T>(5, seed) };
         // The inner passes of longer transforms are the kernels of shorter ones.

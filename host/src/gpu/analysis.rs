@@ -47,26 +47,41 @@ pub(super) fn arrange(
     up: usize,
     table: Rows,
 ) -> Result<()> {
-    let reals = table.count * table.pitch * table.parts;
+    let reals = table.count * table.len * table.parts;
+    let bytes = |len: usize| (len * table.parts * real_bytes) as u64;
+    let writes = [Footprint::exact(
+        table.address,
+        bytes(table.len),
+        [(1, 0), (table.count as u64, bytes(table.pitch))],
+    )];
     let shape = shape(&[reals.div_ceil(THREADS as usize * EACH)], THREADS, 0)?;
     macro_rules! with {
         ($kernels:ident) => {{
             let arguments = ArrangeArguments {
                 source: taps.source(correlate),
-                table: Span::new(table.address, reals as u64),
-                shape: [table.count / taps.count, table.pitch, table.parts].map(|len| len as u32),
+                table: table.source(false).span,
+                pitch: (table.pitch * table.parts) as i64,
+                reals: reals as u64,
+                shape: [table.count / taps.count, table.len, table.parts].map(|len| len as u32),
                 up: up as u32,
                 reverses: !correlate,
             };
-            launcher.launch(
-                $kernels.tables.arrange,
-                shape,
-                &arguments,
-                &[Footprint::of(arguments.table)],
-            )
+            launcher.launch($kernels.tables.arrange, shape, &arguments, &writes)
         }};
     }
     if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
+}
+
+/// Copies rows of reals between two addresses, each with its pitch. A kernel starts sooner than the
+/// driver's copy does.
+pub(crate) fn copy_rows(
+    launcher: Launcher<'_>,
+    real_bytes: usize,
+    [count, len]: [usize; 2],
+    places: [(u64, usize); 2],
+) -> Result<()> {
+    let [from, to] = places.map(|(address, pitch)| Rows { address, count, len, pitch, parts: 1 });
+    if count * len == 0 { Ok(()) } else { arrange(launcher, real_bytes, from, true, 1, to) }
 }
 
 /// Copies `len` reals from the first address to complex numbers at the second.

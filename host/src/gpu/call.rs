@@ -10,7 +10,7 @@ use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Shape, Span};
 use super::sizes::{rounded, vector};
 use super::taps::Tables;
 use crate::error::Result;
-use crate::problem::{Edge, Part, Problem, Strides};
+use crate::problem::{Edge, Part, Problem, Strides, parts};
 use crate::runtime::{Facts, Launcher};
 
 /// All that a recipe is launched with.
@@ -42,6 +42,10 @@ impl Ahead {
     /// with 16 KiB, and 0.91 with 80.
     pub const NEAR: Self = Self(16 << 10);
 
+    /// For one that has much to work out before its own loads. short-rows-64-31 takes 1.64 floors
+    /// without, 1.48 with 1 KiB, and 1.76 with 12.
+    pub const OWN: Self = Self(1 << 10);
+
     /// For one that does so when its own samples have come. f32-1024 takes 1.23 copies without,
     /// 1.16 with 24 KiB, 1.11 with 44 to 68, and 1.21 with 90.
     pub const FAR: Self = Self(52 << 10);
@@ -60,6 +64,18 @@ impl Call<'_> {
     /// The outputs in these ranges of `outer`, `length` and `inner`.
     pub fn part(&self, ranges: [Range<usize>; 3]) -> Self {
         self.at(self.problem.part(ranges))
+    }
+
+    /// Its parts of at most that shape.
+    pub fn parts(&self, most: [usize; 3]) -> impl Iterator<Item = Self> {
+        let Problem { outer, length, inner, .. } = self.problem;
+        parts(outer, most[0]).flat_map(move |outer| {
+            parts(length, most[1]).flat_map(move |along| {
+                let outer = outer.clone();
+                parts(inner, most[2])
+                    .map(move |inner| self.part([outer.clone(), along.clone(), inner]))
+            })
+        })
     }
 
     pub fn at(&self, Part { problem, offsets: [input, output] }: Part) -> Self {
@@ -89,11 +105,36 @@ impl Call<'_> {
         Lines { lookahead, ..lines }
     }
 
-    /// Its lines as [`Problem::of_tap_type`] has them, and their taps.
-    pub fn any_lines<H: Plain>(&self) -> Result<AnyLines<H>> {
+    /// Its lines and each block's share of them, for [`Lines::sweep`]. It takes `together` neighbouring
+    /// blocks to cover a stretch of the input without gaps.
+    pub fn swept<T: Plain>(&self, ahead: Ahead, blocks: u32, together: usize) -> (Lines<T>, u32) {
+        let (lines, Problem { filter, samples, length, .. }) = (self.lines::<T>(), self.problem);
+        let (all, facts) = (lines.input.span.len() as f64, self.facts());
+        let read = self.problem.lines() as f64
+            * filter.span(length).min(length.saturating_mul(filter.reach())).min(samples) as f64;
+        let share = (all / f64::from(blocks)).ceil();
+        let stretch = share * together as f64;
+        if !(0.8..=1.0).contains(&(read / all))
+            || stretch * size_of::<T>() as f64 > facts.l2_bytes as f64 / 8.0
+        {
+            return (lines, 0);
+        }
+        // Where most of the traffic is outputs, the same distance is more blocks ahead.
+        let ahead = Ahead(
+            (ahead.0 as f64 * (2.0 * all / (all + self.problem.outputs() as f64)).min(1.0)) as u64,
+        );
+        (Lines { lookahead: ahead.samples::<T>(facts) + stretch as i64, ..lines }, share as u32)
+    }
+
+    /// Its lines as [`Problem::of_tap_type`] has them, and their taps. The arguments are as for [`Call::swept`].
+    pub fn any_lines<H: Plain>(&self, blocks: u32, together: usize) -> Result<AnyLines<H>> {
         let (filter, problem) = (&self.problem.filter, self.problem.of_tap_type());
+        let (lines, share) = Self { problem, ..*self }.swept(Ahead::OWN, blocks, together);
+        // A block with more loads it over several rounds, and much would leave the cache before those.
+        let share = if share as usize * size_of::<H>() > 64 << 10 { 0 } else { share };
         Ok(AnyLines {
-            lines: Self { problem, ..*self }.lines(),
+            lines,
+            share,
             phases: self.tables.phases(&problem)?,
             second_fill: rounded(filter.fill().im.into()),
             inner: problem.inner as u32,

@@ -23,7 +23,7 @@ mod tuning;
 mod twiddles;
 mod workspace;
 
-pub(crate) use analysis::widen;
+pub(crate) use analysis::{copy_rows, widen};
 pub(crate) use filter::{GpuFilter, Needs};
 #[cfg(feature = "unstable")]
 pub(crate) use kernels::names as kernel_names;

@@ -11,7 +11,7 @@ use firnace_kernels::block::segment::Packed;
 use super::call::Call;
 use super::kernels::{ByPhase, Family, InPlace, Kernels, Offer, Staged, cheapest};
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Method, Problem, parts};
+use crate::problem::{Filter, Method, Problem};
 
 /// A display's watchdog allows about two seconds. Estimates may be several times too low.
 const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
@@ -57,10 +57,7 @@ impl Recipe {
         if kernels.facts.watchdog {
             launches = launches.max((recipe.microseconds / WATCHDOG_MICROSECONDS).ceil() as usize);
         }
-        for most in &mut recipe.most {
-            let cuts = launches.clamp(1, *most);
-            (*most, launches) = (most.div_ceil(cuts), launches.div_ceil(cuts));
-        }
+        recipe.most = problem.cut_in(launches);
         Ok(recipe)
     }
 
@@ -82,20 +79,11 @@ impl Recipe {
         kernels: &Kernels<T, H>,
         call: &Call<'_>,
     ) -> Result<()> {
-        let Problem { outer, length, inner, .. } = call.problem;
-        for outer in parts(outer, self.most[0]) {
-            for along in parts(length, self.most[1]) {
-                for inner in parts(inner, self.most[2]) {
-                    let part = call.part([outer.clone(), along.clone(), inner]);
-                    match &self.way {
-                        Way::InPlace(recipe) => recipe.launch(kernels, &part)?,
-                        Way::Staged(recipe) => recipe.launch(kernels, &part)?,
-                        Way::ByPhase(recipe) => recipe.launch(kernels, &part)?,
-                    }
-                }
-            }
-        }
-        Ok(())
+        call.parts(self.most).try_for_each(|part| match &self.way {
+            Way::InPlace(recipe) => recipe.launch(kernels, &part),
+            Way::Staged(recipe) => recipe.launch(kernels, &part),
+            Way::ByPhase(recipe) => recipe.launch(kernels, &part),
+        })
     }
 }
 

@@ -7,11 +7,15 @@ use std::sync::Arc;
 
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
 use firnace_kernels::grid::phases::Phases;
-use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64};
-use firnace_kernels::{Complex, Real, Span};
+use firnace_kernels::grid::polyphase::InterleaveArguments;
+use firnace_kernels::variants::{
+    C32_BY_C32, C64_BY_C64, F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64,
+};
+use firnace_kernels::{Complex, Footprint, Real, Span};
 
 use super::analysis::{Analysis, Rows, arrange};
 use super::cache::Cache;
+use super::sizes::shape;
 use super::transform::Transform;
 use super::twiddles::Twiddles;
 use crate::error::{Error, Result};
@@ -42,6 +46,7 @@ pub(super) struct Tables {
     /// Without them, [`Tables::replace`] comes before any call.
     host: Option<Arc<Bytes>>,
     taps: Cache<()>,
+    interleaved: Cache<()>,
     spectra: Cache<Spectra>,
     pub twiddles: Twiddles,
 }
@@ -49,7 +54,15 @@ pub(super) struct Tables {
 impl Tables {
     pub fn new(allocator: Allocator, filter: Filter, host: Option<Arc<Bytes>>) -> Self {
         let twiddles = Twiddles::new(allocator.clone());
-        Self { allocator, filter, host, taps: Cache::new(), spectra: Cache::new(), twiddles }
+        Self {
+            allocator,
+            filter,
+            host,
+            taps: Cache::new(),
+            interleaved: Cache::new(),
+            spectra: Cache::new(),
+            twiddles,
+        }
     }
 
     /// The device memory that the table of taps takes, with the copy that it is made from.
@@ -67,6 +80,7 @@ impl Tables {
     ) -> Result<()> {
         let table = self.taps.get((), || self.allocator.allocate(self.table_bytes()))?;
         self.arrange(launcher, self.given(address, pitch), correlate, table)?;
+        self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
         self.spectra.for_each(|spectra, address| self.transform(launcher, table, spectra, address))
     }
 
@@ -77,6 +91,17 @@ impl Tables {
 
     pub fn phases<H: Copy>(&self, problem: &Problem) -> Result<Phases<H>> {
         Ok(self.select(self.table()?, pitch(&self.filter), problem.filter.skipped, problem))
+    }
+
+    /// The taps with a column for each phase, of which there must be `up`.
+    pub fn interleaved<H: Copy>(&self, problem: &Problem) -> Result<Filters<H>> {
+        let table = self.table()?;
+        let address = self.interleaved.get((), || {
+            let memory = self.allocator.allocate(self.table_bytes())?;
+            self.interleave(self.launcher()?, table, memory.address())?;
+            Ok(memory)
+        })?;
+        Ok(self.select(address, pitch(&self.filter), 0, problem).filters)
     }
 
     /// The spectra that correlate with the reversed taps, in the order that `transform` leaves its bins in.
@@ -154,8 +179,34 @@ impl Tables {
         correlate: bool,
         table: u64,
     ) -> Result<()> {
-        let table = self.arranged(table, self.filter.reach());
+        let table = self.arranged(table, pitch(&self.filter));
         arrange(launcher, self.filter.real_bytes, taps, correlate, self.filter.up, table)
+    }
+
+    fn interleave(&self, launcher: Launcher<'_>, table: u64, address: u64) -> Result<()> {
+        let mut all = Problem::dense(self.filter, [self.filter.count, 1, 1], 0, 1);
+        all.filters.per_outer = 1;
+        macro_rules! with {
+            ($kernels:ident) => {{
+                let (kernel, phases) =
+                    ($kernels.any.interleave, self.select(table, pitch(&self.filter), 0, &all));
+                let (table, threads) =
+                    (Span::new(address, phases.filters.span.len()), kernel.max_threads());
+                let shape = shape(&[table.len().div_ceil(threads.into()) as usize], threads, 0)?;
+                launcher.launch(
+                    kernel,
+                    shape,
+                    &InterleaveArguments { phases, table },
+                    &[Footprint::of(table)],
+                )
+            }};
+        }
+        match (self.filter.real_bytes, self.filter.tap_parts) {
+            (4, 1) => with!(F32_BY_F32),
+            (4, _) => with!(C32_BY_C32),
+            (_, 1) => with!(F64_BY_F64),
+            _ => with!(C64_BY_C64),
+        }
     }
 
     fn transform(
@@ -199,6 +250,7 @@ impl Tables {
             down: down as u32,
             taps: [len / up, len % up].map(|taps| taps as u32),
             fold: filter.fold() as u32,
+            bundle: filter.bundle() as u32,
         }
     }
 }

@@ -82,6 +82,12 @@ impl Filter {
         }
     }
 
+    /// The chains that are added up together, so that blocks can share a very long sum.
+    pub fn bundle(&self) -> usize {
+        let fold = self.fold();
+        if fold <= 128 { fold } else { fold.div_ceil(fold.div_ceil(64)) }
+    }
+
     pub fn keeps_rate(&self) -> bool {
         (self.up, self.down) == (1, 1)
     }

@@ -205,6 +205,15 @@ impl Problem {
         Part { problem, offsets }
     }
 
+    /// The shape of parts that hold at most about twice the `count`-th of its outputs.
+    pub fn cut_in(&self, mut count: usize) -> [usize; 3] {
+        [self.outer, self.length, self.inner].map(|len| {
+            let cuts = count.clamp(1, len);
+            count = count.div_ceil(cuts);
+            len.div_ceil(cuts)
+        })
+    }
+
     /// The same outputs from a dense copy of the extended signal's `samples`.
     pub fn on_copy_of(&self, samples: &Range<i64>) -> Self {
         let len = (samples.end - samples.start) as usize;

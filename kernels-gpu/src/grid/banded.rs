@@ -7,8 +7,6 @@
 //!
 //! Zero times NaN is NaN. So a block that finds a sum not finite starts again, and skips the padding.
 
-use core::ops::Range;
-
 use super::lines::unravel;
 use super::phases::{AnyLines, Repeats};
 use crate::block::matrix::{Matrix, Walk, carry};
@@ -87,6 +85,7 @@ struct Block<'a, M, T> {
 pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &BandedArguments<T>) {
     let (BandedArguments { any, repeats, tile, .. }, block) =
         (arguments, Block::new(thread, arguments));
+    any.lines.sweep(thread, any.share);
     let (warp, lane) = (thread.index() / 32, thread.index() % 32);
     let (group, team) = (warp & (tile.groups - 1), warp >> tile.groups.trailing_zeros());
     let band = thread.shared::<T>(group * tile.band_bytes::<T>());
@@ -95,9 +94,9 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
     let is_live = group * (GROUP as u32) < block.sums.rows && first_column < columns;
 
     // Rows count from the oldest sample of the block's first output.
-    let first = any.window(block.first_output.into()).first;
-    let window =
-        |output: u32| any.window((block.first_output + output.min(block.sums.rows - 1)).into());
+    let oldest = any.window(block.first_output.into());
+    let first = oldest.first;
+    let window = |output: u32| any.phases.later(oldest, output.min(block.sums.rows - 1));
     let row_of = |output: u32| (window(output).first - first) as u32;
     let (span, own) = (row_of(u32::MAX) + any.phases.reach(), group * GROUP as u32);
     let rows = if repeats.advance == 0 { any.clip(first, span) } else { 0..span };
@@ -133,7 +132,7 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
                         let column = (first_column + lane + 32 * k as u32).min(columns - 1);
                         matrix.offset((column * samples.pitch + from - start).into())
                     });
-                    multiply(&mut sums, band, places, 0..to - from, is_careful);
+                    multiply(&mut sums, band, places, to - from, is_careful);
                 }
             },
         );
@@ -184,36 +183,41 @@ fn lay_band<T: Number>(
     );
 }
 
-/// Adds the products of these `rows` of the band and of the thread's columns.
+/// Adds the products of `rows` rows of the band and of the thread's columns.
 #[inline(always)]
 fn multiply<T: Number, const P: usize>(
     sums: &mut [[T; P]; GROUP],
-    band: impl View<T>,
-    columns: [impl View<T>; P],
-    rows: Range<u32>,
+    mut band: impl View<T>,
+    mut columns: [impl View<T>; P],
+    mut rows: u32,
     is_careful: bool,
 ) {
-    macro_rules! step {
-        ($row:expr, $counts:expr) => {{
-            let samples = unroll_array!(k in 0..P => columns[k].load($row));
-            unroll!(first in 0..GROUP => if first % P == 0 {
-                let taps = band.load_array::<P>($row * GROUP as u32 + first as u32);
-                unroll!(r in 0..P => if $counts(taps[r]) {
-                    unroll!(k in 0..P => sums[first + r][k] = samples[k].fma(taps[r], sums[first + r][k]));
+    macro_rules! steps {
+        ($count:literal, $counts:expr) => {{
+            unroll!(row in 0..$count => {
+                let samples = unroll_array!(k in 0..P => columns[k].load(row as u32));
+                unroll!(first in 0..GROUP => if first % P == 0 {
+                    let taps = band.load_array::<P>((row * GROUP + first) as u32);
+                    unroll!(r in 0..P => if $counts(taps[r]) {
+                        unroll!(k in 0..P => sums[first + r][k] = samples[k].fma(taps[r], sums[first + r][k]));
+                    });
                 });
             });
+            unroll!(k in 0..P => columns[k] = columns[k].offset($count));
+            (band, rows) = (band.offset($count * GROUP as i64), rows - $count);
         }};
     }
-    if is_careful {
-        for_strided(
-            rows.start,
-            rows.end,
-            1,
-            #[inline(always)]
-            |row| step!(row, |tap: T| tap.part(0) != (-T::ZERO).part(0)),
-        );
-    } else {
-        unroll!(row in rows, by 4 => step!(row, |_| true));
+    while is_careful && rows > 0 {
+        steps!(1, |tap: T| tap.part(0) != (-T::ZERO).part(0));
+    }
+    while rows >= 8 {
+        steps!(8, |_| true);
+    }
+    while rows >= 2 {
+        steps!(2, |_| true);
+    }
+    while rows > 0 {
+        steps!(1, |_| true);
     }
 }
 

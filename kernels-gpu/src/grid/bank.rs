@@ -17,8 +17,10 @@ pub struct BankArguments<T: Number> {
     pub spectra: Filters<Complex<T::Real>>,
     /// The table that [`Radices::twiddles`] describes.
     pub twiddles: Span<Complex<T::Real>>,
-    /// The number of filters, and how many of them a block takes.
-    pub filters: [u32; 2],
+    /// The number of filters.
+    pub filters: u32,
+    /// The inverse transforms of a block. They go over the filters, then along the row.
+    pub each: u32,
 }
 
 /// The shared memory of a block: that of a single filter, then the bins that all filters weigh.
@@ -40,28 +42,35 @@ pub fn bank<
     thread: M,
     arguments: &BankArguments<T>,
 ) {
-    let &BankArguments { ref cut, ref spectra, twiddles, filters: [filters, each] } = arguments;
+    let &BankArguments { ref cut, ref spectra, twiddles, filters, each } = arguments;
     let radices = Transform::<M, T, A, B, C>::RADICES;
     let seat = Seat { points: thread.shared(0), index: thread.index() };
     let transform = Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
-    let (group, index) = unravel(thread.block(), cut.transforms);
-    let segment =
-        |filter| cut.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads());
     let masks = overlap_save::masks::<M, T>(thread, radices);
     let bins = thread.shared(overlap_save::shared_bytes::<T>(radices));
 
-    let screened = begin_segment(thread, &transform, &segment(0), 0, masks, || ());
-    transform.keep::<P>(bins);
-    for_strided(
-        group * each,
-        filters.min((group + 1) * each),
-        1,
-        #[inline(always)]
-        |filter| {
-            // The last pass of the filter before may still be reading the points.
-            thread.sync_block();
-            let points = transform.weigh_kept::<P>(bins, spectra.of(thread, filter.into()));
-            store_segment(&segment(filter), points, screened.then_some(masks));
-        },
-    );
+    let mut next = thread.block() * each;
+    let end = (next + each).min(filters * cut.transforms);
+    while next < end {
+        let (index, first) = unravel(next, filters);
+        let count = (filters - first).min(end - next);
+        let segment = |filter| {
+            cut.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
+        };
+        let screened = begin_segment(thread, &transform, &segment(0), 0, masks, || ());
+        transform.keep::<P>(bins);
+        for_strided(
+            first,
+            first + count,
+            1,
+            #[inline(always)]
+            |filter| {
+                let points = transform.weigh_kept::<P>(bins, spectra.of(thread, filter.into()));
+                // All have read their points, so the next transform may write there.
+                thread.sync_block();
+                store_segment(&segment(filter), points, screened, masks);
+            },
+        );
+        next += count;
+    }
 }

@@ -5,34 +5,39 @@
 //! samples, so lanes load straight from device memory. After each round of chains, the block adds
 //! them up in shared memory.
 //!
-//! [`decimate`] has a unit of neighbouring outputs, over which a chain's taps slide. With `up` above
+//! [`slide`] has a unit of neighbouring outputs, over which a chain's taps slide. With `up` above
 //! 1 they do not, so [`thin`] reuses each tap on several [`Repeats`]. That also suits short lines.
 
-use super::lines::unravel;
+use core::convert::identity;
+
+use super::lines::{Array, unravel};
 use super::phases::{AnyLines, Chains, Repeats, divide};
 use crate::block::signal::for_strided;
-use crate::{Number, Plain, Thread, View, unroll};
+pub use crate::thread::chain::VECTORS;
+use crate::thread::chain::{Chain, SPARE};
+use crate::{Number, Plain, Span, Thread, View, unroll, unroll_array};
 
 /// The largest block.
 pub const THREADS: u32 = 128;
 
-/// The vectors of outputs in a unit. [`thin`] takes this many outputs from each repeat.
-pub const VECTORS: usize = 8;
+/// The terms of a chain that [`thin`] has in flight.
+pub const STEPS: usize = 2;
 
-/// The vectors of taps that [`decimate`] holds at a time.
-pub const TAP_VECTORS: usize = 6;
-
-/// The arguments of [`decimate`] and [`thin`].
+/// The arguments of [`slide`] and [`thin`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct FoldedArguments<T> {
     /// The lines.
     pub any: AnyLines<T>,
-    /// The chains that any output needs.
+    /// The bundles that any output needs, and the chains of each.
+    pub bundles: Chains,
+    /// See `bundles`.
     pub chains: Chains,
+    /// The distance from one bundle's outputs to the next one's, which [`total`] then adds.
+    pub per_bundle: i64,
     /// For [`thin`].
     pub repeats: Repeats,
-    /// Units go across the columns, then along these tiles of a line or a period, then over sets of
+    /// Units go across the columns, over the bundles, then along these tiles of a line or a period, then over sets of
     /// repeats and lines.
     pub tiles: u32,
     /// The units in all.
@@ -41,15 +46,15 @@ pub struct FoldedArguments<T> {
     pub block: [u32; 3],
 }
 
-/// A row of shared memory holds a value for each thread. Threads that add up read down the rows.
+/// A row of shared memory holds a vector for each thread. Threads that add up read down the rows.
 const fn pitch([width, lanes, groups]: [u32; 3]) -> u32 {
-    (width * lanes * groups).next_multiple_of(32) + width % 32
+    (width * lanes * groups).next_multiple_of(32) + width % 8
 }
 
 /// The shared memory of a block: the rows, and the totals if there are several `rounds`.
 pub const fn shared_bytes(block: [u32; 3], rounds: u32) -> u32 {
     let totals = if rounds > 1 { block[0] * block[2] * VECTORS as u32 } else { 0 };
-    16 * ((VECTORS + TAP_VECTORS) as u32 * pitch(block) + totals)
+    16 * (SPARE as u32 * pitch(block) + totals)
 }
 
 /// A thread's lane of its unit.
@@ -59,6 +64,9 @@ struct Lane<M: Thread, T: Plain> {
     is_live: bool,
     index: u32,
     column: u32,
+    /// The first chain of its bundle, and where that bundle's outputs lie.
+    first_chain: u32,
+    bundle_offset: i64,
     tile: u32,
     major: u32,
     /// Lane 0's place in the first row of shared memory.
@@ -69,7 +77,8 @@ struct Lane<M: Thread, T: Plain> {
 }
 
 impl<M: Thread, T: Number> Lane<M, T> {
-    const SUMS: u32 = (VECTORS * 16 / size_of::<T>()) as u32;
+    /// The elements in a vector.
+    const EACH: u32 = (16 / size_of::<T>()) as u32;
 
     #[inline(always)]
     fn new(thread: M, arguments: &FoldedArguments<T>) -> Self {
@@ -79,38 +88,81 @@ impl<M: Thread, T: Number> Lane<M, T> {
         let own = group * width + across;
         let unit = thread.block() * groups * width + own;
         let (rest, column) = unravel(unit, arguments.any.inner);
+        let (rest, bundle) = unravel(rest, arguments.bundles.count);
+        let first_chain = arguments.bundles.column(bundle) * arguments.any.phases.bundle;
+        let bundle_offset = i64::from(bundle) * arguments.per_bundle;
+        arguments.any.lines.sweep(thread, arguments.any.share);
         let (major, tile) = unravel(rest, arguments.tiles);
-        let (is_live, pitch) = (group < groups && unit < arguments.units, pitch(block));
-        let rows = thread.shared::<T>(0).offset((group * width * lanes + across).into());
-        let totals = thread.shared::<T>(shared_bytes(block, 1)).offset(own.into());
-        Self { thread, is_live, index, column, tile, major, rows, pitch, totals, block }
+        let (is_live, pitch) =
+            (group < groups && unit < arguments.units, pitch(block) * Self::EACH);
+        let rows =
+            thread.shared::<T>(0).offset(((group * width * lanes + across) * Self::EACH).into());
+        let totals = thread.shared::<T>(shared_bytes(block, 1)).offset((own * Self::EACH).into());
+        Self {
+            thread,
+            is_live,
+            index,
+            column,
+            first_chain,
+            bundle_offset,
+            tile,
+            major,
+            rows,
+            pitch,
+            totals,
+            block,
+        }
     }
 
     /// The place of `lane` in the first row.
     #[inline(always)]
     fn place_of(&self, lane: u32) -> M::Shared<T> {
-        self.rows.offset((lane * self.block[0]).into())
+        self.rows.offset((lane * self.block[0] * Self::EACH).into())
     }
 
-    /// Lets `chain(column)` leave that chain of each sum in the rows, and gives the sums to `store`.
+    /// The place of element `n` of the thread's own vectors.
     #[inline(always)]
-    fn add_up(&self, chains: Chains, chain: impl Fn(u32), store: impl Fn(u32, T)) {
+    fn own(&self, n: u32) -> M::Shared<T> {
+        self.place_of(self.index).offset((n / Self::EACH * self.pitch + n % Self::EACH).into())
+    }
+
+    /// Lets `chain(column)` leave that chain of each sum in the rows, and gives each row's sums to `store`.
+    #[inline(always)]
+    fn add_up<const P: usize>(
+        &self,
+        chains: Chains,
+        chain: impl Fn(u32),
+        store: impl Fn(u32, [T; P]),
+    ) {
         let [width, lanes, groups] = self.block;
         let mut done = 0;
         loop {
             let now = (chains.count - done).min(lanes);
             if self.is_live && self.index < now {
-                chain(chains.column(done + self.index));
+                chain(self.first_chain + chains.column(done + self.index));
             }
             self.thread.sync_block();
             let is_last = done + now == chains.count;
-            for_strided(self.index, if self.is_live { Self::SUMS } else { 0 }, lanes, |sum| {
-                let (row, kept) =
-                    (self.rows.offset((sum * self.pitch).into()), sum * width * groups);
-                let mut total = if done == 0 { T::ZERO } else { self.totals.load(kept) };
-                unroll!(lane in 0..now, by 8 => total = total + row.load(lane * width));
-                if is_last { store(sum, total) } else { self.totals.store(kept, total) }
-            });
+            for_strided(
+                self.index,
+                if self.is_live { VECTORS as u32 } else { 0 },
+                lanes,
+                #[inline(always)]
+                |row| {
+                    let (mut from, kept) = (
+                        self.rows.offset((row * self.pitch).into()),
+                        row * width * groups * P as u32,
+                    );
+                    let mut totals =
+                        if done == 0 { [T::ZERO; P] } else { self.totals.load_array(kept) };
+                    unroll!(_ in 0..now, by 4 => {
+                        let chains = from.load_array::<P>(0);
+                        unroll!(at in 0..P => totals[at] = totals[at] + chains[at]);
+                        from = from.offset((width * P as u32).into());
+                    });
+                    if is_last { store(row, totals) } else { self.totals.store_array(kept, totals) }
+                },
+            );
             if is_last {
                 return;
             }
@@ -122,95 +174,31 @@ impl<M: Thread, T: Number> Lane<M, T> {
 
 /// Decimates with `up` = 1 and a chain for each phase. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn decimate<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedArguments<T>) {
+pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedArguments<T>) {
     let (any, lane) = (&arguments.any, Lane::new(thread, arguments));
-    let (lines, down, sums) = (&any.lines, any.phases.down, Lane::<M, T>::SUMS);
+    let (lines, down, sums) = (&any.lines, any.phases.down, (VECTORS * P) as u32);
     let first_output = i64::from(lane.tile) * i64::from(sums);
     let outputs = (lines.length - first_output).min(sums.into()) as u32;
     let (shortest, longer) = unravel(any.phases.filters.taps, down);
-    let chain = |column: u32| {
-        let (signal, own) =
-            (any.signal(thread, lane.major, lane.column), lane.place_of(lane.index));
-        let (count, distance) =
-            (shortest + u32::from(column < longer), i64::from(down) * signal.stride);
-        let mut chains = const { [[T::ZERO; P]; VECTORS] };
-        for_strided(
-            0,
-            count,
-            (TAP_VECTORS * P) as u32,
-            #[inline(always)]
-            |done| {
-                let now = (count - done).min((TAP_VECTORS * P) as u32);
-                let first = lines.origin
-                    + (first_output + i64::from(done)) * i64::from(down)
-                    + i64::from(column);
-                let last = first + ((VECTORS + TAP_VECTORS) * P) as i64 * i64::from(down);
-                let mut window = const { [[T::ZERO; P]; VECTORS + TAP_VECTORS] };
-                if first >= 0 && last < signal.extent.samples {
-                    let mut from = signal.at(first);
-                    load_groups(
-                        &mut window,
-                        VECTORS,
-                        now,
-                        #[inline(always)]
-                        |_| {
-                            let sample = from.load(0);
-                            from = from.offset(distance);
-                            sample
-                        },
-                    );
-                } else {
-                    let needed = outputs + now - 1;
-                    signal.gather::<8, 0>(first, down, needed, |n, sample| {
-                        own.store(n * lane.pitch, sample)
-                    });
-                    load_groups(
-                        &mut window,
-                        VECTORS,
-                        now,
-                        #[inline(always)]
-                        |n| own.load(n.min(needed - 1) * lane.pitch),
-                    );
-                }
-                let row =
-                    any.taps(thread, lane.major, lane.column).offset((column + done * down).into());
-                let mut taps = const { [[T::ZERO; P]; TAP_VECTORS] };
-                load_groups(
-                    &mut taps,
-                    0,
-                    now,
-                    #[inline(always)]
-                    |n| row.look_up::<1>(n.min(now - 1) * down)[0],
-                );
-                unroll!(vector in 0..TAP_VECTORS => unroll!(part in 0..P => if ((vector * P + part) as u32) < now {
-                    unroll!(k in 0..VECTORS => unroll!(at in 0..P => {
-                        let sample = window[vector + k + (part + at) / P][(part + at) % P];
-                        chains[k][at] = sample.fma(taps[vector][part], chains[k][at]);
-                    }));
-                }));
-            },
-        );
-        unroll!(k in 0..VECTORS => unroll!(at in 0..P => own.store((k * P + at) as u32 * lane.pitch, chains[k][at])));
-    };
+    let chain = identity(
+        #[inline(always)]
+        |column: u32| {
+            let signal = any.signal(thread, lane.major, lane.column);
+            let count = if column < down { shortest + u32::from(column < longer) } else { 0 };
+            let first = lines.origin + first_output * i64::from(down) + i64::from(column);
+            let taps = any.taps(thread, lane.major, lane.column).offset(column.into());
+            let sums = Chain { signal, first, down, taps, count }.sums::<P, _>(|n| lane.own(n));
+            unroll!(k in 0..VECTORS => lane.own((k * P) as u32).store_array(0, sums[k]));
+        },
+    );
     let along = lines.output.along;
-    lane.add_up(arguments.chains, chain, |sum, total| {
-        let line = lines.output.line(thread, lane.major.into(), lane.column.into());
-        if sum < outputs {
-            line.offset((first_output + i64::from(sum)) * along).store(0, total);
-        }
-    });
-}
-
-/// Sets the first `always` vectors to `load(index)`, and then, two at a time, enough for `count` values.
-#[inline(always)]
-fn load_groups<T, const P: usize, const N: usize>(
-    vectors: &mut [[T; P]; N],
-    always: usize,
-    count: u32,
-    mut load: impl FnMut(u32) -> T,
-) {
-    unroll!(first in 0..N => if first % 2 == 0 && (first <= always || (((first - always) * P) as u32) < count) {
-        unroll!(k in 0..2 => unroll!(at in 0..P => vectors[first + k][at] = load(((first + k) * P + at) as u32)));
+    let first = i64::from(lane.column) + lane.bundle_offset + first_output * along;
+    let first = lines.output.line(thread, lane.major.into(), first);
+    lane.add_up::<P>(arguments.chains, chain, |row, totals| {
+        let first = first.offset(i64::from(row * P as u32) * along);
+        unroll!(at in 0..P => if row * P as u32 + (at as u32) < outputs {
+            first.offset(at as i64 * along).store(0, totals[at]);
+        });
     });
 }
 
@@ -225,63 +213,110 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
     let first_output = lane.tile * VECTORS as u32;
     let outputs = (repeats.period - first_output).min(VECTORS as u32);
     let locate = |k: u32| repeats.locate(outer, (set * P as u32 + k).min(repeats.count - 1));
-    let chain = |column: u32| {
-        // Sample `j` from the unit's first is term `j - starts[r]` of output `r`.
-        let first = any.window(first_output.into()).first;
-        let (mut starts, mut counts, mut rows) = ([0; VECTORS], [0; VECTORS], [0; VECTORS]);
-        unroll!(r in 0..VECTORS => {
-            let window = any.window((first_output + (r as u32).min(outputs - 1)).into());
-            (starts[r], counts[r], rows[r]) = ((window.first - first) as u32, window.count, any.phases.row(window));
-        });
-        let span = starts[VECTORS - 1] + any.phases.reach();
-        let terms = if repeats.advance == 0 { any.clip(first, span) } else { 0..span };
-        let first_of = |k: u32| first + locate(k).1 * i64::from(repeats.advance);
-        let inside = first + i64::from(terms.start) + locate(0).1 * i64::from(repeats.advance) >= 0
-            && first_of(P as u32 - 1) + i64::from(terms.end) <= lines.extent.samples;
+    let chain = identity(
+        #[inline(always)]
+        |column: u32| {
+            // Sample `j` from the unit's first is term `j - starts[r]` of output `r`.
+            let oldest = any.window(first_output.into());
+            let first = oldest.first;
+            let (mut starts, mut counts, mut rows) = ([0; VECTORS], [0; VECTORS], [0; VECTORS]);
+            unroll!(r in 0..VECTORS => {
+                let window = any.phases.later(oldest, (r as u32).min(outputs - 1));
+                (starts[r], counts[r], rows[r]) = ((window.first - first) as u32, window.count, any.phases.row(window));
+            });
+            let span = starts[VECTORS - 1] + any.phases.reach();
+            let terms = if repeats.advance == 0 { any.clip(first, span) } else { 0..span };
+            let first_of = |k: u32| first + locate(k).1 * i64::from(repeats.advance);
+            let inside = first + i64::from(terms.start) + locate(0).1 * i64::from(repeats.advance)
+                >= 0
+                && first_of(P as u32 - 1) + i64::from(terms.end) <= lines.extent.samples;
 
-        let (taps, rest) = (
-            any.taps(thread, outer, lane.column),
-            divide(terms.start.into(), fold.into()).1 as u32,
-        );
-        let start = terms.start - rest + column + if column < rest { fold } else { 0 };
-        let signals =
-            crate::unroll_array!(k in 0..P => any.signal(thread, locate(k as u32).0, lane.column));
-        let places = crate::unroll_array!(k in 0..P => signals[k].at(first_of(k as u32)));
-        let mut chains = const { [[T::ZERO; P]; VECTORS] };
-        for_strided(
-            start,
-            terms.end,
-            fold,
-            #[inline(always)]
-            |j| {
-                let mut samples = const { [T::ZERO; P] };
-                if inside {
-                    unroll!(k in 0..P => samples[k] = places[k].offset(i64::from(j) * lines.input.along).load(0));
-                } else {
-                    unroll!(k in 0..P => samples[k] = signals[k].extended(first_of(k as u32) + i64::from(j)));
-                }
-                // Clamped, since a test would make each load wait for those before it.
-                let mut weights = const { [T::ZERO; VECTORS] };
-                unroll!(r in 0..VECTORS => {
-                    weights[r] = taps.look_up::<1>(rows[r] + j.wrapping_sub(starts[r]).min(counts[r].max(1) - 1))[0];
-                });
-                unroll!(r in 0..VECTORS => if j.wrapping_sub(starts[r]) < counts[r] {
-                    unroll!(k in 0..P => chains[r][k] = samples[k].fma(weights[r], chains[r][k]));
-                });
-            },
-        );
-        unroll!(r in 0..VECTORS => {
-            let turned = if any.phases.up == 1 { lane.index } else { column.wrapping_sub(starts[r]) & (fold - 1) };
-            unroll!(k in 0..P => lane.place_of(turned).store((k * VECTORS + r) as u32 * lane.pitch, chains[r][k]));
+            let (taps, rest) = (
+                any.taps(thread, outer, lane.column),
+                divide(terms.start.into(), fold.into()).1 as u32,
+            );
+            let start = terms.start - rest + column + if column < rest { fold } else { 0 };
+            let signal = |k: u32| any.signal(thread, locate(k).0, lane.column);
+            let places = unroll_array!(k in 0..P => signal(k as u32).at(first_of(k as u32)));
+            let mut chains = const { [[T::ZERO; P]; VECTORS] };
+            let end = if column < fold { terms.end } else { 0 };
+            for_strided(
+                start,
+                end,
+                STEPS as u32 * fold,
+                #[inline(always)]
+                |start| {
+                    let term = |step: usize| start + step as u32 * fold;
+                    // Clamped, since a test would make each load wait for those before it.
+                    let clamped =
+                        |step: usize| i64::from(if term(step) < end { term(step) } else { start });
+                    let mut samples = const { [[T::ZERO; P]; STEPS] };
+                    if inside {
+                        unroll!(step in 0..STEPS => unroll!(k in 0..P => {
+                            samples[step][k] = places[k].offset(clamped(step) * lines.input.along).load(0);
+                        }));
+                    } else {
+                        let spare = |n: usize| lane.own((VECTORS * P + n) as u32);
+                        for_strided(0, (STEPS * P) as u32, 1, |n| {
+                            let (step, k) = (n as usize / P, n % P as u32);
+                            spare(n as usize)
+                                .store(0, signal(k).extended(first_of(k) + clamped(step)));
+                        });
+                        unroll!(step in 0..STEPS => samples[step] = spare(step * P).load_array(0));
+                    }
+                    let tap = |step: usize, r: usize| term(step).wrapping_sub(starts[r]);
+                    let mut weights = const { [[T::ZERO; VECTORS]; STEPS] };
+                    unroll!(step in 0..STEPS => unroll!(r in 0..VECTORS => {
+                        weights[step][r] = taps.look_up::<1>(rows[r] + tap(step, r).min(counts[r].max(1) - 1))[0];
+                    }));
+                    unroll!(step in 0..STEPS => unroll!(r in 0..VECTORS => if term(step) < end && tap(step, r) < counts[r] {
+                        unroll!(k in 0..P => chains[r][k] = samples[step][k].fma(weights[step][r], chains[r][k]));
+                    }));
+                },
+            );
+            unroll!(r in 0..VECTORS => {
+                let turned = if any.phases.up == 1 { lane.index } else { column.wrapping_sub(starts[r]) & (fold - 1) };
+                lane.place_of(turned).store_array(r as u32 * lane.pitch, chains[r]);
+            });
+        },
+    );
+    lane.add_up::<P>(arguments.chains, chain, |r, totals| {
+        unroll!(k in 0..P => {
+            let (line, periods) = locate(k as u32);
+            let index = periods * i64::from(repeats.period) + i64::from(first_output + r);
+            if r < outputs && set * P as u32 + (k as u32) < repeats.count && index < lines.length {
+                let line = lines.output.line(thread, line.into(), lane.column.into());
+                line.offset(lane.bundle_offset + index * lines.output.along).store(0, totals[k]);
+            }
         });
-    };
-    lane.add_up(arguments.chains, chain, |sum, total| {
-        let (k, r) = (sum / VECTORS as u32, sum % VECTORS as u32);
-        let (line, periods) = locate(k);
-        let index = periods * i64::from(repeats.period) + i64::from(first_output + r);
-        if r < outputs && set * P as u32 + k < repeats.count && index < lines.length {
-            let line = lines.output.line(thread, line.into(), lane.column.into());
-            line.offset(index * lines.output.along).store(0, total);
-        }
     });
+}
+
+/// The arguments of [`total`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TotalArguments<T> {
+    /// For each bundle, its sums without gaps.
+    pub sums: Span<T>,
+    /// The number of bundles.
+    pub bundles: u32,
+    /// Where their totals go.
+    pub output: Array<T>,
+    /// The shape of those.
+    pub shape: [u32; 3],
+}
+
+/// Adds up the bundles of one output a thread.
+#[inline(always)]
+pub fn total<M: Thread, T: Number>(thread: M, arguments: &TotalArguments<T>) {
+    let &TotalArguments { sums, bundles, ref output, shape: [outer, length, inner] } = arguments;
+    let (index, all) =
+        (thread.block() * thread.block_size() + thread.index(), outer * length * inner);
+    if index < all {
+        let (sums, mut total) = (thread.global(sums).offset(index.into()), T::ZERO);
+        unroll!(bundle in 0..bundles, by 8 => total = total + sums.offset(i64::from(bundle) * i64::from(all)).load(0));
+        let (rest, column) = unravel(index, inner);
+        let (line, along) = unravel(rest, length);
+        output.line(thread, line.into(), i64::from(along) * output.along).store(column, total);
+    }
 }

@@ -72,6 +72,12 @@ impl<T: Plain> Lines<T> {
         }
     }
 
+    /// The same where blocks go through the whole input in order, about `share` elements each.
+    #[inline(always)]
+    pub fn sweep<M: Thread>(&self, thread: M, share: u32) {
+        self.look_ahead(thread, 0, i64::from(thread.block()) * i64::from(share), share);
+    }
+
     /// The same for the last rows of a tile `width` columns wide, with one cache line a thread.
     /// `corner` is the tile's `(outer, first output + taps, first column)`.
     #[inline(always)]

@@ -99,12 +99,21 @@ pub fn overlap_save<
     let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
     let masks = masks::<M, T>(thread, radices);
 
-    let look_ahead = || cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
+    let look_ahead = || {
+        cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
+        // A spectrum that serves a row's one transform comes from device memory too.
+        if cut.transforms == 1 && arguments.spectra.per_outer != 0 {
+            let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
+            for_strided(thread.index() * line, radices.points(), radices.threads() * line, |bin| {
+                spectrum.prefetch(bin)
+            });
+        }
+    };
     let screened = begin_segment(thread, &transform, &segment, 0, masks, look_ahead);
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
-    store_segment(&segment, points, screened.then_some(masks));
+    store_segment(&segment, points, screened, masks);
 }
 
 /// The thread's words after the points of a block's one transform.
@@ -140,17 +149,19 @@ pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const
     screened
 }
 
-/// Stores a segment's outputs, with NaN where there are `masks` and they say so.
+/// Stores a segment's outputs, with NaN where `masks` say so if it was `screened`.
 #[inline(always)]
 pub fn store_segment<T: Packed, const N: usize>(
     segment: &Segment<impl View<T>, T, N>,
     mut points: [Complex<T::Real>; N],
-    masks: Option<impl View<u32>>,
+    screened: bool,
+    masks: impl View<u32>,
 ) {
-    match masks {
-        None if segment.is_mostly_outputs() => return segment.store::<true>(&points),
-        None => {}
-        Some(masks) => segment.spoil(&mut points, |half| masks.load(half)),
+    if segment.is_mostly_outputs() && !screened {
+        return segment.store::<true>(&points);
+    }
+    if screened {
+        segment.spoil(&mut points, |half| masks.load(half));
     }
     segment.store::<false>(&points);
 }

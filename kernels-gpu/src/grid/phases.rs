@@ -4,12 +4,13 @@
 //! table holds a row for each.
 //!
 //! An output's terms are numbered from the oldest sample, and laid in rows of `fold`. Each column is
-//! one chain of FMAs, and the chains are added from left to right. `fold` depends on the number of
+//! one chain of FMAs, and the chains are added from left to right: within each *bundle* of
+//! neighbours, and then the bundles. The size of both depends on the number of
 //! taps and the rates alone, so every kernel gives the same bits. It is 1 unless `down` is large.
 
 use core::ops::Range;
 
-use super::lines::{Filters, Lines};
+use super::lines::{Filters, Lines, unravel};
 use crate::block::signal::Signal;
 use crate::{Plain, Thread, View};
 
@@ -31,6 +32,8 @@ pub struct Phases<H> {
     pub taps: [u32; 2],
     /// The number of chains.
     pub fold: u32,
+    /// The chains in a bundle.
+    pub bundle: u32,
 }
 
 /// The samples under one output.
@@ -61,6 +64,18 @@ impl<H: Plain> Phases<H> {
             (false, remainder) => (quotient as i64 + 1, self.up - remainder),
         };
         Window { first, count: self.taps[0] + u32::from(phase < self.taps[1]), phase }
+    }
+
+    /// The window of an output that comes up to 64 after the one of `window`, without 64-bit division.
+    #[inline(always)]
+    pub fn later(&self, window: Window, outputs: u32) -> Window {
+        let (samples, rest) = unravel(outputs * self.down + self.up - 1 - window.phase, self.up);
+        let phase = self.up - 1 - rest;
+        Window {
+            first: window.first + i64::from(samples),
+            count: self.taps[0] + u32::from(phase < self.taps[1]),
+            phase,
+        }
     }
 
     /// The most samples under one output.
@@ -124,6 +139,8 @@ pub struct AnyLines<T> {
     pub inner: u32,
     /// 1 if they are pairs, else 0.
     pub paired: u32,
+    /// For [`Lines::sweep`].
+    pub share: u32,
     /// Whether all is zero past the ends, so that those terms may be left out.
     pub clips: bool,
 }

@@ -2,6 +2,7 @@
 //!
 //! It serves where tiles would be mostly empty, as with a filter for each of many tiny lines.
 
+use super::lines::unravel;
 use super::phases::{AnyLines, Chains, divide};
 use crate::{Number, Thread, View};
 
@@ -24,6 +25,7 @@ pub fn simple<M: Thread, T: Number>(
     let (lines, fold) = (&any.lines, any.phases.fold.max(1));
     let index =
         u64::from(thread.block()) * u64::from(thread.block_size()) + u64::from(thread.index());
+    lines.sweep(thread, any.share);
     if index >= *outputs {
         return;
     }
@@ -32,16 +34,19 @@ pub fn simple<M: Thread, T: Number>(
     let (outer, column, window) = (outer as u32, column as u32, any.window(m as i64));
     let signal = any.signal(thread, outer, column);
     let taps = any.taps(thread, outer, column).offset(any.phases.row(window).into());
-    lines.prefetch(thread, i64::from(outer) * lines.input.outer + window.first * signal.stride);
 
     let terms = any.clip(window.first, window.count);
     let inside = any.clips
         || window.first >= 0 && window.first + i64::from(window.count) <= lines.extent.samples;
     let first_column = divide(terms.start.into(), fold.into()).1 as u32;
     let chains = Chains::new(fold, first_column, terms.end - terms.start);
-    let mut sum = T::ZERO;
+    let (mut total, mut sum, mut bundle_end) = (T::ZERO, T::ZERO, any.phases.bundle);
     for index in 0..chains.count {
         let column = chains.column(index);
+        if column >= bundle_end {
+            bundle_end = (unravel(column, any.phases.bundle).0 + 1) * any.phases.bundle;
+            (total, sum) = (total + sum, T::ZERO);
+        }
         let mut term =
             terms.start - first_column + column + if column < first_column { fold } else { 0 };
         let mut chain = T::ZERO;
@@ -59,5 +64,5 @@ pub fn simple<M: Thread, T: Number>(
         sum = sum + chain;
     }
     let line = lines.output.line(thread, outer.into(), column.into());
-    line.offset(m as i64 * lines.output.along).store(0, sum);
+    line.offset(m as i64 * lines.output.along).store(0, total + sum);
 }

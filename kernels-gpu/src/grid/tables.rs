@@ -1,5 +1,6 @@
 //! Making the tables that the other kernels read: taps by phase, and their spectra.
 
+use super::lines::unravel;
 use super::phases::divide;
 use crate::block::fft::{Seat, Transform};
 use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
@@ -8,7 +9,7 @@ use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
 pub const THREADS: u32 = 256;
 
 /// The elements that each of them writes.
-pub const EACH: usize = 4;
+pub const EACH: usize = 8;
 
 /// Rows of real or complex numbers, as reals.
 #[derive(Clone, Copy, Debug)]
@@ -32,10 +33,14 @@ pub struct Source<R> {
 pub struct ArrangeArguments<R> {
     /// The taps.
     pub source: Source<R>,
-    /// For each row of the source, `phases` rows of `pitch` numbers of `parts` reals.
+    /// For each row of the source, `phases` rows of `len` numbers of `parts` reals.
     pub table: Span<R>,
     /// Those three.
     pub shape: [u32; 3],
+    /// The distance between its rows.
+    pub pitch: i64,
+    /// The reals in all of them.
+    pub reals: u64,
     /// Row `phase` holds every `up`-th tap from that one on, and then zeros.
     pub up: u32,
     /// Whether taps are counted from the last.
@@ -45,26 +50,48 @@ pub struct ArrangeArguments<R> {
 /// Sorts taps by phase.
 #[inline(always)]
 pub fn arrange<M: Thread, R: Real>(thread: M, arguments: &ArrangeArguments<R>) {
-    let &ArrangeArguments { source, table, shape: [phases, pitch, parts], up, reverses } =
-        arguments;
+    let &ArrangeArguments {
+        source,
+        table,
+        shape: [phases, len, parts],
+        pitch,
+        reals,
+        up,
+        reverses,
+    } = arguments;
     let first =
         u64::from(thread.block()) * u64::from(THREADS * EACH as u32) + u64::from(thread.index());
-    let index = |k: usize| first + k as u64 * u64::from(THREADS);
-    let (mut values, mut signs) = (const { [R::ZERO; EACH] }, const { [None; EACH] });
-    unroll!(k in 0..EACH => {
-        let real = index(k).min(table.len() - 1);
-        let (row, term) = divide(real >> (parts - 1), pitch.into());
+    if first >= reals {
+        return;
+    }
+    let (width, count) =
+        (len * parts, (reals - first).div_ceil(THREADS.into()).min(EACH as u64) as usize);
+    let (mut row, real) = divide(first, width.into());
+    let (mut real, part) = (real as u32, real as u32 & (parts - 1));
+    let sign = if part == 0 { R::from_f64(1.0) } else { source.sign };
+    let locate = |row: u64| {
         let (filter, phase) = divide(row, phases.into());
-        let (tap, part) = (phase + term * u64::from(up), real as u32 & (parts - 1));
-        if tap < source.len.into() && part < source.parts {
-            signs[k] = Some(if part == 0 { R::from_f64(1.0) } else { source.sign });
+        (thread.global(source.span).offset(filter as i64 * source.pitch), phase as u32)
+    };
+    let (mut taps, mut phase) = locate(row);
+
+    let (mut values, mut places, mut is_tap) =
+        (const { [R::ZERO; EACH] }, [0; EACH], [false; EACH]);
+    unroll!(k in 0..EACH => {
+        // Past its last element a thread reads that again, since a test would make each load wait.
+        real += if k > 0 && k < count { THREADS } else { 0 };
+        if real >= width {
+            let (rows, rest) = unravel(real, width);
+            (row, real) = (row + u64::from(rows), rest);
+            (taps, phase) = locate(row);
         }
-        let tap = tap.min((source.len - 1).into()) as u32;
-        let at = if reverses { source.len - 1 - tap } else { tap } * source.parts + part.min(source.parts - 1);
-        values[k] = thread.global(source.span).offset(filter as i64 * source.pitch).load(at);
+        let tap = phase + (real >> (parts - 1)) * up;
+        (places[k], is_tap[k]) = (row as i64 * pitch + i64::from(real), tap < source.len && part < source.parts);
+        let tap = tap.min(source.len - 1);
+        values[k] = taps.load(if reverses { source.len - 1 - tap } else { tap } * source.parts + part.min(source.parts - 1));
     });
-    unroll!(k in 0..EACH => if index(k) < table.len() {
-        thread.global(table).offset(index(k) as i64).store(0, signs[k].map_or(R::ZERO, |sign| sign * values[k]));
+    unroll!(k in 0..EACH => if k < count {
+        thread.global(table).offset(places[k]).store(0, if is_tap[k] { sign * values[k] } else { R::ZERO });
     });
 }
 
@@ -112,16 +139,16 @@ pub fn analyse<
     };
     let at = |j: usize| (thread.index() + (j * B * C) as u32) * source.parts;
 
-    // Clamped, since a test would make each load wait for those before it.
     let mut values = [Complex::ZERO; A];
-    unroll!(j in 0..A => values[j] = Complex::new(row.load(at(j).min(end - 1)), row.load((at(j) + to_imaginary).min(end - 1))));
     unroll!(j in 0..A => {
-        let Complex { re, im } = values[j];
-        values[j] = Complex::new(
-            if at(j) < end { re } else { R::ZERO },
-            if at(j) + to_imaginary < end { im * source.sign } else { R::ZERO },
-        );
+        if at(j) < end {
+            values[j].re = row.load(at(j));
+        }
+        if at(j) + to_imaginary < end {
+            values[j].im = row.load(at(j) + to_imaginary);
+        }
     });
+    unroll!(j in 0..A => values[j].im = values[j].im * source.sign);
     if right_angled {
         transform.begin(values, true)
     } else {

@@ -11,6 +11,7 @@ use super::overlap_save::{Cut, begin_segment, store_segment};
 use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::{Packed, Segment};
+use crate::machine::opaque;
 use crate::{Complex, Number, Span, Thread, View};
 
 /// The largest block.
@@ -32,6 +33,8 @@ pub struct TeamsArguments<T: Number> {
     pub transforms: u32,
     /// The teams whose threads alternate. It divides the teams in a block.
     pub width: u32,
+    /// For [`Lines::sweep`](super::lines::Lines::sweep).
+    pub share: u32,
 }
 
 /// The shared memory of a team's points, padded so that alternating teams meet different banks.
@@ -58,15 +61,16 @@ pub fn teams<
     thread: M,
     arguments: &TeamsArguments<T>,
 ) {
-    let &TeamsArguments { ref cut, ref spectra, twiddles, inner, transforms, width } = arguments;
+    let &TeamsArguments { ref cut, ref spectra, twiddles, inner, transforms, width, share } =
+        arguments;
     let (radices, lines) = (Transform::<M, T, A, B, C>::RADICES, &cut.lines);
     let (size, bytes) = (radices.threads(), team_bytes::<T>(radices, width.max(1)));
     let teams = thread.block_size() / size;
-    let (rest, across) = unravel(thread.index(), width);
-    let roles = [
-        (rest / size * width + across, rest % size),
-        (thread.index() / size, thread.index() % size),
-    ];
+    let outer_role = |index: u32| {
+        let (rest, across) = unravel(index, width);
+        (rest / size * width + across, rest % size)
+    };
+    let roles = [outer_role(thread.index()), (thread.index() / size, thread.index() % size)];
     let seat = |(team, index)| Seat { points: thread.shared(team * bytes), index };
     let transform = Transform::<M, T, A, B, C>::new(
         thread,
@@ -106,12 +110,28 @@ pub fn teams<
         position: roles[0].1,
         stride: size,
     };
-    let masks = thread.shared::<u32>(teams * bytes).offset((thread.index() * T::PER_POINT).into());
-    let screened = begin_segment(thread, &transform, &segment, roles[0].0 * bytes, masks, || ());
+    let masks =
+        |index: u32| thread.shared::<u32>(teams * bytes).offset((index * T::PER_POINT).into());
+    let look_ahead = || lines.sweep(thread, share);
+    let screened = begin_segment(
+        thread,
+        &transform,
+        &segment,
+        roles[0].0 * bytes,
+        masks(thread.index()),
+        look_ahead,
+    );
 
     let ((outer, _), phase, column) = locate(roles[1].0);
     let row = spectra.row(spectra.window(lines.origin + phase));
     let points =
         transform.convolve::<P>(spectra.of(thread, outer.into(), column).offset(row.into()));
-    store_segment(&segment, points, screened.then_some(masks));
+    // Worked out again, since the transform leaves no register to keep them in.
+    let index = opaque(thread.index());
+    store_segment(
+        &Segment { position: outer_role(index).1, ..segment },
+        points,
+        screened,
+        masks(index),
+    );
 }

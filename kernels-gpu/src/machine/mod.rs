@@ -18,3 +18,12 @@ pub use interface::{Thread, View};
 pub use number::{Complex, Number, Plain, Real};
 pub use primitives::Addend;
 pub use span::Span;
+
+/// `value`, which the compiler must take as new. What depends on it is then computed where it is
+/// used, and not held in registers from the start.
+#[inline(always)]
+pub(crate) fn opaque(value: u32) -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    let value = ptx::moved(value);
+    value
+}

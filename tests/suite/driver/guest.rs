@@ -116,8 +116,10 @@ fn a_graph_keeps_the_scratch_memory_that_a_larger_call_outgrows() {
         // SAFETY: the stream is never destroyed.
         let device = unsafe { Device::from_raw_stream(0, raw(stream)) }.unwrap();
         let tuning = Tuning { kernel: Some("3-pass-1024"), ..Tuning::default() };
-        let ([input, mut output], plan) =
-            (buffers(&device), long_filter().edge(firnace::Edge::Wrap).tuning(tuning).plan(&device).unwrap());
+        let ([input, mut output], plan) = (
+            buffers(&device),
+            long_filter().edge(firnace::Edge::Wrap).tuning(tuning).plan(&device).unwrap(),
+        );
         let mut filter = |len| {
             plan.enqueue(input.slice(..len).unwrap(), output.slice_mut(..len).unwrap()).unwrap()
         };

@@ -27,7 +27,7 @@ const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-204
     decimate-8 resample-160-147 \
     channels-2-17 channels-2-1001 channels-8-1001 channels-385-17 channels-385-301 \
     short-rows-8-3 short-rows-64-31 short-rows-256-255 bank-64-1024 bank-64-16384 decimate-80-4016 \
-    decimate-2000-40001 resample-8-1 resample-4-1-4097 resample-160-441 resample-160-147-32001 \
+    decimate-2000-40001 resample-8-1-161 resample-4-1-4097 resample-160-441 resample-160-147-32001 \
     resample-160-147-channels-2 resample-44100-48001 resample-1-12-channels-385 separable-33 separable-257 \
     new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
@@ -174,9 +174,7 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         ("decimate-N", &[down]) => {
             filter(16 * down, &|f| Filter { kind: Complex32::KIND, down, ..f })
         }
-        ("resample-N-N", &[up, down]) => {
-            Work::Filter(Filter::resampler(up, down).on_lines(LONG, 1))
-        }
+        ("resample-N-N", &[up, down]) => Work::Filter(Filter::resampler(up, down)),
         ("decimate-N-N", &[down, taps]) => {
             filter(taps, &|f| Filter { kind: Complex32::KIND, down, ..f })
         }

@@ -84,11 +84,11 @@ impl Job {
         bench.workspaces.get(&self.device, self.input().end.max(self.output().end))
     }
 
-    /// The time to read the input and write the output once, at the speed of a copy.
+    /// The time to read the input and write the output once, at the speed of a large copy.
     pub fn floor<T: Value>(&self, bench: &mut Bench) -> Result<(&'static str, f64)> {
-        let (input, output) = (self.input().len(), self.output().len());
-        let ms = self.workspace::<T>(bench)?.copy_ms(input.max(output))?;
-        Ok((FLOOR, ms * (input + output) as f64 / (2 * input.max(output)) as f64))
+        let large = bench.samples(INPUT_BYTES / size_of::<T>());
+        let ms = bench.workspaces.get::<T>(&self.device, large)?.copy_ms(large)?;
+        Ok((FLOOR, ms * (self.input().len() + self.output().len()) as f64 / (2 * large) as f64))
     }
 
     pub fn plan<T: Value>(&self, tuning: &Tuning) -> firnace::Result<Plan<T>> {

@@ -16,7 +16,9 @@ use crate::api::place::{Source, Target};
 use crate::api::plan::Plan;
 use crate::dispatch::{Operands, Task};
 use crate::error::Result;
+use crate::gpu::copy_rows;
 use crate::problem::{Problem, Sample};
+use crate::runtime::Launcher;
 use crate::size;
 
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
@@ -126,7 +128,7 @@ impl<T: Sample> State<T> {
         self.make_room(head)?;
         let (device, window_pitch) = (self.device.clone(), self.pitch());
         let end = self.windows[0].view_mut().target.skip(self.filled);
-        device.copy_rows([self.channels, head], (chunk, pitch), (end, window_pitch))?;
+        copy_samples(&device, [self.channels, head], (chunk, pitch), (end, window_pitch))?;
         let (given, from_window) = (self.given(), self.schedule.settled(self.pushed + head as u64));
         self.filter_window(head, given..from_window, (output.reborrow(), output_pitch))?;
 
@@ -141,7 +143,8 @@ impl<T: Sample> State<T> {
                 (output.skip((from_window - given) as usize), output_pitch),
             )?;
             let spare = (self.windows[1].view_mut().target, window_pitch);
-            device.copy_rows(
+            copy_samples(
+                &device,
                 [self.channels, history],
                 (chunk.skip(len - history), pitch),
                 spare,
@@ -188,7 +191,8 @@ impl<T: Sample> State<T> {
             let window = || DeviceBuffer::budgeted(&self.device, self.channels * pitch);
             let mut windows = [window()?, window()?];
             let latest = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
-            self.device.copy_rows(
+            copy_samples(
+                &self.device,
                 [self.channels, kept],
                 latest,
                 (windows[0].view_mut().target, pitch),
@@ -206,7 +210,7 @@ impl<T: Sample> State<T> {
             let [window, spare] = &mut self.windows;
             let latest = (window.view().source.skip(self.filled - history), pitch);
             let shape = [self.channels, history];
-            self.device.copy_rows(shape, latest, (spare.view_mut().target, pitch))?;
+            copy_samples(&self.device, shape, latest, (spare.view_mut().target, pitch))?;
             self.windows.swap(0, 1);
             self.filled = history;
         }
@@ -281,4 +285,25 @@ impl<T: Sample> State<T> {
         let batch = self.plan.pairing.pair(problem, self.channels * problem.output.outer);
         Task::Lines(self.plan.engines.clone(), batch)
     }
+}
+
+fn copy_samples<T: Sample>(
+    device: &Device,
+    [rows, len]: [usize; 2],
+    from: Pitched<Source<'_, T>>,
+    to: Pitched<Target<'_, T>>,
+) -> Result<()> {
+    let (&Source::Device(source), &Target::Device(target)) = (&from.0, &to.0) else {
+        return device.copy_rows([rows, len], from, to);
+    };
+    let (launcher, parts) = (
+        Launcher::on(device.holder_of_addresses().stream()),
+        size_of::<T>() / size_of::<T::Real>(),
+    );
+    copy_rows(
+        launcher,
+        size_of::<T::Real>(),
+        [rows, len * parts],
+        [(source, from.1 * parts), (target, to.1 * parts)],
+    )
 }

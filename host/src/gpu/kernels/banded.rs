@@ -52,17 +52,15 @@ impl Family for Banded {
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
         let (tile, lines) = (self.tile, call.problem.of_tap_type());
         let blocks @ [strips, tiles, sets, _] = self.blocks(&lines);
+        let shape = shape(&blocks, THREADS, tile.shared_bytes::<H>())?;
         let arguments = BandedArguments {
-            any: call.any_lines()?,
+            any: call
+                .any_lines(shape.blocks, if tile.runs > 1 { strips * tiles } else { strips })?,
             repeats: self.repeating.of(&lines),
             tile,
             blocks: [strips, tiles, sets].map(|count| count as u32),
         };
-        call.launch(
-            kernels.direct.any.banded,
-            shape(&blocks, THREADS, tile.shared_bytes::<H>())?,
-            &arguments,
-        )
+        call.launch(kernels.direct.any.banded, shape, &arguments)
     }
 }
 
@@ -102,14 +100,17 @@ impl Banded {
         // A stage lasts as long as its busiest warp, which hides little if the others have no rows in it.
         let longest_path = (stages * f64::from(self.tile.band)).min(rows);
         let products = (32.0 * warps * band).max(0.5 * threads * longest_path) * row;
-        let slots = threads * (500.0 + 250.0 * stages)
-            + 7.0 * (loads + stores)
-            + 12.0 * band * outputs as f64
+        let slots = threads * (600.0 + 250.0 * stages)
+            + 12.0 * (loads + stores)
+            + 16.0 * band * outputs as f64
             + products;
         let touch = |along: usize| costs.touch(width as usize, along, size_of::<H>());
         let touched = loads * touch(lines.input.along) + stores * touch(lines.output.along);
-        let block = 1.2 * costs.arithmetic(slots) + touched + 600.0 * stages;
-        let busy = Costs::overlapped(blocks * block, costs.memory(lines.bytes()));
+        let block = 1.05 * costs.arithmetic(slots) + touched + 1000.0 * (stages - 1.0);
+        // With two blocks to a multiprocessor, little of the one hides behind the other:
+        // short-rows-8-3 1.27, short-rows-64-31 1.67.
+        let memory = costs.memory(lines.bytes());
+        let busy = (blocks * block + 0.7 * memory).max(1.25 * memory);
         Some((self, costs.launch(busy, 2000.0 + 2000.0 * stages + block)))
     }
 }

@@ -6,11 +6,11 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::bank::{BankArguments, shared_bytes};
 
-use super::family::{Family, Kernels, Offer, cheapest};
+use super::family::{Family, Kernels, Offer};
 use super::segments::{STORE, Segments, block_cycles};
 use crate::error::Result;
 use crate::gpu::call::Call;
-use crate::gpu::sizes::{of_size, shape};
+use crate::gpu::sizes::{count, of_size, shape};
 use crate::gpu::transform::Transform;
 use crate::problem::{Method, Problem};
 
@@ -19,10 +19,13 @@ pub const NAMES: [&str; 1] = ["bank"];
 /// The share of a block's work that is the forward transform.
 const FORWARD: f64 = 0.45;
 
+/// The most inverse transforms of a block.
+const MOST: usize = 64;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Bank {
     segments: Segments,
-    /// The filters of a block.
+    /// The inverse transforms of a block.
     each: usize,
 }
 
@@ -42,15 +45,18 @@ impl Family for Bank {
         let [busy, alone, _] = block_cycles::<T>(kernels.facts, &costs, radices);
         let busy = (1.1 * busy).max(0.8 * alone / f64::from(resident));
         let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
-        cheapest([2, 4, 8, 16, 32].map(|most| {
-            let groups = problem.outer.div_ceil(most);
-            let each = problem.outer.div_ceil(groups);
-            let work = FORWARD + (1.0 - FORWARD) * each as f64;
-            let blocks = groups as f64 * segments.per_line(problem) as f64;
-            let busy = (blocks * work * busy + STORE * bytes).max(costs.memory(1.1 * bytes));
-            let cycles = costs.launch(busy, 0.6 * work * alone);
-            Some((Self { segments, each }, segments.with_tables(&costs, problem, false, cycles)))
-        }))
+        let (inverses, places) = (
+            problem.outer.saturating_mul(segments.per_line(problem)),
+            (resident * kernels.facts.multiprocessors) as usize,
+        );
+        // Whole rounds of blocks, since each runs for long.
+        let each = inverses.div_ceil(places * inverses.div_ceil(places * MOST));
+        let forwards = 1.0 + (each - 1) as f64 / problem.outer as f64;
+        let work = FORWARD * forwards + (1.0 - FORWARD) * each as f64;
+        let busy = (inverses as f64 / each as f64 * work * busy + STORE * bytes)
+            .max(costs.memory(1.1 * bytes));
+        let cycles = costs.launch(busy, 0.5 * alone).max(costs.launch(0.0, work * alone));
+        Some((Self { segments, each }, segments.with_tables(&costs, problem, false, cycles)))
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
@@ -61,9 +67,11 @@ impl Family for Bank {
             cut: segments.cut(problem, call.lines()),
             spectra: call.tables.spectra(problem, transform)?.filters,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
-            filters: [problem.outer as u32, self.each as u32],
+            filters: problem.outer as u32,
+            each: self.each as u32,
         };
-        let blocks = [problem.outer.div_ceil(self.each), segments.per_line(problem)];
+        let blocks =
+            [(count(&[problem.outer, segments.per_line(problem)])? as usize).div_ceil(self.each)];
         let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
         call.launch(of_size(kernels.samples.bank, radices), shape, &arguments)
     }
@@ -80,6 +88,6 @@ impl Family for Bank {
 impl fmt::Display for Bank {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.segments.describe(NAMES[0], f)?;
-        write!(f, ", {} filters to a block", self.each)
+        write!(f, ", {} to a block", self.each)
     }
 }

@@ -14,6 +14,9 @@ use crate::gpu::sizes::vector;
 use crate::problem::{Method, Problem};
 use crate::runtime::{Facts, LazyKernel};
 
+/// What a tiled kernel takes at most, so that several blocks share a multiprocessor.
+const TILE_BYTES: u32 = 56 << 10;
+
 /// The kernels that one filter may use on one card, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
     pub direct: &'static DirectKernels<T, H>,
@@ -71,6 +74,10 @@ impl<T: Packed, H> Kernels<T, H> {
 
     pub fn fit(&self, shared_bytes: u32) -> bool {
         shared_bytes <= self.facts.shared_bytes_per_block
+    }
+
+    pub fn tile_bytes(&self) -> u32 {
+        TILE_BYTES.min(self.facts.shared_bytes_per_block)
     }
 }
 

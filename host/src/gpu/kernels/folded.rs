@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::folded::{FoldedArguments, TAP_VECTORS, THREADS, VECTORS, shared_bytes};
+use firnace_kernels::grid::folded::{
+    FoldedArguments, STEPS, THREADS, TotalArguments, VECTORS, shared_bytes,
+};
 use firnace_kernels::grid::phases::Chains;
+use firnace_kernels::variants::AnyKernels;
+use firnace_kernels::{Footprint, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::repeats::Repeating;
@@ -13,21 +16,27 @@ use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::sizes::{count, shape, vector};
-use crate::problem::{Edge, Method, Problem};
+use crate::problem::{Edge, Method, Problem, Strides};
 
-pub const NAMES: [&str; 2] = ["decimate", "thin"];
+pub const NAMES: [&str; 2] = ["slide", "thin"];
+
+/// The share of issue slots that these kernels fill: decimate-8 0.62, decimate-80-4016 0.58.
+const ISSUE_RATE: f64 = 0.58;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Folded {
-    /// Those of `thin`, or `None` for `decimate`.
+    /// Those of `thin`, or `None` for `slide`.
     repeating: Option<Repeating>,
     /// Its width, lanes and groups.
     block: [u32; 3],
+    /// The largest part that is launched at once, and the size of its bundles' sums, if it has several.
+    most: [usize; 3],
+    scratch_bytes: usize,
 }
 
-/// The chains that meet both a tap and a sample.
-fn chains(problem: &Problem) -> Chains {
-    let (filter, fold) = (&problem.filter, problem.filter.fold());
+/// The bundles with a chain that meets both a tap and a sample, and those chains.
+fn chains(problem: &Problem) -> [Chains; 2] {
+    let (filter, fold, bundle) = (&problem.filter, problem.filter.fold(), problem.filter.bundle());
     let (first, count) = match filter.edge {
         _ if filter.up > 1 => (0, fold),
         Edge::Zero if problem.samples < filter.len => {
@@ -35,32 +44,55 @@ fn chains(problem: &Problem) -> Chains {
         }
         _ => (0, filter.len),
     };
-    Chains::new(fold as u32, first as u32, count as u32)
+    let chains = |fold: usize, first: usize, count: usize| {
+        Chains::new(fold as u32, first as u32, count as u32)
+    };
+    if bundle == fold {
+        return [chains(1, 0, 1), chains(fold, first, count)];
+    }
+    // However the run lies, and if it wraps around a short last bundle.
+    [
+        chains(fold.div_ceil(bundle), first / bundle, count.div_ceil(bundle) + 2),
+        chains(bundle, 0, bundle),
+    ]
 }
 
 impl Family for Folded {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
-        _: usize,
+        limit: usize,
     ) -> Offer<Self> {
         if problem.filter.fold() == 1 {
             return None;
         }
-        let (lines, chains, slides) =
-            (problem.of_tap_type(), chains(problem).count, problem.filter.up == 1);
+        let (lines, [bundles, chains]) =
+            (problem.of_tap_type(), chains(problem).map(|chains| chains.count));
+        let each = if bundles > 1 { bundles as usize * size_of::<T>() } else { 0 };
+        let parts = (problem.outputs() as f64 * each as f64 / (limit / 2).max(1) as f64).ceil();
+        let most = problem.cut_in(parts as usize);
+        let (scratch_bytes, slides) =
+            (most.iter().product::<usize>() * each, problem.filter.up == 1);
         let ways =
             slides.then_some(None).into_iter().chain(Repeating::ways(problem, VECTORS).map(Some));
         cheapest(ways.flat_map(|repeating| {
-            let costs = kernels.allow(name(repeating), Method::Direct, problem);
+            let costs =
+                kernels.allow(name(repeating), Method::Direct, problem).map(Costs::of_tap_type);
             let widest = if slides { THREADS } else { THREADS / chains };
             widths(lines.inner, widest as usize).flat_map(move |width| {
-                let most = THREADS / width as u32;
+                let room = THREADS / width as u32;
                 (0..if slides { 4 } else { 1 }).map(move |halvings| {
                     let lanes =
-                        chains.div_ceil(chains.div_ceil((most.min(chains) >> halvings).max(1)));
-                    let recipe = Self { repeating, block: [width as u32, lanes, most / lanes] };
-                    let cycles = recipe.cycles::<H>(&costs?.of_tap_type(), &lines, chains);
+                        chains.div_ceil(chains.div_ceil((room.min(chains) >> halvings).max(1)));
+                    let recipe = Self {
+                        repeating,
+                        block: [width as u32, lanes, room / lanes],
+                        most,
+                        scratch_bytes,
+                    };
+                    let totals = costs?.launch(costs?.memory(2.0 * scratch_bytes as f64), 4000.0);
+                    let cycles = recipe.cycles::<H>(&costs?, &lines, [bundles, chains])
+                        + 2.0 * parts * totals;
                     kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
                 })
             })
@@ -68,25 +100,32 @@ impl Family for Folded {
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let (lines, block @ [width, lanes, groups]) = (call.problem.of_tap_type(), self.block);
-        let (units @ [_, tiles, _], chains) = (self.units::<H>(&lines), chains(&call.problem));
-        let arguments = FoldedArguments {
-            any: call.any_lines()?,
-            chains,
-            repeats: self.repeating.unwrap_or(Repeating::Lines).of(&lines),
-            tiles: tiles as u32,
-            units: count(&units)?,
-            block,
-        };
-        let blocks = arguments.units.div_ceil(width * groups) as usize;
-        let threads = (width * lanes * groups).next_multiple_of(32);
-        let shape = shape(&[blocks], threads, shared_bytes(block, chains.count.div_ceil(lanes)))?;
         let any = kernels.direct.any;
-        call.launch(
-            if self.repeating.is_some() { any.thin } else { any.decimate },
-            shape,
-            &arguments,
-        )
+        call.parts(self.most).try_for_each(|call| {
+            let [bundles, _] = chains(&call.problem);
+            if bundles.count == 1 {
+                return self.launch_sums(any, &call, call.writes());
+            }
+            let (mut sums, lines) =
+                (Call { output: call.scratch, ..call }, call.problem.of_tap_type());
+            sums.problem.output = Strides::dense(call.problem.length, call.problem.inner);
+            let arguments = TotalArguments {
+                sums: Span::new(call.scratch, u64::from(bundles.count) * lines.outputs() as u64),
+                bundles: bundles.count,
+                output: Call { problem: lines, ..call }.lines().output,
+                shape: [lines.outer, lines.length, lines.inner].map(|len| len as u32),
+            };
+            self.launch_sums(any, &sums, Footprint::of(arguments.sums))?;
+            call.launch(
+                any.total,
+                shape(&[lines.outputs().div_ceil(THREADS as usize)], THREADS, 0)?,
+                &arguments,
+            )
+        })
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes
     }
 }
 
@@ -95,6 +134,41 @@ fn name(repeating: Option<Repeating>) -> &'static str {
 }
 
 impl Folded {
+    /// Writes each bundle's sums after those of the one before.
+    fn launch_sums<H: Plain>(
+        &self,
+        kernels: &AnyKernels<H>,
+        call: &Call<'_>,
+        writes: Footprint,
+    ) -> Result<()> {
+        let (lines, block @ [width, lanes, groups]) = (call.problem.of_tap_type(), self.block);
+        let ([inner, tiles, rest], [bundles, chains]) =
+            (self.units::<H>(&lines), chains(&call.problem));
+        let units = count(&[inner, bundles.count as usize, tiles, rest])?;
+        let together =
+            inner * bundles.count as usize * if self.repeating.is_some() { tiles } else { 1 };
+        let blocks = units.div_ceil(width * groups);
+        let mut any = call.any_lines(blocks, together.div_ceil((width * groups) as usize))?;
+        let (per_bundle, span) = (lines.outputs() as u64, &mut any.lines.output.span);
+        *span = Span::new(span.address(), span.len() + u64::from(bundles.count - 1) * per_bundle);
+        let repeats = self.repeating.unwrap_or(Repeating::Lines).of(&lines);
+        let arguments = FoldedArguments {
+            any,
+            bundles,
+            chains,
+            per_bundle: per_bundle as i64,
+            repeats,
+            tiles: tiles as u32,
+            units,
+            block,
+        };
+        let threads = (width * lanes * groups).next_multiple_of(32);
+        let shape =
+            shape(&[blocks as usize], threads, shared_bytes(block, chains.count.div_ceil(lanes)))?;
+        let kernel = if self.repeating.is_some() { kernels.thin } else { kernels.slide };
+        call.launcher.launch(kernel, shape, &arguments, &[writes])
+    }
+
     /// Across the columns, along a line or a period, and over the rest.
     fn units<H>(&self, lines: &Problem) -> [usize; 3] {
         let Some(repeating) = self.repeating else {
@@ -105,7 +179,7 @@ impl Folded {
         [lines.inner, (repeats.period as usize).div_ceil(VECTORS), sets * repeating.outer(lines)]
     }
 
-    fn cycles<H>(&self, costs: &Costs, lines: &Problem, chains: u32) -> f64 {
+    fn cycles<H>(&self, costs: &Costs, lines: &Problem, [bundles, chains]: [u32; 2]) -> f64 {
         let [width, lanes, groups] = self.block;
         let (filter, each) = (&lines.filter, vector::<H>() as f64);
         let (sums, rounds) = (VECTORS as f64 * each, f64::from(chains.div_ceil(lanes)));
@@ -113,20 +187,17 @@ impl Folded {
         let [loads, slots, waits] = match self.repeating {
             None => {
                 let terms = filter.len.div_ceil(filter.down) as f64;
-                let turns = (terms / (TAP_VECTORS as f64 * each)).ceil();
-                let loads = turns * sums + terms;
-                let at_edges = (2.0 * (sums + terms) / lines.length as f64).min(1.0);
-                let slots =
-                    (3.0 + 12.0 * at_edges) * loads + 4.0 * terms + costs.products(sums * terms);
-                [loads, 100.0 + slots, turns * (1.0 + 4.0 * at_edges)]
+                let slots = 150.0 + 3.0 * sums + terms * (6.0 + costs.products(sums));
+                [sums + terms, slots, 1.0]
             }
             Some(repeating) => {
-                let steps = repeating.span(lines, VECTORS).div_ceil(filter.fold()) as f64;
-                [steps * each, 400.0 + steps * (50.0 + 5.0 * each + costs.products(sums)), steps]
+                let turns = repeating.span(lines, VECTORS).div_ceil(filter.fold() * STEPS) as f64;
+                let steps = turns * STEPS as f64;
+                [steps * each, 900.0 + steps * (70.0 + 5.0 * each + costs.products(sums)), turns]
             }
         };
         let units: f64 = self.units::<H>(lines).into_iter().map(|count| count as f64).product();
-        let blocks = (units / f64::from(width * groups)).ceil();
+        let blocks = (units * f64::from(bundles) / f64::from(width * groups)).ceil();
         let threads = f64::from((width * lanes * groups).next_multiple_of(32));
         let dense = width as usize == lines.input.along;
         let (together, along) = match dense {
@@ -136,8 +207,13 @@ impl Folded {
         let touched = f64::from(width * lanes * groups)
             * loads
             * costs.touch(together, along, size_of::<H>());
-        let adding = 4.0 * f64::from(lanes) * (sums / f64::from(lanes)).ceil() + 2.0 * sums;
-        let round = costs.arithmetic(threads * (slots + adding)) + touched;
+        let adding =
+            (VECTORS as u32).div_ceil(lanes) as f64 * (40.0 + f64::from(lanes) * (2.0 + each));
+        // Only the warps with a unit's first lanes add up.
+        let adding_share =
+            (f64::from(32.max(VECTORS as u32 * width)) / f64::from(width * lanes)).min(1.0);
+        let round =
+            costs.arithmetic(threads * (slots + adding * adding_share)) / ISSUE_RATE + touched;
         let alone = rounds * (slots + 3.0 * adding + 700.0 * waits);
         let block =
             (rounds * round + costs.arithmetic(threads * 300.0)).max(alone * threads / 512.0);

@@ -6,7 +6,10 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
 use super::family::{Family, Kernels, Offer, cheapest};
-use super::{banded, bank, column, direct, folded, multipass, overlap_save, simple, teams};
+use super::{
+    banded, bank, column, decimate, direct, folded, multipass, overlap_save, polyphase, simple,
+    teams,
+};
 use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::problem::{Method, Problem};
@@ -62,6 +65,8 @@ macro_rules! families {
 families! {
     simple::Simple,
     direct::Direct,
+    decimate::Decimate,
+    polyphase::Polyphase,
     banded::Banded,
     folded::Folded,
     column::Column,

@@ -29,7 +29,7 @@ impl Family for Simple {
         let lines = problem.of_tap_type();
         let taps = Repeating::Lines.span(&lines, 1) as f64;
         let slots = 300.0
-            + 30.0 * taps.min(lines.filter.fold() as f64)
+            + 100.0 * (taps.min(lines.filter.fold() as f64) - 1.0)
             + taps * (12.0 + costs.products(1.0));
         // Neighbouring threads read this far apart.
         let apart = if lines.inner > 1 {
@@ -38,6 +38,9 @@ impl Family for Simple {
             lines.filter.down.min(lines.samples).div_ceil(lines.filter.up)
         };
         let each = costs.arithmetic(slots).max(taps * costs.touch(1, apart, size_of::<H>()));
+        // Chains then come back to each sector only after it has left the first cache.
+        let thrashes = apart > 1 && taps * size_of::<H>() as f64 > 8192.0;
+        let each = if thrashes { each.max(taps * costs.memory(32.0)) } else { each };
         let busy = Costs::overlapped(lines.outputs() as f64 * each, costs.memory(lines.bytes()));
         Some((Self, costs.launch(busy, 1000.0 + 100.0 * taps)))
     }
@@ -45,8 +48,9 @@ impl Family for Simple {
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
         let (kernel, outputs) = (kernels.direct.any.simple, call.problem.of_tap_type().outputs());
         let threads = outputs.min(kernel.max_threads() as usize).next_multiple_of(32);
-        let arguments = SimpleArguments { any: call.any_lines()?, outputs: outputs as u64 };
-        call.launch(kernel, shape(&[outputs.div_ceil(threads)], threads as u32, 0)?, &arguments)
+        let shape = shape(&[outputs.div_ceil(threads)], threads as u32, 0)?;
+        let any = call.any_lines(shape.blocks, call.problem.inner.div_ceil(threads))?;
+        call.launch(kernel, shape, &SimpleArguments { any, outputs: outputs as u64 })
     }
 }
 

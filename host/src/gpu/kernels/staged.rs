@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::sizes::shape;
-use crate::problem::{Filter, FilterIndex, Method, Problem, Strides, parts};
+use crate::problem::{Filter, FilterIndex, Method, Problem, Strides};
 
 /// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.
 const ALIGNMENT: usize = 32;
@@ -69,15 +69,7 @@ impl Family for Staged {
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let Problem { outer, length, inner, .. } = call.problem;
-        for outer in parts(outer, self.piece.shape[0]) {
-            for inner in parts(inner, self.piece.shape[2]) {
-                for along in parts(length, self.piece.shape[1]) {
-                    self.launch_piece(kernels, &call.part([outer.clone(), along, inner.clone()]))?;
-                }
-            }
-        }
-        Ok(())
+        call.parts(self.piece.shape).try_for_each(|piece| self.launch_piece(kernels, &piece))
     }
 
     fn method(&self) -> Method {

@@ -10,7 +10,7 @@ use firnace_kernels::grid::teams::{THREADS, TeamsArguments, shared_bytes};
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::segments::{STORE, Segments, block_cycles};
 use crate::error::Result;
-use crate::gpu::call::Call;
+use crate::gpu::call::{Ahead, Call};
 use crate::gpu::sizes::{count, of_size, shape};
 use crate::gpu::transform::Transform;
 use crate::problem::{Method, Problem};
@@ -49,16 +49,22 @@ impl Family for Teams {
         let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
         let radices = transform.radices;
         let transforms = count(&[problem.lines(), problem.filter.up, segments.per_line(problem)])?;
+        let (blocks, bytes) =
+            (transforms.div_ceil(teams), shared_bytes::<T>(radices, width, teams));
+        let (lines, share) = call.swept(
+            Ahead::FAR,
+            blocks,
+            (problem.inner * problem.filter.up).div_ceil(teams as usize),
+        );
         let arguments = TeamsArguments {
-            cut: segments.cut(problem, call.lines()),
+            cut: segments.cut(problem, lines),
             spectra: call.tables.spectra(problem, transform)?,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             inner: problem.inner as u32,
             transforms,
             width,
+            share,
         };
-        let (blocks, bytes) =
-            (transforms.div_ceil(teams), shared_bytes::<T>(radices, width, teams));
         let shape = shape(&[blocks as usize], teams * radices.threads(), bytes)?;
         call.launch(of_size(kernels.samples.teams, radices), shape, &arguments)
     }
@@ -106,7 +112,16 @@ impl Teams {
         let exposed = 1.0 + 0.5 / f64::from(resident);
         let idle = f64::from(THREADS) / f64::from(resident * threads);
         let work = transforms * busy * exposed * idle.sqrt() + STORE * bytes + touched;
-        let busy = work.max(floors * costs.memory(problem.bytes()));
+        // Runs that start anywhere in a sector touch one more: channels-385-17 takes 1.42 with 16
+        // lines, and 1.34 with 32.
+        let (run, pitch) = (width as usize * size, up * problem.output.along * size);
+        let straddled =
+            if run < pitch { 32 - num_integer::gcd(num_integer::gcd(run, pitch), 32) } else { 0 };
+        let (wasted, memory) =
+            (straddled as f64 / run.max(32) as f64, costs.memory(problem.bytes()));
+        // A block that has a multiprocessor to itself also waits for them: columns-2049 4.4 with 4 lines.
+        let waits = if run < 32 { 2.5 } else { 1.0 } * wasted * memory / f64::from(resident.pow(2));
+        let busy = (work + waits).max((floors + wasted) * memory) + 0.05 * work;
         let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(teams)));
         Some((
             Self { segments, width, teams },

@@ -182,3 +182,11 @@ impl WarpPrimitives for Gpu {
         ballot
     }
 }
+
+#[inline(always)]
+pub(super) fn moved(value: u32) -> u32 {
+    let copy;
+    // SAFETY: it only copies a register.
+    unsafe { asm!("mov.b32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem, nostack)) };
+    copy
+}
