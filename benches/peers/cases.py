@@ -49,6 +49,36 @@ def image(name: str, taps: int, *axes: int) -> Case:
     return Case(f"{name}-{taps}", taps, IMAGE, axes=axes, edge="nearest")
 
 
+def lines(name: str, taps: int, channels: int = 1, up: int = 1, down: int = 1) -> Case:
+    """Interleaved lines, as long as leaves the larger array about as large as a signal."""
+    samples = SAMPLES // channels * down // max(up, down)
+    shape = (samples, channels) if channels > 1 else (samples,)
+    return Case(name, taps, shape, up=up, down=down)
+
+
+SHAPES = [
+    *(
+        lines(f"channels-{channels}-{taps}", taps, channels)
+        for channels, taps in ((2, 17), (2, 1001), (8, 1001), (385, 17), (385, 301))
+    ),
+    *(
+        Case(f"short-rows-{length}-{taps}", taps, (SAMPLES // length, length), axes=(1,))
+        for length, taps in ((8, 3), (64, 31), (256, 255))
+    ),
+    Case("decimate-80-4016", 4016, (SAMPLES // 2,), "complex64", down=80),
+    Case("decimate-2000-40001", 40001, (SAMPLES // 2,), "complex64", down=2000),
+    lines("resample-8-1-161", 161, up=8),
+    lines("resample-4-1-4097", 4097, up=4),
+    lines("resample-160-441", 8821, up=160, down=441),
+    lines("resample-160-147-32001", 32001, up=160, down=147),
+    lines("resample-160-147-channels-2", 3201, 2, up=160, down=147),
+    lines("resample-44100-48001", 960021, up=44100, down=48001),
+    lines("resample-1-12-channels-385", 241, 385, down=12),
+    *(image("separable", taps, 0, 1) for taps in (33, 257)),
+    Case("new-taps-1024-8192-8192", 8192, (1024, 8192), per_row=True, axes=(1,)),
+    Case("new-taps-1-4194304-96000", 96000, (1, 1 << 22), per_row=True, axes=(1,)),
+]
+
 CASES = {
     case.name: case
     for case in [
@@ -62,6 +92,7 @@ CASES = {
         Case("per-row-255", 255, ROWS, per_row=True, axes=(1,)),
         Case("decimate-8", 128, (SAMPLES // 2,), "complex64", down=8),
         Case("resample-160-147", 3201, up=160, down=147),
+        *SHAPES,
         Case("polyval-f64-15", 16, (SAMPLES // 2,), "float64", axes=()),
         Case("host-1024", 1024),
         Case("host-pinned-1024", 1024),
@@ -105,7 +136,10 @@ def expected(case: Case, start: int, index: tuple[int, ...]) -> complex:
 @cache
 def spot_values(case: Case, start: int) -> tuple[tuple[Samples, ...], Samples]:
     """The indices of the first, the last and some random outputs, and what they must be."""
-    shape = [-(-length * case.up // case.down) for length in case.shape]
+    shape = [
+        -(-length * case.up // case.down) if axis in case.axes else length
+        for axis, length in enumerate(case.shape)
+    ]
     count = prod(shape)
     flat = [0, count - 1, *np.random.default_rng(3).integers(count, size=CHECKED_OUTPUTS)]
     indices = np.unravel_index(flat, shape)

@@ -35,11 +35,15 @@ def rivals_of(case: Case) -> Iterator[tuple[str, Prepare]]:
         yield "CuPy upfirdn", rivals.cupy_upfirdn
     elif case.per_row:
         yield "CuPy fftconvolve", rivals.cupy_fftconvolve
-        yield "PyTorch conv1d", rivals.torch_conv1d
+        if case.taps <= MOST_DIRECT_TAPS:
+            yield "PyTorch conv1d", rivals.torch_conv1d
     elif len(case.shape) == 2:
-        yield "NPP", rivals.npp
+        if case.edge == "nearest":
+            yield "NPP", rivals.npp
+        elif case.axes == (1,):
+            yield "PyTorch conv1d", rivals.torch_conv1d_rows
         yield "CuPy convolve1d", rivals.cupy_convolve1d
-        if case.taps > 256:
+        if case.taps >= 255:
             yield "CuPy fftconvolve", rivals.cupy_fftconvolve
     else:
         yield from signal_rivals(case)

@@ -1,7 +1,7 @@
-"""Turns the results of run.py into a Markdown table, and with a sweep into a plot.
+"""Turns the results of run.py into a Markdown table, and into plots.
 
 firnace bench sweep --json > sweep.jsonl
-report.py peers.json --sweep sweep.jsonl --plot docs/performance.svg
+report.py peers.json --sweep sweep.jsonl --plot docs/performance.svg --shapes docs/shapes.svg
 """
 
 import argparse
@@ -9,6 +9,8 @@ import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
+
+from cases import SHAPES
 
 Record = dict[str, Any]
 # Milliseconds by number of taps.
@@ -31,7 +33,7 @@ def table(results: Record) -> str:
     lines = [
         ", ".join(devices + versions) + ".",
         "",
-        "| Case | firnace, ms | Copies | Fastest rival | Its ms | Its copies | Speed-up |",
+        "| Case | firnace, ms | Floors | Fastest rival | Its ms | Its floors | Speed-up |",
         "|---|--:|--:|---|--:|--:|--:|",
     ]
     for ours in results["firnace"]:
@@ -61,9 +63,33 @@ def rival_curves(results: Record) -> dict[str, Curve]:
     return curves
 
 
-def plot(results: Record, sweep: list[Record], path: Path) -> None:
+def subplots(height: float) -> tuple[Any, Any]:
     import matplotlib.pyplot as plt
 
+    # Text stays text and ids stay the same, so that an SVG is small and changes only with its data.
+    plt.rcParams["svg.fonttype"] = "none"
+    plt.rcParams["svg.hashsalt"] = "firnace"
+    return plt.subplots(figsize=(8, height), layout="constrained")
+
+
+def plot_shapes(results: Record, path: Path) -> None:
+    rows = []
+    for ours in results["firnace"]:
+        times = [r["ms"] for r in results["rivals"] if r["case"] == ours["case"] and "ms" in r]
+        if times and ours["case"] in [case.name for case in SHAPES]:
+            rows.append((ours["case"], ours["ms"] / ours["copy_ms"], min(times) / ours["copy_ms"]))
+    names, floors, rival_floors = zip(*reversed(rows), strict=True)
+    canvas, axes = subplots(5.5)
+    axes.hlines(names, floors, rival_floors, color="lightgrey", zorder=1)
+    axes.scatter(floors, names, color="black", label="firnace")
+    axes.scatter(rival_floors, names, color="tab:orange", marker="s", label="fastest rival")
+    axes.set(xscale="log", xlim=(1, None), xlabel="floors", title=results["firnace"][0]["device"])
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.legend(frameon=False)
+    canvas.savefig(path, dpi=110, metadata={"Date": None})
+
+
+def plot(results: Record, sweep: list[Record], path: Path) -> None:
     automatic = [record for record in sweep if record["case"].endswith("/auto")]
     if not automatic:
         raise SystemExit("the sweep holds no line of `firnace bench sweep --json`")
@@ -73,10 +99,7 @@ def plot(results: Record, sweep: list[Record], path: Path) -> None:
         if kind == "f32" and taps.isdigit():
             ours.setdefault(int(taps), record["ms"])
 
-    # Text stays text and ids stay the same, so that an SVG is small and changes only with its data.
-    plt.rcParams["svg.fonttype"] = "none"
-    plt.rcParams["svg.hashsalt"] = "firnace"
-    canvas, axes = plt.subplots(figsize=(8, 4.2), layout="constrained")
+    canvas, axes = subplots(4.2)
     axes.plot(*zip(*sorted(ours.items()), strict=True), color="black", lw=2, label="firnace")
     for name, curve in sorted(rival_curves(results).items()):
         axes.plot(*zip(*sorted(curve.items()), strict=True), marker="o", ms=3, lw=1, label=name)
@@ -99,9 +122,12 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="the file that run.py wrote")
     parser.add_argument("--sweep", type=Path, help="the output of `firnace bench sweep --json`")
     parser.add_argument("--plot", type=Path, default=Path("performance.svg"), help=".svg or .png")
+    parser.add_argument("--shapes", type=Path, help="where to plot the cases of other shapes")
     options = parser.parse_args()
     results = json.loads(options.results.read_text())
     print(table(results))
+    if options.shapes:
+        plot_shapes(results, options.shapes)
     if options.sweep:
         sweep = [json.loads(line) for line in options.sweep.read_text().splitlines()]
         plot(results, sweep, options.plot)

@@ -132,6 +132,12 @@ def cupy_oaconvolve(_case: Case, samples: Array, taps: Array) -> Call:
 def cupy_fftconvolve(case: Case, samples: Array, taps: Array) -> Call:
     from cupyx.scipy.signal import fftconvolve
 
+    if len(case.axes) == 2:
+        source = padded(case, samples, tuple(n + case.taps - 1 for n in case.shape))
+        down, along = (cp.expand_dims(taps, 1 - axis) for axis in case.axes)
+        return Call(
+            lambda: fftconvolve(fftconvolve(source, down, "valid", axes=0), along, "valid", axes=1)
+        )
     (axis,) = case.axes
     if case.per_row:
         return Call(lambda: fftconvolve(samples, taps, mode="same", axes=axis))
@@ -143,7 +149,7 @@ def cupy_fftconvolve(case: Case, samples: Array, taps: Array) -> Call:
 def cupy_upfirdn(case: Case, samples: Array, taps: Array) -> Call:
     from cupyx.scipy.signal import upfirdn
 
-    return Call(lambda: upfirdn(taps, samples, case.up, case.down), start=0)
+    return Call(lambda: upfirdn(taps, samples, case.up, case.down, axis=0), start=0)
 
 
 def cupy_polyval(_case: Case, samples: Array, coefficients: Array) -> Call:
@@ -184,6 +190,14 @@ def torch_conv1d(case: Case, samples: Array, taps: Array) -> Call:
     source = source.reshape(1, channels, -1)
     weight = tensor(taps).flip(-1).reshape(channels, 1, case.taps)
     return Call(lambda: torch.conv1d(source, weight, groups=channels).reshape(case.shape))
+
+
+def torch_conv1d_rows(case: Case, samples: Array, taps: Array) -> Call:
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False
+    source, weight = tensor(samples).unsqueeze(1), tensor(taps).flip(0).reshape(1, 1, -1)
+    return Call(lambda: torch.conv1d(source, weight, padding=case.start).reshape(case.shape))
 
 
 def torch_overlap_save(case: Case, samples: Array, taps: Array) -> Call:

@@ -18,8 +18,8 @@ from cases import CASES
 
 Record = dict[str, Any]
 
-# The rivals get aligned copies of their input, so they would not do this case's work.
-WITHOUT_RIVAL = ["f32-19-offset"]
+# The rivals here take aligned input and no bank, so they would not do these cases' work.
+WITHOUT_RIVAL = ["f32-19-offset", "bank-64-1024", "bank-64-16384"]
 
 
 def versions() -> dict[str, str]:
@@ -93,7 +93,7 @@ def main() -> int:
         # An interrupted run keeps what it has measured.
         save()
         outcome = record.get("failure") or f"{record['ms']:9.3f} ms  error {record['error']:.0e}"
-        print(f"{record['case']:17}{record['rival']:37}{outcome}", flush=True)
+        print(f"{record['case']:30}{record['rival']:37}{outcome}", flush=True)
 
     missing = set(names) - {record["case"] for record in ours}
     failed = sorted(missing) + [f"{r['case']} {r['rival']}" for r in theirs if "failure" in r]

@@ -105,7 +105,7 @@ macro_rules! direct_kernels {
     ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
-            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = 6;
+            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };

@@ -2,7 +2,7 @@
 
 use firnace::ndarray::{Array2, Axis, s};
 use firnace::unstable::allocations;
-use firnace::{Complex, Device, DeviceBuffer, DeviceKind, Error, Fir, Method, Plan, Separable};
+use firnace::{Complex, Device, DeviceBuffer, Error, Fir, Method, Plan, Separable};
 
 use crate::common::{METHODS, Value, assert_same_bits, devices, gpus, noise, only};
 
@@ -135,7 +135,7 @@ fn taps_that_do_not_fit_are_refused_and_change_nothing() {
         let fir = Fir::on_device(&elsewhere).unwrap();
         assert!(matches!(fir.plan::<f32>(&device), Err(Error::WrongDevice { .. })));
         let fir = Fir::on_device(&two).unwrap();
-        assert_eq!(fir.plan::<f64>(&device).is_ok(), device.kind() == DeviceKind::Cpu);
+        assert!(matches!(fir.plan::<f64>(&device), Err(Error::Unsupported { .. })));
         let mut image =
             Separable::<f32>::new(&fir, &fir, &device).unwrap().prepare([2, 2]).unwrap();
         assert!(matches!(image.set_taps(two.view()), Err(Error::Unsupported { .. })));

@@ -162,3 +162,11 @@ fn a_call_on_device_memory_is_explained_where_it_runs() {
         Separable::<f32>::new(&fir, &fir, &Device::auto()).unwrap().explain([9; 2]).unwrap();
     assert_eq!((small.device(), small.method()), ("cpu", Method::Direct));
 }
+
+#[test]
+fn a_bank_refuses_shapes_that_have_no_output_shape() {
+    let bank = Fir::bank(firnace::ndarray::Array2::<f32>::ones([4, 2]).view()).unwrap();
+    let plan = bank.plan::<f32>(&Device::simulator()).unwrap();
+    assert!(matches!(plan.workspace_bytes(&[0, 1 << 62], Axis(0)), Err(Error::TooLarge { .. })));
+    assert!(matches!(plan.prepare(&[9], Axis(0)), Err(Error::Unsupported { .. })));
+}

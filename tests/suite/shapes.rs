@@ -200,13 +200,13 @@ fn complex_banks_take_real_samples() {
         let plan = fir_of(&cases, true).plan::<Complex<f32>>(&device).unwrap();
         let wanted = plan.apply_axis(real.map(Complex::from).view(), Axis(1)).unwrap();
         assert_eq!(wanted.shape(), [6, 1001]);
-        assert_eq!(plan.apply_real(real.view(), Axis(1)).unwrap(), wanted);
+        assert_eq!(plan.apply_axis_real(real.view(), Axis(1)).unwrap(), wanted);
 
         let input = DeviceBuffer::from_slice(&device, real.as_slice().unwrap()).unwrap();
         let mut output = DeviceBuffer::zeroed(&device, wanted.len()).unwrap();
-        plan.enqueue_real(&input, real.shape(), Axis(1), &mut output).unwrap();
+        plan.enqueue_array_real(&input, real.shape(), Axis(1), &mut output).unwrap();
         assert_eq!(output.to_vec().unwrap(), wanted.as_slice().unwrap());
-        let wrong = plan.enqueue_real(&input, &[2, 1000], Axis(1), &mut output);
+        let wrong = plan.enqueue_array_real(&input, &[2, 1000], Axis(1), &mut output);
         assert!(matches!(wrong, Err(Error::Shape { .. })), "{wrong:?}");
     }
 }

@@ -51,7 +51,7 @@ impl<T: Sample> Plan<T> {
         axis: Axis,
         output: impl Into<DeviceViewMut<'a, T>>,
     ) -> Result<()> {
-        let (input, task) = (input.into(), self.task(shape, axis, None)?);
+        let (input, task) = (input.into(), self.array_task(shape, axis)?);
         size::expect_shape(
             "the input",
             &[size::product("the input's size", shape)?],
@@ -67,25 +67,26 @@ impl<T: Sample> Plan<T> {
 
     /// The bytes of workspace that [`Plan::prepare_in`] needs for `shape`. It is often 0.
     pub fn workspace_bytes(&self, shape: &[usize], axis: Axis) -> Result<usize> {
-        workspace_bytes(self.device(), &self.task(shape, axis, None)?)
+        workspace_bytes(self.device(), &self.array_task(shape, axis)?)
     }
 
     /// Compiles the kernels, makes the tables and allocates the workspace for arrays of `shape`.
     ///
     /// It waits for the device's queue, so that no later call has to.
     pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T>> {
-        let task = self.task(shape, axis, None)?;
+        let task = self.array_task(shape, axis)?;
         Prepared::new(self.device(), task, size::product("the input's size", shape)?, None)
     }
 
-    /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of yours, at any alignment.
+    /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of the plan's device, at any
+    /// alignment.
     pub fn prepare_in<'w>(
         &self,
         shape: &[usize],
         axis: Axis,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T>> {
-        let (task, workspace) = (self.task(shape, axis, None)?, Some(workspace.into()));
+        let (task, workspace) = (self.array_task(shape, axis)?, Some(workspace.into()));
         Prepared::new(self.device(), task, size::product("the input's size", shape)?, workspace)
     }
 

@@ -79,8 +79,8 @@ impl Fir {
 
     /// Like [`Fir::new`], from taps on a device, which are copied in the order of its queue.
     ///
-    /// On a card, nothing waits for them. So they must have the samples' precision, the plan must be
-    /// for the same device, and its calls all run on the card. A tap that is not finite cannot be
+    /// They must have the samples' precision, and the plan must be for the same device. On a card,
+    /// nothing waits for them, so the plan's calls all run there. A tap that is not finite cannot be
     /// refused there: it may turn any output of its filter into NaN, and no other.
     pub fn on_device<'a, H: Sample>(taps: impl Into<DeviceView<'a, H>>) -> Result<Self> {
         Ok(Self::of(Taps::on_device(taps.into().into())?, |_| Pairing::Shared))
@@ -190,7 +190,8 @@ impl Fir {
 
     /// Keeps only this range of each line's outputs, and spends no work on the others.
     ///
-    /// A range that reaches past the last output ends there, as a slice of NumPy's does.
+    /// A range that reaches past the last output ends there. [`Fir::plan`] refuses one that ends before
+    /// it starts, and such a plan cannot stream.
     ///
     /// ```
     /// use firnace::{Device, Fir, Mode};
@@ -252,8 +253,7 @@ impl Fir {
         match self.edge {
             _ if complex_samples => Ok(()),
             _ if self.taps.parts == 2 => {
-                let advice =
-                    "convert the samples to a complex type, or plan for one and call apply_real";
+                let advice = "convert the samples to a complex type, or plan for one and call apply_axis_real";
                 Err(Error::unsupported("a complex filter on real samples", advice))
             }
             Edge::Constant(value) if value.im != 0.0 => Err(Error::unsupported(

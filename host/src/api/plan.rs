@@ -162,11 +162,20 @@ impl<T: Sample> Plan<T> {
         let (start, length) = self.geometry.outputs(samples)?;
         size::product("the input's size in bytes", &[outer, samples, inner, size_of::<T>()])?;
         let copies = self.pairing.fan_out(outer.saturating_mul(inner));
+        size::product("the number of lines", &[copies, outer, inner])?;
         size::product(
             "the output's size in bytes",
             &[copies, outer, length, inner, size_of::<T>()],
         )?;
         Ok(Problem::dense(self.engines.filter, shape, start, length))
+    }
+
+    /// For an array without gaps, whose output has [`Plan::output_shape`].
+    pub(super) fn array_task(&self, shape: &[usize], axis: Axis) -> Result<Task> {
+        if let &[samples] = shape {
+            self.reshape(&mut [samples], axis)?;
+        }
+        self.task(shape, axis, None)
     }
 
     pub(super) fn signal_task(&self, samples: usize) -> Result<Task> {

@@ -6,6 +6,7 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::device::Device;
 use super::explanation::Explanation;
@@ -51,6 +52,8 @@ pub struct Prepared<'w, T: Sample> {
     device: Device,
     scratch: u64,
     samples: usize,
+    /// Whether a call has gone to a stream of the caller's.
+    has_strayed: bool,
     borrows: PhantomData<(&'w mut [u8], T)>,
 }
 
@@ -71,7 +74,7 @@ impl<'w, T: Sample> Prepared<'w, T> {
     ) -> Result<Self> {
         let needed = workspace_bytes(device, &task)?;
         if let Some(workspace) = &workspace {
-            device.reaches(workspace.device())?;
+            device.owns(workspace.device())?;
             if workspace.len() < needed {
                 return Err(Error::shape("the workspace", &[needed], &[workspace.len()]));
             }
@@ -88,7 +91,16 @@ impl<'w, T: Sample> Prepared<'w, T> {
             fence = queue.gpu().fence()?;
         }
         let device = device.clone();
-        Ok(Self { fence, _workspace: owned, task, device, scratch, samples, borrows: PhantomData })
+        Ok(Self {
+            fence,
+            _workspace: owned,
+            task,
+            device,
+            scratch,
+            samples,
+            has_strayed: false,
+            borrows: PhantomData,
+        })
     }
 
     /// Says where and how its calls run.
@@ -151,6 +163,7 @@ impl<'w, T: Sample> Prepared<'w, T> {
             ));
         };
         let addresses = [input, output, self.scratch];
+        self.has_strayed = true;
         // SAFETY: by the caller's promise.
         unsafe {
             fence.pass(stream, &mut |stream| {
@@ -192,6 +205,15 @@ fn in_order(
             fence.pass(raw, &mut |stream| work(Launcher::on(stream)))
         },
         _ => work(Launcher::on(queue.stream())),
+    }
+}
+
+impl<T: Sample> Drop for Prepared<'_, T> {
+    fn drop(&mut self) {
+        self.fence = None;
+        if let (Task::Lines(engines, _), true) = (&self.task, self.has_strayed) {
+            engines.has_stray_readers.store(true, Relaxed);
+        }
     }
 }
 

@@ -24,11 +24,11 @@ where
     /// use firnace::{Device, Fir};
     ///
     /// let bank = Fir::bank(array![[c32(1.0, 0.0)], [c32(0.0, 1.0)]].view())?;
-    /// let output = bank.plan::<Complex32>(&Device::auto())?.apply_real(array![[2.0]].view(), Axis(1))?;
+    /// let output = bank.plan::<Complex32>(&Device::auto())?.apply_axis_real(array![[2.0]].view(), Axis(1))?;
     /// assert_eq!(output, array![[c32(2.0, 0.0)], [c32(0.0, 2.0)]]);
     /// # Ok::<(), firnace::Error>(())
     /// ```
-    pub fn apply_real<D: Dimension>(
+    pub fn apply_axis_real<D: Dimension>(
         &self,
         input: ArrayView<'_, R, D>,
         axis: Axis,
@@ -42,14 +42,14 @@ where
     }
 
     /// Like [`Plan::enqueue_array`] for real samples. The queue's workspace holds them as complex ones.
-    pub fn enqueue_real<'a>(
+    pub fn enqueue_array_real<'a>(
         &self,
         input: impl Into<DeviceView<'a, R>>,
         shape: &[usize],
         axis: Axis,
         output: impl Into<DeviceViewMut<'a, Complex<R>>>,
     ) -> Result<()> {
-        let (input, output, task) = (input.into(), output.into(), self.task(shape, axis, None)?);
+        let (input, output, task) = (input.into(), output.into(), self.array_task(shape, axis)?);
         size::expect_shape(
             "the input",
             &[size::product("the input's size", shape)?],

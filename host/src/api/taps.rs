@@ -23,14 +23,15 @@ pub(super) struct Taps {
     /// The reals in a tap.
     pub parts: usize,
     reals: Reals,
+    /// For taps from a view: its device, and the size of its reals.
+    origin: Option<(Device, usize)>,
 }
 
 /// Row after row.
 #[derive(Clone)]
 enum Reals {
     Host(Arc<Vec<f64>>),
-    /// With the size of each.
-    Device(Arc<DeviceBuffer<u8>>, usize),
+    Device(Arc<DeviceBuffer<u8>>),
 }
 
 fn parts<H: Sample>() -> usize {
@@ -59,36 +60,45 @@ impl Taps {
             }
             reals.copy_from_slice(&[re, im][..parts]);
         }
-        Ok(Self { shape, parts, reals: Reals::Host(Arc::new(reals)) })
+        Ok(Self { shape, parts, reals: Reals::Host(Arc::new(reals)), origin: None })
     }
 
     /// Queues a copy of `taps`.
     pub fn on_device<H: Sample>(taps: DeviceView2<'_, H>) -> Result<Self> {
         let (shape, device, real_bytes) =
             (taps.shape(), taps.elements.device, size_of::<H::Real>());
-        let mut copy = DeviceBuffer::budgeted(device, count::<H>(shape)? * real_bytes)?;
-        let target = match copy.view_mut().target {
-            Target::Host(_) => return Self::on_host(shape, dense(taps)?.iter()),
-            Target::Device(address) => Target::Device(address),
+        let (bytes, origin) = (count::<H>(shape)? * real_bytes, Some((device.clone(), real_bytes)));
+        let Some(queue) = device.queue() else {
+            return Ok(Self { origin, ..Self::on_host(shape, dense(taps)?.iter())? });
         };
-        device.copy_rows(shape, (taps.elements.source, taps.pitch()), (target, shape[1]))?;
-        Ok(Self { shape, parts: parts::<H>(), reals: Reals::Device(Arc::new(copy), real_bytes) })
+        if queue.stream().is_captured() {
+            return Err(Error::unsupported(
+                "making a filter while a graph is captured",
+                "make it before, and capture set_taps",
+            ));
+        }
+        let copy = DeviceBuffer::budgeted(device, bytes)?;
+        let target = (Target::Device(copy.view().address().unwrap_or_default()), shape[1]);
+        device.copy_rows(shape, (taps.elements.source, taps.pitch()), target)?;
+        Ok(Self { shape, parts: parts::<H>(), reals: Reals::Device(Arc::new(copy)), origin })
     }
 
     /// Gives them to `engines`, which run samples `T` on `device`.
     pub fn give<T: Sample>(&self, engines: &mut Engines, device: &Device) -> Result<()> {
-        match &self.reals {
-            Reals::Host(reals) => engines.take_from_host(rounded::<T::Real>(reals, self.parts)?),
-            Reals::Device(_, real_bytes) if *real_bytes != size_of::<T::Real>() => {
+        if let Some((holder, real_bytes)) = &self.origin {
+            device.owns(holder)?;
+            if *real_bytes != size_of::<T::Real>() {
                 let what = format!(
-                    "f{} taps on a card for samples of {}",
+                    "f{} taps on a device for samples of {}",
                     8 * real_bytes,
                     type_name::<T>()
                 );
                 return Err(Error::unsupported(what, "give them in the samples' precision"));
             }
-            Reals::Device(copy, _) => {
-                device.owns(copy.device())?;
+        }
+        match &self.reals {
+            Reals::Host(reals) => engines.take_from_host(rounded::<T::Real>(reals, self.parts)?),
+            Reals::Device(copy) => {
                 let (queue, address) =
                     (device.holder_of_addresses(), copy.view().address().unwrap_or_default());
                 engines.take_from_device(
@@ -115,6 +125,12 @@ pub(super) fn replace<H: Sample>(
         let kind = if tap_parts == 1 { "real" } else { "complex" };
         let what = format!("replacing {kind} f{} taps by {}", 8 * real_bytes, type_name::<H>());
         return Err(Error::unsupported(what, "the type must stay the same"));
+    }
+    if engines.is_baked() {
+        return Err(Error::unsupported(
+            "new taps for a baked filter",
+            "make it with Fir::new instead",
+        ));
     }
     size::expect_shape("the taps", &[count, len], &taps.shape())?;
     device.owns(taps.elements.device)?;

@@ -1,5 +1,6 @@
 //! One filter on whichever engine a call goes to.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use crate::cpu::CpuFilter;
@@ -11,6 +12,8 @@ use crate::size::Bytes;
 
 pub(crate) struct Engines {
     pub filter: Filter,
+    /// Whether a dropped handle's call may still be reading the tables, on another stream.
+    pub has_stray_readers: AtomicBool,
     correlate: bool,
     /// `None` while only a GPU has the taps.
     host: Option<(Arc<Bytes>, CpuFilter)>,
@@ -23,7 +26,15 @@ pub(crate) struct Engines {
 impl Engines {
     /// It has no taps until one of the next two methods has given it some.
     pub fn new(filter: Filter, correlate: bool, tuning: Tuning, baked: Option<Foreign>) -> Self {
-        Self { filter, correlate, host: None, gpu: OnceLock::new(), tuning, baked }
+        Self {
+            filter,
+            has_stray_readers: false.into(),
+            correlate,
+            host: None,
+            gpu: OnceLock::new(),
+            tuning,
+            baked,
+        }
     }
 
     /// `taps` are in the filter's precision, row after row.
@@ -47,11 +58,9 @@ impl Engines {
         address: u64,
         pitch: usize,
     ) -> Result<()> {
-        if self.is_baked() {
-            return Err(Error::unsupported(
-                "new taps for a baked filter",
-                "make it with Fir::new instead",
-            ));
+        if *self.has_stray_readers.get_mut() {
+            launcher.stream.follow_dropped_fences()?;
+            self.has_stray_readers = false.into();
         }
         self.on(queue).replace_taps(launcher, address, pitch, self.correlate)?;
         self.host = None;

@@ -20,7 +20,7 @@ use super::transform::Transform;
 use super::twiddles::Twiddles;
 use crate::error::{Error, Result};
 use crate::problem::{Filter, Problem};
-use crate::runtime::{Allocator, Launcher};
+use crate::runtime::{Allocator, Launcher, Memory};
 use crate::size::{self, Bytes};
 
 /// The distance between the rows of the table of taps.
@@ -78,8 +78,14 @@ impl Tables {
         pitch: usize,
         correlate: bool,
     ) -> Result<()> {
-        let table = self.taps.get((), || self.allocator.allocate(self.table_bytes()))?;
-        self.arrange(launcher, self.given(address, pitch), correlate, table)?;
+        let (taps, mut is_new) = (self.given(address, pitch), false);
+        let table = self.taps.get((), || {
+            is_new = true;
+            self.new_table(taps, correlate)
+        })?;
+        if !is_new {
+            self.arrange(launcher, taps, correlate, table)?;
+        }
         self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
         self.spectra.for_each(|spectra, address| self.transform(launcher, table, spectra, address))
     }
@@ -145,18 +151,16 @@ impl Tables {
 
     fn table(&self) -> Result<u64> {
         self.taps.get((), || {
-            let (launcher, host) =
-                (self.launcher()?, self.host.as_ref().expect("or they were replaced"));
-            let (copy, table) =
-                (self.allocator.upload_table(host)?, self.allocator.allocate(self.table_bytes())?);
-            self.arrange(
-                launcher,
-                self.given(copy.address(), self.filter.len),
-                false,
-                table.address(),
-            )?;
-            Ok(table)
+            let copy =
+                self.allocator.upload_table(self.host.as_ref().expect("or they were replaced"))?;
+            self.new_table(self.given(copy.address(), self.filter.len), false)
         })
+    }
+
+    fn new_table(&self, taps: Rows, correlate: bool) -> Result<Memory> {
+        let (launcher, table) = (self.launcher()?, self.allocator.allocate(self.table_bytes())?);
+        self.arrange(launcher, taps, correlate, table.address())?;
+        Ok(table)
     }
 
     /// Where a new table is made. A graph would make it only when it is replayed.

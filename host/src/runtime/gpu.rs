@@ -49,6 +49,9 @@ pub(crate) trait Stream: Send + Sync {
     /// Frees memory once the work queued here has ended, and the work behind any dropped [`Fence`].
     fn release(&self, address: u64);
 
+    /// Makes later work here start after the work behind every dropped [`Fence`].
+    fn follow_dropped_fences(&self) -> Result<()>;
+
     fn launch(&self, function: Function, launch: &Launch<'_>) -> Result<()>;
     fn fill_zero(&self, address: u64, bytes: usize) -> Result<()>;
     fn copy(&self, source: u64, target: u64, rows: Rectangle) -> Result<()>;

@@ -89,6 +89,10 @@ impl Stream for Simulated {
         debug_assert!(freed.is_ok(), "{freed:?}");
     }
 
+    fn follow_dropped_fences(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn launch(&self, _: Function, launch: &Launch<'_>) -> Result<()> {
         lock(&LAUNCHED).insert(launch.name);
         (launch.simulate)(&self.simulator).map_err(|fault| Error::SimulatorFault {

@@ -13,6 +13,7 @@ use core::convert::identity;
 use super::lines::{Array, unravel};
 use super::phases::{AnyLines, Chains, Repeats, divide};
 use crate::block::signal::for_strided;
+use crate::machine::opaque;
 pub use crate::thread::chain::VECTORS;
 use crate::thread::chain::{Chain, SPARE};
 use crate::{Number, Plain, Span, Thread, View, unroll, unroll_array};
@@ -212,12 +213,13 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
     let (outer, set) = unravel(lane.major, repeats.count.div_ceil(P as u32));
     let first_output = lane.tile * VECTORS as u32;
     let outputs = (repeats.period - first_output).min(VECTORS as u32);
-    let locate = |k: u32| repeats.locate(outer, (set * P as u32 + k).min(repeats.count - 1));
+    let locate =
+        |k: u32| repeats.locate(outer, (opaque(set) * P as u32 + k).min(repeats.count - 1));
     let chain = identity(
         #[inline(always)]
         |column: u32| {
             // Sample `j` from the unit's first is term `j - starts[r]` of output `r`.
-            let oldest = any.window(first_output.into());
+            let oldest = any.window(opaque(first_output).into());
             let first = oldest.first;
             let (mut starts, mut counts, mut rows) = ([0; VECTORS], [0; VECTORS], [0; VECTORS]);
             unroll!(r in 0..VECTORS => {
@@ -283,9 +285,9 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
     lane.add_up::<P>(arguments.chains, chain, |r, totals| {
         unroll!(k in 0..P => {
             let (line, periods) = locate(k as u32);
-            let index = periods * i64::from(repeats.period) + i64::from(first_output + r);
+            let index = periods * i64::from(repeats.period) + i64::from(opaque(first_output) + r);
             if r < outputs && set * P as u32 + (k as u32) < repeats.count && index < lines.length {
-                let line = lines.output.line(thread, line.into(), lane.column.into());
+                let line = lines.output.line(thread, line.into(), opaque(lane.column).into());
                 line.offset(lane.bundle_offset + index * lines.output.along).store(0, totals[k]);
             }
         });

@@ -10,6 +10,7 @@ use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::for_strided;
+use crate::machine::opaque;
 use crate::{Complex, Number, Plain, Span, Thread, View};
 
 /// Rows cut into transforms.
@@ -113,6 +114,9 @@ pub fn overlap_save<
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
+    // Doubles leave no register for the place of the outputs.
+    let index = if size_of::<T>() == 16 { opaque(index) } else { index };
+    let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
     store_segment(&segment, points, screened, masks);
 }
 

@@ -6,6 +6,7 @@
 use super::lines::{Filters, Lines, staged_bytes, unravel};
 use crate::block::signal::{Extent, Rule, for_outside};
 use crate::block::strip::{self, ROWS, Strip};
+use crate::machine::opaque;
 use crate::thread::window::{Tap, accumulate};
 use crate::{Plain, Thread, View, unroll};
 
@@ -43,11 +44,14 @@ pub const fn tile_columns<T>(row_taps: u32) -> u32 {
     4 * vector * if vectors < VECTORS as u32 { vectors } else { VECTORS as u32 }
 }
 
-/// The shared memory of a block.
+/// Between the filters each row grows by a vector, and the last by a run.
+const fn tile_bytes(column_taps: u32) -> u32 {
+    strip::shared_bytes(HEIGHT + column_taps - 1) + (HEIGHT + VECTORS as u32) * 16
+}
+
+/// The shared memory of a block: the tile, then the taps.
 pub const fn shared_bytes<H>(taps: [u32; 2]) -> u32 {
-    // Between the filters each row grows by a vector, and the last by a run.
-    let tile = strip::shared_bytes(HEIGHT + taps[0] - 1) + (HEIGHT + VECTORS as u32) * 16;
-    staged_bytes::<H>(taps[0]) + staged_bytes::<H>(taps[1]) + tile
+    tile_bytes(taps[0]) + staged_bytes::<H>(taps[0]) + staged_bytes::<H>(taps[1])
 }
 
 /// Filters an image. `P` is the number of samples in 16 bytes.
@@ -57,10 +61,9 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     arguments: &SeparableArguments<T, H>,
 ) {
     let SeparableArguments { lines, filters: [vertical, horizontal], row_extent, .. } = arguments;
-    let vertical_taps = thread.shared::<H>(0);
-    let horizontal_taps = thread.shared::<H>(staged_bytes::<H>(vertical.taps));
-    let tile =
-        thread.shared::<T>(staged_bytes::<H>(vertical.taps) + staged_bytes::<H>(horizontal.taps));
+    let (tile, taps_start) = (thread.shared::<T>(0), tile_bytes(vertical.taps));
+    let vertical_taps = thread.shared::<H>(taps_start);
+    let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
     let strip = Strip::<M, T, P>::new(thread, tile);
 
     let (down, across) = unravel(thread.block(), arguments.tiles_across);
@@ -136,6 +139,8 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     thread.sync_block();
 
     let along = lines.output.along;
+    // Worked out again, since the sums leave no register to keep it in.
+    let first_row = i64::from(opaque(down)) * i64::from(HEIGHT);
     let corner = lines.output.line(thread, 0, first_row * along + first_column);
     strip.store((corner, along), rows, 0..columns, |row, column| band.load(place(row, column)));
 }

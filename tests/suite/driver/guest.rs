@@ -2,7 +2,7 @@
 
 use firnace::ndarray::Axis;
 use firnace::unstable::Tuning;
-use firnace::{Device, DeviceBuffer, Fir, Method, Plan, Separable};
+use firnace::{Device, DeviceBuffer, Error, Fir, Method, Plan, Separable};
 
 use super::harness::{Mock, with_mock};
 use crate::allocations::{Usage, usage_of};
@@ -180,5 +180,55 @@ fn handles_of_one_plan_do_not_wait_for_each_other_but_one_handle_keeps_its_order
         assert!(one_call > 0);
         assert_eq!(left_after(&mut second, free, true), one_call);
         assert_eq!(left_after(&mut first, free, true), 0);
+    });
+}
+
+#[test]
+fn a_workspace_of_another_queue_is_refused() {
+    with_mock(|_| {
+        // SAFETY: the stream is never destroyed.
+        let other = unsafe { Device::from_raw_stream(0, raw(new_stream())) }.unwrap();
+        let plan = long_filter().plan::<f32>(&Device::cuda(0).unwrap()).unwrap();
+        let bytes = plan.workspace_bytes(&[LEN], Axis(0)).unwrap();
+        let mut workspace = DeviceBuffer::<u8>::zeroed(&other, bytes).unwrap();
+        let refused = plan.prepare_in(&[LEN], Axis(0), &mut workspace);
+        assert!(matches!(refused, Err(Error::WrongDevice { .. })));
+    });
+}
+
+#[test]
+fn new_taps_follow_the_call_of_a_dropped_handle() {
+    with_mock(|mock| {
+        let card = Device::cuda(0).unwrap();
+        let ([input, mut output], mut plan) = (buffers(&card), long_filter().plan(&card).unwrap());
+        let mut handle = plan.prepare(&[LEN], Axis(0)).unwrap();
+        // SAFETY: the mock's kernels touch no memory.
+        unsafe { handle.enqueue_on(raw(new_stream()), &input, &mut output) }.unwrap();
+        drop(handle);
+        plan.set_taps(input.slice(..40_000).unwrap()).unwrap();
+        card.synchronize().unwrap();
+        assert_eq!(mock.count(c"queued"), 0);
+    });
+}
+
+#[test]
+fn no_table_is_made_while_a_graph_is_captured() {
+    with_mock(|_| {
+        let stream = new_stream();
+        // SAFETY: the stream is never destroyed.
+        let device = unsafe { Device::from_raw_stream(0, raw(stream)) }.unwrap();
+        let ([input, mut output], mut plan) =
+            (buffers(&device), long_filter().plan(&device).unwrap());
+        let graph = capture(stream, || {
+            let taps = input.slice(..40_000).unwrap();
+            for outcome in [
+                plan.set_taps(taps),
+                plan.enqueue(&input, &mut output),
+                Fir::on_device(taps).map(drop),
+            ] {
+                assert!(matches!(outcome, Err(Error::Unsupported { .. })), "{outcome:?}");
+            }
+        });
+        call("cuGraphDestroy", &[graph]);
     });
 }

@@ -48,7 +48,8 @@ impl<T: Sample> Plan<T> {
     ///
     /// # Errors
     ///
-    /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end.
+    /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end. So is a plan with
+    /// [`Fir::outputs`](crate::Fir::outputs).
     pub fn streaming(&self, channels: usize) -> Result<Streaming<T>> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));

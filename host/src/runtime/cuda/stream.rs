@@ -212,6 +212,15 @@ impl Stream for CudaStream {
         self.free_unreleased();
     }
 
+    fn follow_dropped_fences(&self) -> Result<()> {
+        let (_entered, retiring) = (self.main.context.enter()?, &self.cuda.0.heap.retiring);
+        // A graph cannot wait for work outside it.
+        if self.main.is_captured() {
+            return retiring.synchronize();
+        }
+        self.main.follow(retiring, &Event::for_ordering(self.main.context)?)
+    }
+
     fn launch(&self, function: Function, launch: &Launch<'_>) -> Result<()> {
         let _entered = self.main.context.enter_to_queue()?;
         let mut parameters = [launch.arguments.cast_mut()];
