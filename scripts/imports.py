@@ -28,9 +28,10 @@ def imports(crate: Path, file: Path) -> set[Path]:
     code = re.sub(r"//.*", "", file.read_text()).split("#[cfg(test)]\nmod tests {")[0]
     starts = {"crate": [], "super": own[:-1], "self": own}
     found = set()
-    pattern = r"\b(?:(crate|super|self)::|use (?!crate|super|self)(?=\w+::))([\w:]*)(?:\{([^;]*)\})?"
+    head = r"\b(?:(crate|super|self)::|use (?!crate|super|self)(?=\w+::))"
+    pattern = head + r"([\w:]*)(?:\{([^;]*)\})?"
     for start, path, names in re.findall(pattern, code):
-        for name in names.split(","):
+        for name in names.strip().rstrip(",").split(","):
             words = re.findall(r"\w+", f"{path} {name}")
             found.add(file_of(crate, starts[start or "self"] + words))
     return {other for other in found if other is not None and other != file}

@@ -9,7 +9,7 @@ use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::{allocations, peak_memory};
 use firnace::{Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Separable};
 
-use crate::common::{card, devices, noise};
+use crate::common::{devices, noise};
 
 /// What one thread has allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -121,12 +121,6 @@ pub fn assert_warm_card_allocates_nothing(card: &Device) {
             }
         });
     }
-}
-
-#[test]
-#[ignore = "needs a card"]
-fn a_warm_card_allocates_nothing() {
-    assert_warm_card_allocates_nothing(&card());
 }
 
 #[test]

@@ -30,13 +30,13 @@ fn ramps(device: &Device, samples: usize) -> DeviceBuffer<f32> {
 
 #[test]
 #[ignore = "needs a card with 17 GiB"]
-fn one_tile_of_a_decimation_spans_2_to_the_32_samples() {
-    // A block's 768 outputs cover just under 2^32 samples, so a 32-bit count of them could wrap.
+fn a_decimation_spans_2_to_the_32_samples() {
+    // Positions past 768 outputs do not fit in 32 bits.
     const DOWN: usize = u32::MAX as usize / 768;
     const SAMPLES: usize = 800 * DOWN;
     let device = card();
     let case = Case { down: DOWN, ..Case::new(&[1., 1000.]) };
-    let tuning = Tuning { kernel: Some("decimate"), ..Tuning::default() };
+    let tuning = Tuning { kernel: Some("slide"), ..Tuning::default() };
     let plan = case.fir(Method::Direct).tuning(tuning).plan(&device).unwrap();
     let mut output = DeviceBuffer::<f32>::zeroed(&device, 800).unwrap();
     plan.enqueue(&ramps(&device, SAMPLES), &mut output).unwrap();
@@ -72,4 +72,11 @@ fn more_than_2_to_the_32_elements() {
             }
         }
     }
+}
+
+/// Other calls on the card would borrow its pinned memory.
+#[test]
+#[ignore = "needs a card"]
+fn a_warm_card_allocates_nothing() {
+    crate::allocations::assert_warm_card_allocates_nothing(&crate::common::card());
 }

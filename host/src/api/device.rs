@@ -89,7 +89,7 @@ impl Device {
     /// The same device and queue, on which the library keeps its own device memory under `bytes`.
     ///
     /// That covers the pieces of host data in flight, scratch memory, and the tables and streaming
-    /// state of all plans made on the result. [`DeviceBuffer`]s are the caller's and do not count,
+    /// state of all plans made on the result. Your own buffers do not count,
     /// nor does what the driver takes for itself. Host data of any size is cut to fit; a call that
     /// cannot be gives [`Error::Budget`]. The CPU ignores the budget.
     #[must_use]
@@ -145,6 +145,7 @@ impl Device {
     }
 
     /// Refuses a buffer of another GPU.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub(super) fn reaches(&self, holder: &Self) -> Result<()> {
         self.expect(holder, Queue::shares_gpu_with)
     }

@@ -38,7 +38,7 @@ impl<R: Real> Spectra<R> {
             size::zeros(size::product("the filters' spectra", &[rows.len(), size])?)?;
         let mut exact: Vec<Complex<f64>> = size::zeros(size)?;
         // rustfft aborts where it cannot allocate, so the most that its three plans take is tried first.
-        drop(size::zeros::<Complex<f64>>(4 * size)?);
+        drop(std::hint::black_box(size::zeros::<Complex<f64>>(4 * size)?));
         let transform = FftPlanner::new().plan_fft_forward(size);
         let mut scratch = size::zeros(transform.get_inplace_scratch_len())?;
         for (row, bins) in rows.zip(bins.chunks_exact_mut(size)) {

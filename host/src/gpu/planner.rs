@@ -45,6 +45,9 @@ impl Recipe {
         problem: &Problem,
         scratch_bytes: usize,
     ) -> Result<Self> {
+        let (whole, [outer, length, inner]) =
+            (problem, problem.cut_in(problem.outputs().div_ceil(LAUNCH_OUTPUTS)));
+        let problem = &Problem { outer, length, inner, ..*whole };
         let offers = [
             Self::of(InPlace::offer(kernels, problem, scratch_bytes), Way::InPlace, problem),
             Self::of(Staged::offer(kernels, problem, scratch_bytes), Way::Staged, problem),
@@ -52,12 +55,11 @@ impl Recipe {
         ];
         let (mut recipe, cycles) =
             cheapest(offers).ok_or_else(|| refusal(kernels.forced, problem))?;
-        recipe.microseconds = cycles / f64::from(kernels.facts.megahertz);
-        let mut launches = problem.outputs().div_ceil(LAUNCH_OUTPUTS);
+        let microseconds = cycles / f64::from(kernels.facts.megahertz);
         if kernels.facts.watchdog {
-            launches = launches.max((recipe.microseconds / WATCHDOG_MICROSECONDS).ceil() as usize);
+            recipe.most = problem.cut_in((microseconds / WATCHDOG_MICROSECONDS).ceil() as usize);
         }
-        recipe.most = problem.cut_in(launches);
+        recipe.microseconds = microseconds * whole.outputs() as f64 / problem.outputs() as f64;
         Ok(recipe)
     }
 

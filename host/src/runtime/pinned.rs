@@ -56,8 +56,9 @@ impl DerefMut for Pinned {
 /// The pinned memory that all queues of one GPU stage host data in.
 ///
 /// It stays with the GPU because unpinning waits for the card, which dropping a plan must not do.
+/// There is a set of buffers for each call that has run at the same time as others.
 #[derive(Clone, Default)]
-pub(crate) struct Staging(Arc<Mutex<Vec<Pinned>>>);
+pub(crate) struct Staging(Arc<Mutex<Vec<Vec<Pinned>>>>);
 
 impl Staging {
     pub fn is(&self, other: &Self) -> bool {
@@ -72,14 +73,18 @@ impl Staging {
         most_bytes: usize,
         work: impl FnOnce(&mut [Pinned]) -> Result<V>,
     ) -> Result<V> {
-        let mut buffers = std::mem::take(&mut *lock(&self.0));
+        let mut buffers = lock(&self.0).pop().unwrap_or_default();
         buffers.retain(|buffer| (bytes..=bytes.max(most_bytes / count)).contains(&buffer.len()));
         while buffers.len() < count {
             buffers.push(Pinned::new(gpu, bytes)?);
         }
         let outcome = work(&mut buffers);
-        // What another thread left meanwhile is freed once the lock is.
-        let _others = std::mem::replace(&mut *lock(&self.0), buffers);
+        let mut sets = lock(&self.0);
+        let kept: usize = sets.iter().flatten().chain(&buffers).map(|buffer| buffer.len()).sum();
+        let surplus = if kept > most_bytes { sets.pop() } else { None };
+        sets.push(buffers);
+        // In this order, so that no other call waits while it is freed.
+        drop((sets, surplus));
         outcome
     }
 }

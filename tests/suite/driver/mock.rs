@@ -153,7 +153,8 @@ impl Driver {
 
     /// Runs what the driver would not have to be asked to: the frees, and what they follow.
     unsafe fn settle(&mut self) {
-        let frees = |stream: &Stream| stream.queued.iter().any(|work| matches!(work, Work::Free(_)));
+        let frees =
+            |stream: &Stream| stream.queued.iter().any(|work| matches!(work, Work::Free(_)));
         while let Some((&handle, _)) = self.streams.iter().find(|(_, stream)| frees(stream)) {
             self.finish(handle);
         }
@@ -204,9 +205,13 @@ impl Driver {
         if ![0, std::process::id()].contains(&self.process) {
             return 3;
         }
-        let is_prohibited = ["Alloc", "Free", "Synchronize", "Load"].iter().any(|word| function.contains(word));
+        let is_prohibited =
+            ["Alloc", "Free", "Synchronize", "Load"].iter().any(|word| function.contains(word));
         let is_relaxed = CAPTURE_MODE.get() == RELAXED && function != "cuCtxSynchronize";
-        assert!(self.capturing.is_none() || !is_prohibited || is_relaxed, "{function} ends a capture");
+        assert!(
+            self.capturing.is_none() || !is_prohibited || is_relaxed,
+            "{function} ends a capture"
+        );
         match self.failures.get_mut(function) {
             Some((0, code)) => *code,
             Some((successes, _)) => {
@@ -229,9 +234,9 @@ pub unsafe extern "C" fn mock_count(name: *const c_char) -> usize {
         "captured" => driver.graph.len(),
         _ if name.starts_with("cu") => driver.calls.get(name).copied().unwrap_or(0),
         kind => {
-driver.settle();
-driver.alive.values().filter(|thing| thing.0 == kind).count()
-}
+            driver.settle();
+            driver.alive.values().filter(|thing| thing.0 == kind).count()
+        }
     }
 }
 
@@ -259,7 +264,9 @@ pub unsafe extern "C" fn cuModuleLoadDataEx(
     const LOG: &[u8] = b"ptxas application ptx input, line 7; error\0";
     assert_eq!(CONTEXTS.with_borrow(|stack| stack.last().copied()), Some(PRIMARY));
     let entry = CStr::from_ptr(ptx).to_str().unwrap().split_once(".entry").unwrap().1;
-    let bytes = entry.split_once("_param_0[").map_or(0, |(_, rest)| rest.split(']').next().unwrap().parse().unwrap());
+    let bytes = entry
+        .split_once("_param_0[")
+        .map_or(0, |(_, rest)| rest.split(']').next().unwrap().parse().unwrap());
     let mut driver = DRIVER.lock().unwrap();
     let code = driver.outcome("cuModuleLoadDataEx");
     if code == 0 {

@@ -80,14 +80,12 @@ fn an_automatic_device_waits_for_work_queued_through_another_handle() {
 fn a_pitch_that_the_driver_refuses_is_copied_row_by_row() {
     with_mock(|mock| {
         let device = Device::cuda(0).unwrap();
-        let mut stream =
-            Fir::new(&[1.0]).unwrap().plan::<f32>(&device).unwrap().streaming(3).unwrap();
-        let [input, mut output] = [(); 2].map(|()| DeviceBuffer::zeroed(&device, 6).unwrap());
-        let mut push = || stream.enqueue(input.view_2d([3, 1], 2)?, output.view_2d_mut([3, 1], 2)?);
+        let taps = DeviceBuffer::<f32>::zeroed(&device, 6).unwrap();
+        let copy = || Fir::bank_on_device(taps.view_2d([3, 1], 2)?).map(drop);
         mock.fail(c"cuMemcpy2DAsync_v2", 0, 1);
-        assert_eq!((push(), mock.count(c"cuMemcpyDtoDAsync_v2")), (Ok(1), 3));
+        assert_eq!((copy(), mock.count(c"cuMemcpyDtoDAsync_v2")), (Ok(()), 3));
         mock.fail(c"cuMemcpy2DAsync_v2", 0, 700);
-        assert!(matches!(push(), Err(Error::Cuda { code: 700, .. })));
+        assert!(matches!(copy(), Err(Error::Cuda { code: 700, .. })));
     });
 }
 

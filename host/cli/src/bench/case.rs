@@ -19,6 +19,7 @@ Cases (K taps; any numbers may be given):
   polyval-f64-D                                          a polynomial of degree D
   host-K  host-pinned-K  duplex  crossover               from host memory and back
   cpu-K                                                  2^24 samples on the CPU
+  lags-N-L                                               lags -L to L of two signals, on the CPU
   small-K  first-call[-K]  plan-K  nan-K  scale-D        fixed costs, one NaN, D times the samples
   sweep[-K]  sweep-shapes                                Auto and each kernel: to K taps, or on the shapes";
 
@@ -65,6 +66,8 @@ pub enum Work {
     Host(usize),
     HostPinned(usize),
     Cpu(usize),
+    /// The samples of each signal, and the largest lag.
+    Lags(usize, usize),
     Duplex,
     Crossover,
 }
@@ -221,6 +224,7 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         ("host-N", &[taps]) => Work::Host(taps),
         ("host-pinned-N", &[taps]) => Work::HostPinned(taps),
         ("cpu-N", &[taps]) => Work::Cpu(taps),
+        ("lags-N-N", &[samples, lags]) if lags < samples => Work::Lags(samples, lags),
         ("duplex", []) => Work::Duplex,
         ("crossover", []) => Work::Crossover,
         _ => return None,

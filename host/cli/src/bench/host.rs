@@ -1,7 +1,8 @@
 //! Cases whose samples start and end in host memory. They are timed by the wall clock.
 
 use anyhow::Result;
-use firnace::{Device, DeviceBuffer, Fir, PinnedBuffer};
+use firnace::reference::Reference;
+use firnace::{Device, DeviceBuffer, Fir, Mode, PinnedBuffer};
 
 use super::case::INPUT_BYTES;
 use super::check::{self, Expected, noise};
@@ -133,4 +134,33 @@ fn pinned_noise(bench: &Bench) -> Result<PinnedBuffer<f32>> {
 fn upload_ms(bench: &Bench, pinned: &[f32]) -> Result<f64> {
     let mut buffer = DeviceBuffer::zeroed(&bench.device, pinned.len())?;
     timing::on_host(&bench.device, &mut || buffer.copy_from_host(pinned))
+}
+
+/// A one-off correlation of two signals at small lags on the CPU, against all lags.
+pub fn lags(samples: usize, lags: usize) -> Result<Record> {
+    let (cpu, signal) = (Device::cpu(), (0..samples).map(check::noise).collect::<Vec<f32>>());
+    let other: Vec<f32> = check::real_taps(samples).into_iter().map(|tap| tap as f32).collect();
+    let (first, count) = (samples - 1 - lags, 2 * lags + 1);
+    let plan =
+        |range| Fir::new(&other)?.correlate().mode(Mode::Full).outputs(range).plan::<f32>(&cpu);
+    let all_ms = timing::on_host(&cpu, &mut || plan(0..usize::MAX)?.apply(&signal).map(drop))?;
+    let mut output = Vec::new();
+    let ms = timing::on_host(&cpu, &mut || {
+        plan(first..first + count)?.apply(&signal).map(|lags| output = lags)
+    })?;
+
+    let reference = Reference::new(&other).correlate().mode(Mode::Full);
+    let expected = Expected::new(check::spots([1, count], samples), &|index| {
+        reference.output(samples, |at| signal[at], first + index)
+    })?;
+    let explanation = plan(first..first + count)?.explain(samples)?;
+    let error =
+        expected.check(&output, check::tolerance(f32::KIND, explanation.method(), samples))?;
+    Ok(Record {
+        device: cpu.to_string(),
+        ms,
+        yardstick: ("all lags", all_ms),
+        error,
+        recipe: explanation.to_string(),
+    })
 }

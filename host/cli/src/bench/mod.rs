@@ -126,6 +126,7 @@ fn run_case(bench: &mut Bench, case: &Case) -> Result<()> {
         Work::Host(taps) => host::ordinary(bench, taps)?,
         Work::HostPinned(taps) => host::pinned(bench, taps)?,
         Work::Cpu(taps) => host::cpu(bench, taps)?,
+        Work::Lags(samples, lags) => host::lags(samples, lags)?,
         Work::Duplex => host::duplex(bench)?,
         Work::Crossover => return host::crossover(bench),
     };

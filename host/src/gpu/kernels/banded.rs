@@ -83,7 +83,9 @@ impl Banded {
         let (rows, band) = (span(outputs), span(outputs.min(GROUP)));
         let (columns, laid, room) =
             (width * runs, groups * GROUP as u32, room / size_of::<H>() as u32);
-        let longest = (room / (columns + laid)).max(room.saturating_sub(laid * band) / columns) - 1;
+        let longest = (room / (columns + laid))
+            .max(room.saturating_sub(laid.saturating_mul(band)) / columns)
+            - 1;
         let stages = rows.div_ceil(longest);
         self.tile.stage = rows.div_ceil(stages);
         self.tile.band = band.min(self.tile.stage);
@@ -100,8 +102,12 @@ impl Banded {
         // A stage lasts as long as its busiest warp, which hides little if the others have no rows in it.
         let longest_path = (stages * f64::from(self.tile.band)).min(rows);
         let products = (32.0 * warps * band).max(0.5 * threads * longest_path) * row;
+        // Threads move up to four vectors at a time, across the runs or along the rows.
+        let moving =
+            |rows: f64| 4.0 + 130.0 / if runs >= 2.0 * each { runs } else { rows }.min(16.0);
         let slots = threads * (600.0 + 250.0 * stages)
-            + 12.0 * (loads + stores)
+            + loads * moving(rows)
+            + stores * moving(outputs as f64)
             + 16.0 * band * outputs as f64
             + products;
         let touch = |along: usize| costs.touch(width as usize, along, size_of::<H>());

@@ -47,7 +47,8 @@ impl Family for Decimate {
         }
         // decimate-8 1.21; decimate-80-4016 4.4.
         let products = costs.products(f64::from(taps) * (VECTORS * vector::<T>()) as f64);
-        let slots = 300.0 + 400.0 * f64::from(live) + 2.4 * products;
+        let slots = (300.0 + 250.0 * f64::from(live) + 2.2 * products)
+            * if live > phases { 1.55 } else { 1.0 };
         let bytes = f64::from(live + 1) * (16 * VECTORS) as f64;
         Some((Self { threads, phases, stage }, costs.threads(all, bytes, slots)))
     }

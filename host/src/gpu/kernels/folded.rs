@@ -216,7 +216,7 @@ impl Folded {
             costs.arithmetic(threads * (slots + adding * adding_share)) / ISSUE_RATE + touched;
         let alone = rounds * (slots + 3.0 * adding + 700.0 * waits);
         let block =
-            (rounds * round + costs.arithmetic(threads * 300.0)).max(alone * threads / 512.0);
+            (rounds * round + costs.arithmetic(threads * 800.0)).max(alone * threads / 512.0);
         costs.launch(
             Costs::overlapped(blocks * block, costs.memory(lines.bytes())),
             2000.0 + 0.5 * alone,

@@ -115,6 +115,9 @@ impl Segments {
         let passes = f64::from(self.transform.levels + 1);
         let making = passes * costs.launch(costs.memory(3.0 * bytes as f64), 10_000.0)
             + costs.microseconds(passes * HOST_TABLE[0] + self.twiddles() as f64 * HOST_TABLE[1]);
+        let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
+        // The costs of outer passes count their one spectrum already.
+        let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };
         let cycles = if filter.once { cycles + making } else { cycles };
         let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
         let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes);

@@ -120,7 +120,15 @@ impl Teams {
         let (wasted, memory) =
             (straddled as f64 / run.max(32) as f64, costs.memory(problem.bytes()));
         // A block that has a multiprocessor to itself also waits for them: columns-2049 4.4 with 4 lines.
-        let waits = if run < 32 { 2.5 } else { 1.0 } * wasted * memory / f64::from(resident.pow(2));
+        let waits = if pitch <= 32 {
+            0.0
+        } else if run < 32 {
+            2.5
+        } else {
+            1.0
+        } * wasted
+            * memory
+            / f64::from(resident.pow(2));
         let busy = (work + waits).max((floors + wasted) * memory) + 0.05 * work;
         let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(teams)));
         Some((

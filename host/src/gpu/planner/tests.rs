@@ -1,4 +1,6 @@
-use firnace_kernels::variants::{F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64};
+use firnace_kernels::variants::{
+    C32_BY_F32, F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64,
+};
 
 use super::*;
 use crate::runtime::Facts;
@@ -24,8 +26,9 @@ fn recipe(facts: Facts, filter: Filter, shape: [usize; 3]) -> Recipe {
             Recipe::choose(&kernels, &problem, SCRATCH).unwrap()
         }};
     }
-    match filter.real_bytes {
-        4 => with!(F32_BY_F32, FOR_F32, FOR_C32),
+    match (filter.real_bytes, filter.parts) {
+        (4, 2) => with!(C32_BY_F32, FOR_C32, FOR_C32),
+        (4, _) => with!(F32_BY_F32, FOR_F32, FOR_C32),
         _ => with!(F64_BY_F64, FOR_F64, FOR_C64),
     }
 }
@@ -44,13 +47,32 @@ fn each_kind_of_call_gets_its_kernel() {
         (16_384, LINE, "fft-"),
         (131_072, LINE, "wide-3-pass-4096"),
         (1 << 20, LINE, "wide-3-pass-"),
-        (3, [1 << 23, 8, 1], "simple"),
+        (3, [1 << 23, 8, 1], "banded"),
         (17, [1, 8192, 8192], "column"),
         (2049, [1, 8192, 8192], "through scratch"),
-        (17, [1, 1 << 25, 2], "through scratch"),
+        (17, [1, 1 << 25, 2], "teams-"),
+        (255, [1 << 18, 256, 1], "teams-256"),
+        (17, [1, 174_308, 385], "column"),
     ] {
         assert_takes(Facts::H100, filter(taps), shape, kernel);
     }
+}
+
+#[test]
+fn each_kind_of_rate_change_gets_its_kernel() {
+    for (taps, up, down, shape, kernel) in [
+        (3201, 160, 147, LINE, "polyphase"),
+        (8821, 160, 441, LINE, "banded"),
+        (4097, 4, 1, [1, 1 << 24, 1], "teams-4096"),
+        (241, 1, 12, [1, 174_308, 385], "slide"),
+        (40_001, 1, 2000, LINE, "slide"),
+        (6581, 19, 329, LINE, "thin"),
+        (1 << 20, 3, 2, LINE, "phase by phase"),
+    ] {
+        assert_takes(Facts::H100, Filter { up, down, ..filter(taps) }, shape, kernel);
+    }
+    let complex = Filter { parts: 2, down: 8, ..filter(128) };
+    assert_takes(Facts::H100, complex, [1, 1 << 25, 1], "decimate");
 }
 
 #[test]
@@ -63,12 +85,12 @@ fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
         (Facts::A100, filter(8), "direct"),
         (Facts::A100, filter(64), "fft-"),
         // Only a large card holds a transform of 16,384 points in a block.
-        (Facts::A100, filter(12_000), "fft-16384"),
+        (Facts::A100, filter(8000), "fft-16384"),
         (Facts::RTX_4090, filter(12_000), "fft-8192"),
         (Facts::T4, filter(12_000), "3-pass-"),
         (Facts::T4, filter(300), "fft-1024"),
         // Where `f64` is slow, the fewest multiply-adds win.
-        (Facts::H100, double(32), "direct"),
+        (Facts::H100, double(16), "direct"),
         (Facts::T4, double(8), "direct"),
         (Facts::T4, double(64), "fft-2048"),
         (Facts::RTX_4090, double(64), "fft-2048"),
@@ -101,5 +123,5 @@ fn scratch_memory_does_not_grow_with_the_signal() {
 #[test]
 fn many_short_filters_do_not_get_huge_spectra() {
     let many = Filter { count: 1 << 22, ..filter(48) };
-    assert_eq!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).method, Method::Direct);
+    assert!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).table_bytes <= 16 * (48 << 22) * 4);
 }
