@@ -149,6 +149,13 @@ def cupy_fftconvolve(case: Case, samples: Array, taps: Array) -> Call:
 def cupy_upfirdn(case: Case, samples: Array, taps: Array) -> Call:
     from cupyx.scipy.signal import upfirdn
 
+    if samples.ndim == 2 and case.up > 1:
+        # CuPy 14.2 fails the check when it up-samples an array of two axes.
+        def run() -> Array:
+            lines = [upfirdn(taps, line.copy(), case.up, case.down) for line in samples.T]
+            return cp.stack(lines, axis=1)
+
+        return Call(run, start=0)
     return Call(lambda: upfirdn(taps, samples, case.up, case.down, axis=0), start=0)
 
 

@@ -26,8 +26,8 @@ mod polynomial;
 mod precision;
 mod prepared;
 mod properties;
-#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod proportion;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod raw_driver;
 mod reference;
 mod scipy;

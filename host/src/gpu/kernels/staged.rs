@@ -19,6 +19,9 @@ use crate::problem::{Filter, FilterIndex, Method, Problem, Strides};
 /// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.
 const ALIGNMENT: usize = 32;
 
+/// What a block of the copies costs however little it moves.
+const TILE_CYCLES: f64 = 1000.0;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Staged {
     piece: Piece,
@@ -57,7 +60,10 @@ impl Family for Staged {
                 (0..3).map(|axis| whole[axis].div_ceil(piece.shape[axis]) as f64).product();
             // Interleaved stereo with 17 taps 3.4, of which the filter is 1.0.
             let costs = Costs::new(kernels.facts, &problem.filter);
-            let copy = |bytes: usize| costs.launch(costs.memory(2.3 * bytes as f64), 2000.0);
+            let blocks = outer as f64 * inner.div_ceil(ALIGNMENT) as f64;
+            let copy = |bytes: usize| {
+                costs.launch(costs.memory(2.3 * bytes as f64).max(blocks * TILE_CYCLES), 2000.0)
+            };
             let copies: f64 = piece.bytes.into_iter().filter(|&bytes| bytes > 0).map(copy).sum();
             Some((Self { piece, rows }, pieces * (cycles + copies)))
         };

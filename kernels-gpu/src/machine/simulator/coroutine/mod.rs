@@ -1,7 +1,6 @@
 //! Functions that can stop in the middle and go on later, in two forms with one interface.
 
-/// Address space, of which only the pages that a kernel touches cost memory.
-const STACK_BYTES: usize = 1 << 20;
+mod size;
 
 // The manifest has the same condition.
 cfg_select! {

@@ -43,11 +43,12 @@ impl<I: 'static, O: 'static> Coroutine<I, O> {
     pub fn new(body: impl FnOnce(&Suspender<I, O>, I) + 'static) -> io::Result<Self> {
         let ((to_body, inputs), (outputs, from_body)) = (channel(), channel());
         let (body, suspender) = (Baton(body), Suspender { inputs, outputs });
-        let handle = thread::Builder::new().stack_size(super::STACK_BYTES).spawn(move || {
-            if let Ok(first) = suspender.inputs.recv() {
-                body.take()(&suspender, first.take());
-            }
-        })?;
+        let handle =
+            thread::Builder::new().stack_size(super::size::STACK_BYTES).spawn(move || {
+                if let Ok(first) = suspender.inputs.recv() {
+                    body.take()(&suspender, first.take());
+                }
+            })?;
         Ok(Self { running: Some((to_body, handle)), outputs: from_body })
     }
 

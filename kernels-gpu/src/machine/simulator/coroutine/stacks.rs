@@ -22,7 +22,7 @@ pub struct Coroutine<I, O>(corosensei::Coroutine<I, O, ()>);
 impl<I: 'static, O: 'static> Coroutine<I, O> {
     pub fn new(body: impl FnOnce(&Suspender<I, O>, I) + 'static) -> io::Result<Self> {
         let spare = spare_stacks().pop();
-        let stack = spare.map_or_else(|| DefaultStack::new(super::STACK_BYTES), Ok)?;
+        let stack = spare.map_or_else(|| DefaultStack::new(super::size::STACK_BYTES), Ok)?;
         Ok(Self(corosensei::Coroutine::with_stack(stack, body)))
     }
 
