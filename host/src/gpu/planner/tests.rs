@@ -3,6 +3,7 @@ use firnace_kernels::variants::{
 };
 
 use super::*;
+use crate::problem::{Edge, MAX_RATE, MAX_TAPS};
 use crate::runtime::Facts;
 
 const SCRATCH: usize = 256 << 20;
@@ -124,4 +125,25 @@ fn scratch_memory_does_not_grow_with_the_signal() {
 fn many_short_filters_do_not_get_huge_spectra() {
     let many = Filter { count: 1 << 22, ..filter(48) };
     assert!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).table_bytes <= 16 * (48 << 22) * 4);
+}
+
+#[test]
+fn the_extremes_of_every_size_get_a_recipe() {
+    let rates = [1, 2, 13, 4099, MAX_RATE];
+    let shapes = [[1, 1, 1], [1, 1 << 33, 1], [1 << 33, 1, 1], [1, 1, 1 << 33], [3, 1000, 1 << 20]];
+    for (up, down) in rates.into_iter().flat_map(|up| rates.map(|down| (up, down))) {
+        for len in [1, 5000, MAX_TAPS] {
+            for (edge, method) in [
+                (Edge::Zero, Method::Direct),
+                (Edge::Wrap, Method::Auto),
+                (Edge::Zero, Method::Fft),
+            ] {
+                let filter = Filter { up, down, edge, method, parts: 2, ..filter(len) };
+                for shape in shapes.into_iter().filter(|_| method != Method::Fft || len >= up) {
+                    let Recipe { microseconds, .. } = recipe(Facts::H100, filter, shape);
+                    assert!(microseconds > 0.0, "{filter:?} on {shape:?}");
+                }
+            }
+        }
+    }
 }
