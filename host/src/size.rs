@@ -73,6 +73,11 @@ impl DerefMut for Bytes {
     }
 }
 
+/// The size of the fewest equal parts of `total` that are `most` at most.
+pub(crate) fn even_part(total: usize, most: usize) -> usize {
+    total.div_ceil(total.div_ceil(most.max(1)))
+}
+
 /// The start and the end of a range. One without an end has it at `len`.
 pub(crate) fn ends(start: Bound<&usize>, end: Bound<&usize>, len: usize) -> [usize; 2] {
     let start = match start {

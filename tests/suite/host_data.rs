@@ -7,12 +7,8 @@ use proptest::sample::select;
 use rayon::prelude::*;
 
 use crate::common::{
-    Case, EDGES, MODES, Value, assert_same_bits, cuda, devices, integers, noise, property,
+    Case, EDGES, MODES, Value, assert_same_bits, cuda, gpus, integers, noise, property,
 };
-
-fn gpus() -> Vec<Device> {
-    devices().split_off(1)
-}
 
 /// Runs `test` under a budget, and checks that it was used and kept.
 #[track_caller]

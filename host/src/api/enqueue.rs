@@ -51,12 +51,8 @@ impl<T: Sample> Plan<T> {
         axis: Axis,
         output: impl Into<DeviceViewMut<'a, T>>,
     ) -> Result<()> {
-        let (input, task) = (input.into(), self.array_task(shape, axis)?);
-        size::expect_shape(
-            "the input",
-            &[size::product("the input's size", shape)?],
-            &[input.len()],
-        )?;
+        let input = input.into();
+        let task = self.task_on(input.len(), shape, axis)?;
         self.enqueue_dense(&task, input, output.into())
     }
 
@@ -88,6 +84,13 @@ impl<T: Sample> Plan<T> {
     ) -> Result<Prepared<'w, T>> {
         let (task, workspace) = (self.array_task(shape, axis)?, Some(workspace.into()));
         Prepared::new(self.device(), task, size::product("the input's size", shape)?, workspace)
+    }
+
+    /// For an input of `len` elements, which must be as many as `shape` has.
+    pub(super) fn task_on(&self, len: usize, shape: &[usize], axis: Axis) -> Result<Task> {
+        let task = self.array_task(shape, axis)?;
+        size::expect_shape("the input", &[size::product("the input's size", shape)?], &[len])?;
+        Ok(task)
     }
 
     fn enqueue_dense(

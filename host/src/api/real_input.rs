@@ -49,12 +49,8 @@ where
         axis: Axis,
         output: impl Into<DeviceViewMut<'a, Complex<R>>>,
     ) -> Result<()> {
-        let (input, output, task) = (input.into(), output.into(), self.array_task(shape, axis)?);
-        size::expect_shape(
-            "the input",
-            &[size::product("the input's size", shape)?],
-            &[input.len()],
-        )?;
+        let (input, output) = (input.into(), output.into());
+        let task = self.task_on(input.len(), shape, axis)?;
         size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
         self.device().owns(input.device)?;
         self.device().owns(output.device)?;

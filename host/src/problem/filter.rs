@@ -5,6 +5,7 @@ use std::ops::Range;
 use num_complex::Complex64;
 
 use super::settings::{Edge, Method};
+use crate::size::even_part;
 
 pub(crate) const MAX_TAPS: usize = 1 << 26;
 pub(crate) const MAX_RATE: usize = 1 << 24;
@@ -85,7 +86,7 @@ impl Filter {
     /// The chains that are added up together, so that blocks can share a very long sum.
     pub fn bundle(&self) -> usize {
         let fold = self.fold();
-        if fold <= 128 { fold } else { fold.div_ceil(fold.div_ceil(64)) }
+        if fold <= 128 { fold } else { even_part(fold, 64) }
     }
 
     pub fn keeps_rate(&self) -> bool {

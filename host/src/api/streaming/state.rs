@@ -121,10 +121,14 @@ impl<T: Sample> State<T> {
         (mut output, output_pitch): Pitched<Target<'_, T>>,
     ) -> Result<()> {
         let history = self.schedule.history();
-        if matches!(chunk, Source::Device(_)) {
-            self.grow_for(len);
-        }
-        let head = if len <= self.short_chunk(&chunk) { len } else { history };
+        let longest_whole = match chunk {
+            Source::Host(_) => self.short_chunk,
+            Source::Device(_) => {
+                self.grow_for(len);
+                self.short_device_chunk()
+            }
+        };
+        let head = if len <= longest_whole { len } else { history };
         self.make_room(head)?;
         let (device, window_pitch) = (self.device.clone(), self.pitch());
         let end = self.windows[0].view_mut().target.skip(self.filled);
@@ -171,18 +175,15 @@ impl<T: Sample> State<T> {
         self.schedule.history() + self.room
     }
 
-    fn short_chunk(&self, chunk: &Source<'_, T>) -> usize {
-        match chunk {
-            Source::Host(_) => self.short_chunk,
-            Source::Device(_) => self.short_chunk.max(self.room / DEVICE_CHUNKS),
-        }
+    fn short_device_chunk(&self) -> usize {
+        self.short_chunk.max(self.room / DEVICE_CHUNKS)
     }
 
     /// Lets the window take chunks of `len` whole. Without the memory, it stays as it is.
     fn grow_for(&mut self, len: usize) {
         let budget = self.device.holder_of_addresses().allocator.budget();
         let most = SHORT_DEVICE_CHUNK_SAMPLES.min(budget / 128 / size_of::<T>()) / self.lines;
-        if len <= self.short_chunk.max(self.room / DEVICE_CHUNKS) || len > most {
+        if len <= self.short_device_chunk() || len > most {
             return;
         }
         let (history, room) = (self.schedule.history(), DEVICE_CHUNKS * len.next_power_of_two());

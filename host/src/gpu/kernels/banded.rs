@@ -114,7 +114,7 @@ impl Banded {
         let touched = loads * touch(lines.input.along) + stores * touch(lines.output.along);
         let block = 1.05 * costs.arithmetic(slots) + touched + 1000.0 * (stages - 1.0);
         // With two blocks to a multiprocessor, little of the one hides behind the other:
-        // short-rows-8-3 1.27, short-rows-64-31 1.67.
+        // short-rows-8-3 1.27 and short-rows-64-31 1.67, before the tenth that prefetching saves.
         let memory = costs.memory(lines.bytes());
         let busy = (blocks * block + 0.7 * memory).max(1.25 * memory);
         Some((self, costs.launch(busy, 2000.0 + 2000.0 * stages + block)))

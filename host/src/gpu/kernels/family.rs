@@ -13,6 +13,7 @@ use crate::gpu::costs::Costs;
 use crate::gpu::sizes::vector;
 use crate::problem::{Method, Problem};
 use crate::runtime::{Facts, LazyKernel};
+use crate::size::even_part;
 
 /// What a tiled kernel takes at most, so that several blocks share a multiprocessor.
 const TILE_BYTES: u32 = 56 << 10;
@@ -92,6 +93,6 @@ pub fn row_tiles<T>(problem: &Problem, vectors: usize, most: u32) -> (u32, f64) 
 pub fn widths(lines: usize, most: usize) -> impl Iterator<Item = usize> {
     let limits = (0..=most.min(lines.next_power_of_two()).ilog2()).rev().take(4);
     let narrower = limits.map(|power| 1 << power).filter(move |&width| width < lines && width > 1);
-    let widest = lines.div_ceil(lines.div_ceil(most));
+    let widest = even_part(lines, most);
     std::iter::once(widest).chain(narrower.filter(move |&width| width != widest))
 }

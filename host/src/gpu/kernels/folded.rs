@@ -17,6 +17,7 @@ use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::sizes::{count, shape, vector};
 use crate::problem::{Edge, Method, Problem, Strides};
+use crate::size::even_part;
 
 pub const NAMES: [&str; 2] = ["slide", "thin"];
 
@@ -83,7 +84,7 @@ impl Family for Folded {
                 let room = THREADS / width as u32;
                 (0..if slides { 4 } else { 1 }).map(move |halvings| {
                     let lanes =
-                        chains.div_ceil(chains.div_ceil((room.min(chains) >> halvings).max(1)));
+                        even_part(chains as usize, room.min(chains) as usize >> halvings) as u32;
                     let recipe = Self {
                         repeating,
                         block: [width as u32, lanes, room / lanes],

@@ -18,6 +18,7 @@ use crate::gpu::call::{Ahead, Call};
 use crate::gpu::costs::Costs;
 use crate::gpu::transform::{Passes, Transform};
 use crate::problem::{Filter, Method, Problem, parts};
+use crate::size::even_part;
 
 /// By outer passes, then by doublings of the block's transform.
 #[rustfmt::skip]
@@ -145,13 +146,12 @@ impl Multipass {
             + 4 * mark_words::<T>(points, problem.filter.len as u32) as usize;
         let (per_row, room) = (segments.per_line(problem), (limit / each).max(1));
         let count = problem.outer.saturating_mul(per_row);
-        let even = |total: usize, most: usize| total.div_ceil(total.div_ceil(most.max(1)));
         let (batch, filters) = match problem.is_bank() {
             true => {
-                let batch = even(per_row, room / (problem.outer.min(8) + 1));
-                (batch, Some(even(problem.outer, room / batch - 1)))
+                let batch = even_part(per_row, room / (problem.outer.min(8) + 1));
+                (batch, Some(even_part(problem.outer, room / batch - 1)))
             }
-            false => (even(count, room), None),
+            false => (even_part(count, room), None),
         };
         let batches = (count as f64 / (batch * filters.unwrap_or(1)) as f64).ceil();
 

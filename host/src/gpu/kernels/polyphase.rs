@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
 use crate::gpu::sizes::{shape, vector};
 use crate::problem::{Method, Problem};
+use crate::size::even_part;
 
 pub const NAMES: [&str; 1] = ["polyphase"];
 
@@ -39,7 +40,7 @@ impl Family for Polyphase {
         let shortest = filter.period().0 as u32;
         let fits = |period: &u32| shared_bytes::<T>(period * down / up, taps) <= room;
         let period = (1..=(256 / shortest).max(1)).rev().map(|n| n * shortest).find(fits)?;
-        let threads = period.div_ceil(period.div_ceil(256)).next_multiple_of(32);
+        let threads = even_part(period as usize, 256).next_multiple_of(32) as u32;
         let blocks =
             problem.outer * problem.length.div_ceil(VECTORS * vector::<T>() * period as usize);
         // resample-160-147 1.53. Shared memory sets the pace, and moves the same bytes for every type.

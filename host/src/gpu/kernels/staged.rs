@@ -15,6 +15,7 @@ use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::sizes::shape;
 use crate::problem::{Filter, FilterIndex, Method, Problem, Strides};
+use crate::size::even_part;
 
 /// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.
 const ALIGNMENT: usize = 32;
@@ -155,17 +156,19 @@ impl Piece {
             length = length.div_ceil(2);
         }
         let lines = (room / line(length)).max(1);
-        let even = |total: usize, most: usize| total.div_ceil(total.div_ceil(most));
         let inner = match lines / ALIGNMENT {
             _ if lines >= problem.inner => problem.inner,
             0 => lines,
-            tiles => even(problem.inner.div_ceil(ALIGNMENT), tiles) * ALIGNMENT,
+            tiles => even_part(problem.inner.div_ceil(ALIGNMENT), tiles) * ALIGNMENT,
         };
         // The rows of a piece must take their filters at a constant stride.
         let filters = problem.filters;
         let regular = problem.inner == 1 || filters.per_outer == filters.per_inner * problem.inner;
-        let outer =
-            if regular && inner == problem.inner { even(problem.outer, lines / inner) } else { 1 };
+        let outer = if regular && inner == problem.inner {
+            even_part(problem.outer, lines / inner)
+        } else {
+            1
+        };
         let pitches = pitches(length);
         let bytes = pitches.map(|pitch| outer * inner * pitch * filter.sample_bytes());
         Self { shape: [outer, length, inner], pitches, bytes, thinning }
