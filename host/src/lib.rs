@@ -21,7 +21,8 @@
 //! |---|---|
 //! | Filter or resample a slice once | [`convolve`], [`correlate`], [`upfirdn`], [`resample_poly`] |
 //! | Choose edges, axes, rates or the device, or reuse a filter | [`Fir`], then [`Plan`] |
-//! | Filter an image along both axes | [`Separable`] |
+//! | Filter an image or a volume along several axes | [`FirNd`], [`PlanNd`], [`Separable`] |
+//! | Read or write integers and half floats | [`Plan::reading`], [`Plan::writing`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
 //! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
@@ -55,14 +56,14 @@ mod size;
 pub use api::unstable;
 pub use api::{
     Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
-    Explanation, Fir, LoadedKernel, PinnedBuffer, Plan, Polynomial, Prepared, Separable, Streaming,
-    convolve, correlate, resample_poly, upfirdn,
+    Explanation, Fir, FirNd, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial, Prepared,
+    Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
 };
 pub use error::{Error, Result};
 pub use num_complex::Complex;
-pub use problem::{Edge, Method, Mode, Sample};
+pub use problem::{Edge, Method, Mode, Sample, Scaling, Stored};
 pub use runtime::CardInfo;
-pub use {ndarray, num_complex};
+pub use {half, ndarray, num_complex};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guide.md")]

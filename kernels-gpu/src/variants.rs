@@ -3,18 +3,22 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
+use crate::block::plane;
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
 use crate::grid::folded::{self, FoldedArguments, TotalArguments, slide, thin, total};
+use crate::grid::formats::Converting;
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{OverlapSaveArguments, overlap_save};
+use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::simple::{SimpleArguments, simple};
+use crate::grid::stencil::{StencilArguments, stencil};
 use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
 use crate::grid::teams::{self, TeamsArguments, teams};
 use crate::grid::transpose::{self, TransposeArguments, gather, scatter};
@@ -32,12 +36,14 @@ pub type BySize<A> = &'static [(Radices, &'static Kernel<A>)];
 /// The kernels that sum tap by tap, for samples `T` and taps `H`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
-pub struct DirectKernels<T: 'static, H: 'static> {
+pub struct DirectKernels<T: Number, H: 'static> {
     pub direct: &'static Kernel<DirectArguments<T, H>>,
     pub decimate: &'static Kernel<DecimateArguments<T, H>>,
     pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub column: &'static Kernel<ColumnArguments<T, H>>,
     pub separable: &'static Kernel<SeparableArguments<T, H>>,
+    pub stencil: &'static Kernel<StencilArguments<T, H>>,
+    pub converting: Option<&'static Kernel<Converting<DecimateArguments<T, H>, T::Real>>>,
     pub any: &'static AnyKernels<H>,
 }
 
@@ -59,6 +65,7 @@ pub struct AnyKernels<T: 'static> {
 pub struct SampleKernels<T: Number> {
     pub overlap_save: BySize<OverlapSaveArguments<T>>,
     pub teams: BySize<TeamsArguments<T>>,
+    pub converting: BySize<Converting<TeamsArguments<T>, T::Real>>,
     pub bank: BySize<BankArguments<T>>,
     /// The radix of `split` and `merge`.
     pub outer_radix: u32,
@@ -66,6 +73,8 @@ pub struct SampleKernels<T: Number> {
     pub merge: &'static Kernel<PassArguments<T>>,
     pub gather: &'static Kernel<TransposeArguments<T>>,
     pub scatter: &'static Kernel<TransposeArguments<T>>,
+    pub pad: &'static Kernel<PaddedArguments<T>>,
+    pub crop: &'static Kernel<PaddedArguments<T>>,
     pub tables: &'static TableKernels<T::Real>,
 }
 
@@ -102,29 +111,34 @@ any_kernels! {
 }
 
 macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident;)*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)?;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
-            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
+            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = plane::THREADS, resident = if $P == 4 { 3 } else { 2 };
+            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = plane::THREADS, resident = if $P == 4 { 2 } else { 1 };
+            $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
+                threads = decimate::THREADS, resident = 6;)?
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static $set: DirectKernels<$T, $H> =
-            DirectKernels { direct: &$direct, decimate: &$decimate, polyphase: &$polyphase, column: &$column, separable: &$separable, any: &$any };
+        pub static $set: DirectKernels<$T, $H> = DirectKernels {
+            direct: &$direct, decimate: &$decimate, polyphase: &$polyphase, column: &$column, separable: &$separable,
+            stencil: &$stencil, converting: [$(Some(&$converting),)? None][0], any: &$any,
+        };
     )*};
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32;
-    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64;
-    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32;
-    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64;
-    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
-    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64 STENCIL_F64;
+    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32 STENCIL_C32;
+    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64 STENCIL_C64;
+    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32 STENCIL_C32_F32 converting CONVERTING_DECIMATE_C32_F32;
+    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64 STENCIL_C64_F64;
 }
 
 /// The points in 16 bytes.
@@ -164,10 +178,12 @@ table_kernels! {
 
 macro_rules! sample_kernels {
     ($(
-        $set:ident: $T:ty, $tables:ident, outer radix $radix:literal => $split:ident $merge:ident $gather:ident $scatter:ident {
+        $set:ident: $T:ty, $tables:ident, outer radix $radix:literal => $split:ident $merge:ident $gather:ident $scatter:ident $pad:ident $crop:ident {
             $($fused:ident = $a:literal x $b:literal x $c:literal, resident $resident:literal;)*
         } {
             $($teams:ident = $ta:literal x $tb:literal x $tc:literal;)*
+        } {
+            $($converting:ident = $ca:literal x $cb:literal x $cc:literal;)*
         } {
             $($bank:ident = $ba:literal x $bb:literal x $bc:literal;)*
         }
@@ -176,11 +192,14 @@ macro_rules! sample_kernels {
             $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { per_vector::<$T>() }>,
                 threads = $b * $c, resident = $resident;)*
             $(static $teams: TeamsArguments<$T> = teams::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = teams::THREADS;)*
+            $(static $converting: Converting<TeamsArguments<$T>, f32> = teams::converting::<_, _, $ca, $cb, $cc, 2>, threads = teams::THREADS;)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 4;
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
             static $scatter: TransposeArguments<$T> = scatter::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
+            static $pad: PaddedArguments<$T> = pad::<_, _, { padded::each::<$T>() }>, threads = padded::THREADS, resident = if size_of::<$T>() == 4 { 4 } else { 3 };
+            static $crop: PaddedArguments<$T> = crop::<_, _, { padded::each::<$T>() }>, threads = padded::THREADS, resident = 3;
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples.")]
@@ -188,19 +207,22 @@ macro_rules! sample_kernels {
         pub static $set: SampleKernels<$T> = SampleKernels {
             overlap_save: &[$((Radices { a: $a, b: $b, c: $c }, &$fused)),*],
             teams: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$teams)),*],
+            converting: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
             bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
             outer_radix: $radix,
             split: &$split,
             merge: &$merge,
             gather: &$gather,
             scatter: &$scatter,
+            pad: &$pad,
+            crop: &$crop,
             tables: &$tables,
         };
     )*};
 }
 
 sample_kernels! {
-    FOR_F32: f32, TABLES_F32, outer radix 32 => SPLIT_F32 MERGE_F32 GATHER_F32 SCATTER_F32 {
+    FOR_F32: f32, TABLES_F32, outer radix 32 => SPLIT_F32 MERGE_F32 GATHER_F32 SCATTER_F32 PAD_F32 CROP_F32 {
         FFT_1024_F32 = 32 x 1 x 32, resident 16;
         FFT_4096_F32 = 32 x 8 x 16, resident 5;
         FFT_8192_F32 = 32 x 8 x 32, resident 2;
@@ -210,9 +232,12 @@ sample_kernels! {
         TEAMS_1024_F32 = 32 x 1 x 32;
         TEAMS_4096_F32 = 32 x 8 x 16;
     } {
+        CONVERTING_1024_F32 = 32 x 1 x 32;
+        CONVERTING_4096_F32 = 32 x 8 x 16;
+    } {
         BANK_4096_F32 = 32 x 8 x 16;
     }
-    FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 {
+    FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 PAD_C32 CROP_C32 {
         FFT_1024_C32 = 32 x 1 x 32, resident 16;
         FFT_4096_C32 = 32 x 8 x 16, resident 5;
         FFT_8192_C32 = 32 x 8 x 32, resident 2;
@@ -222,26 +247,28 @@ sample_kernels! {
         TEAMS_1024_C32 = 32 x 1 x 32;
         TEAMS_4096_C32 = 32 x 8 x 16;
     } {
+        CONVERTING_4096_C32 = 32 x 8 x 16;
+    } {
         BANK_4096_C32 = 32 x 8 x 16;
     }
-    FOR_F64: f64, TABLES_F64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 {
+    FOR_F64: f64, TABLES_F64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 PAD_F64 CROP_F64 {
         FFT_2048_F64 = 16 x 8 x 16, resident 4;
         FFT_4096_F64 = 16 x 16 x 16, resident 2;
         FFT_8192_F64 = 32 x 16 x 16, resident 1;
     } {
         TEAMS_256_F64 = 16 x 1 x 16;
         TEAMS_2048_F64 = 16 x 8 x 16;
-    } {
+    } {} {
         BANK_2048_F64 = 16 x 8 x 16;
     }
-    FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 {
+    FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 PAD_C64 CROP_C64 {
         FFT_2048_C64 = 16 x 8 x 16, resident 4;
         FFT_4096_C64 = 16 x 16 x 16, resident 2;
         FFT_8192_C64 = 32 x 16 x 16, resident 1;
     } {
         TEAMS_256_C64 = 16 x 1 x 16;
         TEAMS_2048_C64 = 16 x 8 x 16;
-    } {
+    } {} {
         BANK_2048_C64 = 16 x 8 x 16;
     }
 }

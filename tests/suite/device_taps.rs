@@ -2,7 +2,7 @@
 
 use firnace::ndarray::{Array2, Axis, s};
 use firnace::unstable::allocations;
-use firnace::{Complex, Device, DeviceBuffer, Error, Fir, Method, Plan, Separable};
+use firnace::{Complex, Device, DeviceBuffer, Error, Fir, Method, Plan, PlanNd};
 
 use crate::common::{METHODS, Value, assert_same_bits, devices, gpus, noise, only};
 
@@ -136,8 +136,10 @@ fn taps_that_do_not_fit_are_refused_and_change_nothing() {
         assert!(matches!(fir.plan::<f32>(&device), Err(Error::WrongDevice { .. })));
         let fir = Fir::on_device(&two).unwrap();
         assert!(matches!(fir.plan::<f64>(&device), Err(Error::Unsupported { .. })));
-        let mut image =
-            Separable::<f32>::new(&fir, &fir, &device).unwrap().prepare([2, 2]).unwrap();
+        let mut image = PlanNd::<f32>::separable(&[(Axis(0), &fir), (Axis(1), &fir)], &device)
+            .unwrap()
+            .prepare(&[2, 2])
+            .unwrap();
         assert!(matches!(image.set_taps(two.view()), Err(Error::Unsupported { .. })));
     }
 }

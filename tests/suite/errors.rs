@@ -72,8 +72,12 @@ fn settings_that_do_not_go_together_are_named() {
         refusal(three_taps().complex_edge(Edge::Constant(Complex::new(1.0, 2.0)))),
         &["1+2i"],
     );
-    let separable = Separable::<f32>::new(&three_taps(), &three_taps().rate(1, 2), &Device::cpu());
-    assert_says(separable.unwrap_err(), &["separable", "rate"]);
+    let separable = Separable::<f32>::new(
+        &three_taps(),
+        &Fir::bank(Array2::<f32>::ones([2, 3]).view()).unwrap(),
+        &Device::cpu(),
+    );
+    assert_says(separable.unwrap_err(), &["separable", "rows of taps"]);
 }
 
 #[test]

@@ -1,8 +1,11 @@
-//! An output is not finite exactly when its own window holds a sample that is not.
+//! An output is not finite exactly when its own window holds a sample that is not, and a huge sample
+//! disturbs no other window.
 
-use firnace::{Complex, Device, Edge, Method, Mode};
+use firnace::ndarray::{Array2, Axis};
+use firnace::unstable::{self, Tuning};
+use firnace::{Complex, Device, DeviceKind, Edge, Error, Fir, Method, Mode};
 
-use crate::common::{Case, EDGES, Value, devices, noise, on_each, widened};
+use crate::common::{Case, EDGES, Value, agrees, devices, noise, on_each, only, widened};
 
 const FLAWS: [f64; 3] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
 
@@ -10,7 +13,9 @@ for_each_type!(
     flaws_at_the_ends_come_back_with_the_edge,
     at_every_rate,
     under_long_filters,
-    in_odd_places
+    in_odd_places,
+    huge_samples_in_every_transform,
+    huge_samples_under_few_outputs
 );
 
 /// Noise with a NaN or an infinity at each of `places`; for a complex type, in either part by turns.
@@ -86,4 +91,83 @@ fn in_odd_places<T: Value>() {
             check(&devices, &case, &noise::<T>(50, 2));
         }
     }
+}
+
+/// Ones with the most negative float, a pair that cancels in a transform's first sum, and a NaN far from both.
+fn with_no_data<T: Value>(len: usize) -> Vec<T> {
+    let lowest = if T::EPSILON > 1e-10 { f32::MIN.into() } else { f64::MIN };
+    let mut signal = vec![T::real(1.0); len];
+    for (place, value) in
+        [(0, lowest), (700, lowest / 1e9), (700 + 512, -lowest / 1e9), (len - 2, f64::NAN)]
+    {
+        signal[place] = T::real(value);
+    }
+    signal
+}
+
+/// Each output must be as good as a direct sum's, whose window is all that it depends on.
+#[track_caller]
+fn check_windows<T: Value>(case: &Case, signal: &[T], found: &[T], context: &str) {
+    let expected = case.expect(signal);
+    for (index, found) in widened(found).into_iter().enumerate() {
+        let (exact, bound) =
+            (expected.exact[index], expected.direct_bounds[index].max(100.0 * T::EPSILON));
+        assert!(
+            agrees(found, exact, bound),
+            "{context}, {case}: output {index} is {found}, not {exact}"
+        );
+    }
+}
+
+fn huge_samples_in_every_transform<T: Value>() {
+    let (signal, mut checked) = (with_no_data::<T>(2000), 0);
+    let taps = |seed| {
+        Case::new(
+            &noise::<T>(40, seed)
+                .into_iter()
+                .map(|tap| tap * T::real(1.0 / 64.0))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let kernels = ["fft-4096", "teams-256", "bank", "3-pass-1024", "3-pass-2048"];
+    assert!(kernels.iter().all(|kernel| unstable::kernels().contains(kernel)));
+    for (kernel, up) in
+        kernels.into_iter().map(|kernel| (kernel, 1)).chain([("teams-256", 3), ("fft-4096", 2)])
+    {
+        let cases = [1, 2].map(|seed| Case { up, edge: Edge::Nearest, ..taps(seed) });
+        let rows = Array2::from_shape_fn([2, 40], |(row, tap)| T::rounded(cases[row].taps[tap]));
+        let fir = cases[0].configure(Fir::bank(rows.view()).unwrap(), Method::Fft);
+        on_each(&devices(), |device| {
+            let tuning =
+                if device.kind() == DeviceKind::Cpu { Tuning::default() } else { only(kernel) };
+            let input = Array2::from_shape_vec([1, signal.len()], signal.clone()).unwrap();
+            let found = match fir
+                .clone()
+                .tuning(tuning)
+                .plan::<T>(device)
+                .unwrap()
+                .apply_axis(input.view(), Axis(1))
+            {
+                // Each precision has one of the two longest.
+                Err(Error::KernelRefused { .. }) if kernel.contains("pass") => return Vec::new(),
+                found => found.unwrap(),
+            };
+            for (case, row) in cases.iter().zip(found.rows()) {
+                check_windows(case, &signal, &row.to_vec(), kernel);
+            }
+            checked += usize::from(device.kind() == DeviceKind::Simulator);
+            found.into_iter().collect()
+        });
+    }
+    assert_eq!(checked, 6);
+}
+
+fn huge_samples_under_few_outputs<T: Value>() {
+    let mut signal = with_no_data::<T>(17_010);
+    signal[1..].fill(T::real(1.0));
+    signal.swap(0, 4);
+    let case = Case { mode: Mode::Valid, ..Case::new(&[1.0 / 32768.0; 17_000]) };
+    let plan = case.fir(Method::Fft).plan::<T>(&Device::cpu()).unwrap();
+    assert!(plan.explain(signal.len()).unwrap().to_string().contains("blocks of taps"));
+    check_windows(&case, &signal, &plan.apply(&signal).unwrap(), "few outputs");
 }

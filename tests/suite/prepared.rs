@@ -2,7 +2,7 @@
 
 use firnace::ndarray::{Array2, ArrayD, Axis, Dimension};
 use firnace::unstable::Tuning;
-use firnace::{Device, DeviceBuffer, DeviceKind, Error, Fir, Method, Mode, Separable};
+use firnace::{Device, DeviceBuffer, DeviceKind, Error, Fir, Method, Mode, PlanNd};
 
 use crate::common::{Case, devices, integers, on_each};
 
@@ -106,9 +106,9 @@ fn a_borrowed_workspace_may_start_anywhere_but_must_be_large_enough() {
     for device in devices() {
         let (plan, image) = (
             fir.plan::<f32>(&device).unwrap(),
-            Separable::<f32>::new(&fir, &fir, &device).unwrap(),
+            PlanNd::<f32>::separable(&[(Axis(0), &fir), (Axis(1), &fir)], &device).unwrap(),
         );
-        let bytes = [plan.workspace_bytes(&[2, 2], Axis(0)), image.workspace_bytes([2, 2])]
+        let bytes = [plan.workspace_bytes(&[2, 2], Axis(0)), image.workspace_bytes(&[2, 2])]
             .map(Result::unwrap);
         assert_eq!(bytes.map(|bytes| bytes > 0), [device.kind() != DeviceKind::Cpu; 2]);
         let input = DeviceBuffer::from_slice(&device, &[1.0, 2.0, 3.0, 4.0]).unwrap();
@@ -120,7 +120,7 @@ fn a_borrowed_workspace_may_start_anywhere_but_must_be_large_enough() {
                 let workspace = workspace.slice_mut(skipped..)?;
                 let mut handle = match which {
                     0 => plan.prepare_in(&[2, 2], Axis(0), workspace),
-                    _ => image.prepare_in([2, 2], workspace),
+                    _ => image.prepare_in(&[2, 2], workspace),
                 }?;
                 let mut output = DeviceBuffer::zeroed(&device, 4)?;
                 assert!(matches!(
@@ -153,13 +153,16 @@ fn a_call_on_device_memory_is_explained_where_it_runs() {
         assert_eq!(queued.device(), device.to_string());
         assert_eq!(plan.prepare(&[100], Axis(0)).unwrap().explain().unwrap(), queued);
         for (along, method) in [(&fir, Method::Direct), (&long, Method::Fft)] {
-            let image = Separable::<f32>::new(&fir, along, &device).unwrap();
-            let queued = image.explain_enqueue([4000; 2]).unwrap();
+            let image =
+                PlanNd::<f32>::separable(&[(Axis(0), &fir), (Axis(1), along)], &device).unwrap();
+            let queued = image.explain_enqueue(&[4000; 2]).unwrap();
             assert_eq!((queued.device(), queued.method()), (&*device.to_string(), method));
         }
     }
-    let small =
-        Separable::<f32>::new(&fir, &fir, &Device::auto()).unwrap().explain([9; 2]).unwrap();
+    let small = PlanNd::<f32>::separable(&[(Axis(0), &fir), (Axis(1), &fir)], &Device::auto())
+        .unwrap()
+        .explain(&[9; 2])
+        .unwrap();
     assert_eq!((small.device(), small.method()), ("cpu", Method::Direct));
 }
 

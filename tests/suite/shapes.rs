@@ -197,16 +197,18 @@ fn complex_banks_take_real_samples() {
     let cases = cases::<Complex<f32>>(&Case::new(&[0.0]), [3, 200], false);
     let real = Array2::from_shape_vec([2, 1001], noise::<f32>(2002, 4)).unwrap();
     for device in devices() {
-        let plan = fir_of(&cases, true).plan::<Complex<f32>>(&device).unwrap();
+        let plan =
+            fir_of(&cases, true).method(Method::Direct).plan::<Complex<f32>>(&device).unwrap();
         let wanted = plan.apply_axis(real.map(Complex::from).view(), Axis(1)).unwrap();
         assert_eq!(wanted.shape(), [6, 1001]);
-        assert_eq!(plan.apply_axis_real(real.view(), Axis(1)).unwrap(), wanted);
+        let plan = plan.reading::<f32>(firnace::Scaling::NONE).unwrap();
+        assert_eq!(plan.apply_axis(real.view(), Axis(1)).unwrap(), wanted);
 
         let input = DeviceBuffer::from_slice(&device, real.as_slice().unwrap()).unwrap();
         let mut output = DeviceBuffer::zeroed(&device, wanted.len()).unwrap();
-        plan.enqueue_array_real(&input, real.shape(), Axis(1), &mut output).unwrap();
+        plan.enqueue_array(&input, real.shape(), Axis(1), &mut output).unwrap();
         assert_eq!(output.to_vec().unwrap(), wanted.as_slice().unwrap());
-        let wrong = plan.enqueue_array_real(&input, &[2, 1000], Axis(1), &mut output);
+        let wrong = plan.enqueue_array(&input, &[2, 1000], Axis(1), &mut output);
         assert!(matches!(wrong, Err(Error::Shape { .. })), "{wrong:?}");
     }
 }

@@ -3,7 +3,8 @@
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
 use firnace::{
-    Complex, Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Polynomial, Separable,
+    Complex, Device, DeviceBuffer, Edge, Error, Fir, FirNd, Method, Mode, Polynomial, Scaling,
+    Separable,
 };
 
 use crate::common::{
@@ -290,7 +291,7 @@ fn separable_takes_every_shape_around_a_tile<T: Value>() {
     let rows = [1, 8, 63, 64, 65].map(|rows| ([rows, 9], [4, 3]));
     let columns =
         [1, width - 1, width, width + 1, 2 * width + 1].map(|columns| ([5, columns], [3, 5]));
-    let taps = [[1, 1], [17, 17], [2, 18], [41, 26], [7, 32 * vector::<T>() + 1 - run]]
+    let taps = [[1, 1], [17, 17], [2, 18], [41, 26], [7, 24 * vector::<T>() + 1]]
         .map(|taps| ([11, 131], taps));
     for (seed, (shape, taps)) in rows.into_iter().chain(columns).chain(taps).enumerate() {
         let input = image::<T>(shape);
@@ -433,6 +434,22 @@ fn launch_all<T: Value>(simulator: &Device) {
                     .map(drop),
                 Separable::<T>::new(&fir, &fir, simulator)
                     .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                FirNd::new(Array2::from_elem([2, 2], T::rounded(case.taps[0])).view())
+                    .and_then(|kernel_nd| {
+                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
+                    })
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                FirNd::new(Array2::<f32>::ones([2, 2]).view())
+                    .and_then(|kernel_nd| {
+                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
+                    })
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                fir.plan::<T>(simulator)
+                    .and_then(|plan| plan.reading::<T>(Scaling { scale: 2.0, offset: 0.0 }))
+                    .and_then(|plan| plan.apply(&noise::<T>(9, 1)))
                     .map(drop),
             ];
             for outcome in outcomes {

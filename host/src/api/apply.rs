@@ -3,16 +3,16 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension};
 
-use super::layout::{memory_order, to_dense, write_dense};
+use super::layout::{memory_order, place_of, to_dense, write_dense, zeros_in_order};
 use super::plan::{Plan, bank_axis};
 use crate::dispatch::Task;
 use crate::error::Result;
-use crate::problem::{Pairing, Sample};
+use crate::problem::{Pairing, Sample, Stored};
 use crate::size;
 
-impl<T: Sample> Plan<T> {
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Filters a signal.
-    pub fn apply(&self, signal: &[T]) -> Result<Vec<T>> {
+    pub fn apply(&self, signal: &[I]) -> Result<Vec<O>> {
         let task = self.signal_task(signal.len())?;
         let mut output = size::zeros(task.outputs())?;
         self.run(&task, signal, &mut output)?;
@@ -20,7 +20,7 @@ impl<T: Sample> Plan<T> {
     }
 
     /// Filters a signal into a slice of [`Plan::output_len`] elements, or that for each filter of a bank.
-    pub fn apply_into(&self, signal: &[T], output: &mut [T]) -> Result<()> {
+    pub fn apply_into(&self, signal: &[I], output: &mut [O]) -> Result<()> {
         let task = self.signal_task(signal.len())?;
         size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
         self.run(&task, signal, output)
@@ -32,9 +32,9 @@ impl<T: Sample> Plan<T> {
     /// output then has that order too. One with gaps, or negative or zero strides, is copied first.
     pub fn apply_axis<D: Dimension>(
         &self,
-        input: ArrayView<'_, T, D>,
+        input: ArrayView<'_, I, D>,
         axis: Axis,
-    ) -> Result<Array<T, D>> {
+    ) -> Result<Array<O, D>> {
         let output = self.apply_dynamic(input.into_dyn(), axis)?;
         Ok(output.into_dimensionality().expect("filtering keeps the number of axes"))
     }
@@ -42,9 +42,9 @@ impl<T: Sample> Plan<T> {
     /// Like [`Plan::apply_axis`], into an array of [`Plan::output_shape`] with any strides.
     pub fn apply_axis_into<D: Dimension>(
         &self,
-        input: ArrayView<'_, T, D>,
+        input: ArrayView<'_, I, D>,
         axis: Axis,
-        output: ArrayViewMut<'_, T, D>,
+        output: ArrayViewMut<'_, O, D>,
     ) -> Result<()> {
         size::expect_shape("the output", &self.output_shape(input.shape(), axis)?, output.shape())?;
         let layouts = [(output.shape(), output.strides()), (input.shape(), input.strides())];
@@ -52,14 +52,10 @@ impl<T: Sample> Plan<T> {
         self.apply_in_order(input.into_dyn(), axis, output.into_dyn(), &order)
     }
 
-    fn apply_dynamic(&self, input: ArrayViewD<'_, T>, axis: Axis) -> Result<ArrayD<T>> {
+    fn apply_dynamic(&self, input: ArrayViewD<'_, I>, axis: Axis) -> Result<ArrayD<O>> {
         let shape = self.output_shape(input.shape(), axis)?;
         let order = self.axis_order(&[(input.shape(), input.strides())], axis);
-        let stored: Vec<usize> = order.iter().map(|&axis| shape[axis]).collect();
-        let restored: Vec<usize> = (0..order.len()).map(|axis| place_of(axis, &order)).collect();
-        let mut output = ArrayD::from_shape_vec(stored, size::zeros(shape.iter().product())?)
-            .expect("the output's shape was checked")
-            .permuted_axes(restored);
+        let mut output = zeros_in_order(&shape, &order)?;
         self.apply_in_order(input, axis, output.view_mut(), &order)?;
         Ok(output)
     }
@@ -67,9 +63,9 @@ impl<T: Sample> Plan<T> {
     /// Filters with both arrays seen as row-major once their axes are put in `order`.
     fn apply_in_order(
         &self,
-        input: ArrayViewD<'_, T>,
+        input: ArrayViewD<'_, I>,
         axis: Axis,
-        output: ArrayViewMutD<'_, T>,
+        output: ArrayViewMutD<'_, O>,
         order: &[usize],
     ) -> Result<()> {
         if output.is_empty() {
@@ -81,7 +77,7 @@ impl<T: Sample> Plan<T> {
         write_dense(output.permuted_axes(order), &mut |output| self.run(&task, &input, output))
     }
 
-    fn run(&self, task: &Task, input: &[T], output: &mut [T]) -> Result<()> {
+    fn run(&self, task: &Task, input: &[I], output: &mut [O]) -> Result<()> {
         task.apply(&self.device().0, cast_slice(input), cast_slice_mut(output))
     }
 
@@ -103,8 +99,4 @@ impl<T: Sample> Plan<T> {
         });
         usable.unwrap_or(row_major)
     }
-}
-
-fn place_of(axis: usize, order: &[usize]) -> usize {
-    order.iter().position(|&other| other == axis).expect("an order holds every axis")
 }

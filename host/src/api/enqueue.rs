@@ -9,18 +9,18 @@ use super::view::{DeviceView, DeviceViewMut, operands};
 use super::view_2d::{DeviceView2, DeviceViewMut2};
 use crate::dispatch::Task;
 use crate::error::Result;
-use crate::problem::Sample;
+use crate::problem::{Sample, Stored};
 use crate::size;
 
-impl<T: Sample> Plan<T> {
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Queues the filtering of a signal on the plan's device, and returns without waiting.
     ///
     /// It copies nothing, and allocates nothing once a call of that size has run. The output's
     /// length is as for [`Plan::apply_into`]. A fault shows in the next call that waits.
     pub fn enqueue<'a>(
         &self,
-        input: impl Into<DeviceView<'a, T>>,
-        output: impl Into<DeviceViewMut<'a, T>>,
+        input: impl Into<DeviceView<'a, I>>,
+        output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
         let input = input.into();
         self.enqueue_dense(&self.signal_task(input.len())?, input, output.into())
@@ -29,9 +29,9 @@ impl<T: Sample> Plan<T> {
     /// Like [`Plan::enqueue`], down the columns (axis 0) or along the rows (axis 1) of a 2-D view.
     pub fn enqueue_axis<'a>(
         &self,
-        input: impl Into<DeviceView2<'a, T>>,
+        input: impl Into<DeviceView2<'a, I>>,
         axis: Axis,
-        output: impl Into<DeviceViewMut2<'a, T>>,
+        output: impl Into<DeviceViewMut2<'a, O>>,
     ) -> Result<()> {
         let (input, output) = (input.into(), output.into());
         let mut shape = input.shape();
@@ -46,10 +46,10 @@ impl<T: Sample> Plan<T> {
     /// The array is row-major without gaps, and so is the output, of [`Plan::output_shape`].
     pub fn enqueue_array<'a>(
         &self,
-        input: impl Into<DeviceView<'a, T>>,
+        input: impl Into<DeviceView<'a, I>>,
         shape: &[usize],
         axis: Axis,
-        output: impl Into<DeviceViewMut<'a, T>>,
+        output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
         let input = input.into();
         let task = self.task_on(input.len(), shape, axis)?;
@@ -69,7 +69,7 @@ impl<T: Sample> Plan<T> {
     /// Compiles the kernels, makes the tables and allocates the workspace for arrays of `shape`.
     ///
     /// It waits for the device's queue, so that no later call has to.
-    pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T>> {
+    pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T, I, O>> {
         let task = self.array_task(shape, axis)?;
         Prepared::new(self.device(), task, size::product("the input's size", shape)?, None)
     }
@@ -81,7 +81,7 @@ impl<T: Sample> Plan<T> {
         shape: &[usize],
         axis: Axis,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
-    ) -> Result<Prepared<'w, T>> {
+    ) -> Result<Prepared<'w, T, I, O>> {
         let (task, workspace) = (self.array_task(shape, axis)?, Some(workspace.into()));
         Prepared::new(self.device(), task, size::product("the input's size", shape)?, workspace)
     }
@@ -96,8 +96,8 @@ impl<T: Sample> Plan<T> {
     fn enqueue_dense(
         &self,
         task: &Task,
-        input: DeviceView<'_, T>,
-        output: DeviceViewMut<'_, T>,
+        input: DeviceView<'_, I>,
+        output: DeviceViewMut<'_, O>,
     ) -> Result<()> {
         size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
         task.enqueue(operands(self.device(), input, output)?)

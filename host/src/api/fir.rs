@@ -253,7 +253,8 @@ impl Fir {
         match self.edge {
             _ if complex_samples => Ok(()),
             _ if self.taps.parts == 2 => {
-                let advice = "convert the samples to a complex type, or plan for one and call apply_axis_real";
+                let advice =
+                    "convert the samples to a complex type, or plan for one and call Plan::reading";
                 Err(Error::unsupported("a complex filter on real samples", advice))
             }
             Edge::Constant(value) if value.im != 0.0 => Err(Error::unsupported(

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use ndarray::{ArrayViewD, ArrayViewMutD};
+use bytemuck::Pod;
+use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
 use crate::error::Result;
-use crate::problem::Sample;
 use crate::size;
 
 const SHORT_RUN: usize = 16;
@@ -25,8 +25,20 @@ pub(super) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<Vec<usi
     Some(order)
 }
 
+/// An array of `shape` whose axes lie in memory in `order`.
+pub(super) fn zeros_in_order<T: Pod>(shape: &[usize], order: &[usize]) -> Result<ArrayD<T>> {
+    let stored: Vec<usize> = order.iter().map(|&axis| shape[axis]).collect();
+    let restored: Vec<usize> = (0..order.len()).map(|axis| place_of(axis, order)).collect();
+    let zeros = ArrayD::from_shape_vec(stored, size::zeros(shape.iter().product())?);
+    Ok(zeros.expect("the output's shape was checked").permuted_axes(restored))
+}
+
+pub(super) fn place_of(axis: usize, order: &[usize]) -> usize {
+    order.iter().position(|&other| other == axis).expect("an order holds every axis")
+}
+
 /// The elements in row-major order.
-pub(super) fn to_dense<T: Sample>(array: ArrayViewD<'_, T>) -> Result<Cow<'_, [T]>> {
+pub(super) fn to_dense<T: Pod>(array: ArrayViewD<'_, T>) -> Result<Cow<'_, [T]>> {
     if let Some(slice) = array.to_slice() {
         return Ok(Cow::Borrowed(slice));
     }
@@ -36,7 +48,7 @@ pub(super) fn to_dense<T: Sample>(array: ArrayViewD<'_, T>) -> Result<Cow<'_, [T
 }
 
 /// Lets `write` fill the array as a slice in row-major order.
-pub(super) fn write_dense<T: Sample>(
+pub(super) fn write_dense<T: Pod>(
     mut array: ArrayViewMutD<'_, T>,
     write: &mut dyn FnMut(&mut [T]) -> Result<()>,
 ) -> Result<()> {
@@ -49,7 +61,7 @@ pub(super) fn write_dense<T: Sample>(
     Ok(())
 }
 
-pub(super) fn copy<T: Sample>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
+pub(super) fn copy<T: Pod>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
     // `ndarray` pays for each run along the last axis, and interleaved channels make those short.
     let last = source.ndim() - 1;
     if source.shape()[last] < SHORT_RUN {

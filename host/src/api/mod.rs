@@ -1,22 +1,24 @@
 //! What users name. It validates a call, and reduces it to a task.
 
 mod apply;
+mod apply_nd;
 mod buffer;
 mod device;
 mod enqueue;
 mod explanation;
 mod fir;
+mod fir_nd;
 mod kernel;
 mod layout;
 mod one_off;
 mod pinned;
 mod place;
 mod plan;
+mod plan_nd;
 mod polynomial;
 mod prepared;
 #[cfg(feature = "cuda")]
 mod raw;
-mod real_input;
 mod separable;
 mod streaming;
 mod taps;
@@ -29,10 +31,12 @@ pub use buffer::DeviceBuffer;
 pub use device::{Device, DeviceKind};
 pub use explanation::Explanation;
 pub use fir::Fir;
+pub use fir_nd::FirNd;
 pub use kernel::LoadedKernel;
 pub use one_off::{convolve, correlate, resample_poly, upfirdn};
 pub use pinned::PinnedBuffer;
 pub use plan::Plan;
+pub use plan_nd::PlanNd;
 pub use polynomial::Polynomial;
 pub use prepared::Prepared;
 pub use separable::Separable;

@@ -19,6 +19,9 @@ pub(crate) enum Target<'a, T> {
     Device(u64),
 }
 
+/// Rows, and the distance between them.
+pub(crate) type Pitched<Place> = (Place, usize);
+
 fn advance<T>(address: u64, elements: usize) -> u64 {
     address + (elements * size_of::<T>()) as u64
 }

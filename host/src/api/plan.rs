@@ -12,14 +12,15 @@ use super::taps;
 use super::view_2d::DeviceView2;
 use crate::dispatch::{Engines, Task};
 use crate::error::{Error, Result};
-use crate::problem::{Geometry, Pairing, Problem, Sample};
+use crate::problem::{Conversion, Geometry, Pairing, Problem, Sample, Scaling, Stored};
 use crate::runtime::Launcher;
 use crate::size;
 
 /// A [`Fir`](crate::Fir) for one sample type on one device.
 ///
 /// It takes signals of any length and shape, picks a kernel for each call, and keeps its tables from
-/// call to call. Clones share them, and any number of threads may use one plan at once.
+/// call to call. Clones share them, and any number of threads may use one plan at once. It reads `I` and
+/// writes `O`, which are `T` unless [`Plan::reading`] and [`Plan::writing`] change them.
 ///
 /// ```
 /// use firnace::ndarray::{Axis, array};
@@ -33,12 +34,13 @@ use crate::size;
 /// # Ok::<(), firnace::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Plan<T: Sample> {
+pub struct Plan<T: Sample, I = T, O = T> {
     device: Device,
     pub(super) geometry: Geometry,
     pub(super) pairing: Pairing,
     pub(super) engines: Arc<Engines>,
-    sample: PhantomData<T>,
+    pub(super) conversion: Conversion,
+    types: PhantomData<(T, I, O)>,
 }
 
 impl<T: Sample> Plan<T> {
@@ -53,8 +55,50 @@ impl<T: Sample> Plan<T> {
             geometry,
             pairing,
             engines: Arc::new(engines),
-            sample: PhantomData,
+            conversion: Conversion::default(),
+            types: PhantomData,
         }
+    }
+}
+
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
+    /// The same plan for an input that is stored as `S`, and converted as it is loaded.
+    ///
+    /// The result is that of converting first. An edge's constant is a sample, not a stored number. Integers
+    /// and half floats need a plan in `f32`, and a plan for complex samples also reads real ones.
+    ///
+    /// ```
+    /// use firnace::{Device, Fir, Mode, Scaling};
+    ///
+    /// let plan = Fir::new(&[1.0, 1.0])?.mode(Mode::Valid).plan::<f32>(&Device::auto())?;
+    /// let plan = plan.reading::<u8>(Scaling { scale: 0.5, offset: 128.0 })?;
+    /// assert_eq!(plan.apply(&[128, 129, 0])?, [0.5, -63.5]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A type that does not go with `T`, a scale of 0, or numbers that are not finite.
+    pub fn reading<S: Stored>(self, scaling: Scaling) -> Result<Plan<T, S, O>> {
+        let conversion = self.conversion.reading::<S>(&self.engines.filter, scaling)?;
+        Ok(self.with(conversion))
+    }
+
+    /// The same plan for an output that is stored as `S`, as `sample / scale + offset`.
+    ///
+    /// That is rounded to the nearest `S`, or the even one of two. Integers saturate, and take NaN as 0.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Plan::reading`], and a real type for complex samples.
+    pub fn writing<S: Stored>(self, scaling: Scaling) -> Result<Plan<T, I, S>> {
+        let conversion = self.conversion.writing::<S>(&self.engines.filter, scaling)?;
+        Ok(self.with(conversion))
+    }
+
+    fn with<A, B>(self, conversion: Conversion) -> Plan<T, A, B> {
+        let Self { device, geometry, pairing, engines, .. } = self;
+        Plan { device, geometry, pairing, engines, conversion, types: PhantomData }
     }
 
     /// The device that it runs on.
@@ -167,7 +211,10 @@ impl<T: Sample> Plan<T> {
             "the output's size in bytes",
             &[copies, outer, length, inner, size_of::<T>()],
         )?;
-        Ok(Problem::dense(self.engines.filter, shape, start, length))
+        Ok(Problem {
+            conversion: self.conversion,
+            ..Problem::dense(self.engines.filter, shape, start, length)
+        })
     }
 
     /// For an array without gaps, whose output has [`Plan::output_shape`].
@@ -215,10 +262,10 @@ pub(super) fn bank_axis(filtered: usize) -> usize {
     usize::from(filtered == 0)
 }
 
-impl<T: Sample> fmt::Debug for Plan<T> {
+impl<T: Sample, I, O> fmt::Debug for Plan<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
-            .field("device", self.device())
+            .field("device", &self.device)
             .field("pairing", &self.pairing)
             .field("geometry", &self.geometry)
             .field("edge", &self.engines.filter.edge)

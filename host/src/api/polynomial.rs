@@ -104,10 +104,12 @@ impl<T: Sample<Real = T>> Polynomial<T> {
                 return Ok(());
             };
             let transfer = Transfer {
-                problem: Problem::dense(Filter::pointwise(size_of::<T>()), [1, len, 1], 0, len),
-                output_inner: None,
+                volume: (&Problem::dense(Filter::pointwise(size_of::<T>()), [1, len, 1], 0, len))
+                    .into(),
                 table_bytes: size_of_val(&*self.0.coefficients),
-                compute: &|piece, input, output| self.launch(queue, piece.length, input, output),
+                compute: &|piece, input, output| {
+                    self.launch(queue, piece.outputs[1].len(), input, output)
+                },
             };
             queue.transfer(&transfer, input, output)
         })

@@ -16,7 +16,7 @@ use super::view_2d::DeviceView2;
 use crate::dispatch::{Operands, Task};
 use crate::error::{Error, Result};
 use crate::gpu::Queue;
-use crate::problem::Sample;
+use crate::problem::{Sample, Stored};
 use crate::runtime::{Fence, Launcher, Memory};
 use crate::size;
 
@@ -24,7 +24,7 @@ use crate::size;
 const ALIGNMENT: usize = 256;
 
 /// A filter that is ready for arrays of one shape, made by [`Plan::prepare`](crate::Plan::prepare)
-/// or [`Separable::prepare`](crate::Separable::prepare).
+/// or [`PlanNd::prepare`](crate::PlanNd::prepare).
 ///
 /// On a card, its calls allocate nothing, compile nothing and wait for nothing, so a CUDA graph can
 /// capture them. It keeps its plan's tables alive, and such a graph may be replayed for as long as
@@ -44,7 +44,7 @@ const ALIGNMENT: usize = 256;
 /// assert_eq!(output.to_vec()?, [1.0, 2.0, 13.0, 24.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Prepared<'w, T: Sample> {
+pub struct Prepared<'w, T: Sample, I = T, O = T> {
     /// Dropped first, so that the memory below is freed behind the latest call.
     fence: Option<Box<dyn Fence>>,
     _workspace: Option<Memory>,
@@ -54,7 +54,7 @@ pub struct Prepared<'w, T: Sample> {
     samples: usize,
     /// Whether a call has gone to a stream of the caller's.
     has_strayed: bool,
-    borrows: PhantomData<(&'w mut [u8], T)>,
+    borrows: PhantomData<(&'w mut [u8], T, I, O)>,
 }
 
 /// The size of a workspace for `task`, wherever it starts.
@@ -64,7 +64,7 @@ pub(super) fn workspace_bytes(device: &Device, task: &Task) -> Result<usize> {
     Ok(if bytes == 0 { 0 } else { bytes + ALIGNMENT - 1 })
 }
 
-impl<'w, T: Sample> Prepared<'w, T> {
+impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// For an input of `samples`. Without a `workspace`, it allocates one.
     pub(super) fn new(
         device: &Device,
@@ -111,8 +111,8 @@ impl<'w, T: Sample> Prepared<'w, T> {
     /// Queues a call on its device's own queue. Both arrays are row-major, without gaps.
     pub fn enqueue<'a>(
         &mut self,
-        input: impl Into<DeviceView<'a, T>>,
-        output: impl Into<DeviceViewMut<'a, T>>,
+        input: impl Into<DeviceView<'a, I>>,
+        output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
         let (input, output) = (input.into(), output.into());
         self.check(input.len(), output.len())?;
@@ -147,8 +147,8 @@ impl<'w, T: Sample> Prepared<'w, T> {
     pub unsafe fn enqueue_on<'a>(
         &mut self,
         stream: *mut c_void,
-        input: impl Into<DeviceView<'a, T>>,
-        output: impl Into<DeviceViewMut<'a, T>>,
+        input: impl Into<DeviceView<'a, I>>,
+        output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
         let (input, output) = (input.into(), output.into());
         self.check(input.len(), output.len())?;
@@ -174,13 +174,14 @@ impl<'w, T: Sample> Prepared<'w, T> {
 
     /// As [`Plan::set_taps`](crate::Plan::set_taps), between the calls before it and those after it.
     ///
-    /// The plan that it came from must have been dropped, and must not have been separable.
+    /// The plan that it came from must have been dropped, and must not have been separable. A kernel of
+    /// several dimensions takes its taps as one row.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
-        let Self { task: Task::Lines(engines, _), device, fence, .. } = self else {
-            return Err(Error::unsupported(
-                "new taps for a separable filter",
-                "use a plan for each axis",
-            ));
+        let Self {
+            task: Task::Lines(engines, _) | Task::Kernel(engines, _), device, fence, ..
+        } = self
+        else {
+            return Err(taps::refusal_of_separable());
         };
         taps::replace(engines, device, taps.into(), |work| {
             in_order(fence, device.holder_of_addresses(), work)
@@ -208,16 +209,16 @@ fn in_order(
     }
 }
 
-impl<T: Sample> Drop for Prepared<'_, T> {
+impl<T: Sample, I, O> Drop for Prepared<'_, T, I, O> {
     fn drop(&mut self) {
         self.fence = None;
-        if let (Task::Lines(engines, _), true) = (&self.task, self.has_strayed) {
+        for engines in self.task.engines().iter().filter(|_| self.has_strayed) {
             engines.has_stray_readers.store(true, Relaxed);
         }
     }
 }
 
-impl<T: Sample> fmt::Debug for Prepared<'_, T> {
+impl<T: Sample, I, O> fmt::Debug for Prepared<'_, T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Prepared")
             .field("device", &self.device)

@@ -145,6 +145,10 @@ pub(super) fn replace<H: Sample>(
     }
 }
 
+pub(super) fn refusal_of_separable() -> Error {
+    Error::unsupported("new taps for a separable filter", "use a plan for each axis")
+}
+
 /// The rows of a view on the CPU, without gaps.
 fn dense<H: Sample>(taps: DeviceView2<'_, H>) -> Result<Vec<H>> {
     let (shape @ [rows, len], source) = (taps.shape(), (taps.elements.source, taps.pitch()));

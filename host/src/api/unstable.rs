@@ -7,10 +7,11 @@ use ndarray::Axis;
 
 use super::device::Device;
 use super::plan::Plan;
+use super::plan_nd::PlanNd;
 use crate::error::{Error, Result};
 pub use crate::gpu::Tuning;
-use crate::gpu::{Queue, Transfer};
-use crate::problem::{Filter, Problem, Sample};
+use crate::gpu::{Piece, Queue, Transfer};
+use crate::problem::{Filter, Problem, Sample, Stored};
 pub use crate::runtime::Facts;
 use crate::runtime::{Launcher, Rectangle};
 use crate::size;
@@ -27,8 +28,20 @@ pub fn simulated_entries() -> Vec<&'static str> {
 }
 
 /// How long the planner expects [`Plan::enqueue_array`] to take, in milliseconds.
-pub fn estimate<T: Sample>(plan: &Plan<T>, shape: &[usize], axis: Axis) -> Result<f64> {
+pub fn estimate<T: Sample, I: Stored, O: Stored>(
+    plan: &Plan<T, I, O>,
+    shape: &[usize],
+    axis: Axis,
+) -> Result<f64> {
     Ok(plan.task(shape, axis, None)?.needs(queue(plan.device())?)?.microseconds / 1e3)
+}
+
+/// The same for [`PlanNd::enqueue`].
+pub fn estimate_nd<T: Sample, I: Stored, O: Stored>(
+    plan: &PlanNd<T, I, O>,
+    shape: &[usize],
+) -> Result<f64> {
+    Ok(plan.row_major(shape)?.needs(queue(plan.device())?)?.microseconds / 1e3)
 }
 
 /// What the planner knows of a device. `None` for the CPU.
@@ -52,10 +65,10 @@ pub fn round_trip_copy(device: &Device, input: &[f32], output: &mut [f32]) -> Re
     size::expect_shape("the output", &[input.len()], &[output.len()])?;
     let (queue, problem) =
         (queue(device)?, Problem::dense(Filter::pointwise(4), [1, input.len(), 1], 0, input.len()));
-    let compute = &|piece: &Problem, from, to| {
-        queue.stream().copy(from, to, Rectangle::one(4 * piece.length))
+    let compute = &|piece: &Piece, from, to| {
+        queue.stream().copy(from, to, Rectangle::one(4 * piece.outputs[1].len()))
     };
-    let transfer = Transfer { problem, output_inner: None, table_bytes: 0, compute };
+    let transfer = Transfer { volume: (&problem).into(), table_bytes: 0, compute };
     if input.is_empty() {
         Ok(())
     } else {

@@ -127,10 +127,10 @@ impl<'a, T: Pod> DeviceViewMut<'a, T> {
 
 /// Checks that both views are `device`'s.
 #[inline]
-pub(super) fn operands<'a, T: Pod>(
+pub(super) fn operands<'a, I: Pod, O: Pod>(
     device: &'a Device,
-    input: DeviceView<'a, T>,
-    output: DeviceViewMut<'a, T>,
+    input: DeviceView<'a, I>,
+    output: DeviceViewMut<'a, O>,
 ) -> Result<Operands<'a>> {
     device.owns(input.device)?;
     device.owns(output.device)?;

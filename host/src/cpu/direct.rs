@@ -22,7 +22,7 @@ pub(super) fn sort_by_phase<R: Real>(filter: &Filter, taps: &[R]) -> Result<Vec<
     let Filter { len, up, tap_parts, .. } = *filter;
     let mut sorted = size::zeros(taps.len())?;
     let mut places = sorted.chunks_exact_mut(tap_parts);
-    for row in taps.chunks_exact(len * tap_parts) {
+    for row in taps.chunks_exact(len * tap_parts).take(filter.count) {
         for phase in 0..up.min(len) {
             let taps = row.chunks_exact(tap_parts).skip(phase).step_by(up).rev();
             taps.zip(&mut places).for_each(|(tap, place)| place.copy_from_slice(tap));

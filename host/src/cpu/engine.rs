@@ -4,17 +4,17 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::direct::{self, Taps};
-use super::few_outputs;
 use super::fft::{self, Spectra};
 use super::frames::Call;
 use super::recipe::{Recipe, Way};
 use super::scratch::ScratchPool;
 use super::simd::Real;
 use super::tiles::{self, Work};
+use super::{convert, few_outputs};
 use crate::error::Result;
 use crate::lock::lock;
-use crate::problem::{Filter, Part, Problem};
-use crate::size::Bytes;
+use crate::problem::{Each, Filter, Flat, Part, Problem, Volume};
+use crate::size::{self, Bytes};
 
 /// The size of a transform, and the range of each filter's reversed taps that has a spectrum.
 type Key = (usize, Range<usize>);
@@ -24,13 +24,15 @@ pub(super) struct Engine<R: Real> {
     taps: Arc<Bytes>,
     phases: OnceLock<Vec<R>>,
     spectra: Mutex<Vec<(Key, Arc<Spectra<R>>)>>,
+    /// A kernel of several dimensions as the long filters that these copies make of it.
+    flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
     pub scratch: ScratchPool<R>,
 }
 
 impl<R: Real> Engine<R> {
     pub fn new(filter: Filter, taps: Arc<Bytes>) -> Self {
-        let (phases, spectra, scratch) = Default::default();
-        Self { filter, taps, phases, spectra, scratch }
+        let (phases, spectra, flattened, scratch) = Default::default();
+        Self { filter, taps, phases, spectra, flattened, scratch }
     }
 
     pub fn run(&self, problem: &Problem, input: &[R], output: &mut [R]) -> Result<()> {
@@ -48,9 +50,17 @@ impl<R: Real> Engine<R> {
             Way::OverlapSave(size) => {
                 let taps =
                     if self.filter.up > 1 { 0..self.filter.len } else { skipped..skipped + len };
-                let spectra = self.spectra((size, taps))?;
+                let spectra = self.spectra((size, taps.clone()))?;
+                let reversed = |row| {
+                    let mut reals = size::zeros(len * self.filter.tap_parts)?;
+                    reals
+                        .iter_mut()
+                        .zip(self.row(row, &taps).rev().flatten())
+                        .for_each(|(to, &from)| *to = from);
+                    Ok(reals)
+                };
                 for_each(&|tile, scratch, output| {
-                    fft::filter(&call, &spectra, tile, scratch, output)
+                    fft::filter(&call, (&spectra, &reversed), tile, scratch, output)
                 })
             }
             Way::FewOutputs(size) => {
@@ -67,7 +77,7 @@ impl<R: Real> Engine<R> {
         }
     }
 
-    fn phases(&self, skipped: usize) -> Result<Taps<'_, R>> {
+    pub fn phases(&self, skipped: usize) -> Result<Taps<'_, R>> {
         let Filter { len, tap_parts, .. } = self.filter;
         let phases = match self.phases.get() {
             Some(phases) => phases,
@@ -79,18 +89,47 @@ impl<R: Real> Engine<R> {
         Ok(Taps { reals: &phases[skipped * tap_parts..], pitch: len * tap_parts })
     }
 
+    /// The engine for [`Flat::problem`].
+    pub fn flattened(&self, flat: &Flat, volume: &Volume) -> Result<Arc<Self>> {
+        let (mut known, spreading) = (lock(&self.flattened), flat.spreading(volume));
+        if let Some((_, engine)) = known.iter().find(|(other, _)| *other == spreading) {
+            return Ok(engine.clone());
+        }
+        let (filter, windows) =
+            (flat.problem(volume).filter, spreading.axes.iter().map(|axis| axis.window()));
+        let mut taps = Bytes::zeroed(spreading.outputs() * filter.tap_bytes())?;
+        convert::gather::<R>(
+            &spreading,
+            &windows.collect::<Each<_>>(),
+            &self.taps,
+            bytemuck::cast_slice_mut(&mut taps),
+        );
+        let engine = Arc::new(Self::new(filter, Arc::new(taps)));
+        known.push((spreading, engine.clone()));
+        Ok(engine)
+    }
+
+    /// The taps of one phase of one filter, among that range of its reversed ones.
+    fn row(
+        &self,
+        row: usize,
+        range: &Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = &[R]> + use<'_, R> {
+        let Filter { len, up, tap_parts, .. } = self.filter;
+        let taps: &[R] = &bytemuck::cast_slice(&self.taps)[row / up * len * tap_parts..];
+        let reversed = (range.start + row % up..range.end).step_by(up);
+        reversed.rev().map(move |tap| &taps[(len - 1 - tap) * tap_parts..][..tap_parts])
+    }
+
     /// With a spectrum for each phase of each filter, unless the range of taps is empty.
     fn spectra(&self, key: Key) -> Result<Arc<Spectra<R>>> {
         let mut known = lock(&self.spectra);
         if let Some((_, spectra)) = known.iter().find(|(other, _)| *other == key) {
             return Ok(spectra.clone());
         }
-        let (Filter { len, count, up, tap_parts, .. }, (size, range)) = (self.filter, &key);
-        let rows = (0..if range.is_empty() { 0 } else { count * up }).map(|row| {
-            let taps: &[R] = &bytemuck::cast_slice(&self.taps)[row / up * len * tap_parts..];
-            let reversed = (range.start + row % up..range.end).step_by(up);
-            reversed.rev().map(move |tap| &taps[(len - 1 - tap) * tap_parts..][..tap_parts])
-        });
+        let (Filter { count, up, .. }, (size, range)) = (self.filter, &key);
+        let rows =
+            (0..if range.is_empty() { 0 } else { count * up }).map(|row| self.row(row, range));
         let spectra = Arc::new(Spectra::new(rows, *size)?);
         known.push((key, spectra.clone()));
         Ok(spectra)

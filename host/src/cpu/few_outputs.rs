@@ -12,10 +12,12 @@ use super::direct::Taps;
 use super::fft::Spectra;
 use super::frames::Call;
 use super::scratch::Scratch;
-use super::simd::Real;
+use super::simd::{Real, all_tame};
+use super::terms;
 use super::tiles::{ALONG, Output, Tile};
 use crate::error::Result;
 use crate::problem::Filter;
+use crate::size;
 
 /// Filters the one line of `tile`, whose outputs span no more than the filter or a transform.
 pub(super) fn filter<R: Real>(
@@ -42,7 +44,7 @@ pub(super) fn filter<R: Real>(
     sums.fill(Complex::ZERO);
 
     // A window is longer than the lags, so a bad sample spoils the first of them or the last.
-    let mut unspoiled = 0..lags;
+    let (mut unspoiled, mut has_huge) = (0..lags, false);
     for start in (0..len).step_by(together * block) {
         signal.fill(Complex::default());
         weights.fill(Complex::default());
@@ -50,10 +52,10 @@ pub(super) fn filter<R: Real>(
             let count = block.min(len - start);
             let line = &mut line[..(count + lags - 1) * parts];
             call.gather(tile, first + start as i64, 1, line);
-            if !line.iter().fold(true, |all, part| all & part.is_finite()) {
-                for (index, part) in
-                    line.iter_mut().enumerate().filter(|(_, part)| !part.is_finite())
+            if !all_tame(line) {
+                for (index, part) in line.iter_mut().enumerate().filter(|(_, part)| !part.is_tame())
                 {
+                    has_huge |= part.is_finite();
                     *part = R::zero();
                     match start + index / parts {
                         at if at < len => unspoiled.start = unspoiled.start.max(at + 1),
@@ -84,6 +86,18 @@ pub(super) fn filter<R: Real>(
         result.copy_from_slice(
             &if unspoiled.contains(&lag) { [re, im] } else { [R::NAN; 2] }[..parts],
         );
+    }
+    if has_huge {
+        let mut line = size::zeros((len + lags - 1) * parts)?;
+        call.gather(tile, first, 1, &mut line);
+        terms::along(&filter, &taps[..len * tap_parts], &line, |terms| {
+            let summed = &mut cast_slice_mut(signal)[..lags * parts];
+            terms.write(0, summed);
+            let outputs = results.chunks_exact_mut(parts).zip((0..).step_by(down));
+            for (result, lag) in outputs.filter(|(_, lag)| !unspoiled.contains(lag)) {
+                result.copy_from_slice(&summed[lag * parts..][..parts]);
+            }
+        })?;
     }
     call.scatter(tile, results, 1, output);
     Ok(())

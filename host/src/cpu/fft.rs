@@ -3,7 +3,7 @@
 //! Two consecutive segments of a real line share a transform, as its real and imaginary parts. That needs
 //! none of the untangling of a real transform. Different lines never share one, so none leaks into another.
 //!
-//! Samples that are not finite enter as zero, and the outputs whose windows hold them become NaN.
+//! Samples that are huge or not finite enter as zero, and the outputs whose windows hold them are mended.
 
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use rustfft::{Fft, FftPlanner};
 use super::frames::{Call, Grid, copy};
 use super::scratch::{Buffer, Scratch};
 use super::simd::Real;
+use super::terms;
 use super::tiles::{ALONG, Output, Tile};
 use crate::error::Result;
 use crate::problem::Filter;
@@ -65,9 +66,12 @@ impl<R: Real> Spectra<R> {
     }
 }
 
+/// Gives those of the filter of that number.
+pub(super) type ReversedTaps<'a, R> = dyn Fn(usize) -> Result<Vec<R>> + Sync + 'a;
+
 pub(super) fn filter<R: Real>(
     call: &Call<R>,
-    spectra: &Spectra<R>,
+    (spectra, taps): (&Spectra<R>, &ReversedTaps<R>),
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
@@ -89,6 +93,7 @@ pub(super) fn filter<R: Real>(
     let mut segments = tile.filters(call.problem).map(|index| Segment {
         filter: &call.problem.filter,
         spectra,
+        taps,
         index,
     });
     if width == parts && down == 1 && call.writes_densely(tile) {
@@ -122,6 +127,7 @@ pub(super) fn filter<R: Real>(
 struct Segment<'a, R: Real> {
     filter: &'a Filter,
     spectra: &'a Spectra<R>,
+    taps: &'a ReversedTaps<'a, R>,
     /// Which filter it takes.
     index: usize,
 }
@@ -134,8 +140,16 @@ impl<R: Real> Segment<'_, R> {
         let spare = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
         let (values, spare) = buffer.take(2 * (size + spare))?.split_at_mut(2 * size);
         let bins = cast_slice(&bins[self.index * size..][..size]);
-        Arch::new().dispatch(Convolve { segment: self, bins, line, results, values, spare });
-        Ok(())
+        if Arch::new().dispatch(Convolve { segment: self, bins, line, results, values, spare }) {
+            return Ok(());
+        }
+        if line.iter().all(|part| part.is_tame() || !part.is_finite()) {
+            for_spoiled(line, self.filter, results, |_, outputs| outputs.fill(R::NAN));
+            return Ok(());
+        }
+        terms::along(self.filter, &(self.taps)(self.index)?, line, |terms| {
+            for_spoiled(line, self.filter, results, |at, outputs| terms.write(at, outputs));
+        })
     }
 }
 
@@ -149,23 +163,24 @@ struct Convolve<'a, R: Real> {
 }
 
 impl<R: Real> WithSimd for Convolve<'_, R> {
-    type Output = ();
+    /// Whether all samples were tame.
+    type Output = bool;
 
     /// The plain loops that are inlined here get the machine's vector width too.
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
+    fn with_simd<S: Simd>(self, simd: S) -> bool {
         let Self { segment: Segment { filter, spectra, .. }, bins, line, results, values, spare } =
             self;
         let overlap = filter.len - 1;
         let hop = spectra.size() - overlap;
-        let all_finite = if filter.parts == 1 {
+        let all_tame = if filter.parts == 1 {
             pack_real(line, hop, values)
         } else {
             pack_complex(line, values)
         };
-        if !all_finite {
+        if !all_tame {
             for value in values.iter_mut() {
-                *value = if value.is_finite() { *value } else { R::zero() };
+                *value = if value.is_tame() { *value } else { R::zero() };
             }
         }
 
@@ -179,14 +194,12 @@ impl<R: Real> WithSimd for Convolve<'_, R> {
         } else {
             results.copy_from_slice(&valid[..results.len()])
         }
-        if !all_finite {
-            mark_windows(line, filter, results);
-        }
+        all_tame
     }
 }
 
 /// Puts the segments that start at 0 and at `hop` into the real and imaginary parts, padded with zeros.
-/// Tells whether all their samples are finite.
+/// Tells whether all their samples are tame.
 #[inline(always)]
 fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> bool {
     let pairs = values.as_chunks_mut::<2>().0;
@@ -194,11 +207,11 @@ fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> bool {
     let mut flaws = 0_u32;
     for ((pair, &re), &im) in pairs.iter_mut().zip(early).zip(late) {
         *pair = [re, im];
-        flaws |= u32::from(!(re.is_finite() & im.is_finite()));
+        flaws |= u32::from(!(re.is_tame() & im.is_tame()));
     }
     for (pair, &re) in pairs[late.len()..].iter_mut().zip(&early[late.len()..]) {
         *pair = [re, R::zero()];
-        flaws |= u32::from(!re.is_finite());
+        flaws |= u32::from(!re.is_tame());
     }
     pairs[early.len()..].fill([R::zero(); 2]);
     flaws == 0
@@ -209,7 +222,7 @@ fn pack_complex<R: Real>(line: &[R], values: &mut [R]) -> bool {
     let mut flaws = 0_u32;
     for (value, &part) in values.iter_mut().zip(line) {
         *value = part;
-        flaws |= u32::from(!part.is_finite());
+        flaws |= u32::from(!part.is_tame());
     }
     values[line.len()..].fill(R::zero());
     flaws == 0
@@ -228,25 +241,30 @@ fn unpack_real<R: Real>(valid: &[R], results: &mut [R]) {
     }
 }
 
-/// Output `m` reads samples `m .. m + len` of `line`. Each output is marked at most once.
-#[inline(always)]
-fn mark_windows<R: Real>(line: &[R], &Filter { len, parts, .. }: &Filter, results: &mut [R]) {
+/// Calls `mend` with each run of outputs that read a bad sample, and its place in `results`. Output `m`
+/// reads samples `m .. m + len` of `line`.
+fn for_spoiled<R: Real>(
+    line: &[R],
+    &Filter { len, parts, .. }: &Filter,
+    results: &mut [R],
+    mend: impl Fn(usize, &mut [R]),
+) {
     // The windows of the flaws in a group touch, so only its first and last flaw matter.
     let group_len = len.min(u32::BITS as usize);
     let (mut from, mut to) = (0, 0);
     for (index, group) in line.chunks(group_len).enumerate() {
         let flaws = (0..)
             .zip(group)
-            .fold(0, |flaws, (bit, part)| flaws | u32::from(!part.is_finite()) << bit);
+            .fold(0, |flaws, (bit, part)| flaws | u32::from(!part.is_tame()) << bit);
         if flaws != 0 {
             let end_of_sample = |bit: u32| ((index * group_len + bit as usize) | (parts - 1)) + 1;
             let first = end_of_sample(flaws.trailing_zeros()).saturating_sub(len * parts);
             if first > to {
-                results[from..to].fill(R::NAN);
+                mend(from, &mut results[from..to]);
                 from = first;
             }
             to = end_of_sample(flaws.ilog2()).min(results.len());
         }
     }
-    results[from..to].fill(R::NAN);
+    mend(from, &mut results[from..to]);
 }

@@ -99,7 +99,7 @@ impl<R: Real> Call<'_, R> {
     }
 }
 
-fn fill<R: Real>(frames: &mut [R], value: Complex<f64>, parts: usize) {
+pub(super) fn fill<R: Real>(frames: &mut [R], value: Complex<f64>, parts: usize) {
     let pair = [value.re, value.im].map(R::round_from);
     if parts == 1 { frames.fill(pair[0]) } else { frames.as_chunks_mut().0.fill(pair) }
 }

@@ -3,18 +3,25 @@
 //! A call is cut into tiles that fit in cache ([`tiles`]). A tile's samples are gathered with their edges
 //! ([`frames`]), filtered ([`direct`] or [`fft`], as [`recipe`] decides) and scattered to the output.
 //!
-//! Everything below this file sees arrays of `f32` or `f64`, in which a complex sample is two neighbours.
+//! Calls of several dimensions, and those that [`convert`], are first cut into [`pieces`].
+//!
+//! Sums see arrays of `f32` or `f64`, in which a complex sample is two neighbours.
 
+pub(crate) mod convert;
+mod converted;
 mod direct;
 mod engine;
 mod few_outputs;
 mod fft;
 mod frames;
+mod pieces;
 mod polynomial;
 mod recipe;
 mod scratch;
 mod separable;
 mod simd;
+mod stencil;
+mod terms;
 pub(crate) mod threads;
 mod tiles;
 mod weighted_sum;
@@ -26,8 +33,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use self::engine::Engine;
 pub(crate) use self::polynomial::evaluate_polynomial;
 pub(crate) use self::recipe::Recipe;
+pub(crate) use self::separable::recipes as separable_recipes;
+pub(crate) use self::stencil::Stencil;
 use crate::error::Result;
-use crate::problem::{Filter, Image, Problem};
+use crate::problem::{Filter, Part, Problem, Volume, parts};
 use crate::size::Bytes;
 
 /// A filter with its tables and scratch memory, which are made on first use and kept.
@@ -36,6 +45,15 @@ pub(crate) struct CpuFilter(Precision);
 enum Precision {
     Single(Engine<f32>),
     Double(Engine<f64>),
+}
+
+macro_rules! with_engine {
+    ($filter:expr, |$engine:ident| $body:expr) => {
+        match &$filter.0 {
+            Precision::Single($engine) => $body,
+            Precision::Double($engine) => $body,
+        }
+    };
 }
 
 impl CpuFilter {
@@ -48,32 +66,45 @@ impl CpuFilter {
 
     /// Runs in the caller's rayon pool, or on the calling thread alone if the problem is small.
     pub fn run(&self, problem: &Problem, input: &[u8], output: &mut [u8]) -> Result<()> {
-        match &self.0 {
-            Precision::Single(engine) => {
-                engine.run(problem, cast_slice(input), cast_slice_mut(output))
-            }
-            Precision::Double(engine) => {
-                engine.run(problem, cast_slice(input), cast_slice_mut(output))
-            }
-        }
+        with_engine!(self, |engine| match problem.conversion.is_none() {
+            true => engine.run(problem, cast_slice(input), cast_slice_mut(output)),
+            false => converted::run(engine, problem, input, output),
+        })
     }
 
-    /// Filters an image down its columns with `self`, then along its rows.
-    pub fn run_image(
-        &self,
-        along: &Self,
-        image: &Image,
+    /// The same for a kernel of several dimensions.
+    pub fn run_kernel(&self, volume: &Volume, input: &[u8], output: &mut [u8]) -> Result<()> {
+        with_engine!(self, |engine| Stencil::choose(volume).run(engine, volume, input, output))
+    }
+
+    /// The same for one of `filters` along each axis.
+    pub fn run_passes(
+        filters: &[&Self],
+        volume: &Volume,
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        match (&self.0, &along.0) {
-            (Precision::Single(first), Precision::Single(second)) => {
-                separable::run([first, second], image, cast_slice(input), cast_slice_mut(output))
-            }
-            (Precision::Double(first), Precision::Double(second)) => {
-                separable::run([first, second], image, cast_slice(input), cast_slice_mut(output))
-            }
-            _ => unreachable!("both filters have one sample type"),
+        macro_rules! with {
+            ($precision:ident) => {{
+                let engine = |number: usize| match &filters[number].0 {
+                    Precision::$precision(engine) => engine,
+                    _ => unreachable!("all filters have one sample type"),
+                };
+                separable::run(&engine, volume, input, output)
+            }};
+        }
+        if volume.types().real_bytes == 4 { with!(Single) } else { with!(Double) }
+    }
+}
+
+/// Runs a problem of one tap, which is 1, into rows of plain samples.
+pub(crate) fn copy_rows(problem: &Problem, input: &[u8], output: &mut [u8]) {
+    for row in parts(problem.outer, 1) {
+        let Part { problem, offsets } = problem.part([row, 0..problem.length, 0..problem.inner]);
+        let (input, output) = (&input[offsets[0]..], &mut output[offsets[1]..]);
+        match problem.filter.real_bytes {
+            4 => converted::copy::<f32>(&problem, input, cast_slice_mut(output)),
+            _ => converted::copy::<f64>(&problem, input, cast_slice_mut(output)),
         }
     }
 }

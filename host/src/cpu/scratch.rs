@@ -32,7 +32,9 @@ pub(super) struct Scratch<R> {
     pub line_results: Buffer<R>,
     pub transform: Buffer<R>,
     pub sums: Buffer<f64>,
-    pub between_passes: Buffer<R>,
+    pub between_passes: [Buffer<R>; 2],
+    /// Where the terms of a kernel of several dimensions find their samples.
+    pub places: Vec<usize>,
 }
 
 /// Memory that only grows.

@@ -1,82 +1,69 @@
-//! A separable filter, piece by piece, so that the image between its two passes stays in cache.
+//! A filter for each axis, piece by piece, so that the arrays between the passes stay in cache.
 
-use std::ops::Range;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::engine::Engine;
-use super::recipe::{Recipe, SMALLEST_TASK_NS};
+use super::recipe::Recipe;
 use super::simd::Real;
-use super::threads;
+use super::{converted, pieces};
 use crate::error::Result;
-use crate::problem::{Edge, Image, Problem, parts};
-use crate::size;
+use crate::problem::{Edge, Part, Volume};
 
-/// The rows and the columns of a piece under short filters.
-const PIECE: [usize; 2] = [64, 1024];
-
-pub(super) fn run<R: Real>(
-    engines: [&Engine<R>; 2],
-    image: &Image,
-    input: &[R],
-    output: &mut [R],
-) -> Result<()> {
-    let (mut image, [rows, columns], mut ns) = (*image, image.shape(), 0.0);
-    for pass in &mut image.0 {
-        // Every piece takes the method that suits the whole image.
-        let recipe = Recipe::choose(pass);
-        pass.filter.method = recipe.method();
-        ns += (rows * columns) as f64 * recipe.ns_per_output;
-    }
-    let piece = [0, 1].map(|axis| PIECE[axis].max(3 * image.0[axis].filter.len));
-    let (reals, pitch) = (image.0[0].filter.parts, image.0[1].output.outer);
-
-    let band = |(index, output): (usize, &mut [R])| {
-        let Image([down, along]) = image.band(index * piece[0]..rows.min((index + 1) * piece[0])).0;
-        engines[1].scratch.lend(|scratch| {
-            parts(columns, piece[1]).try_for_each(|outputs| {
-                let first = outputs.start;
-                let mut along = along.part([0..along.outer, outputs, 0..1]).problem;
-                let strips;
-                (strips, along.start) = columns_needed(&along);
-                along.samples = strips[0].len() + strips[1].len();
-                along.input.outer = along.samples;
-                let len =
-                    size::product("a piece of the image", &[down.length, along.samples, reals])?;
-                let between = scratch.between_passes.take(len)?;
-                for (strip, at) in
-                    strips.iter().zip([0, strips[0].len()]).filter(|(strip, _)| !strip.is_empty())
-                {
-                    let mut down = Problem { inner: strip.len(), ..down };
-                    down.output.along = along.samples;
-                    engines[0].run(
-                        &down,
-                        &input[strip.start * reals..],
-                        &mut between[at * reals..],
-                    )?;
-                }
-                engines[1].run(&along, between, &mut output[first * reals..])
-            })
-        })
-    };
-    let output = &mut output[..((rows - 1) * pitch + columns) * reals];
-    let band_len = piece[0].saturating_mul(pitch.max(columns) * reals);
-    threads::for_chunks(output, band_len, ns >= 2.0 * SMALLEST_TASK_NS, band)
+/// The filtered axes, with a recipe for each and the nanoseconds that it takes on the whole array.
+pub(crate) fn recipes(volume: &Volume) -> impl Iterator<Item = (usize, Recipe, f64)> {
+    volume.filtered().filter_map(|axis| {
+        let step = volume.step(axis..axis + 1);
+        let recipe = Recipe::choose(&step.lines().1.next()?.problem);
+        let ns = recipe.ns_per_output * step.outputs() as f64;
+        Some((axis, recipe, ns))
+    })
 }
 
-/// Up to two strips of columns that, joined, stand in for a whole row: under the outputs of `along`, the
-/// edge rule finds the same values in them. Also gives its `start` within the joined strips.
-fn columns_needed(along: &Problem) -> ([Range<usize>; 2], i64) {
-    let (Range { start: first, end }, Problem { samples, start, .. }) = (along.window(), *along);
-    let (len, wraps) = (samples as i64, i64::from(along.filter.edge == Edge::Wrap));
-    // The columns from `head` to `tail` are left out.
-    let (head, tail) = match (first < 0, end > len) {
-        (false, false) => return ([first as usize..end as usize, 0..0], start - first),
-        (true, false) => (end.max(1 - first), len + wraps * first),
-        (false, true) => (wraps * (end - len), first.min(2 * len - end - 1)),
-        (true, true) => (len, len),
-    };
-    if head >= tail {
-        return ([0..samples, 0..0], start);
+pub(super) fn run<'a, R: Real>(
+    engine: &(dyn Fn(usize) -> &'a Engine<R> + Sync),
+    whole: &Volume,
+    input: &[u8],
+    output: &mut [u8],
+) -> Result<()> {
+    let (mut volume, mut shape, mut ns) = (whole.clone(), pieces::shape(whole, 3), 0.0);
+    for (index, (axis, recipe, time)) in recipes(whole).enumerate() {
+        // Every piece takes the method that suits the whole array.
+        volume.axes[axis].filter.method = recipe.method();
+        ns += time;
+        if index > 0 && whole.axes[axis].filter.edge == Edge::Wrap {
+            // The pieces at its ends would need all of it anyway.
+            shape[axis] = whole.axes[axis].length;
+        }
     }
-    let left_out_before = if first < 0 { 0 } else { tail - head };
-    ([0..head as usize, tail as usize..samples], start - left_out_before)
+    let last = whole.filtered().next_back();
+    pieces::for_each(&volume, &shape, ns, output, &|outputs, output| {
+        let (piece, [offset, _]) = volume.part(outputs);
+        engine(0).scratch.lend(|scratch| {
+            let [mut spare, mut held] = scratch.between_passes.each_mut();
+            let mut len = None;
+            for axis in piece.filtered() {
+                let step = piece.step(axis..axis + 1);
+                let from = len.map_or(Ok(&input[offset..]), |len| {
+                    held.take(len).map(|held| cast_slice(held))
+                })?;
+                let reals = *len.insert(step.outputs() * step.types().parts);
+                let to = if Some(axis) == last {
+                    &mut *output
+                } else {
+                    cast_slice_mut(spare.take(reals)?)
+                };
+                let (number, mut parts) = step.lines();
+                parts.try_for_each(|Part { problem, offsets }| {
+                    converted::run_piece(
+                        engine(number),
+                        &problem,
+                        &from[offsets[0]..],
+                        &mut to[offsets[1]..],
+                    )
+                })?;
+                std::mem::swap(&mut spare, &mut held);
+            }
+            Ok(())
+        })
+    })
 }

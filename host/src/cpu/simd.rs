@@ -1,7 +1,10 @@
 //! `f32` and `f64` behind one trait, with the few vector operations that the engine needs.
 
 use bytemuck::Pod;
-use pulp::Simd;
+use firnace_kernels::Complex;
+use firnace_kernels::block::segment::huge;
+use firnace_kernels::thread::phasor::phasor;
+use pulp::{Arch, Simd};
 
 /// The most reals in a vector on any machine.
 pub(super) const MAX_LANES: usize = 16;
@@ -10,12 +13,17 @@ pub(super) const CACHE_LINE: usize = 64;
 /// How far ahead to fetch, so that memory works while the core computes.
 pub(super) const PREFETCH_BYTES: usize = 2048;
 
-pub(super) trait Real: rustfft::FftNum + Pod + Default + Into<f64> {
+pub(crate) trait Real: rustfft::FftNum + Pod + Default + Into<f64> {
     type Vector<S: Simd>: Pod;
     const NAN: Self;
 
     fn round_from(value: f64) -> Self;
     fn is_finite(self) -> bool;
+    /// Whether a transform may take it: it is neither huge nor NaN.
+    fn is_tame(self) -> bool;
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// A complex sample times the phasor of `phase`, with the kernels' own rounding.
+    fn turned(sample: [Self; 2], phase: u64) -> [Self; 2];
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
     /// `a * b + c`, rounded once.
     fn fma<S: Simd>(
@@ -45,6 +53,22 @@ macro_rules! real {
             }
 
             #[inline(always)]
+            fn is_tame(self) -> bool {
+                self.abs() <= huge(size_of::<Self>()) as Self
+            }
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, addend: Self) -> Self {
+                $real::mul_add(self, factor, addend)
+            }
+
+            #[inline(always)]
+            fn turned([re, im]: [Self; 2], phase: u64) -> [Self; 2] {
+                let Complex { re, im } = Complex::new(re, im) * phasor(phase);
+                [re, im]
+            }
+
+            #[inline(always)]
             fn splat<S: Simd>(self, simd: S) -> S::$vector {
                 simd.$splat(self)
             }
@@ -67,6 +91,13 @@ macro_rules! real {
 
 real!(f32, f32s, splat_f32s, mul_add_f32s, mul_e_c32s);
 real!(f64, f64s, splat_f64s, mul_add_f64s, mul_e_c64s);
+
+pub(super) fn all_tame<R: Real>(reals: &[R]) -> bool {
+    Arch::new().dispatch(
+        #[inline(always)]
+        || reals.iter().fold(0, |flaws, real| flaws | u32::from(!real.is_tame())) == 0,
+    )
+}
 
 /// The reals in a vector.
 #[inline(always)]

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::engines::Engines;
 use super::placement::{Placement, Work};
-use crate::cpu;
-use crate::error::{Error, Result};
-use crate::gpu::{Needs, Queue, Transfer};
-use crate::problem::{Batch, Image, Method, Part, Problem, Strides};
+use crate::cpu::{self, CpuFilter};
+use crate::error::Result;
+use crate::gpu::{Needs, Passes, Piece, Queue, Transfer};
+use crate::problem::{Batch, Each, Method, Part, Problem, Volume};
 use crate::runtime::Launcher;
-use crate::size::Bytes;
 
 /// The input and output of a call on a device's own memory.
 pub(crate) enum Operands<'a> {
@@ -20,32 +19,36 @@ pub(crate) enum Operands<'a> {
 /// One with no outputs does nothing, and needs nothing.
 #[allow(clippy::large_enum_variant, reason = "a warm call must not allocate")]
 pub(crate) enum Task {
+    /// One axis is filtered.
     Lines(Arc<Engines>, Batch),
-    Image([Arc<Engines>; 2], Image),
+    /// Several are, each by a filter of its own.
+    Passes(Arc<[Arc<Engines>]>, Volume),
+    /// Several are, by one kernel.
+    Kernel(Arc<Engines>, Volume),
 }
 
 impl Task {
     pub fn outputs(&self) -> usize {
         match self {
             Self::Lines(_, batch) => batch.outputs(),
-            Self::Image(_, Image([_, along])) => along.outputs(),
+            Self::Passes(_, volume) | Self::Kernel(_, volume) => volume.outputs(),
         }
     }
 
-    /// Its passes, and how often they run.
-    fn passes(&self) -> (&[Problem], usize) {
+    pub fn engines(&self) -> &[Arc<Engines>] {
         match self {
-            Self::Lines(_, batch) => (std::slice::from_ref(&batch.first), batch.count),
-            Self::Image(_, Image(passes)) => (passes, 1),
+            Self::Lines(engines, _) | Self::Kernel(engines, _) => std::slice::from_ref(engines),
+            Self::Passes(passes, _) => passes,
         }
     }
 
     /// Whether the CPU has its taps.
     fn is_on_host(&self) -> bool {
-        match self {
-            Self::Lines(engines, _) => engines.is_on_host(),
-            Self::Image(passes, _) => passes.iter().all(|engines| engines.is_on_host()),
-        }
+        self.engines().iter().all(|engines| engines.is_on_host())
+    }
+
+    fn passes<'a>(&'a self, queue: &Queue, volume: &'a Volume) -> Passes<'a> {
+        Passes { filters: self.engines().iter().map(|engines| engines.on(queue)).collect(), volume }
     }
 
     /// Where it goes if its data is on the host.
@@ -53,14 +56,24 @@ impl Task {
         if !self.is_on_host() {
             return placement.queue();
         }
-        placement.choose(|| {
-            let (passes, count) = self.passes();
-            let ns =
-                |pass: &Problem| cpu::Recipe::choose(pass).ns_per_output * pass.outputs() as f64;
-            let Problem { filter, samples, length, .. } = passes[0];
-            let line_bytes = samples.max(length) as f64 * filter.sample_bytes() as f64;
-            let bytes = line_bytes * (count * passes[0].lines()) as f64;
-            Work { ns: count as f64 * passes.iter().map(ns).sum::<f64>(), bytes }
+        let larger = |volume: &Volume| {
+            let samples: f64 = volume.axes.iter().map(|axis| axis.samples as f64).product();
+            (samples * volume.sizes()[0] as f64)
+                .max(volume.outputs() as f64 * volume.sizes()[1] as f64)
+        };
+        placement.choose(|| match self {
+            _ if self.outputs() == 0 => Work { ns: 0.0, bytes: 0.0 },
+            Self::Lines(_, batch) => Work {
+                ns: cpu::Recipe::choose(&batch.first).ns_per_output * batch.outputs() as f64,
+                bytes: batch.count as f64 * larger(&(&batch.first).into()),
+            },
+            Self::Passes(_, volume) => Work {
+                ns: cpu::separable_recipes(volume).map(|(.., ns)| ns).sum(),
+                bytes: larger(volume),
+            },
+            Self::Kernel(_, volume) => {
+                Work { ns: cpu::Stencil::choose(volume).ns, bytes: larger(volume) }
+            }
         })
     }
 
@@ -70,30 +83,34 @@ impl Task {
             return Ok((Method::Direct, "no outputs".to_owned()));
         }
         let Some(queue) = queue else {
-            let recipes: Vec<_> = self.passes().0.iter().map(cpu::Recipe::choose).collect();
+            let recipes = match self {
+                Self::Lines(_, batch) => vec![cpu::Recipe::choose(&batch.first)],
+                Self::Passes(_, volume) => {
+                    cpu::separable_recipes(volume).map(|(_, recipe, _)| recipe).collect()
+                }
+                Self::Kernel(_, volume) => {
+                    let recipe = cpu::Stencil::choose(volume);
+                    return Ok((recipe.method(), recipe.to_string()));
+                }
+            };
             let by_fft = recipes.iter().any(|recipe| recipe.method() == Method::Fft);
             let words: Vec<_> = recipes.iter().map(ToString::to_string).collect();
             return Ok((if by_fft { Method::Fft } else { Method::Direct }, words.join("; then ")));
         };
         let words = match self {
             Self::Lines(engines, batch) => engines.on(queue).describe(&batch.first),
-            Self::Image([down, along], image) => {
-                down.on(queue).describe_image(along.on(queue), image)
-            }
+            Self::Passes(_, volume) => self.passes(queue, volume).describe(),
+            Self::Kernel(engines, volume) => engines.on(queue).describe_kernel(volume),
         };
         Ok((self.needs(queue)?.method, words?))
     }
 
     pub fn needs(&self, queue: &Queue) -> Result<Needs> {
         match self {
-            _ if self.outputs() == 0 => Ok(Needs {
-                method: Method::Direct,
-                scratch_bytes: 0,
-                table_bytes: 0,
-                microseconds: 0.0,
-            }),
+            _ if self.outputs() == 0 => Ok(Needs::NOTHING),
             Self::Lines(engines, batch) => engines.on(queue).needs(&batch.first),
-            Self::Image([down, along], image) => down.on(queue).image_needs(along.on(queue), image),
+            Self::Passes(_, volume) => self.passes(queue, volume).needs(),
+            Self::Kernel(engines, volume) => engines.on(queue).kernel_needs(volume),
         }
     }
 
@@ -102,8 +119,9 @@ impl Task {
         match self {
             _ if self.outputs() == 0 => Ok(()),
             Self::Lines(engines, batch) => engines.on(queue).launch(launcher, batch, addresses),
-            Self::Image([down, along], image) => {
-                down.on(queue).launch_image(along.on(queue), launcher, image, addresses)
+            Self::Passes(_, volume) => self.passes(queue, volume).launch(launcher, addresses),
+            Self::Kernel(engines, volume) => {
+                engines.on(queue).launch_kernel(launcher, volume, addresses)
             }
         }
     }
@@ -142,42 +160,39 @@ impl Task {
                     None => engines.cpu()?.run(&problem, input, output),
                 }
             }),
-            (Self::Image([down, along], image), None) => {
-                down.cpu()?.run_image(along.cpu()?, image, input, output)
+            (Self::Passes(passes, volume), None) => {
+                let filters: Each<_> =
+                    passes.iter().map(|engines| engines.cpu()).collect::<Result<_>>()?;
+                CpuFilter::run_passes(&filters, volume, input, output)
             }
-            (Self::Image(engines, image), Some(queue)) => {
-                match self.transfer_bands(engines, queue, image, input, output) {
-                    // Whole rows are too large. By itself, each pass can be cut along both axes.
-                    Err(Error::Budget { .. }) => {
-                        let mut between = Bytes::zeroed(image.bytes_between())?;
-                        transfer_lines(&engines[0], queue, image.0[0], input, &mut between)?;
-                        transfer_lines(&engines[1], queue, image.0[1], &between, output)
-                    }
-                    outcome => outcome,
-                }
+            (Self::Kernel(engines, volume), None) => {
+                engines.cpu()?.run_kernel(volume, input, output)
+            }
+            (Self::Passes(_, volume) | Self::Kernel(_, volume), Some(queue)) => {
+                self.transfer_volume(queue, volume.clone(), input, output)
             }
         }
     }
 
-    /// Takes one band of rows at a time through both passes.
-    fn transfer_bands(
+    fn transfer_volume(
         &self,
-        engines: &[Arc<Engines>; 2],
         queue: &Queue,
-        &Image([down, along]): &Image,
+        mut volume: Volume,
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        let compute = &|band: &Problem, input, output| {
-            let image = Image([
-                Problem { output: down.output, ..*band },
-                Problem { outer: band.length, ..along },
-            ]);
-            Self::Image(engines.clone(), image).enqueue(Operands::Device(queue, input, output))
+        let Needs { method, table_bytes, .. } = self.needs(queue)?;
+        if method == Method::Direct {
+            volume.axes.iter_mut().for_each(|axis| axis.filter.method = method);
+        }
+        let compute = &|piece: &Piece, input, output| {
+            let task = match self {
+                Self::Passes(passes, _) => Self::Passes(passes.clone(), piece.of_volume(&volume)),
+                _ => Self::Kernel(self.engines()[0].clone(), piece.of_volume(&volume)),
+            };
+            task.enqueue(Operands::Device(queue, input, output))
         };
-        let problem = Problem { output: Strides::dense(down.length, along.length), ..down };
-        let (output_inner, table_bytes) = (Some(along.length), self.needs(queue)?.table_bytes);
-        queue.transfer(&Transfer { problem, output_inner, table_bytes, compute }, input, output)
+        queue.transfer(&Transfer { volume: volume.clone(), table_bytes, compute }, input, output)
     }
 }
 
@@ -193,9 +208,9 @@ fn transfer_lines(
     if method == Method::Direct {
         problem.filter.method = method;
     }
-    let compute = &|piece: &Problem, input, output| {
-        Task::Lines(engines.clone(), (*piece).into())
+    let compute = &|piece: &Piece, input, output| {
+        Task::Lines(engines.clone(), piece.of_problem(&problem).into())
             .enqueue(Operands::Device(queue, input, output))
     };
-    queue.transfer(&Transfer { problem, output_inner: None, table_bytes, compute }, input, output)
+    queue.transfer(&Transfer { volume: (&problem).into(), table_bytes, compute }, input, output)
 }

@@ -9,7 +9,6 @@ use super::sizes::{of_size, shape};
 use super::transform::{Passes, Transform, whole_rows};
 use super::twiddles::Twiddles;
 use crate::error::Result;
-use crate::problem::parts;
 use crate::runtime::Launcher;
 
 /// Rows of taps in device memory. Lengths count taps.
@@ -70,34 +69,6 @@ pub(super) fn arrange(
         }};
     }
     if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
-}
-
-/// Copies rows of reals between two addresses, each with its pitch. A kernel starts sooner than the
-/// driver's copy does.
-pub(crate) fn copy_rows(
-    launcher: Launcher<'_>,
-    real_bytes: usize,
-    [count, len]: [usize; 2],
-    places: [(u64, usize); 2],
-) -> Result<()> {
-    let [from, to] = places.map(|(address, pitch)| Rows { address, count, len, pitch, parts: 1 });
-    if count * len == 0 { Ok(()) } else { arrange(launcher, real_bytes, from, true, 1, to) }
-}
-
-/// Copies `len` reals from the first address to complex numbers at the second.
-pub(crate) fn widen(
-    launcher: Launcher<'_>,
-    real_bytes: usize,
-    len: usize,
-    addresses: [u64; 2],
-) -> Result<()> {
-    parts(len, 1 << 30).try_for_each(|part| {
-        let [reals, wide] = [1, 2].map(|parts| {
-            let address = addresses[parts - 1] + (part.start * parts * real_bytes) as u64;
-            Rows { address, count: 1, len: part.len(), pitch: part.len(), parts }
-        });
-        arrange(launcher, real_bytes, reals, true, 1, wide)
-    })
 }
 
 /// The kernels for reals `R`, and where they are launched.

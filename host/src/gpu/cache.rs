@@ -1,4 +1,4 @@
-//! Tables that are made when a call first needs them, and then kept.
+//! Tables and choices that are made when a call first needs them, and then kept.
 
 use std::sync::Mutex;
 
@@ -25,7 +25,37 @@ impl<K: Copy + PartialEq> Cache<K> {
         Ok(address)
     }
 
+    /// The same, if it has been made.
+    pub fn find(&self, key: K) -> Option<u64> {
+        lock(&self.0).iter().find(|(other, _)| *other == key).map(|(_, memory)| memory.address())
+    }
+
     pub fn for_each(&self, mut visit: impl FnMut(K, u64) -> Result<()>) -> Result<()> {
         lock(&self.0).iter().try_for_each(|(key, memory)| visit(*key, memory.address()))
+    }
+}
+
+/// Choosing takes longer than a launch, so this many choices are remembered.
+const REMEMBERED: usize = 4;
+
+/// The latest choices.
+pub(super) struct Recent<K, V>(Mutex<Vec<(K, V)>>);
+
+impl<K, V> Default for Recent<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + PartialEq, V: Clone> Recent<K, V> {
+    pub fn get(&self, key: &K, choose: impl FnOnce() -> Result<V>) -> Result<V> {
+        let mut known = lock(&self.0);
+        if let Some((_, choice)) = known.iter().find(|(other, _)| other == key) {
+            return Ok(choice.clone());
+        }
+        let choice = choose()?;
+        known.truncate(REMEMBERED - 1);
+        known.insert(0, (key.clone(), choice.clone()));
+        Ok(choice)
     }
 }

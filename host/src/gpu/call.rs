@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use firnace_kernels::block::signal::Extent;
+use firnace_kernels::grid::formats::Converting;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::phases::AnyLines;
-use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Shape, Span};
+use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Real, Shape, Span};
 
+use super::arrays;
 use super::sizes::{rounded, vector};
 use super::taps::Tables;
 use crate::error::Result;
-use crate::problem::{Edge, Part, Problem, Strides, parts};
+use crate::problem::{Edge, Part, Problem, Strides, Volume, parts};
 use crate::runtime::{Facts, Launcher};
 
 /// All that a recipe is launched with.
@@ -22,6 +24,17 @@ pub(super) struct Call<'a> {
     pub input: u64,
     pub output: u64,
     /// As much as the recipe asks for, at a multiple of 256.
+    pub scratch: u64,
+}
+
+/// The same for a kernel of several dimensions.
+#[derive(Clone, Copy)]
+pub(super) struct VolumeCall<'a> {
+    pub launcher: Launcher<'a>,
+    pub tables: &'a Tables,
+    pub volume: &'a Volume,
+    /// Those of the input and of the output.
+    pub addresses: [u64; 2],
     pub scratch: u64,
 }
 
@@ -145,8 +158,8 @@ impl Call<'_> {
 
     /// The outputs, each of which a launch must write once.
     pub fn writes(&self) -> Footprint {
-        let Problem { filter, length, outer, inner, output, .. } = self.problem;
-        let bytes = |samples: usize| (samples * filter.sample_bytes()) as u64;
+        let Problem { length, outer, inner, output, .. } = self.problem;
+        let bytes = |samples: usize| (samples * self.problem.sizes()[1]) as u64;
         let (run, along) = match output.along == inner {
             true => (length * inner, (1, 0)),
             false => (inner, (length as u64, bytes(output.along))),
@@ -162,6 +175,17 @@ impl Call<'_> {
         arguments: &A,
     ) -> Result<()> {
         self.launcher.launch(kernel, shape, arguments, &[self.writes()])
+    }
+
+    /// The same by the kernel's instance that converts.
+    pub fn launch_converting<A: Arguments, R: Real>(
+        &self,
+        kernel: &Kernel<Converting<A, R>>,
+        shape: Shape,
+        arguments: A,
+    ) -> Result<()> {
+        let conversion = arrays::conversion(&(&self.problem).into(), [self.input, self.output]);
+        self.launch(kernel, shape, &Converting { arguments, conversion })
     }
 
     /// The tiles of `vectors` vectors a thread that cover a row, wherever it starts within 16 bytes.

@@ -3,7 +3,7 @@
 //! Each family of kernels counts its own bytes and instructions, beside the measurements that the
 //! counts are fitted to: `firnace bench` on an H100, in floors. This file scales them to any card.
 
-use crate::problem::Filter;
+use crate::problem::{Filter, Problem};
 use crate::runtime::Facts;
 
 /// The share of its peak bandwidth that a card reaches in a copy: 256 MiB take an H100 0.180 ms.
@@ -53,6 +53,13 @@ impl Costs {
         let (run, gap) = ((together * size) as f64, (apart.saturating_sub(together) * size) as f64);
         (SECTOR * gap.min(32.0 - size as f64) / 32.0 + LINE * gap.min(128.0) / 128.0) * size as f64
             / run
+    }
+
+    /// The issue slots that a problem's conversions add for each sample that is loaded.
+    pub fn converting(problem: &Problem) -> f64 {
+        let Problem { conversion, filter, .. } = problem;
+        let shift = if conversion.shift.turns() { 26.0 } else { 0.0 };
+        if conversion.is_none() { 0.0 } else { 6.0 * filter.parts as f64 + shift }
     }
 
     pub fn microseconds(&self, time: f64) -> f64 {

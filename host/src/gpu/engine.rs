@@ -8,19 +8,30 @@ use std::any::Any;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::{Plain, variants};
 
-use super::call::Call;
+use super::call::{Call, VolumeCall};
 use super::kernels::{Kernels, Separable};
-use super::planner::Recipe;
+use super::planner::{KernelRecipe, Recipe};
+use super::taps::Tables;
 use crate::error::Result;
-use crate::problem::{Filter, Image, Problem};
-use crate::runtime::{Facts, Foreign};
+use crate::problem::{Filter, Problem, Volume};
+use crate::runtime::{Facts, Foreign, Launcher};
 
 /// [`Kernels`] of any types.
 pub(super) trait Engine: Any + Send + Sync {
     fn choose(&self, problem: &Problem, scratch_bytes: usize) -> Result<Recipe>;
     fn launch(&self, recipe: &Recipe, call: &Call<'_>) -> Result<()>;
-    fn fuse(&self, along_rows: &dyn Engine, image: &Image) -> Option<Separable>;
-    fn launch_fused(&self, recipe: &Separable, calls: [&Call<'_>; 2]) -> Result<()>;
+    fn choose_kernel(&self, volume: &Volume, scratch_bytes: usize) -> Result<KernelRecipe>;
+    fn launch_kernel(&self, recipe: &KernelRecipe, call: &VolumeCall<'_>) -> Result<()>;
+    /// One launch for two filters, with its microseconds.
+    fn fuse(&self, along_rows: &dyn Engine, volume: &Volume) -> Option<(Separable, f64)>;
+    fn launch_fused(
+        &self,
+        recipe: &Separable,
+        launcher: Launcher<'_>,
+        tables: [&Tables; 2],
+        volume: &Volume,
+        addresses: [u64; 2],
+    ) -> Result<()>;
 }
 
 pub(super) fn engine(
@@ -60,11 +71,28 @@ impl<T: Packed, H: Plain> Engine for Kernels<T, H> {
         recipe.launch(self, call)
     }
 
-    fn fuse(&self, along_rows: &dyn Engine, image: &Image) -> Option<Separable> {
-        Separable::offer([self, (along_rows as &dyn Any).downcast_ref()?], image)
+    fn choose_kernel(&self, volume: &Volume, scratch_bytes: usize) -> Result<KernelRecipe> {
+        KernelRecipe::choose(self, volume, scratch_bytes)
     }
 
-    fn launch_fused(&self, recipe: &Separable, calls: [&Call<'_>; 2]) -> Result<()> {
-        recipe.launch(self, calls)
+    fn launch_kernel(&self, recipe: &KernelRecipe, call: &VolumeCall<'_>) -> Result<()> {
+        recipe.launch(self, call)
+    }
+
+    fn fuse(&self, along_rows: &dyn Engine, volume: &Volume) -> Option<(Separable, f64)> {
+        let (recipe, cycles) =
+            Separable::offer([self, (along_rows as &dyn Any).downcast_ref()?], volume)?;
+        Some((recipe, cycles / f64::from(self.facts.megahertz)))
+    }
+
+    fn launch_fused(
+        &self,
+        recipe: &Separable,
+        launcher: Launcher<'_>,
+        tables: [&Tables; 2],
+        volume: &Volume,
+        addresses: [u64; 2],
+    ) -> Result<()> {
+        recipe.launch((self, launcher), tables, volume, addresses)
     }
 }

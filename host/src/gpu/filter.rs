@@ -1,42 +1,30 @@
 //! A filter on a GPU: its kernels, its tables, and its latest recipes.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::call::Call;
+use super::cache::Recent;
+use super::call::{Call, VolumeCall};
 use super::engine::{Engine, engine};
-use super::planner::Recipe;
+use super::passes::Schedule;
+pub(crate) use super::planner::Needs;
+use super::planner::{KernelRecipe, Recipe};
 use super::taps::Tables;
 use super::tuning::Tuning;
 use crate::error::Result;
-use crate::lock::lock;
-use crate::problem::{Batch, Filter, Image, Method, Problem, parts};
+use crate::problem::{Batch, Filter, Part, Problem, Volume};
 use crate::runtime::{Allocator, Foreign, Launcher};
 use crate::size::Bytes;
 
-/// Choosing takes longer than a launch, so this many choices are remembered.
-const REMEMBERED: usize = 4;
-
 pub(crate) struct GpuFilter {
-    engine: Box<dyn Engine>,
-    tables: Tables,
+    pub(super) engine: Box<dyn Engine>,
+    pub(super) tables: Tables,
     /// The scratch memory that a call may take.
-    limit: usize,
-    recipes: Mutex<[Option<(Problem, usize, Recipe)>; REMEMBERED]>,
+    pub(super) limit: usize,
+    recipes: Recent<Problem, Recipe>,
+    kernel_recipes: Recent<Volume, KernelRecipe>,
+    /// Of the calls in which it is the first of several filters.
+    pub(super) schedules: Recent<Volume, Schedule>,
 }
-
-/// What a call needs, and the method that it takes.
-pub(crate) struct Needs {
-    /// [`Method::Fft`] if any pass goes by it.
-    pub method: Method,
-    pub scratch_bytes: usize,
-    pub table_bytes: usize,
-    /// The planner's estimate, where it compared several recipes.
-    #[cfg_attr(not(feature = "unstable"), allow(dead_code))]
-    pub microseconds: f64,
-}
-
-/// An image goes through two passes in bands of this many rows, by these recipes.
-struct Bands(usize, [Recipe; 2]);
 
 impl GpuFilter {
     /// Tables are made when a call first needs them.
@@ -47,11 +35,14 @@ impl GpuFilter {
         tuning: &Tuning,
         baked: Option<Foreign>,
     ) -> Self {
+        let (recipes, kernel_recipes, schedules) = Default::default();
         Self {
             engine: engine(&filter, allocator.stream().gpu().facts(), tuning.kernel, baked),
             tables: Tables::new(allocator.clone(), filter, taps),
             limit: tuning.scratch_bytes.min(allocator.budget() / 4),
-            recipes: Mutex::default(),
+            recipes,
+            kernel_recipes,
+            schedules,
         }
     }
 
@@ -67,104 +58,74 @@ impl GpuFilter {
     }
 
     pub fn needs(&self, problem: &Problem) -> Result<Needs> {
-        let Recipe { method, scratch_bytes, table_bytes, microseconds, .. } =
-            self.recipe(problem, self.limit)?;
-        Ok(Needs { method, scratch_bytes, table_bytes, microseconds })
+        Ok(self.recipe(problem)?.needs)
     }
 
     pub fn describe(&self, problem: &Problem) -> Result<String> {
-        Ok(self.recipe(problem, self.limit)?.to_string())
+        Ok(self.recipe(problem)?.to_string())
     }
 
     /// `addresses` are those of the input, the output and the scratch memory that the call needs.
     pub fn launch(&self, launcher: Launcher<'_>, batch: &Batch, addresses: [u64; 3]) -> Result<()> {
-        let recipe = self.recipe(&batch.first, self.limit)?;
-        let call = self.call(launcher, batch.first, addresses);
-        batch.parts().try_for_each(|part| self.engine.launch(&recipe, &call.at(part)))
+        let recipe = self.recipe(&batch.first)?;
+        batch.parts().try_for_each(|part| self.launch_part(launcher, &recipe, part, addresses))
     }
 
-    /// As [`GpuFilter::needs`], with `self` down the columns and `along` along the rows.
-    pub fn image_needs(&self, along: &Self, image: &Image) -> Result<Needs> {
-        if self.engine.fuse(&*along.engine, image).is_some() {
-            let table_bytes = self.tables.bytes() + along.tables.bytes();
-            return Ok(Needs {
-                method: Method::Direct,
-                scratch_bytes: 0,
-                table_bytes,
-                microseconds: 0.0,
-            });
-        }
-        let Bands(rows, [first, second]) = self.bands(along, image)?;
-        let between = image.band(0..rows).0.bytes_between().next_multiple_of(256);
-        Ok(Needs {
-            method: if first.method == Method::Fft { first.method } else { second.method },
-            scratch_bytes: between + first.scratch_bytes.max(second.scratch_bytes),
-            table_bytes: first.table_bytes + second.table_bytes,
-            microseconds: 0.0,
-        })
+    /// The same three for its taps as a kernel of several dimensions.
+    pub fn kernel_needs(&self, volume: &Volume) -> Result<Needs> {
+        Ok(self.kernel_recipe(volume)?.needs)
     }
 
-    pub fn describe_image(&self, along: &Self, image: &Image) -> Result<String> {
-        if let Some(fused) = self.engine.fuse(&*along.engine, image) {
-            return Ok(fused.to_string());
-        }
-        let Bands(_, [first, second]) = self.bands(along, image)?;
-        Ok(format!("{first}; then {second}"))
+    pub fn describe_kernel(&self, volume: &Volume) -> Result<String> {
+        Ok(self.kernel_recipe(volume)?.to_string())
     }
 
-    pub fn launch_image(
+    pub fn launch_kernel(
         &self,
-        along: &Self,
         launcher: Launcher<'_>,
-        image: &Image,
-        [input, output, between]: [u64; 3],
-    ) -> Result<()> {
-        let calls = |Image(passes): Image, output, scratch| {
-            let first = self.call(launcher, passes[0], [input, between, scratch]);
-            [first, along.call(launcher, passes[1], [between, output, scratch])]
-        };
-        if let Some(fused) = self.engine.fuse(&*along.engine, image) {
-            return self.engine.launch_fused(&fused, calls(*image, output, 0).each_ref());
-        }
-        let Bands(rows, recipes) = self.bands(along, image)?;
-        let scratch = between + image.band(0..rows).0.bytes_between().next_multiple_of(256) as u64;
-        parts(image.shape()[0], rows).try_for_each(|rows| {
-            let (band, offset) = image.band(rows);
-            let [first, second] = calls(band, output + offset as u64, scratch);
-            self.engine.launch(&recipes[0], &first)?;
-            along.engine.launch(&recipes[1], &second)
-        })
-    }
-
-    /// Half of the scratch memory holds a band between the passes, and half is the passes' own.
-    fn bands(&self, along: &Self, image: &Image) -> Result<Bands> {
-        let rows = (self.limit / 2 / image.band(0..1).0.bytes_between()).clamp(1, image.shape()[0]);
-        let Image([first, second]) = image.band(0..rows).0;
-        Ok(Bands(
-            rows,
-            [self.recipe(&first, self.limit / 2)?, along.recipe(&second, self.limit / 2)?],
-        ))
-    }
-
-    fn call<'a>(
-        &'a self,
-        launcher: Launcher<'a>,
-        problem: Problem,
+        volume: &Volume,
         [input, output, scratch]: [u64; 3],
-    ) -> Call<'a> {
-        Call { launcher, tables: &self.tables, problem, input, output, scratch }
+    ) -> Result<()> {
+        let call = VolumeCall {
+            launcher,
+            tables: &self.tables,
+            volume,
+            addresses: [input, output],
+            scratch,
+        };
+        self.engine.launch_kernel(&self.kernel_recipe(volume)?, &call)
     }
 
-    fn recipe(&self, problem: &Problem, limit: usize) -> Result<Recipe> {
-        let mut recipes = lock(&self.recipes);
-        let known = recipes.iter().flatten().find(|known| (&known.0, known.1) == (problem, limit));
-        if let Some(&(.., recipe)) = known {
-            return Ok(recipe);
-        }
+    pub(super) fn launch_part(
+        &self,
+        launcher: Launcher<'_>,
+        recipe: &Recipe,
+        part: Part,
+        [input, output, scratch]: [u64; 3],
+    ) -> Result<()> {
+        let call =
+            Call { launcher, tables: &self.tables, problem: part.problem, input, output, scratch };
+        self.engine.launch(recipe, &call.at(part))
+    }
+
+    pub(super) fn choose(&self, problem: &Problem, limit: usize) -> Result<Recipe> {
         let mut recipe = self.engine.choose(problem, limit)?;
-        recipe.table_bytes = recipe.table_bytes.saturating_add(self.tables.bytes());
-        recipes.rotate_right(1);
-        recipes[0] = Some((*problem, limit, recipe));
+        recipe.needs.table_bytes = recipe.needs.table_bytes.saturating_add(self.tables.bytes());
         Ok(recipe)
+    }
+
+    fn recipe(&self, problem: &Problem) -> Result<Recipe> {
+        // A stream's chunks differ in their phase, on which no choice depends.
+        let mut problem = *problem;
+        problem.conversion.shift.phase = problem.conversion.shift.turns().into();
+        self.recipes.get(&problem, || self.choose(&problem, self.limit))
+    }
+
+    fn kernel_recipe(&self, volume: &Volume) -> Result<KernelRecipe> {
+        self.kernel_recipes.get(volume, || {
+            let mut recipe = self.engine.choose_kernel(volume, self.limit)?;
+            recipe.needs.table_bytes = recipe.needs.table_bytes.saturating_add(self.tables.bytes());
+            Ok(recipe)
+        })
     }
 }

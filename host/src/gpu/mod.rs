@@ -7,12 +7,15 @@
 #![cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
 
 mod analysis;
+mod arrays;
 mod cache;
 mod call;
 mod costs;
 mod engine;
 mod filter;
 mod kernels;
+mod padded;
+mod passes;
 mod planner;
 mod queue;
 mod sizes;
@@ -23,10 +26,11 @@ mod tuning;
 mod twiddles;
 mod workspace;
 
-pub(crate) use analysis::{copy_rows, widen};
 pub(crate) use filter::{GpuFilter, Needs};
 #[cfg(feature = "unstable")]
 pub(crate) use kernels::names as kernel_names;
+pub(crate) use padded::copy;
+pub(crate) use passes::Passes;
 pub(crate) use queue::Queue;
-pub(crate) use transfer::Transfer;
+pub(crate) use transfer::{Piece, Transfer};
 pub use tuning::Tuning;

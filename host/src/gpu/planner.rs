@@ -8,10 +8,11 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
-use super::call::Call;
-use super::kernels::{ByPhase, Family, InPlace, Kernels, Offer, Staged, cheapest};
+use super::call::{Call, VolumeCall};
+use super::kernels::{AnyWay, Family, Flattened, Kernels, Stencil, cheapest};
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Method, Problem};
+use crate::problem::{Each, Filter, Method, Problem, Volume};
+use crate::runtime::Facts;
 
 /// A display's watchdog allows about two seconds. Estimates may be several times too low.
 const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
@@ -19,23 +20,34 @@ const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
 /// Launches take about this many outputs at most, so that kernels can count them in 32 bits.
 const LAUNCH_OUTPUTS: usize = 1 << 29;
 
-/// How a problem runs on a GPU, as plain data.
+/// What a call needs, and the method that it takes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Recipe {
-    way: Way,
-    /// The `outer`, `length` and `inner` of the largest part that is launched at once.
-    most: [usize; 3],
+pub(crate) struct Needs {
+    /// [`Method::Fft`] if any pass goes by it.
     pub method: Method,
     pub scratch_bytes: usize,
     pub table_bytes: usize,
+    /// The planner's estimate.
     pub microseconds: f64,
 }
 
+impl Needs {
+    pub const NOTHING: Self =
+        Self { method: Method::Direct, scratch_bytes: 0, table_bytes: 0, microseconds: 0.0 };
+}
+
+/// How a problem runs on a GPU, as plain data.
 #[derive(Clone, Copy, Debug)]
-enum Way {
-    InPlace(InPlace),
-    Staged(Staged),
-    ByPhase(ByPhase),
+pub(super) struct Recipe {
+    way: AnyWay,
+    /// The `outer`, `length` and `inner` of the largest part that is launched at once.
+    most: [usize; 3],
+    pub needs: Needs,
+}
+
+/// The launches that work of `microseconds` must be cut into.
+fn launches(facts: Facts, microseconds: f64) -> usize {
+    if facts.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
 }
 
 impl Recipe {
@@ -48,32 +60,16 @@ impl Recipe {
         let (whole, [outer, length, inner]) =
             (problem, problem.cut_in(problem.outputs().div_ceil(LAUNCH_OUTPUTS)));
         let problem = &Problem { outer, length, inner, ..*whole };
-        let offers = [
-            Self::of(InPlace::offer(kernels, problem, scratch_bytes), Way::InPlace, problem),
-            Self::of(Staged::offer(kernels, problem, scratch_bytes), Way::Staged, problem),
-            Self::of(ByPhase::offer(kernels, problem, scratch_bytes), Way::ByPhase, problem),
-        ];
-        let (mut recipe, cycles) =
-            cheapest(offers).ok_or_else(|| refusal(kernels.forced, problem))?;
+        let (way, cycles) = AnyWay::offer(kernels, problem, scratch_bytes)
+            .ok_or_else(|| refusal(kernels.forced, &problem.filter))?;
         let microseconds = cycles / f64::from(kernels.facts.megahertz);
-        if kernels.facts.watchdog {
-            recipe.most = problem.cut_in((microseconds / WATCHDOG_MICROSECONDS).ceil() as usize);
-        }
-        recipe.microseconds = microseconds * whole.outputs() as f64 / problem.outputs() as f64;
-        Ok(recipe)
-    }
-
-    fn of<F: Family>(offer: Offer<F>, way: fn(F) -> Way, problem: &Problem) -> Offer<Self> {
-        let (family, cycles) = offer?;
-        let recipe = Self {
-            way: way(family),
-            most: [problem.outer, problem.length, problem.inner],
-            method: family.method(),
-            scratch_bytes: family.scratch_bytes(),
-            table_bytes: family.table_bytes(problem),
-            microseconds: 0.0,
+        let needs = Needs {
+            method: way.method(),
+            scratch_bytes: way.scratch_bytes(),
+            table_bytes: way.table_bytes(problem),
+            microseconds: microseconds * whole.outputs() as f64 / problem.outputs() as f64,
         };
-        Some((recipe, cycles))
+        Ok(Self { way, most: problem.cut_in(launches(kernels.facts, microseconds)), needs })
     }
 
     pub fn launch<T: Packed, H: Plain>(
@@ -81,16 +77,77 @@ impl Recipe {
         kernels: &Kernels<T, H>,
         call: &Call<'_>,
     ) -> Result<()> {
-        call.parts(self.most).try_for_each(|part| match &self.way {
-            Way::InPlace(recipe) => recipe.launch(kernels, &part),
-            Way::Staged(recipe) => recipe.launch(kernels, &part),
-            Way::ByPhase(recipe) => recipe.launch(kernels, &part),
-        })
+        call.parts(self.most).try_for_each(|part| self.way.launch(kernels, &part))
     }
 }
 
-fn refusal(forced: Option<&'static str>, problem: &Problem) -> Error {
-    let Filter { len, up, down, method, .. } = problem.filter;
+/// The same for a kernel of several dimensions.
+#[derive(Clone, Debug)]
+pub(super) struct KernelRecipe {
+    way: KernelWay,
+    pub needs: Needs,
+}
+
+#[derive(Clone, Debug)]
+enum KernelWay {
+    /// With the shape of the largest part that is launched at once.
+    Direct(Stencil, Each<usize>),
+    Fft(Flattened),
+}
+
+/// The shape of parts that are small enough to launch, and at least `count` if the axes up to the last
+/// filtered one allow it.
+pub(super) fn launch_shape(volume: &Volume, count: usize) -> Each<usize> {
+    let (mut count, mut shape) =
+        (count.max(volume.outputs().div_ceil(LAUNCH_OUTPUTS)), volume.shape());
+    for len in &mut shape[..=volume.filtered().next_back().unwrap_or(0)] {
+        let cuts = count.clamp(1, *len);
+        (count, *len) = (count.div_ceil(cuts), len.div_ceil(cuts));
+    }
+    shape
+}
+
+impl KernelRecipe {
+    pub fn choose<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        volume: &Volume,
+        limit: usize,
+    ) -> Result<Self> {
+        let megahertz = f64::from(kernels.facts.megahertz);
+        let direct = Stencil::offer(kernels, volume).map(|(stencil, cycles)| {
+            let most = launch_shape(volume, launches(kernels.facts, cycles / megahertz));
+            ((KernelWay::Direct(stencil, most), Needs::NOTHING), cycles)
+        });
+        let by_fft = Flattened::offer(kernels, volume, limit).map(|(flattened, cycles)| {
+            let Flattened { scratch_bytes, table_bytes, .. } = flattened;
+            let needs =
+                Needs { method: Method::Fft, scratch_bytes, table_bytes, microseconds: 0.0 };
+            ((KernelWay::Fft(flattened), needs), cycles)
+        });
+        let filter = Filter { len: volume.taps(), ..*volume.types() };
+        let ((way, needs), cycles) =
+            cheapest([direct, by_fft]).ok_or_else(|| refusal(kernels.forced, &filter))?;
+        Ok(Self { way, needs: Needs { microseconds: cycles / megahertz, ..needs } })
+    }
+
+    pub fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &VolumeCall<'_>,
+    ) -> Result<()> {
+        match &self.way {
+            KernelWay::Direct(stencil, most) => {
+                call.volume.parts(most.clone()).try_for_each(|(volume, offsets)| {
+                    let addresses = [0, 1].map(|side| call.addresses[side] + offsets[side] as u64);
+                    stencil.launch(kernels, &VolumeCall { volume: &volume, addresses, ..*call })
+                })
+            }
+            KernelWay::Fft(flattened) => flattened.launch(kernels, call),
+        }
+    }
+}
+
+fn refusal(forced: Option<&'static str>, &Filter { len, up, down, method, .. }: &Filter) -> Error {
     let reason = format!(
         "it does not take these samples in this layout, with {len} taps, rate {up}/{down} and method {method:?}"
     );
@@ -99,10 +156,15 @@ fn refusal(forced: Option<&'static str>, problem: &Problem) -> Error {
 
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.way.fmt(f)
+    }
+}
+
+impl fmt::Display for KernelRecipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.way {
-            Way::InPlace(recipe) => recipe.fmt(f),
-            Way::Staged(recipe) => recipe.fmt(f),
-            Way::ByPhase(recipe) => recipe.fmt(f),
+            KernelWay::Direct(recipe, _) => recipe.fmt(f),
+            KernelWay::Fft(recipe) => recipe.fmt(f),
         }
     }
 }

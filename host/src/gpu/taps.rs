@@ -3,9 +3,10 @@
 //! One table holds the taps reversed, with a row for each phase of each filter. Spectra are made from
 //! that. Kernels make both on the queue's stream, so taps from the host and from the card go one way.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
+use firnace_kernels::grid::overlap_save::Taps;
 use firnace_kernels::grid::phases::Phases;
 use firnace_kernels::grid::polyphase::InterleaveArguments;
 use firnace_kernels::variants::{
@@ -15,11 +16,13 @@ use firnace_kernels::{Complex, Footprint, Real, Span};
 
 use super::analysis::{Analysis, Rows, arrange};
 use super::cache::Cache;
+use super::padded;
 use super::sizes::shape;
 use super::transform::Transform;
 use super::twiddles::Twiddles;
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Problem};
+use crate::lock::lock;
+use crate::problem::{Filter, Flat, Problem, Volume};
 use crate::runtime::{Allocator, Launcher, Memory};
 use crate::size::{self, Bytes};
 
@@ -48,6 +51,8 @@ pub(super) struct Tables {
     taps: Cache<()>,
     interleaved: Cache<()>,
     spectra: Cache<Spectra>,
+    /// For a kernel of several dimensions: those of the long filters that these copies make of its table.
+    flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
     pub twiddles: Twiddles,
 }
 
@@ -61,6 +66,7 @@ impl Tables {
             taps: Cache::new(),
             interleaved: Cache::new(),
             spectra: Cache::new(),
+            flattened: Mutex::default(),
             twiddles,
         }
     }
@@ -78,16 +84,58 @@ impl Tables {
         pitch: usize,
         correlate: bool,
     ) -> Result<()> {
-        let (taps, mut is_new) = (self.given(address, pitch), false);
-        let table = self.taps.get((), || {
-            is_new = true;
-            self.new_table(taps, correlate)
-        })?;
-        if !is_new {
-            self.arrange(launcher, taps, correlate, table)?;
-        }
+        let taps = self.given(address, pitch);
+        let Some(table) = self.taps.find(()) else {
+            return self.taps.get((), || self.new_table(taps, correlate)).map(drop);
+        };
+        self.arrange(launcher, taps, correlate, table)?;
+        self.remake_from(launcher, table)
+    }
+
+    fn remake_from(&self, launcher: Launcher<'_>, table: u64) -> Result<()> {
         self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
-        self.spectra.for_each(|spectra, address| self.transform(launcher, table, spectra, address))
+        self.spectra
+            .for_each(|spectra, address| self.transform(launcher, table, spectra, address))?;
+        lock(&self.flattened).iter().try_for_each(|(spreading, tables)| {
+            padded::copy(launcher, spreading, [table, tables.table()?])?;
+            tables.remake_from(launcher, tables.table()?)
+        })
+    }
+
+    /// The tables of [`Flat::problem`].
+    pub fn flattened(&self, flat: &Flat, volume: &Volume) -> Result<Arc<Self>> {
+        let (mut known, spreading) = (lock(&self.flattened), flat.spreading(volume));
+        if let Some((_, tables)) = known.iter().find(|(other, _)| *other == spreading) {
+            return Ok(tables.clone());
+        }
+        let tables = Arc::new(Self::new(self.allocator.clone(), flat.problem(volume).filter, None));
+        tables.taps.get((), || {
+            let memory = self.allocator.allocate(spreading.outputs() * self.filter.tap_bytes())?;
+            padded::copy(self.launcher()?, &spreading, [self.table()?, memory.address()])?;
+            Ok(memory)
+        })?;
+        known.push((spreading, tables.clone()));
+        Ok(tables)
+    }
+
+    /// All the reversed taps of a single filter.
+    pub fn whole<H>(&self) -> Result<Span<H>> {
+        Ok(Span::new(self.table()?, self.filter.len as u64))
+    }
+
+    /// A problem's taps, whatever their type.
+    pub fn reals<R: Real>(&self, problem: &Problem) -> Result<Taps<R>> {
+        let parts = self.filter.tap_parts;
+        let Phases { filters, per_inner, pitch, .. } = self.phases::<R>(problem)?;
+        let (table, span) = (self.table()?, filters.span);
+        Ok(Taps {
+            span: Span::new(
+                table + (span.address() - table) * parts as u64,
+                span.len() * parts as u64,
+            ),
+            steps: [filters.per_outer, per_inner, pitch.into()].map(|step| step * parts as i64),
+            is_complex: parts == 2,
+        })
     }
 
     /// The taps of a problem with `up` = 1.

@@ -5,9 +5,9 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::signal::{Extent, Rule};
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::multipass::{PassArguments, THREADS, shared_bytes};
-use firnace_kernels::grid::overlap_save::Cut;
+use firnace_kernels::grid::overlap_save::{Cut, Taps};
 use firnace_kernels::variants::SampleKernels;
-use firnace_kernels::{Complex, Footprint, Plain, Real, Shape, Span};
+use firnace_kernels::{Complex, Footprint, Real, Shape, Span};
 
 use super::sizes::shape;
 use super::twiddles::Twiddles;
@@ -33,12 +33,12 @@ impl Transform {
 }
 
 /// Rows of `samples` that lie `pitch` apart, each padded with zeros to one segment of `step`.
-pub(super) fn whole_rows<T: Plain>(span: Span<T>, pitch: u32, samples: u32, step: u32) -> Cut<T> {
+pub(super) fn whole_rows<T: Packed>(span: Span<T>, pitch: u32, samples: u32, step: u32) -> Cut<T> {
     let array = Array { span, outer: pitch.into(), along: 1 };
     let extent = Extent { samples: samples.into(), rule: Rule::Constant, fill: T::ZERO };
     let lines =
         Lines { input: array, output: array, extent, origin: 0, length: step.into(), lookahead: 0 };
-    Cut { lines, transforms: 1, step, window: 0 }
+    Cut { lines, transforms: 1, step, window: 0, taps: Taps::NONE }
 }
 
 /// Transforms that lie one after another in device memory.

@@ -6,20 +6,29 @@
 //!
 //! `u` is the signal, extended past its ends by the edge rule, with `up - 1` zeros after each sample.
 
+mod dimension;
 mod edge;
 mod filter;
+mod flat;
+mod format;
 mod geometry;
-mod image;
 mod pairing;
+mod runs;
 mod sample;
 mod settings;
 mod sum;
+mod volume;
 
+pub(crate) use dimension::{Dimension, Role};
 pub(crate) use edge::Run;
 pub(crate) use filter::{Filter, MAX_RATE, MAX_TAPS};
+pub(crate) use flat::{Flat, Strips};
+pub(crate) use format::{Conversion, Encoding, Format, Shift};
+pub use format::{Scaling, Stored};
 pub(crate) use geometry::{Geometry, check_rate};
-pub(crate) use image::Image;
 pub(crate) use pairing::{Batch, Pairing};
+pub(crate) use runs::{Stretch, copy_elements};
 pub use sample::Sample;
 pub use settings::{Edge, Method, Mode};
 pub(crate) use sum::{FilterIndex, Part, Problem, Strides, parts};
+pub(crate) use volume::{Each, MAX_AXES, Volume, dense_strides};

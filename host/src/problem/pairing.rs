@@ -97,7 +97,7 @@ impl Batch {
         (0..count).map(move |index| {
             let mut problem = first;
             problem.filters.first += index * filters;
-            let offsets = [input, output].map(|step| index * step * first.filter.sample_bytes());
+            let offsets = [0, 1].map(|side| index * [input, output][side] * first.sizes()[side]);
             Part { problem, offsets }
         })
     }

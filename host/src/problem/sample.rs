@@ -1,8 +1,8 @@
 //! The types that signals and taps are made of.
 
-use std::fmt::Debug;
-
 use num_complex::Complex;
+
+use super::format::Stored;
 
 pub(crate) mod sealed {
     use num_complex::Complex;
@@ -22,9 +22,7 @@ pub(crate) mod sealed {
 }
 
 /// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
-pub trait Sample:
-    sealed::Sealed + bytemuck::Pod + Debug + Default + PartialEq + Send + Sync
-{
+pub trait Sample: sealed::Sealed + Stored {
     /// The type of its real part.
     type Real: Sample<Real = Self::Real>;
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use super::dimension::{Dimension, Role};
 use super::filter::Filter;
+use super::format::Conversion;
 use super::settings::{Edge, Method};
 
 /// The sum along the middle axis of an array of shape `(outer, samples, inner)`.
@@ -20,6 +22,7 @@ pub(crate) struct Problem {
     pub input: Strides,
     pub output: Strides,
     pub filters: FilterIndex,
+    pub conversion: Conversion,
 }
 
 /// Element `(o, i, c)` lies at `o * outer + i * along + c`.
@@ -71,8 +74,26 @@ impl Problem {
         length: usize,
     ) -> Self {
         let (input, output) = (Strides::dense(samples, inner), Strides::dense(length, inner));
-        let filters = FilterIndex::default();
-        Self { filter, samples, start, length, outer, inner, input, output, filters }
+        let (filters, conversion) = Default::default();
+        Self { filter, samples, start, length, outer, inner, input, output, filters, conversion }
+    }
+
+    /// The axis that is filtered.
+    pub fn along(&self) -> Dimension {
+        let Self { filter, samples, start, length, input, output, .. } = *self;
+        Dimension {
+            role: Role::Pass(0),
+            filter,
+            samples,
+            start,
+            length,
+            strides: [input.along, output.along],
+        }
+    }
+
+    /// The sizes of an element of the input and of the output.
+    pub fn sizes(&self) -> [usize; 2] {
+        self.conversion.sizes(&self.filter)
     }
 
     pub fn lines(&self) -> usize {
@@ -97,7 +118,8 @@ impl Problem {
     pub fn bytes(&self) -> f64 {
         let lines = if self.is_bank() { self.inner } else { self.lines() };
         let samples = self.filter.span(self.length).min(self.samples);
-        (lines as f64 * samples as f64 + self.outputs() as f64) * self.filter.sample_bytes() as f64
+        let [input, output] = self.sizes().map(|size| size as f64);
+        lines as f64 * samples as f64 * input + self.outputs() as f64 * output
     }
 
     /// The same with each complex line as two real ones, if the taps are real. Those share a filter,
@@ -201,7 +223,7 @@ impl Problem {
         };
         let input = outer.start * self.input.outer;
         let output = outer.start * self.output.outer + along.start * self.output.along;
-        let offsets = [input, output].map(|at| (at + inner.start) * self.filter.sample_bytes());
+        let offsets = [0, 1].map(|side| ([input, output][side] + inner.start) * self.sizes()[side]);
         Part { problem, offsets }
     }
 
@@ -222,6 +244,54 @@ impl Problem {
             input.outer = 0;
         }
         let start = self.start - samples.start * self.filter.up as i64;
-        Self { samples: len, start, input, ..*self }
+        let conversion =
+            Conversion { shift: self.conversion.shift.from(samples.start), ..self.conversion };
+        Self { samples: len, start, input, conversion, ..*self }
+    }
+
+    /// The same in up to three steps, with plain arrays without gaps between them: a copy that converts the
+    /// samples, the sum, and a copy that converts the outputs.
+    pub fn in_steps(&self) -> (Option<Self>, Self, Option<Self>) {
+        let copy = Filter {
+            parts: self.filter.parts,
+            edge: self.filter.edge,
+            ..Filter::pointwise(self.filter.real_bytes)
+        };
+        let (mut sum, Self { outer, inner, conversion, .. }) = (*self, *self);
+        let load = conversion.changes_input().then(|| {
+            let samples = if self.turns_edges() { self.window() } else { self.along().copied() };
+            sum = self.on_copy_of(&samples);
+            let (outer, length) = (if self.is_bank() { 1 } else { outer }, sum.samples);
+            let (output, conversion) = (Strides::dense(length, inner), conversion.of_input());
+            Self { filter: copy, start: samples.start, length, outer, output, conversion, ..*self }
+        });
+        let store = conversion.output.map(|_| {
+            sum.output = Strides::dense(self.length, inner);
+            let (samples, input, conversion) = (self.length, sum.output, conversion.of_output());
+            Self { filter: copy, samples, start: 0, input, conversion, ..*self }
+        });
+        (load, Self { conversion: Conversion::default(), ..sum }, store)
+    }
+
+    /// Whether a shift turns the samples past the ends, so that the edge rule cannot make them afterwards.
+    fn turns_edges(&self) -> bool {
+        self.conversion.shift.turns() && self.filter.edge != Edge::Zero
+    }
+
+    /// The most bytes in the two arrays between those steps, for any part of this shape.
+    pub fn bytes_between(&self, [outer, length, inner]: [usize; 3]) -> [usize; 2] {
+        let samples = if self.turns_edges() {
+            self.filter.span(length)
+        } else {
+            self.along().most_copied(length)
+        };
+        let samples = if self.conversion.changes_input() { samples } else { 0 };
+        let outputs = if self.conversion.output.is_some() { length } else { 0 };
+        let lines = [if self.is_bank() { 1 } else { outer }, outer];
+        [0, 1].map(|side| {
+            [[samples, outputs][side], inner, self.filter.sample_bytes()]
+                .into_iter()
+                .fold(lines[side], usize::saturating_mul)
+        })
     }
 }

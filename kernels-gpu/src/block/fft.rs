@@ -146,15 +146,16 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         self.outer.index / C as u32 * Self::PITCH + self.outer.index % C as u32
     }
 
-    /// Transforms the points `index + j * B * C` over `a`, and returns a bin, to which all of them add.
+    /// Transforms the points `index + j * B * C` over `a`, and tells whether they all seem tame.
     ///
+    /// Each point adds to each bin, and two bad ones cannot cancel in both of two bins.
     /// The block must synchronise before it goes on.
     #[inline(always)]
-    pub fn begin(&self, points: [Complex<T::Real>; A], right_angled: bool) -> Complex<T::Real> {
+    pub fn begin(&self, points: [Complex<T::Real>; A], right_angled: bool) -> bool {
         let bins = radix::forward(points, right_angled);
         let own = self.outer.points.offset(self.own_start().into());
         unroll!(a in 0..A => own.store(a as u32 * Self::OWN_STRIDE, bins[a]));
-        bins[0]
+        bins[0].is_within(0.25) & bins[1].is_within(0.25)
     }
 
     /// Finishes the transform, weighs it with `spectrum` and inverts it. Returns the thread's points.

@@ -3,7 +3,9 @@
 pub mod fft;
 pub mod marks;
 pub mod matrix;
+pub mod plane;
 pub mod segment;
 pub mod signal;
+pub mod stored;
 pub mod strip;
 pub mod tile;

@@ -4,10 +4,11 @@
 //! the real part and the second half the imaginary part. Such a transform must be
 //! [right-angled](crate::thread::radix::forward), which joins the halves into one convolution.
 
+use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::signal::{Rule, Signal, for_outside, for_strided};
-use crate::{Complex, Number, Plain, Real, View, unroll};
+use super::signal::{Rule, Sink, Source, for_outside, for_strided};
+use crate::{Complex, Number, Plain, Real, View, math, unroll};
 
 /// A sample type, as it is packed into a transform.
 pub trait Packed: Number {
@@ -20,6 +21,33 @@ pub trait Packed: Number {
     fn pack(self, half: u32, point: &mut Complex<Self::Real>);
     /// Takes the sample of one half out of a point.
     fn unpack(half: u32, point: Complex<Self::Real>) -> Self;
+
+    /// The sample as a complex number.
+    #[inline(always)]
+    fn point(self) -> Complex<Self::Real> {
+        let mut point = Complex::ZERO;
+        self.pack(0, &mut point);
+        point
+    }
+
+    /// Whether no part is NaN or larger than `share` of [`huge`].
+    #[inline(always)]
+    fn is_within(self, share: f64) -> bool {
+        let (Complex { re, im }, limit) = (self.point(), share * huge(size_of::<Self::Real>()));
+        (math::abs(re) <= Self::Real::from_f64(limit))
+            & (math::abs(im) <= Self::Real::from_f64(limit))
+    }
+
+    /// Whether a transform may take it. Otherwise it is *bad*: huge, or not finite.
+    #[inline(always)]
+    fn is_tame(self) -> bool {
+        self.is_within(1.0)
+    }
+}
+
+/// The magnitude past which a real of that size stays out of transforms: the root of the largest float.
+pub const fn huge(real_bytes: usize) -> f64 {
+    f64::from_bits(if real_bytes == 4 { 1023 + 64 } else { 1023 + 512 } << 52)
 }
 
 impl<R: Real> Packed for R {
@@ -63,13 +91,13 @@ macro_rules! each_half {
 }
 
 /// A thread's share of one transform: `N` points, whose samples lie at `position + n * stride`.
-pub struct Segment<G, T, const N: usize> {
+pub struct Segment<S, O, T, const N: usize> {
     /// The row's samples.
-    pub signal: Signal<G, T>,
+    pub signal: S,
     /// The index of the sample at position 0.
     pub first_sample: i64,
     /// The place of the output at position 0.
-    pub output: G,
+    pub output: O,
     /// The distance between outputs.
     pub along: i64,
     /// The number of outputs.
@@ -80,9 +108,11 @@ pub struct Segment<G, T, const N: usize> {
     pub position: u32,
     /// The distance between its positions.
     pub stride: u32,
+    /// The type of the samples.
+    pub sample: PhantomData<T>,
 }
 
-impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
+impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
     /// The samples of a thread.
     const OWN: u32 = T::PER_POINT * N as u32;
 
@@ -131,11 +161,14 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
     /// `spare[j * spare_stride + half]`.
     #[inline(always)]
     pub fn load(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+        let Some(signal) = self.signal.plain() else {
+            return self.load_converted(spare, spare_stride);
+        };
         let mut points = [Complex::ZERO; N];
         let (mut from, distance) =
-            (self.signal.at(self.index(0)), i64::from(self.stride) * self.signal.stride);
+            (signal.at(self.index(0)), i64::from(self.stride) * signal.stride);
         let end = self.first_sample + i64::from(self.samples());
-        if self.first_sample >= 0 && end <= self.signal.extent.samples {
+        if self.first_sample >= 0 && end <= signal.extent.samples {
             each_half!(half of T => unroll!(j in 0..N => {
                 from.load(0).pack(half, &mut points[j]);
                 from = from.offset(distance);
@@ -144,16 +177,14 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
         }
 
         let needed = self.needed();
-        let inside = self.signal.extent.inside(self.index(0), self.stride, needed);
+        let inside = signal.extent.inside(self.index(0), self.stride, needed);
         let keep = |n: u32, sample: T| spare.store(Self::spare_place(n, spare_stride), sample);
-        if self.signal.extent.rule != Rule::Constant || self.signal.extent.fill != T::ZERO {
-            if let Some([before, after]) = self.signal.flat_ends() {
+        if signal.extent.rule != Rule::Constant || signal.extent.fill != T::ZERO {
+            if let Some([before, after]) = signal.flat_ends() {
                 for_strided(0, inside.start, 1, |n| keep(n, before));
                 for_strided(inside.end, needed, 1, |n| keep(n, after));
             } else {
-                for_outside(&inside, needed, 0, 1, |n| {
-                    keep(n, self.signal.extended(self.index(n)))
-                });
+                for_outside(&inside, needed, 0, 1, |n| keep(n, signal.extended(self.index(n))));
             }
             each_half!(half of T => {
                 let plain = Self::mask(&inside, half);
@@ -175,34 +206,27 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
         points
     }
 
-    /// Calls `visit(position)` for each of the thread's samples that is needed and not finite.
+    /// The same with all samples passing that way, so that they are converted in one place.
     #[inline(always)]
-    pub fn each_bad(&self, visit: impl Fn(u32)) {
-        for_strided(0, self.needed(), 1, |n| {
-            if !self.signal.extended(self.index(n)).is_finite() {
-                visit(self.position + n * self.stride);
-            }
-        });
+    fn load_converted(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+        let needed = self.needed();
+        for_strided(
+            0,
+            T::PER_POINT,
+            1,
+            #[inline(always)]
+            |half| {
+                let count = needed.saturating_sub(half * N as u32).min(N as u32);
+                let keep = |j: u32, sample: T| spare.store(j * spare_stride + half, sample);
+                self.signal.gather::<N, 0>(self.index(half * N as u32), self.stride, count, keep);
+                for_strided(count, N as u32, 1, |j| keep(j, T::ZERO));
+            },
+        );
+        Self::from_spare(spare, spare_stride)
     }
 
-    /// Like [`Self::load`], but each sample that is not finite becomes zero, and is reported to
-    /// `on_bad(position)`.
     #[inline(always)]
-    pub fn load_screened(
-        &self,
-        spare: impl View<T>,
-        spare_stride: u32,
-        on_bad: impl Fn(u32),
-    ) -> [Complex<T::Real>; N] {
-        let needed = self.needed();
-        for_strided(0, Self::OWN, 1, |n| {
-            let mut sample = if n < needed { self.signal.extended(self.index(n)) } else { T::ZERO };
-            if !sample.is_finite() {
-                on_bad(self.position + n * self.stride);
-                sample = T::ZERO;
-            }
-            spare.store(Self::spare_place(n, spare_stride), sample);
-        });
+    fn from_spare(spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
         let mut points = [Complex::ZERO; N];
         each_half!(half of T => unroll!(j in 0..N => {
             spare.load(j as u32 * spare_stride + half).pack(half, &mut points[j]);
@@ -210,36 +234,130 @@ impl<G: View<T>, T: Packed, const N: usize> Segment<G, T, N> {
         points
     }
 
-    /// Sets point `j` of each half to NaN if bit `j` of `mask(half)` is set.
+    /// Calls `visit(position, sample)` for each of the thread's samples that is needed and bad.
     #[inline(always)]
-    pub fn spoil(&self, points: &mut [Complex<T::Real>; N], mask: impl Fn(u32) -> u32) {
+    pub fn each_bad(&self, mut visit: impl FnMut(u32, T)) {
+        for_strided(
+            0,
+            self.needed(),
+            1,
+            #[inline(always)]
+            |n| {
+                let sample = self.signal.extended(self.index(n));
+                if !sample.is_tame() {
+                    visit(self.position + n * self.stride, sample);
+                }
+            },
+        );
+    }
+
+    /// Like [`Self::load`], but each bad sample becomes zero, and is reported to `on_bad(position, sample)`.
+    #[inline(always)]
+    pub fn load_screened(
+        &self,
+        spare: impl View<T>,
+        spare_stride: u32,
+        on_bad: impl Fn(u32, T),
+    ) -> [Complex<T::Real>; N] {
+        let needed = self.needed();
+        for_strided(
+            0,
+            Self::OWN,
+            1,
+            #[inline(always)]
+            |n| {
+                let mut sample =
+                    if n < needed { self.signal.extended(self.index(n)) } else { T::ZERO };
+                if !sample.is_tame() {
+                    on_bad(self.position + n * self.stride, sample);
+                    sample = T::ZERO;
+                }
+                spare.store(Self::spare_place(n, spare_stride), sample);
+            },
+        );
+        Self::from_spare(spare, spare_stride)
+    }
+
+    /// Bit `j` tells whether the thread's point `j` is an output in `half`.
+    #[inline(always)]
+    fn output_mask(&self, half: u32) -> u32 {
+        let count = (self.outputs + self.stride - 1 - self.position) / self.stride.max(1);
+        let count = count.saturating_sub(half * N as u32).min(N as u32);
+        !u32::MAX.checked_shl(count).unwrap_or(0)
+    }
+
+    /// Writes those of the thread's outputs whose bit in `spoiled(half)` is set: as `sum` gives them
+    /// from the index of the oldest sample under each.
+    #[inline(always)]
+    pub fn mend(&self, spoiled: impl Fn(u32) -> u32, sum: impl Fn(i64) -> T) {
+        for_strided(
+            0,
+            T::PER_POINT,
+            1,
+            #[inline(always)]
+            |half| {
+                let mut left = spoiled(half) & self.output_mask(half);
+                while left != 0 {
+                    let position = self.start_of(half) + left.trailing_zeros() * self.stride;
+                    let value = sum(self.first_sample + i64::from(position));
+                    self.output.put(i64::from(position) * self.along, 0, 1, [[value]]);
+                    left &= left - 1;
+                }
+            },
+        );
+    }
+
+    /// Writes the thread's outputs to a plain `line`, except those that [`Self::mend`] writes.
+    #[inline(always)]
+    pub fn store(
+        &self,
+        line: O::Plain,
+        points: &[Complex<T::Real>; N],
+        spoiled: impl Fn(u32) -> u32,
+    ) {
+        let mut to = line.offset(i64::from(self.position) * self.along);
         each_half!(half of T => {
-            let mask = mask(half);
-            unroll!(j in 0..N => if mask & (1 << j) != 0 {
-                T::NAN.pack(half, &mut points[j]);
+            // The assembler turns seven bits of a mask into predicates at once.
+            let wanted = self.output_mask(half) & !spoiled(half);
+            unroll!(j in 0..N => {
+                if wanted & (1 << j) != 0 {
+                    to.store(0, T::unpack(half, points[j]));
+                }
+                to = to.offset(i64::from(self.stride) * self.along);
             });
         });
     }
 
-    /// Whether all but the last half are outputs throughout, as they are unless the filter is very
-    /// long or the row ends.
+    /// The same to any format, through the thread's `spare` memory.
     #[inline(always)]
-    pub fn is_mostly_outputs(&self) -> bool {
-        self.outputs >= (Self::OWN - N as u32) * self.stride
-    }
-
-    /// Writes those of the thread's points that are outputs. `MOSTLY` promises
-    /// [`Self::is_mostly_outputs`], which spares tests.
-    #[inline(always)]
-    pub fn store<const MOSTLY: bool>(&self, points: &[Complex<T::Real>; N]) {
-        let mut to = self.output.offset(i64::from(self.position) * self.along);
-        let room = self.outputs as i32 - self.position as i32;
+    pub fn store_converted(
+        &self,
+        points: &[Complex<T::Real>; N],
+        (spare, spare_stride): (impl View<T>, u32),
+        spoiled: impl Fn(u32) -> u32,
+    ) {
+        const BATCH: usize = 8;
         each_half!(half of T => unroll!(j in 0..N => {
-            let at = (half * N as u32 + j as u32) * self.stride;
-            if (MOSTLY && half + 1 < T::PER_POINT) || (at as i32) < room {
-                to.store(0, T::unpack(half, points[j]));
-            }
-            to = to.offset(i64::from(self.stride) * self.along);
+            spare.store(j as u32 * spare_stride + half, T::unpack(half, points[j]));
         }));
+        for_strided(
+            0,
+            T::PER_POINT,
+            1,
+            #[inline(always)]
+            |half| {
+                let mut left = self.output_mask(half) & !spoiled(half);
+                while left != 0 {
+                    // A run of outputs, within one aligned batch.
+                    let j = left.trailing_zeros();
+                    let count = (left >> j).trailing_ones().min(BATCH as u32 - j % BATCH as u32);
+                    let mut values = [[T::ZERO]; BATCH];
+                    unroll!(k in 0..BATCH => values[k][0] = spare.load((j + k as u32).min(N as u32 - 1) * spare_stride + half));
+                    let first = i64::from(self.start_of(half) + j * self.stride) * self.along;
+                    self.output.put(first, i64::from(self.stride) * self.along, count, values);
+                    left &= !(((1 << count) - 1) << j);
+                }
+            },
+        );
     }
 }

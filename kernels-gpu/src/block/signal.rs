@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use crate::machine::opaque;
 use crate::{Plain, View, unroll};
 
 /// How a signal continues past its ends.
@@ -40,6 +41,8 @@ impl<T> Extent<T> {
         if (index as u64) < samples as u64 {
             return Some(index);
         }
+        // Hidden, so that a loop around this rare path does not hold its setup in registers.
+        let samples = samples + i64::from(opaque(0));
         let (period, turn) = match self.rule {
             Rule::Constant => return None,
             Rule::Nearest => return Some(if index < 0 { 0 } else { samples - 1 }),
@@ -48,9 +51,15 @@ impl<T> Extent<T> {
             Rule::Wrap => (samples, 0),
         };
         let period = period.max(1) as u64;
-        // Counting back from -1 keeps the division unsigned, and 32-bit for all but huge signals.
-        let distance = if index < 0 { !index } else { index } as u64;
-        let distance = if distance < period { distance } else { distance % period };
+        // Counting back from -1 keeps the division unsigned. No window reaches 2^32 past an end, so after
+        // one period it is 32-bit too.
+        let mut distance = if index < 0 { !index } else { index } as u64;
+        if distance >= period {
+            distance -= period;
+        }
+        if distance >= period {
+            distance = (distance as u32 % (period as u32).max(1)).into();
+        }
         let folded = if index < 0 { period - 1 - distance } else { distance } as i64;
         Some(if folded < samples { folded } else { turn - folded })
     }
@@ -67,6 +76,29 @@ impl<T> Extent<T> {
         };
         steps_to(0)..steps_to(self.samples)
     }
+}
+
+/// A signal, however it is stored.
+pub trait Source<T: Plain>: Copy {
+    /// A place among samples that are stored as they are.
+    type Plain: View<T>;
+
+    /// The signal as those, if its type says so.
+    fn plain(&self) -> Option<&Signal<Self::Plain, T>>;
+
+    /// The value at any index, inside the signal or not.
+    fn extended(&self, index: i64) -> T;
+
+    /// Calls `store(n, value)` with the value at `first + n * step`, for each `n` in `0..count`.
+    ///
+    /// `BATCH` and `EXTRA` are as in [`copy`].
+    fn gather<const BATCH: usize, const EXTRA: usize>(
+        &self,
+        first: i64,
+        step: u32,
+        count: u32,
+        store: impl Fn(u32, T),
+    );
 }
 
 /// One line of an array.
@@ -87,15 +119,6 @@ impl<V: View<T>, T: Plain> Signal<V, T> {
         self.view.offset(index * self.stride)
     }
 
-    /// The value at any index, inside the signal or not.
-    #[inline(always)]
-    pub fn extended(&self, index: i64) -> T {
-        match self.extent.source(index) {
-            Some(index) => self.at(index).load(0),
-            None => self.extent.fill,
-        }
-    }
-
     /// The values before and after the signal, if each side has only one.
     #[inline(always)]
     pub fn flat_ends(&self) -> Option<[T; 2]> {
@@ -105,12 +128,26 @@ impl<V: View<T>, T: Plain> Signal<V, T> {
             Rule::Reflect | Rule::Mirror | Rule::Wrap => None,
         }
     }
+}
 
-    /// Calls `store(n, value)` with the value at `first + n * step`, for each `n` in `0..count`.
-    ///
-    /// `BATCH` and `EXTRA` are as in [`copy`].
+impl<V: View<T>, T: Plain> Source<T> for Signal<V, T> {
+    type Plain = V;
+
     #[inline(always)]
-    pub fn gather<const BATCH: usize, const EXTRA: usize>(
+    fn plain(&self) -> Option<&Self> {
+        Some(self)
+    }
+
+    #[inline(always)]
+    fn extended(&self, index: i64) -> T {
+        match self.extent.source(index) {
+            Some(index) => self.at(index).load(0),
+            None => self.extent.fill,
+        }
+    }
+
+    #[inline(always)]
+    fn gather<const BATCH: usize, const EXTRA: usize>(
         &self,
         first: i64,
         step: u32,
@@ -123,6 +160,38 @@ impl<V: View<T>, T: Plain> Signal<V, T> {
         copy::<_, _, T, BATCH, EXTRA, 6>(&inside, from, distance, T::ZERO, |at| at.load(0), &store);
         for_outside(&inside, count, 0, 1, |n| {
             store(n, self.extended(first + i64::from(n) * i64::from(step)));
+        });
+    }
+}
+
+/// Where a line's outputs go, however they are stored.
+pub trait Sink<T: Plain>: Copy {
+    /// A place among samples that are stored as they are.
+    type Plain: View<T>;
+
+    /// The line's first place, if it is one of those.
+    fn plain(&self) -> Option<Self::Plain>;
+
+    /// Stores the first `count` of `values`, at `first` and every `distance` from there.
+    fn put<const N: usize>(&self, first: i64, distance: i64, count: u32, values: [[T; 1]; N]);
+}
+
+/// Outputs that are stored as they are, from this place on.
+#[derive(Clone, Copy)]
+pub struct Line<G>(pub G);
+
+impl<G: View<T>, T: Plain> Sink<T> for Line<G> {
+    type Plain = G;
+
+    #[inline(always)]
+    fn plain(&self) -> Option<G> {
+        Some(self.0)
+    }
+
+    #[inline(always)]
+    fn put<const N: usize>(&self, first: i64, distance: i64, count: u32, values: [[T; 1]; N]) {
+        unroll!(k in 0..N => if (k as u32) < count {
+            self.0.offset(first + k as i64 * distance).store(0, values[k][0]);
         });
     }
 }

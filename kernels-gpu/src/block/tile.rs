@@ -3,7 +3,7 @@
 //! `P` is the number of elements in 16 bytes. Rows may start anywhere: loads are aligned to the
 //! input and shifted on their way into shared memory, and tiles are cut where the output is aligned.
 
-use super::signal::{Signal, for_outside};
+use super::signal::{Signal, Sink, Source, for_outside, for_strided};
 use crate::{Plain, Thread, View, unroll};
 
 /// Bytes that [`load`] may write on either side of its tile.
@@ -53,13 +53,13 @@ pub fn load<M: Thread, T: Plain, const P: usize>(
     });
 }
 
-/// The outputs of one block: `V` neighbouring vectors for each thread, on a 16-byte boundary.
+/// The outputs of one block: `V` neighbouring vectors for each thread, on a 16-byte boundary if they are plain.
 pub struct Outputs<G, const P: usize, const V: usize> {
     /// The row's index of the tile's first output. It is negative where the row starts unaligned.
     pub first: i64,
     /// How many outputs from `first` on reach the end of the tile or of the row. It may be 0.
     pub count: u32,
-    view: G,
+    row: G,
 }
 
 impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
@@ -70,15 +70,12 @@ impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
     #[inline(always)]
     pub fn new<T: Plain>(thread: impl Thread, row: G, length: i64, tile: u32) -> Self
     where
-        G: View<T>,
+        G: Sink<T>,
     {
         let size = thread.block_size() * Self::PER_THREAD;
-        let first = i64::from(tile) * i64::from(size) - i64::from(row.misalignment());
-        Self {
-            first,
-            count: (length - first).max(0).min(size.into()) as u32,
-            view: row.offset(first),
-        }
+        let first = i64::from(tile) * i64::from(size)
+            - i64::from(row.plain().map_or(0, View::misalignment));
+        Self { first, count: (length - first).max(0).min(size.into()) as u32, row }
     }
 
     /// The outputs of all threads that have any.
@@ -94,15 +91,35 @@ impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
     #[inline(always)]
     pub fn store<M: Thread, T: Plain>(&self, thread: M, sums: &[[T; P]; V], spare: M::Shared<T>)
     where
-        G: View<T>,
+        G: Sink<T>,
     {
         let (width, index) = (P as u32, thread.index());
         thread.sync_block();
         unroll!(k in 0..V => spare.store_array(index * Self::PER_THREAD + k as u32 * width, sums[k]));
         thread.sync_warp();
 
+        let Some(row) = self.row.plain() else {
+            let own = index / 32 * 32 * Self::PER_THREAD + index % 32;
+            for_strided(
+                own,
+                self.count.min(own + 32 * Self::PER_THREAD),
+                32 * width,
+                #[inline(always)]
+                |first| {
+                    let mut values = [[T::ZERO]; P];
+                    unroll!(k in 0..P => values[k][0] = spare.load(first + 32 * k as u32));
+                    self.row.put(
+                        self.first + i64::from(first),
+                        32,
+                        (self.count - first).div_ceil(32),
+                        values,
+                    );
+                },
+            );
+            return;
+        };
         let own = index / 32 * 32 * Self::PER_THREAD + index % 32 * width;
-        let (spare, view) = (spare.offset(own.into()), self.view.offset(own.into()));
+        let (spare, view) = (spare.offset(own.into()), row.offset(self.first + i64::from(own)));
         let skipped = (-self.first).max(0) as u32;
         unroll!(k in 0..V => {
             let at = k as u32 * 32 * width;

@@ -10,7 +10,7 @@
 use super::lines::unravel;
 use super::phases::{AnyLines, Repeats};
 use crate::block::matrix::{Matrix, Walk, carry};
-use crate::block::signal::{Extent, for_outside, for_strided};
+use crate::block::signal::{Extent, Source, for_outside, for_strided};
 use crate::{Number, Thread, View, unroll, unroll_array};
 
 /// The threads in a block.

@@ -1,11 +1,14 @@
 //! Overlap-save for a bank: a block transforms its segment once, and inverts it for each of its filters.
 
+use core::hint::cold_path;
+
 use super::lines::{Filters, unravel};
-use super::overlap_save::{self, Cut, begin_segment, store_segment};
+use super::overlap_save::{self, Cut, begin_segment};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
-use crate::{Complex, Number, Span, Thread};
+use crate::machine::opaque;
+use crate::{Complex, Number, Span, Thread, View};
 
 /// The arguments of [`bank`].
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +71,13 @@ pub fn bank<
                 let points = transform.weigh_kept::<P>(bins, spectra.of(thread, filter.into()));
                 // All have read their points, so the next transform may write there.
                 thread.sync_block();
-                store_segment(&segment(filter), points, screened, masks);
+                let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
+                segment(filter).store(segment(filter).output.0, &points, spoiled);
+                if screened.any {
+                    cold_path();
+                    let taps = (&cut.taps, [filter.into(), 0, 0]);
+                    screened.mend(thread, &segment(opaque(filter)), taps, spoiled);
+                }
             },
         );
         next += count;

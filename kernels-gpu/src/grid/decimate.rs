@@ -4,11 +4,13 @@
 //! A block sorts a few such phases at a time into rows of shared memory, and slides over each row
 //! as the direct kernel does. Each phase is a [chain](super::phases), and all are one bundle.
 
+use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
-use crate::block::signal::for_strided;
+use crate::block::segment::Packed;
+use crate::block::signal::{Source, for_strided};
 use crate::block::tile::Outputs;
 use crate::thread::window::{Tap, accumulate};
-use crate::{Number, Thread, View, unroll};
+use crate::{Thread, View, unroll};
 
 /// The vectors of outputs that a thread sums. Each takes `phases` times its size in shared memory.
 pub const VECTORS: usize = 3;
@@ -31,7 +33,7 @@ pub struct DecimateArguments<T, H> {
     pub tiles: u32,
     /// The decimation factor. Its product with the block size fits in 32 bits.
     pub down: u32,
-    /// The phases in shared memory at a time: a power of two, up to 32.
+    /// The phases in shared memory at a time: up to 32.
     pub phases: u32,
     /// The taps of a phase in a stage: a multiple of [`TAP_ALIGNMENT`]. To keep the order of the
     /// sum, several stages need `phases` to be 1.
@@ -50,18 +52,37 @@ pub const fn shared_bytes<T, H>(threads: u32, phases: u32, stage: u32) -> u32 {
 
 /// Filters and decimates rows. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn decimate<M: Thread, T: Number, H: Tap<T>, const P: usize>(
+pub fn decimate<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &DecimateArguments<T, H>,
 ) {
+    decimate_in::<M, T, H, P>(thread, arguments, Unconverted);
+}
+
+/// The same between arrays of any format.
+#[inline(always)]
+pub fn converting<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+    thread: M,
+    both: &Converting<DecimateArguments<T, H>, T::Real>,
+) {
+    decimate_in::<M, T, H, P>(thread, &both.arguments, &both.conversion);
+}
+
+#[inline(always)]
+fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+    thread: M,
+    arguments: &DecimateArguments<T, H>,
+    formats: impl Formats<M, T>,
+) {
     let &DecimateArguments { ref lines, ref filters, tiles, down, phases, stage } = arguments;
     let (row, tile) = unravel(thread.block(), tiles);
-    let output = lines.output.line(thread, row.into(), 0);
+    let output = formats.output(thread, lines, i64::from(row) * lines.output.outer);
     let outputs = Outputs::<_, P, VECTORS>::new(thread, output, lines.length, tile);
     if outputs.count == 0 {
         return;
     }
-    let (signal, taps) = (lines.row(thread, row), filters.of(thread, row.into()));
+    let signal = formats.signal(thread, lines, i64::from(row) * lines.input.outer, 1);
+    let taps = filters.of(thread, row.into());
     let staged_taps = |slot: u32| thread.shared::<H>(slot * staged_bytes::<H>(stage));
     let pitch = pitch_bytes::<T>(thread.block_size(), stage);
     let samples = |slot: u32| thread.shared::<T>(phases * staged_bytes::<H>(stage) + slot * pitch);
@@ -73,20 +94,27 @@ pub fn decimate<M: Thread, T: Number, H: Tap<T>, const P: usize>(
     let live_phases = down.min(filters.taps);
     let first_sample = lines.origin + outputs.first * i64::from(down);
     // More than this would leave the cache before its turn came.
-    lines.look_ahead(thread, row, first_sample, outputs.count.saturating_mul(down).min(1 << 15));
+    formats.look_ahead(
+        thread,
+        lines,
+        row,
+        first_sample,
+        outputs.count.saturating_mul(down).min(1 << 15),
+    );
 
     let [mut sums, mut chain] = [[[T::ZERO; P]; VECTORS]; 2];
     let (mut first_phase, mut done) = (0, 0);
     loop {
         let count_of = |phase: u32| (taps_of(phase) - done).min(stage);
         let phase = first_phase + slot;
-        if phase < live_phases {
+        if phase < live_phases && loader < loaders {
             let (count, row) = (count_of(phase), samples(slot));
             let padded = count.next_multiple_of(TAP_ALIGNMENT);
             signal.gather::<BATCH, 2>(
                 first_sample + i64::from(done + loader) * i64::from(down) + i64::from(phase),
                 loaders * down,
                 unravel(outputs.covered() + padded + loaders - 1 - loader, loaders).0,
+                #[inline(always)]
                 |n, sample| row.store(loader + n * loaders, sample),
             );
             for_strided(loader, padded, loaders, |j| {

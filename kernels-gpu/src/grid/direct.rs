@@ -4,6 +4,7 @@
 //! outputs from it. A long filter is applied in stages, each with a tile of its own.
 
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
+use crate::block::signal::Line;
 use crate::block::tile::{self, Outputs, SLACK};
 use crate::thread::window::{Tap, accumulate};
 use crate::{Plain, Thread, View};
@@ -87,7 +88,7 @@ pub fn direct_from<M: Thread, T: Plain, H: Plain, const P: usize>(
 ) {
     let DirectArguments { lines, filters, tiles, stage } = arguments;
     let (row, tile) = unravel(thread.block(), *tiles);
-    let output = lines.output.line(thread, row.into(), 0);
+    let output = Line(lines.output.line(thread, row.into(), 0));
     let outputs = Outputs::<_, P, VECTORS>::new(thread, output, lines.length, tile);
     if outputs.count == 0 {
         return;

@@ -12,7 +12,7 @@ use core::convert::identity;
 
 use super::lines::{Array, unravel};
 use super::phases::{AnyLines, Chains, Repeats, divide};
-use crate::block::signal::for_strided;
+use crate::block::signal::{Source, for_strided};
 use crate::machine::opaque;
 pub use crate::thread::chain::VECTORS;
 use crate::thread::chain::{Chain, SPARE};

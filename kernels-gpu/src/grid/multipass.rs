@@ -9,17 +9,19 @@
 //! device memory. Each warp of a block then takes its columns from a different quarter.
 
 use super::lines::unravel;
-use super::overlap_save::Cut;
+use super::overlap_save::{Cut, RowSegment, Screened};
 use crate::block::marks::{self, Marks};
-use crate::block::segment::{Packed, Segment};
+use crate::block::segment::Packed;
 use crate::thread::radix;
-use crate::{Complex, Number, Plain, Real, Span, Thread, View, atomic, unroll};
+use crate::{Complex, Number, Plain, Real, Span, Thread, View, atomic, math, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 128;
 
 /// The radix of a wide pass's second step: one point from each warp.
 pub const WIDE: u32 = THREADS / 32;
+
+const HUGE: u32 = 2;
 
 /// The arguments of [`split`] and [`merge`].
 #[derive(Clone, Copy, Debug)]
@@ -53,12 +55,13 @@ pub const fn shared_bytes<T: Packed>(radix: u32) -> u32 {
 
 /// A thread's column of one transform.
 struct Column<M: Thread, T: Packed, const N: usize> {
-    segment: Segment<M::Global<T>, T, N>,
+    segment: RowSegment<M::Global<T>, T, N>,
     points: M::Global<Complex<T::Real>>,
     twiddles: M::Global<Complex<T::Real>>,
     all_marks: M::Global<u32>,
     /// The transform whose marks it takes.
     transform: u32,
+    row: u32,
 }
 
 impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
@@ -84,6 +87,7 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
             all_marks: thread.global(arguments.marks),
             // The rows of a bank have one signal, which was split once.
             transform: if cut.lines.input.outer == 0 { index } else { transform },
+            row,
         }
     }
 
@@ -97,7 +101,7 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
         T::RIGHT_ANGLED.then(|| self.power(N.ilog2()))
     }
 
-    /// The word that tells whether the transform has any marks.
+    /// The word that is 0 if the transform has no marks, and [`HUGE`] if any is of a finite sample.
     #[inline(always)]
     fn marked(&self) -> M::Global<u32> {
         let words = mark_words::<T>(self.segment.stride * N as u32, self.segment.taps);
@@ -187,14 +191,14 @@ impl<M: Thread, R: Real, const N: usize> SecondStep<M, R, N> {
 pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
     let column = Column::<M, T, N>::new(thread, arguments);
     let spare = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
-    let mark = |position| {
-        atomic::max(column.marked(), 0, 1);
+    let mark = |position, sample: T| {
+        atomic::max(column.marked(), 0, if sample.is_finite() { HUGE } else { 1 });
         column.marks().mark(position);
     };
     let mut points = column.segment.load(spare, THREADS * T::PER_POINT);
     let mut sum = Complex::ZERO;
-    unroll!(j in 0..N => sum = sum + points[j]);
-    if !sum.is_finite() && arguments.cut.window != 0 {
+    unroll!(j in 0..N => sum = sum + Complex::new(math::abs(points[j].re), math::abs(points[j].im)));
+    if !sum.is_tame() && arguments.cut.window != 0 {
         points = column.segment.load_screened(spare, THREADS * T::PER_POINT, mark);
     }
     let bins = radix::forward(points, T::RIGHT_ANGLED);
@@ -218,11 +222,15 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     } else {
         unroll!(k in 0..N => bins[k] = column.points.load(k as u32 * arguments.columns));
     }
-    let mut points = radix::last_inverse(bins, |e| column.power(e), column.turn());
+    let points = radix::last_inverse(bins, |e| column.power(e), column.turn());
+    let mut masks = [0; 2];
+    unroll!(half in 0..2 => if marked != 0 && (half as u32) < T::PER_POINT {
+        masks[half] = column.marks().windows(segment.start_of(half as u32), segment.stride, N as u32);
+    });
+    let spoiled = |half| if half == 0 { masks[0] } else { masks[1] };
+    segment.store(segment.output.0, &points, spoiled);
     if marked != 0 {
-        segment.spoil(&mut points, |half| {
-            column.marks().windows(segment.start_of(half), segment.stride, N as u32)
-        });
+        let taps = (&arguments.cut.taps, [column.row.into(), 0, 0]);
+        Screened { any: true, huge: marked == HUGE }.mend(thread, segment, taps, spoiled);
     }
-    segment.store::<false>(&points);
 }

@@ -4,19 +4,20 @@
 //! of each segment.
 
 use core::hint::cold_path;
+use core::marker::PhantomData;
 
 use super::lines::{Filters, Lines, unravel};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::for_strided;
+use crate::block::signal::{Line, Signal, Sink, Source, for_strided};
 use crate::machine::opaque;
-use crate::{Complex, Number, Plain, Span, Thread, View};
+use crate::{Complex, Number, Plain, Real, Span, Thread, View};
 
 /// Rows cut into transforms.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Cut<T> {
+pub struct Cut<T: Number> {
     /// The rows.
     pub lines: Lines<T>,
     /// The transforms for each row.
@@ -26,7 +27,86 @@ pub struct Cut<T> {
     /// The length of the filter, or 0 to pass NaN on unscreened, as the inner passes of a longer
     /// transform must.
     pub window: u32,
+    /// For the windows that hold a huge sample.
+    pub taps: Taps<T::Real>,
 }
+
+/// A table of reversed taps, as reals.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Taps<R> {
+    /// From the first line's filter on.
+    pub span: Span<R>,
+    /// The distances to the filter of the next `outer`, to that of the next column, and to the next phase.
+    pub steps: [i64; 3],
+    /// Whether a tap is two reals.
+    pub is_complex: bool,
+}
+
+impl<R: Real> Taps<R> {
+    /// For a launch that screens nothing.
+    pub const NONE: Self = Self { span: Span::new(0, 0), steps: [0; 3], is_complex: false };
+
+    /// `sum` plus `sample` times the tap that starts `offset` reals into the table.
+    #[inline(always)]
+    pub fn weigh<T: Packed<Real = R>>(
+        &self,
+        thread: impl Thread,
+        offset: i64,
+        sample: T,
+        sum: T,
+    ) -> T {
+        let tap = thread.global(self.span).offset(offset);
+        if const { T::PER_POINT == 1 } && self.is_complex {
+            return sample.fma(T::unpack(0, Complex::new(tap.load(0), tap.load(1))), sum);
+        }
+        sample.scale_add(tap.load(0), sum)
+    }
+}
+
+/// What a segment's transform had to leave out.
+#[derive(Clone, Copy)]
+pub struct Screened {
+    /// Whether there was anything.
+    pub any: bool,
+    /// Whether some of it was finite.
+    pub huge: bool,
+}
+
+impl Screened {
+    /// Writes the outputs whose windows hold any of it. `filter` is an index for each of [`Taps::steps`].
+    #[inline(always)]
+    pub fn mend<T: Packed, const N: usize>(
+        self,
+        thread: impl Thread,
+        segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
+        (taps, filter): (&Taps<T::Real>, [i64; 3]),
+        spoiled: impl Fn(u32) -> u32,
+    ) {
+        let row = filter[0] * taps.steps[0] + filter[1] * taps.steps[1] + filter[2] * taps.steps[2];
+        segment.mend(
+            spoiled,
+            #[inline(always)]
+            |oldest| {
+                let (mut sum, mut j) = (if self.huge { T::ZERO } else { T::NAN }, 0);
+                while j < segment.taps && sum.is_finite() {
+                    let sample = segment.signal.extended(oldest + i64::from(j));
+                    sum = taps.weigh(
+                        thread,
+                        row + i64::from(j << u32::from(taps.is_complex)),
+                        sample,
+                        sum,
+                    );
+                    j += 1;
+                }
+                sum
+            },
+        );
+    }
+}
+
+/// A segment of a row of plain samples.
+pub type RowSegment<G, T, const N: usize> = Segment<Signal<G, T>, Line<G>, T, N>;
 
 impl<T: Packed> Cut<T> {
     /// A thread's points `position + j * stride` of a transform.
@@ -37,17 +117,18 @@ impl<T: Packed> Cut<T> {
         (row, transform): (u32, u32),
         position: u32,
         stride: u32,
-    ) -> Segment<M::Global<T>, T, N> {
+    ) -> RowSegment<M::Global<T>, T, N> {
         let first = i64::from(transform) * i64::from(self.step);
         Segment {
             signal: self.lines.row(thread, row),
             first_sample: self.lines.origin + first,
-            output: self.lines.output.line(thread, row.into(), first),
+            output: Line(self.lines.output.line(thread, row.into(), first)),
             along: 1,
             outputs: (self.lines.length - first).min(self.step.into()) as u32,
             taps: self.window,
             position,
             stride,
+            sample: PhantomData,
         }
     }
 }
@@ -94,9 +175,11 @@ pub fn overlap_save<
     let transform =
         Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(arguments.twiddles));
     let across = arguments.rows == 0;
-    let (major, minor) =
-        unravel(thread.block(), if across { cut.transforms } else { arguments.rows });
-    let (row, index) = if across { (major, minor) } else { (minor, major) };
+    let locate = |block: u32| {
+        let (major, minor) = unravel(block, if across { cut.transforms } else { arguments.rows });
+        if across { (major, minor) } else { (minor, major) }
+    };
+    let (row, index) = locate(thread.block());
     let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
     let masks = masks::<M, T>(thread, radices);
 
@@ -117,7 +200,15 @@ pub fn overlap_save<
     // Doubles leave no register for the place of the outputs.
     let index = if size_of::<T>() == 16 { opaque(index) } else { index };
     let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
-    store_segment(&segment, points, screened, masks);
+    let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
+    segment.store(segment.output.0, &points, spoiled);
+    if screened.any {
+        cold_path();
+        let (row, index) = locate(opaque(thread.block()));
+        let segment =
+            cut.segment::<M, A>(thread, (row, index), opaque(thread.index()), radices.threads());
+        screened.mend(thread, &segment, (&cut.taps, [row.into(), 0, 0]), spoiled);
+    }
 }
 
 /// The thread's words after the points of a block's one transform.
@@ -127,65 +218,64 @@ pub fn masks<M: Thread, T: Packed>(thread: M, radices: Radices) -> M::Shared<u32
     words.offset((thread.index() * T::PER_POINT).into())
 }
 
+/// The thread's own points, as samples, in a transform that lies `bytes` into shared memory; and the
+/// distance between those.
+#[inline(always)]
+pub fn spare<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
+    thread: M,
+    transform: &Transform<M, T, A, B, C>,
+    bytes: u32,
+) -> (M::Shared<T>, u32) {
+    let spare = thread.shared::<T>(bytes).offset((transform.own_start() * T::PER_POINT).into());
+    (spare, Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT)
+}
+
 /// Loads a segment and begins its transform, whose points lie `bytes` into shared memory. `meanwhile`
-/// runs before the block waits. Returns whether bad samples were left out, as `masks` then tell.
+/// runs before the block waits. If bad samples were left out, `masks` tell which outputs they spoil.
 #[inline(always)]
 pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
     thread: M,
     transform: &Transform<M, T, A, B, C>,
-    segment: &Segment<M::Global<T>, T, A>,
+    segment: &Segment<impl Source<T>, impl Sink<T>, T, A>,
     bytes: u32,
     masks: M::Shared<u32>,
     meanwhile: impl FnOnce(),
-) -> bool {
-    let spare = thread.shared::<T>(bytes).offset((transform.own_start() * T::PER_POINT).into());
-    let spare_stride = Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT;
+) -> Screened {
+    let (spare, spare_stride) = spare(thread, transform, bytes);
     // The first pass sums each thread's samples anyway, so a clean signal pays nothing for the test.
-    let sum = transform.begin(segment.load(spare, spare_stride), T::RIGHT_ANGLED);
+    let is_tame = transform.begin(segment.load(spare, spare_stride), T::RIGHT_ANGLED);
     meanwhile();
-    let screened = thread.sync_block_any(!sum.is_finite()) && segment.taps != 0;
-    if screened {
+    let mut screened =
+        Screened { any: thread.sync_block_any(!is_tame) && segment.taps != 0, huge: false };
+    if screened.any {
         cold_path();
-        find_spoiled(thread, segment, thread.shared(bytes), masks);
-        transform.begin(segment.load_screened(spare, spare_stride, |_| ()), T::RIGHT_ANGLED);
+        screened.huge = find_spoiled(thread, segment, thread.shared(bytes), masks);
+        transform.begin(segment.load_screened(spare, spare_stride, |_, _| ()), T::RIGHT_ANGLED);
         thread.sync_block();
     }
     screened
 }
 
-/// Stores a segment's outputs, with NaN where `masks` say so if it was `screened`.
-#[inline(always)]
-pub fn store_segment<T: Packed, const N: usize>(
-    segment: &Segment<impl View<T>, T, N>,
-    mut points: [Complex<T::Real>; N],
-    screened: bool,
-    masks: impl View<u32>,
-) {
-    if segment.is_mostly_outputs() && !screened {
-        return segment.store::<true>(&points);
-    }
-    if screened {
-        segment.spoil(&mut points, |half| masks.load(half));
-    }
-    segment.store::<false>(&points);
-}
-
 /// Leaves in `masks`, for each half, which of the thread's outputs have a bad sample in their window.
+/// Tells whether any of the block's is finite.
 #[inline(always)]
 fn find_spoiled<M: Thread, T: Packed, const N: usize>(
     thread: M,
-    segment: &Segment<M::Global<T>, T, N>,
+    segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
     cells: M::Shared<u32>,
     masks: M::Shared<u32>,
-) {
-    let marks = Marks { cells, taps: segment.taps };
+) -> bool {
+    let (marks, mut huge) = (Marks { cells, taps: segment.taps }, false);
     let words = marks::words(segment.samples(), marks.taps);
     for_strided(segment.position, words, segment.stride, |word| marks.cells.store(word, u32::ZERO));
     thread.sync_block();
-    segment.each_bad(|position| marks.mark(position));
+    segment.each_bad(|position, sample| {
+        marks.mark(position);
+        huge |= sample.is_finite();
+    });
     thread.sync_block();
     for_strided(0, T::PER_POINT, 1, |half| {
         masks.store(half, marks.windows(segment.start_of(half), segment.stride, N as u32));
     });
-    thread.sync_block();
+    thread.sync_block_any(huge)
 }

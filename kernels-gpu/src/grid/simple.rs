@@ -4,6 +4,7 @@
 
 use super::lines::unravel;
 use super::phases::{AnyLines, Chains, divide};
+use crate::block::signal::Source;
 use crate::{Number, Thread, View};
 
 /// The arguments of [`simple`].

@@ -6,11 +6,17 @@
 //!
 //! Up-sampling is a bank of `up` phases, whose outputs interleave like channels.
 
+use core::convert::identity;
+use core::hint::cold_path;
+use core::marker::PhantomData;
+
+use super::formats::{Converting, Formats, Unconverted};
 use super::lines::unravel;
-use super::overlap_save::{Cut, begin_segment, store_segment};
+use super::overlap_save::{Cut, begin_segment, spare};
 use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::{Packed, Segment};
+use crate::block::signal::Sink;
 use crate::machine::opaque;
 use crate::{Complex, Number, Span, Thread, View};
 
@@ -61,6 +67,38 @@ pub fn teams<
     thread: M,
     arguments: &TeamsArguments<T>,
 ) {
+    teams_in::<M, T, A, B, C, P>(thread, arguments, Unconverted);
+}
+
+/// The same between arrays of any format.
+#[inline(always)]
+pub fn converting<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    both: &Converting<TeamsArguments<T>, T::Real>,
+) {
+    teams_in::<M, T, A, B, C, P>(thread, &both.arguments, &both.conversion);
+}
+
+#[inline(always)]
+fn teams_in<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    arguments: &TeamsArguments<T>,
+    formats: impl Formats<M, T>,
+) {
     let &TeamsArguments { ref cut, ref spectra, twiddles, inner, transforms, width, share } =
         arguments;
     let (radices, lines) = (Transform::<M, T, A, B, C>::RADICES, &cut.lines);
@@ -85,41 +123,47 @@ pub fn teams<
         let (rest, phase) = divide(rest.into(), spectra.up.into());
         (unravel(rest as u32, cut.transforms), phase as i64, i64::from(column))
     };
-    let ((outer, index), phase, column) = locate(roles[0].0);
-    let (window, first) =
-        (spectra.window(lines.origin + phase), i64::from(index) * i64::from(cut.step));
-    let length =
-        divide((lines.length + i64::from(spectra.up) - 1 - phase) as u64, spectra.up.into()).0
-            as i64;
-    let along = i64::from(spectra.up) * lines.output.along;
-    let segment = Segment {
-        signal: lines.column(thread, outer.into(), column),
-        first_sample: window.first + first,
-        output: lines.output.line(
-            thread,
-            outer.into(),
-            first * along + phase * lines.output.along + column,
-        ),
-        along,
-        outputs: if number(roles[0].0) < transforms {
-            (length - first).max(0).min(cut.step.into()) as u32
-        } else {
-            0
+    let segment_of = identity(
+        #[inline(always)]
+        |(team, position): (u32, u32)| {
+            let ((outer, index), phase, column) = locate(team);
+            let (outer, up) = (i64::from(outer), i64::from(spectra.up));
+            let (window, first) =
+                (spectra.window(lines.origin + phase), i64::from(index) * i64::from(cut.step));
+            let length = divide((lines.length + up - 1 - phase) as u64, up as u64).0 as i64;
+            let output =
+                outer * lines.output.outer + (first * up + phase) * lines.output.along + column;
+            let outputs = (length - first).max(0).min(cut.step.into()) as u32;
+            let segment = Segment::<_, _, T, A> {
+                signal: formats.signal(
+                    thread,
+                    lines,
+                    outer * lines.input.outer + column,
+                    lines.input.along,
+                ),
+                first_sample: window.first + first,
+                output: formats.output(thread, lines, output),
+                along: up * lines.output.along,
+                outputs: if number(team) < transforms { outputs } else { 0 },
+                taps: window.count,
+                position,
+                stride: size,
+                sample: PhantomData,
+            };
+            (segment, [outer, column, window.phase.into()])
         },
-        taps: window.count,
-        position: roles[0].1,
-        stride: size,
-    };
+    );
+    let segment = segment_of(roles[0]).0;
     let masks =
         |index: u32| thread.shared::<u32>(teams * bytes).offset((index * T::PER_POINT).into());
-    let look_ahead = || lines.sweep(thread, share);
+    let first = i64::from(thread.block()) * i64::from(share);
     let screened = begin_segment(
         thread,
         &transform,
         &segment,
         roles[0].0 * bytes,
         masks(thread.index()),
-        look_ahead,
+        || formats.look_ahead(thread, lines, 0, first, share),
     );
 
     let ((outer, _), phase, column) = locate(roles[1].0);
@@ -128,10 +172,18 @@ pub fn teams<
         transform.convolve::<P>(spectra.of(thread, outer.into(), column).offset(row.into()));
     // Worked out again, since the transform leaves no register to keep them in.
     let index = opaque(thread.index());
-    store_segment(
-        &Segment { position: outer_role(index).1, ..segment },
-        points,
-        screened,
-        masks(index),
-    );
+    let (role, spoiled) =
+        (outer_role(index), |half| if screened.any { masks(index).load(half) } else { 0 });
+    let segment = Segment { position: role.1, ..segment };
+    if let Some(line) = segment.output.plain() {
+        segment.store(line, &points, spoiled);
+    } else {
+        let spare = spare(thread, &transform, role.0 * bytes);
+        segment.store_converted(&points, spare, spoiled);
+    }
+    if screened.any {
+        cold_path();
+        let (segment, filter) = segment_of(outer_role(opaque(index)));
+        screened.mend(thread, &segment, (&cut.taps, filter), spoiled);
+    }
 }

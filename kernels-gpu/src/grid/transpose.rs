@@ -4,6 +4,7 @@
 //! constant. Interleaved stereo therefore moves as fast as an image.
 
 use super::lines::{Lines, unravel};
+use crate::block::signal::Source;
 use crate::{Plain, Thread, View, unroll};
 
 /// The threads in a block.

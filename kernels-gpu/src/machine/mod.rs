@@ -3,6 +3,7 @@
 pub mod element;
 mod half;
 mod interface;
+mod narrow;
 pub mod nowhere;
 mod number;
 pub mod primitives;
@@ -15,6 +16,7 @@ mod span;
 pub use element::Element;
 pub use half::{Bf16, F16};
 pub use interface::{Thread, View};
+pub use narrow::Narrow;
 pub use number::{Complex, Number, Plain, Real};
 pub use primitives::Addend;
 pub use span::Span;

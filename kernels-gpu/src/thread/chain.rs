@@ -3,7 +3,7 @@
 //! Every `down`-th sample, with every `down`-th tap, is an ordinary convolution at the output rate.
 //! Its samples come straight from device memory into a ring of registers, each once.
 
-use crate::block::signal::{Rule, Signal, for_strided};
+use crate::block::signal::{Rule, Signal, Source, for_strided};
 use crate::machine::opaque;
 use crate::{Number, View, unroll};
 

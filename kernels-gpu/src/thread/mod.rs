@@ -1,6 +1,8 @@
 //! What one thread does in its registers.
 
 pub mod chain;
+pub mod index;
+pub mod phasor;
 pub mod polynomial;
 pub mod radix;
 pub mod window;

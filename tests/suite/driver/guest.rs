@@ -2,7 +2,7 @@
 
 use firnace::ndarray::Axis;
 use firnace::unstable::Tuning;
-use firnace::{Device, DeviceBuffer, Error, Fir, Method, Plan, Separable};
+use firnace::{Device, DeviceBuffer, Error, Fir, Method, Plan, PlanNd};
 
 use super::harness::{Mock, with_mock};
 use crate::allocations::{Usage, usage_of};
@@ -140,7 +140,10 @@ fn the_first_call_of_a_handle_allocates_compiles_and_waits_for_nothing() {
         let (fir, shape) = (long_filter(), [LEN / 4, 4]);
         let mut handles = [
             fir.plan::<f32>(&card).unwrap().prepare(&shape, Axis(0)).unwrap(),
-            Separable::new(&fir, &fir, &card).unwrap().prepare(shape).unwrap(),
+            PlanNd::<f32>::separable(&[(Axis(0), &fir), (Axis(1), &fir)], &card)
+                .unwrap()
+                .prepare(&shape)
+                .unwrap(),
         ];
         let slow = slow_calls(mock);
         for handle in &mut handles {

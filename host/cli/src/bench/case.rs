@@ -5,12 +5,15 @@ use std::str::FromStr;
 use firnace::{DeviceKind, Fir, Method};
 use num_complex::Complex32;
 
+use super::arrays::Array;
 use crate::value::{Kind, Value};
 
 pub const HELP: &str = "\
 Cases (K taps; any numbers may be given):
   f32-K  f32-K-offset  direct-K  c32-K  f64-K  c64-K     one signal of 256 MiB on the device
-  rows-K  columns-K  separable-K  per-row-K              images and batches
+  rows-K  columns-K  per-row-K                           images and batches, along one axis
+  {separable|kernel}[-volume|-tiles-N|-channels-C]-K     along two or three
+  rgb-u8-K  i16[-channels-C]-K                           narrow samples
   channels-C-K  short-rows-N-K  bank-F-K                 interleaved lines, short ones, F complex filters
   decimate-D[-K]  resample-P-Q[-K]                       rate changes
   resample-P-Q-channels-C                                the same on interleaved lines
@@ -30,6 +33,8 @@ const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-204
     short-rows-8-3 short-rows-64-31 short-rows-256-255 bank-64-1024 bank-64-16384 decimate-80-4016 \
     decimate-2000-40001 resample-8-1-161 resample-4-1-4097 resample-160-441 resample-160-147-32001 \
     resample-160-147-channels-2 resample-44100-48001 resample-1-12-channels-385 separable-33 separable-257 \
+    kernel-3 kernel-7 kernel-15 kernel-31 kernel-101 kernel-volume-3 kernel-volume-31 separable-volume-17 \
+    rgb-u8-17 i16-1024 \
     new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
 
@@ -50,7 +55,11 @@ pub struct Case {
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
     Filter(Filter),
-    Separable(usize),
+    Separable(Array, usize),
+    Kernel(Array, usize),
+    Colour(usize),
+    /// The interleaved channels, and the taps.
+    Pcm(usize, usize),
     Polynomial(usize),
     Small(usize),
     FirstCall(usize),
@@ -211,7 +220,17 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
             Work::NewTaps(Filter { layout: Layout::PerRow([rows, samples]), ..Filter::plain(taps) })
         }
         ("chunk-N-N", &[samples, taps]) => Work::Chunk(samples, taps),
-        ("separable-N", &[taps]) => Work::Separable(taps),
+        ("separable-N", &[taps]) => Work::Separable(Array::Image, taps),
+        ("separable-volume-N", &[taps]) => Work::Separable(Array::Volume, taps),
+        ("separable-tiles-N-N", &[side, taps]) => Work::Separable(Array::Tiles(side), taps),
+        ("separable-channels-N-N", &[count, taps]) => Work::Separable(Array::Channels(count), taps),
+        ("kernel-N", &[taps]) => Work::Kernel(Array::Image, taps),
+        ("kernel-volume-N", &[taps]) => Work::Kernel(Array::Volume, taps),
+        ("kernel-tiles-N-N", &[side, taps]) => Work::Kernel(Array::Tiles(side), taps),
+        ("kernel-channels-N-N", &[count, taps]) => Work::Kernel(Array::Channels(count), taps),
+        ("rgb-u8-N", &[taps]) => Work::Colour(taps),
+        ("i16-N", &[taps]) => Work::Pcm(1, taps),
+        ("i16-channels-N-N", &[channels, taps]) => Work::Pcm(channels, taps),
         ("polyval-f64-N", &[degree]) => Work::Polynomial(degree),
         ("small-N", &[taps]) => Work::Small(taps),
         ("first-call", []) => Work::FirstCall(1024),

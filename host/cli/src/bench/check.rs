@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::value::{Kind, Value};
 
 /// Fills an output before it is computed. It is finite, so that it can be told from a NaN that belongs there.
-const POISON: f64 = 1e30;
+pub const POISON: f64 = 1e30;
 
 /// SplitMix64's output function.
 pub fn scramble(index: u64) -> u64 {

@@ -1,5 +1,6 @@
 //! `firnace bench`: timings through the public API, each checked against the reference.
 
+mod arrays;
 mod case;
 mod check;
 mod host;
@@ -111,7 +112,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
 fn run_case(bench: &mut Bench, case: &Case) -> Result<()> {
     let record = match case.work {
         Work::Filter(filter) => resident::filter(bench, filter)?,
-        Work::Separable(taps) => resident::separable(bench, taps)?,
+        Work::Separable(array, taps) => arrays::separable(bench, array, taps)?,
+        Work::Kernel(array, taps) => arrays::kernel(bench, array, taps)?,
+        Work::Colour(taps) => arrays::colour(bench, taps)?,
+        Work::Pcm(channels, taps) => arrays::pcm(bench, channels, taps)?,
         Work::Polynomial(degree) => resident::polynomial(bench, degree)?,
         Work::Small(taps) => resident::small(bench, taps)?,
         Work::FirstCall(taps) => resident::new_plan(bench, taps, false)?,

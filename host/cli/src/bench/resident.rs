@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 use firnace::reference::Reference;
-use firnace::{DeviceBuffer, Edge, Fir, Method, Mode, Polynomial, Separable};
+use firnace::{DeviceBuffer, Fir, Method, Mode, Polynomial};
 
 use super::case::{Filter, INPUT_BYTES, Layout};
 use super::check::{self, Expected, noise};
-use super::job::{self, FLOOR, IMAGE_SIDE, Job};
+use super::job::{FLOOR, Job};
 use super::report::Record;
 use super::{Bench, timing};
 use crate::value::{Value, with_kind};
@@ -18,45 +18,6 @@ pub fn filter(bench: &mut Bench, filter: Filter) -> Result<Record> {
         let plan = job.plan::<T>(&bench.tuning)?;
         let floor = job.floor::<T>(bench)?;
         job.measure(&plan, job.workspace(bench)?, &job.expected::<T>()?, floor)
-    })
-}
-
-/// Both axes of an image, against a copy of it.
-pub fn separable(bench: &mut Bench, count: usize) -> Result<Record> {
-    let side = IMAGE_SIDE / bench.shrink;
-    let taps = check::real_taps(2 * count);
-    let (down, along) = taps.split_at(count);
-    let fir = |taps| Fir::new(taps).map(|fir| fir.edge(Edge::Nearest).tuning(bench.tuning.clone()));
-    let plan = Separable::<f32>::new(&fir(down)?, &fir(along)?, &bench.device)?;
-
-    let [down, along] = [down, along].map(|taps| Reference::new(taps).edge(Edge::Nearest));
-    let expected = Expected::new(check::spots([side; 2], count * count), &|index| {
-        let first_pass =
-            |column| down.output(side, |row| noise::<f32>(row * side + column), index / side);
-        along.output(side, |column| first_pass(column).unwrap_or(job::nan()), index % side)
-    })?;
-
-    let workspace = bench.workspaces.get::<f32>(&bench.device, side * side)?;
-    let copy_ms = workspace.copy_ms(side * side)?;
-    workspace.poison(0..side * side)?;
-    let ms = timing::on_device(&bench.device, &mut || {
-        plan.enqueue(
-            workspace.input.view_2d([side; 2], side)?,
-            workspace.output.view_2d_mut([side; 2], side)?,
-        )
-    })?;
-    let explanation = plan.explain_enqueue([side; 2])?;
-    let error = workspace.check(
-        0..side * side,
-        &expected,
-        check::tolerance(f32::KIND, explanation.method(), count),
-    )?;
-    Ok(Record {
-        device: bench.device.to_string(),
-        ms,
-        yardstick: (FLOOR, copy_ms),
-        error,
-        recipe: explanation.to_string(),
     })
 }
 

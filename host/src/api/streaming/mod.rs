@@ -1,5 +1,6 @@
 //! Filtering a signal that arrives in chunks.
 
+mod copy;
 mod schedule;
 mod state;
 
@@ -14,7 +15,7 @@ use super::place::{Source, Target};
 use super::plan::Plan;
 use super::view_2d::{DeviceView2, DeviceViewMut2};
 use crate::error::{Error, Result};
-use crate::problem::Sample;
+use crate::problem::{Sample, Stored};
 use crate::size;
 use state::State;
 
@@ -39,18 +40,18 @@ use state::State;
 /// assert_eq!(live.flush()?, [30.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Streaming<T: Sample> {
-    state: State<T>,
+pub struct Streaming<T: Sample, I = T, O = T> {
+    state: State<T, I, O>,
 }
 
-impl<T: Sample> Plan<T> {
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Starts a stream of `channels` signals. A bank gives them all for each filter in turn.
     ///
     /// # Errors
     ///
     /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end. So is a plan with
     /// [`Fir::outputs`](crate::Fir::outputs).
-    pub fn streaming(&self, channels: usize) -> Result<Streaming<T>> {
+    pub fn streaming(&self, channels: usize) -> Result<Streaming<T, I, O>> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
         }
@@ -62,7 +63,7 @@ impl<T: Sample> Plan<T> {
     }
 }
 
-impl<T: Sample> Streaming<T> {
+impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     /// How many outputs the next chunk gives, if it has `chunk_len` samples.
     pub fn output_len(&self, chunk_len: usize) -> Result<usize> {
         self.state.push_len(chunk_len)
@@ -91,7 +92,7 @@ impl<T: Sample> Streaming<T> {
     }
 
     /// Takes the next chunk, and gives the outputs that it settles.
-    pub fn push(&mut self, chunk: &[T]) -> Result<Vec<T>> {
+    pub fn push(&mut self, chunk: &[I]) -> Result<Vec<O>> {
         let mut output = self.zeros(self.output_len(self.chunk_len(chunk)?)?)?;
         self.push_into(chunk, &mut output)?;
         Ok(output)
@@ -102,7 +103,7 @@ impl<T: Sample> Streaming<T> {
     /// `output` may be longer than needed. It is filled from its front, with no gap between channels.
     /// Once a chunk of that size has run it allocates nothing, unless the chunk is long enough to be
     /// shared among threads.
-    pub fn push_into(&mut self, chunk: &[T], output: &mut [T]) -> Result<usize> {
+    pub fn push_into(&mut self, chunk: &[I], output: &mut [O]) -> Result<usize> {
         let len = self.chunk_len(chunk)?;
         let count = self.output_len(len)?;
         let output = self.front_of(output, count)?;
@@ -111,14 +112,14 @@ impl<T: Sample> Streaming<T> {
     }
 
     /// Ends the signal, gives its remaining outputs, and is then ready for another signal.
-    pub fn flush(&mut self) -> Result<Vec<T>> {
+    pub fn flush(&mut self) -> Result<Vec<O>> {
         let mut output = self.zeros(self.flush_len()?)?;
         self.flush_into(&mut output)?;
         Ok(output)
     }
 
     /// Like [`Streaming::flush`], into a slice that is filled as by [`Streaming::push_into`].
-    pub fn flush_into(&mut self, output: &mut [T]) -> Result<usize> {
+    pub fn flush_into(&mut self, output: &mut [O]) -> Result<usize> {
         let count = self.flush_len()?;
         let output = self.front_of(output, count)?;
         self.state.flush((output, count))?;
@@ -128,7 +129,7 @@ impl<T: Sample> Streaming<T> {
     /// Like [`Streaming::push`], for an array with time along one axis and channels along the other.
     ///
     /// With time along axis 0 that is interleaved audio. The result is row-major.
-    pub fn push_axis(&mut self, chunk: ArrayView2<'_, T>, time: Axis) -> Result<Array2<T>> {
+    pub fn push_axis(&mut self, chunk: ArrayView2<'_, I>, time: Axis) -> Result<Array2<O>> {
         let interleaved = is_interleaved(time)?;
         let mut expected = [self.state.channels; 2];
         expected[time.0] = chunk.len_of(time);
@@ -139,7 +140,7 @@ impl<T: Sample> Streaming<T> {
     }
 
     /// Like [`Streaming::flush`], laid out as by [`Streaming::push_axis`].
-    pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<T>> {
+    pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<O>> {
         let interleaved = is_interleaved(time)?;
         self.arranged(self.flush_len()?, interleaved, Self::flush_into)
     }
@@ -150,8 +151,8 @@ impl<T: Sample> Streaming<T> {
     /// how many are written. Host and device chunks may alternate.
     pub fn enqueue<'a>(
         &mut self,
-        chunk: impl Into<DeviceView2<'a, T>>,
-        output: impl Into<DeviceViewMut2<'a, T>>,
+        chunk: impl Into<DeviceView2<'a, I>>,
+        output: impl Into<DeviceViewMut2<'a, O>>,
     ) -> Result<usize> {
         let (chunk, output) = (chunk.into(), output.into());
         let len = chunk.shape()[1];
@@ -164,14 +165,14 @@ impl<T: Sample> Streaming<T> {
     }
 
     /// Like [`Streaming::flush`], into device memory as by [`Streaming::enqueue`].
-    pub fn enqueue_flush<'a>(&mut self, output: impl Into<DeviceViewMut2<'a, T>>) -> Result<usize> {
+    pub fn enqueue_flush<'a>(&mut self, output: impl Into<DeviceViewMut2<'a, O>>) -> Result<usize> {
         let count = self.flush_len()?;
         let output = self.rows_of(output.into(), count)?;
         self.state.flush(output)?;
         Ok(count)
     }
 
-    fn chunk_len(&self, chunk: &[T]) -> Result<usize> {
+    fn chunk_len(&self, chunk: &[I]) -> Result<usize> {
         let channels = self.state.channels;
         if !chunk.len().is_multiple_of(channels) {
             let what = format!("a chunk of {} samples for {channels} channels", chunk.len());
@@ -184,11 +185,11 @@ impl<T: Sample> Streaming<T> {
         size::product("the number of outputs", &[self.state.lines, count])
     }
 
-    fn zeros(&self, count: usize) -> Result<Vec<T>> {
+    fn zeros(&self, count: usize) -> Result<Vec<O>> {
         size::zeros(self.all_lines(count)?)
     }
 
-    fn front_of<'a>(&self, output: &'a mut [T], count: usize) -> Result<Target<'a, T>> {
+    fn front_of<'a>(&self, output: &'a mut [O], count: usize) -> Result<Target<'a, O>> {
         let (needed, len) = (self.all_lines(count)?, output.len());
         let front =
             output.get_mut(..needed).ok_or_else(|| Error::shape("the output", &[needed], &[len]));
@@ -197,9 +198,9 @@ impl<T: Sample> Streaming<T> {
 
     fn rows_of<'a>(
         &self,
-        output: DeviceViewMut2<'a, T>,
+        output: DeviceViewMut2<'a, O>,
         count: usize,
-    ) -> Result<(Target<'a, T>, usize)> {
+    ) -> Result<(Target<'a, O>, usize)> {
         let [rows, columns] = output.shape();
         if rows != self.state.lines || columns < count {
             return Err(Error::shape("the output", &[self.state.lines, count], &[rows, columns]));
@@ -215,8 +216,8 @@ impl<T: Sample> Streaming<T> {
         &mut self,
         count: usize,
         interleaved: bool,
-        advance: impl FnOnce(&mut Self, &mut [T]) -> Result<usize>,
-    ) -> Result<Array2<T>> {
+        advance: impl FnOnce(&mut Self, &mut [O]) -> Result<usize>,
+    ) -> Result<Array2<O>> {
         let lines = self.state.lines;
         let array =
             |shape, values| Array2::from_shape_vec(shape, values).expect("it has that size");
@@ -236,7 +237,7 @@ fn is_interleaved(Axis(time): Axis) -> Result<bool> {
     if time < 2 { Ok(time == 0) } else { Err(Error::Axis { axis: time, rank: 2 }) }
 }
 
-impl<T: Sample> fmt::Debug for Streaming<T> {
+impl<T: Sample, I, O> fmt::Debug for Streaming<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Streaming")
             .field("plan", &self.state.plan)

@@ -8,17 +8,16 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::copy::copy_samples;
 use super::schedule::Schedule;
 use crate::api::buffer::DeviceBuffer;
 use crate::api::device::Device;
 use crate::api::explanation::Explanation;
-use crate::api::place::{Source, Target};
+use crate::api::place::{Pitched, Source, Target};
 use crate::api::plan::Plan;
 use crate::dispatch::{Operands, Task};
 use crate::error::Result;
-use crate::gpu::copy_rows;
-use crate::problem::{Problem, Sample};
-use crate::runtime::Launcher;
+use crate::problem::{Conversion, Format, Problem, Sample, Stored};
 use crate::size;
 
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
@@ -28,11 +27,8 @@ const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
 const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
 const DEVICE_CHUNKS: usize = 4;
 
-/// A row for each channel, and the distance between them.
-pub(super) type Pitched<Place> = (Place, usize);
-
-pub(super) struct State<T: Sample> {
-    pub plan: Plan<T>,
+pub(super) struct State<T: Sample, I, O> {
+    pub plan: Plan<T, I, O>,
     /// The plan's, or the CPU if an automatic device's card had no room.
     pub device: Device,
     pub channels: usize,
@@ -43,10 +39,13 @@ pub(super) struct State<T: Sample> {
     short_chunk: usize,
     /// The samples of each channel that a window holds after the history.
     room: usize,
-    /// The window in use, and a spare that the history is moved to when that is full.
+    /// The window in use, and a spare that the history is moved to when that is full. Their samples are
+    /// converted, but not shifted.
     windows: [DeviceBuffer<T>; 2],
     /// Where a GPU puts outputs on their way to the host.
-    landing: Option<DeviceBuffer<T>>,
+    landing: Option<DeviceBuffer<O>>,
+    /// Where it gets samples from the host that are yet to be converted.
+    arrivals: Option<DeviceBuffer<I>>,
     /// The samples in each row of the window.
     filled: usize,
     /// The samples of each channel so far.
@@ -57,13 +56,14 @@ pub(super) struct State<T: Sample> {
 #[derive(Clone, Copy)]
 struct Stretch<'a, T> {
     rows: Pitched<Source<'a, T>>,
+    format: Option<Format>,
     /// The index in the stream of the first.
     origin: u64,
     len: usize,
 }
 
-impl<T: Sample> State<T> {
-    pub fn new(plan: &Plan<T>, device: &Device, channels: usize) -> Result<Self> {
+impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
+    pub fn new(plan: &Plan<T, I, O>, device: &Device, channels: usize) -> Result<Self> {
         let schedule = Schedule::new(plan.geometry, &plan.engines.filter.edge)?;
         plan.pairing.check([channels].into_iter())?;
         let lines =
@@ -85,6 +85,7 @@ impl<T: Sample> State<T> {
             room: short_chunk,
             windows,
             landing: None,
+            arrivals: None,
             filled: 0,
             pushed: 0,
         })
@@ -116,9 +117,9 @@ impl<T: Sample> State<T> {
     /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
     pub fn push(
         &mut self,
-        (chunk, pitch): Pitched<Source<'_, T>>,
+        (chunk, pitch): Pitched<Source<'_, I>>,
         len: usize,
-        (mut output, output_pitch): Pitched<Target<'_, T>>,
+        (mut output, output_pitch): Pitched<Target<'_, O>>,
     ) -> Result<()> {
         let history = self.schedule.history();
         let longest_whole = match chunk {
@@ -130,9 +131,7 @@ impl<T: Sample> State<T> {
         };
         let head = if len <= longest_whole { len } else { history };
         self.make_room(head)?;
-        let (device, window_pitch) = (self.device.clone(), self.pitch());
-        let end = self.windows[0].view_mut().target.skip(self.filled);
-        copy_samples(&device, [self.channels, head], (chunk, pitch), (end, window_pitch))?;
+        self.take_in((chunk, pitch), head, (0, self.filled))?;
         let (given, from_window) = (self.given(), self.schedule.settled(self.pushed + head as u64));
         self.filter_window(head, given..from_window, (output.reborrow(), output_pitch))?;
 
@@ -140,19 +139,18 @@ impl<T: Sample> State<T> {
             self.filled += len;
         } else {
             let outputs = from_window..self.schedule.settled(self.pushed + len as u64);
-            let stretch = Stretch { rows: (chunk, pitch), origin: self.pushed, len };
+            let stretch = Stretch {
+                rows: (chunk, pitch),
+                format: self.plan.conversion.input,
+                origin: self.pushed,
+                len,
+            };
             self.filter(
                 stretch,
                 outputs,
                 (output.skip((from_window - given) as usize), output_pitch),
             )?;
-            let spare = (self.windows[1].view_mut().target, window_pitch);
-            copy_samples(
-                &device,
-                [self.channels, history],
-                (chunk.skip(len - history), pitch),
-                spare,
-            )?;
+            self.take_in((chunk.skip(len - history), pitch), history, (1, 0))?;
             self.windows.swap(0, 1);
             self.filled = history;
         }
@@ -161,10 +159,41 @@ impl<T: Sample> State<T> {
     }
 
     /// Writes [`State::flush_len`] outputs of each line, and starts over.
-    pub fn flush(&mut self, output: Pitched<Target<'_, T>>) -> Result<()> {
+    pub fn flush(&mut self, output: Pitched<Target<'_, O>>) -> Result<()> {
         self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)?;
         self.reset();
         Ok(())
+    }
+
+    /// Converts `len` samples of each channel into one of the windows, from an index on.
+    fn take_in(
+        &mut self,
+        chunk: Pitched<Source<'_, I>>,
+        len: usize,
+        (window, index): (usize, usize),
+    ) -> Result<()> {
+        let (shape, pitch, format) =
+            ([self.channels, len], self.pitch(), self.plan.conversion.input);
+        let chunk =
+            if let (Source::Host(_), Some(_), Some(_)) = (chunk.0, self.device.queue(), format) {
+                let arrivals = match self.arrivals.take() {
+                    Some(arrivals) => arrivals,
+                    None => DeviceBuffer::budgeted(&self.device, self.channels * self.short_chunk)?,
+                };
+                let arrivals = self.arrivals.insert(arrivals);
+                self.device.copy_rows(shape, chunk, (arrivals.view_mut().target, len))?;
+                (arrivals.view().source, len)
+            } else {
+                chunk
+            };
+        let to = (self.windows[window].view_mut().target.skip(index), pitch);
+        copy_samples(
+            &self.device,
+            shape,
+            Conversion { input: format, ..Conversion::default() },
+            chunk,
+            to,
+        )
     }
 
     fn given(&self) -> u128 {
@@ -195,6 +224,7 @@ impl<T: Sample> State<T> {
             copy_samples(
                 &self.device,
                 [self.channels, kept],
+                Conversion::default(),
                 latest,
                 (windows[0].view_mut().target, pitch),
             )?;
@@ -211,7 +241,13 @@ impl<T: Sample> State<T> {
             let [window, spare] = &mut self.windows;
             let latest = (window.view().source.skip(self.filled - history), pitch);
             let shape = [self.channels, history];
-            copy_samples(&self.device, shape, latest, (spare.view_mut().target, pitch))?;
+            copy_samples(
+                &self.device,
+                shape,
+                Conversion::default(),
+                latest,
+                (spare.view_mut().target, pitch),
+            )?;
             self.windows.swap(0, 1);
             self.filled = history;
         }
@@ -223,7 +259,7 @@ impl<T: Sample> State<T> {
         &mut self,
         appended: usize,
         outputs: Range<u128>,
-        (mut output, pitch): Pitched<Target<'_, T>>,
+        (mut output, pitch): Pitched<Target<'_, O>>,
     ) -> Result<()> {
         if outputs.is_empty() {
             return Ok(());
@@ -231,7 +267,8 @@ impl<T: Sample> State<T> {
         // Older samples are left out, so that the work does not depend on how full the window is.
         let kept = self.filled.min(self.schedule.history());
         let rows = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
-        let stretch = Stretch { rows, origin: self.pushed - kept as u64, len: kept + appended };
+        let stretch =
+            Stretch { rows, format: None, origin: self.pushed - kept as u64, len: kept + appended };
         let (Source::Device(_), Target::Host(_)) = (rows.0, &output) else {
             return self.filter(stretch, outputs, (output, pitch));
         };
@@ -253,11 +290,11 @@ impl<T: Sample> State<T> {
     }
 
     /// Computes `outputs` from samples in the same kind of memory as `output`.
-    fn filter(
+    fn filter<S: Stored>(
         &self,
-        stretch: Stretch<'_, T>,
+        stretch: Stretch<'_, S>,
         outputs: Range<u128>,
-        (output, pitch): Pitched<Target<'_, T>>,
+        (output, pitch): Pitched<Target<'_, O>>,
     ) -> Result<()> {
         if outputs.is_empty() {
             return Ok(());
@@ -268,6 +305,12 @@ impl<T: Sample> State<T> {
             ([self.channels, stretch.len, 1], (outputs.end - outputs.start) as usize);
         let mut problem = Problem::dense(self.plan.engines.filter, shape, start, length);
         (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
+        let Conversion { output: format, shift, .. } = self.plan.conversion;
+        problem.conversion = Conversion {
+            input: stretch.format,
+            output: format,
+            shift: shift.from(stretch.origin as i64),
+        };
         match (input, output) {
             // Never the CPU in place of the device, which could round differently.
             (Source::Host(input), Target::Host(output)) => self.task(problem).run_on(
@@ -286,25 +329,4 @@ impl<T: Sample> State<T> {
         let batch = self.plan.pairing.pair(problem, self.channels * problem.output.outer);
         Task::Lines(self.plan.engines.clone(), batch)
     }
-}
-
-fn copy_samples<T: Sample>(
-    device: &Device,
-    [rows, len]: [usize; 2],
-    from: Pitched<Source<'_, T>>,
-    to: Pitched<Target<'_, T>>,
-) -> Result<()> {
-    let (&Source::Device(source), &Target::Device(target)) = (&from.0, &to.0) else {
-        return device.copy_rows([rows, len], from, to);
-    };
-    let (launcher, parts) = (
-        Launcher::on(device.holder_of_addresses().stream()),
-        size_of::<T>() / size_of::<T::Real>(),
-    );
-    copy_rows(
-        launcher,
-        size_of::<T::Real>(),
-        [rows, len * parts],
-        [(source, from.1 * parts), (target, to.1 * parts)],
-    )
 }

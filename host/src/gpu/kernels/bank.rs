@@ -64,7 +64,7 @@ impl Family for Bank {
         let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
         let radices = transform.radices;
         let arguments = BankArguments {
-            cut: segments.cut(problem, call.lines()),
+            cut: segments.cut(call, call.lines())?,
             spectra: call.tables.spectra(problem, transform)?.filters,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             filters: problem.outer as u32,

@@ -10,6 +10,7 @@ use firnace_kernels::grid::lines::TAP_ALIGNMENT;
 use super::family::{Family, Kernels, Offer, row_tiles};
 use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
+use crate::gpu::costs::Costs;
 use crate::gpu::sizes::{shape, vector};
 use crate::problem::{Method, Problem};
 
@@ -28,12 +29,16 @@ impl Family for Decimate {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        let costs = kernels.allow(NAMES[0], Method::Direct, problem)?;
+        let converts = kernels.should_convert(problem) && kernels.direct.converting.is_some();
+        let costs = match converts {
+            true => kernels.allow_converting(NAMES[0], Method::Direct, &problem.filter)?,
+            false => kernels.allow(NAMES[0], Method::Direct, problem)?,
+        };
         let (taps, down) = (problem.filter.len as u32, problem.filter.down as u32);
         let (threads, all) = row_tiles::<T>(problem, VECTORS, THREADS);
         if !problem.is_rows()
             || problem.filter.up > 1
-            || down == 1
+            || (down == 1 && !converts)
             || problem.filter.bundle() != problem.filter.down
         {
             return None;
@@ -49,7 +54,10 @@ impl Family for Decimate {
         let products = costs.products(f64::from(taps) * (VECTORS * vector::<T>()) as f64);
         let slots = (300.0 + 250.0 * f64::from(live) + 2.2 * products)
             * if live > phases { 1.55 } else { 1.0 };
-        let bytes = f64::from(live + 1) * (16 * VECTORS) as f64;
+        let [input, output] = problem.sizes().map(|size| size as f64);
+        let bytes = (f64::from(live) * input + output) * (VECTORS * vector::<T>()) as f64;
+        let slots =
+            slots + f64::from(live) * (VECTORS * vector::<T>()) as f64 * Costs::converting(problem);
         Some((Self { threads, phases, stage }, costs.threads(all, bytes, slots)))
     }
 
@@ -69,7 +77,10 @@ impl Family for Decimate {
             threads,
             shared_bytes::<T, H>(threads, phases, stage),
         )?;
-        call.launch(kernels.direct.decimate, shape, &arguments)
+        match kernels.direct.converting.filter(|_| !call.problem.conversion.is_none()) {
+            Some(kernel) => call.launch_converting(kernel, shape, arguments),
+            None => call.launch(kernels.direct.decimate, shape, &arguments),
+        }
     }
 }
 

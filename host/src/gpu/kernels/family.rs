@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::sizes::vector;
-use crate::problem::{Method, Problem};
+use crate::problem::{Filter, Method, Problem};
 use crate::runtime::{Facts, LazyKernel};
 use crate::size::even_part;
 
@@ -66,11 +66,22 @@ pub trait Family: Copy + Display {
 }
 
 impl<T: Packed, H> Kernels<T, H> {
-    /// `Some` unless the filter's method or a forced kernel rules out the kernel `name`.
+    /// `Some` unless a conversion, the filter's method or a forced kernel rules out the kernel `name`.
     pub fn allow(&self, name: &str, method: Method, problem: &Problem) -> Option<Costs> {
-        let suits = [Method::Auto, method].contains(&problem.filter.method);
+        self.allow_converting(name, method, &problem.filter)
+            .filter(|_| problem.conversion.is_none())
+    }
+
+    /// The same for a kernel that can convert.
+    pub fn allow_converting(&self, name: &str, method: Method, filter: &Filter) -> Option<Costs> {
+        let suits = [Method::Auto, method].contains(&filter.method);
         (suits && self.forced.is_none_or(|forced| forced == name))
-            .then(|| Costs::new(self.facts, &problem.filter))
+            .then(|| Costs::new(self.facts, filter))
+    }
+
+    /// Whether a kernel's instance that converts is wanted. A baked kernel must run, and does not.
+    pub fn should_convert(&self, problem: &Problem) -> bool {
+        !problem.conversion.is_none() && self.baked.is_none()
     }
 
     pub fn fit(&self, shared_bytes: u32) -> bool {

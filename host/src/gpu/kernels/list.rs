@@ -1,4 +1,4 @@
-//! The list of families that filter arrays where they lie.
+//! The lists of families: those that filter arrays where they lie, and those that wrap others.
 
 use std::fmt;
 
@@ -7,32 +7,31 @@ use firnace_kernels::block::segment::Packed;
 
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::{
-    banded, bank, column, decimate, direct, folded, multipass, overlap_save, polyphase, simple,
-    teams,
+    banded, bank, by_phase, column, converted, decimate, direct, folded, multipass, overlap_save,
+    polyphase, simple, staged, teams,
 };
 use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::problem::{Method, Problem};
 
 macro_rules! families {
-    ($($file:ident::$family:ident),* $(,)?) => {
-        /// A recipe of any of them.
+    ($(#[$attribute:meta])* $name:ident: $($file:ident::$family:ident $(if $applies:expr)?),* $(,)?) => {
+        $(#[$attribute])*
         #[derive(Clone, Copy, Debug)]
-        pub enum InPlace {
+        pub enum $name {
             $($family($file::$family)),*
         }
 
-        #[cfg(feature = "unstable")]
-        pub const NAMES: &[&[&str]] = &[$(&$file::NAMES),*];
-
-        impl Family for InPlace {
+        impl Family for $name {
             fn offer<T: Packed, H: Plain>(
                 kernels: &Kernels<T, H>,
                 problem: &Problem,
                 scratch_bytes: usize,
             ) -> Offer<Self> {
                 cheapest([$(
-                    $file::$family::offer(kernels, problem, scratch_bytes)
+                    (true $(&& $applies(problem))?)
+                        .then(|| $file::$family::offer(kernels, problem, scratch_bytes))
+                        .flatten()
                         .map(|(recipe, cycles)| (Self::$family(recipe), cycles))
                 ),*])
             }
@@ -54,7 +53,7 @@ macro_rules! families {
             }
         }
 
-        impl fmt::Display for InPlace {
+        impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self { $(Self::$family(recipe) => recipe.fmt(f)),* }
             }
@@ -63,6 +62,8 @@ macro_rules! families {
 }
 
 families! {
+    /// A recipe that reads and writes the call's own arrays.
+    InPlace:
     simple::Simple,
     direct::Direct,
     decimate::Decimate,
@@ -74,4 +75,22 @@ families! {
     teams::Teams,
     bank::Bank,
     multipass::Multipass,
+}
+
+families! {
+    /// One that may rearrange them in scratch memory.
+    Rearranging: self::InPlace, staged::Staged if is_plain, by_phase::ByPhase if is_plain
+}
+
+families! {
+    /// One that may also convert them there.
+    AnyWay: self::Rearranging, converted::Converted if converts
+}
+
+fn is_plain(problem: &Problem) -> bool {
+    problem.conversion.is_none()
+}
+
+fn converts(problem: &Problem) -> bool {
+    !is_plain(problem)
 }

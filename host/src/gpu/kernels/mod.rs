@@ -4,29 +4,47 @@ mod banded;
 mod bank;
 mod by_phase;
 mod column;
+mod converted;
 mod decimate;
 mod direct;
 mod family;
+mod flattened;
 mod folded;
 mod list;
 mod multipass;
 mod overlap_save;
+mod planes;
 mod polyphase;
 mod repeats;
 mod segments;
 mod separable;
 mod simple;
 mod staged;
+mod stencil;
 mod teams;
 
-pub(super) use by_phase::ByPhase;
-pub(super) use family::{Family, Kernels, Offer, cheapest};
-pub(super) use list::InPlace;
+pub(super) use family::{Family, Kernels, cheapest};
+pub(super) use flattened::Flattened;
+pub(super) use list::AnyWay;
 pub(super) use separable::Separable;
-pub(super) use staged::Staged;
+pub(super) use stencil::Stencil;
 
 /// The names that [`Tuning::kernel`](super::Tuning::kernel) takes.
 #[cfg(feature = "unstable")]
 pub(crate) fn names() -> Vec<&'static str> {
-    list::NAMES.concat().into_iter().chain([separable::NAME]).collect()
+    let families: [&[&str]; _] = [
+        &simple::NAMES,
+        &direct::NAMES,
+        &decimate::NAMES,
+        &polyphase::NAMES,
+        &banded::NAMES,
+        &folded::NAMES,
+        &column::NAMES,
+        &overlap_save::NAMES,
+        &teams::NAMES,
+        &bank::NAMES,
+        &multipass::NAMES,
+        &[separable::NAME, stencil::NAME],
+    ];
+    families.concat()
 }

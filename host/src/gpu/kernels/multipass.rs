@@ -7,7 +7,7 @@ use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
 use firnace_kernels::grid::multipass::{WIDE, mark_words};
-use firnace_kernels::grid::overlap_save::{self, Cut};
+use firnace_kernels::grid::overlap_save::{self, Cut, Taps};
 use firnace_kernels::{Complex, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest};
@@ -179,7 +179,7 @@ impl Multipass {
         call: &Call<'_>,
     ) -> Result<()> {
         let (transform, outer) = (segments.transform, call.problem.outer);
-        let cut = segments.cut(&call.problem, call.lines::<T>());
+        let cut = segments.cut(call, call.lines::<T>())?;
         let count =
             u64::from(cut.transforms) * if self.filters.is_some() { 1 } else { outer as u64 };
         let len = count * u64::from(transform.points);
@@ -204,7 +204,7 @@ impl Multipass {
             let passes = Passes { points: Span::new(after(1), rows.len() as u64 * len), ..passes };
             let part = call.part([rows, 0..call.problem.length, 0..1]);
             self.weigh(kernels, &part, [part.problem.outer, len as usize], after(1))?;
-            passes.merge(kernels.samples, Cut { lines: part.lines(), ..cut }, part.writes())
+            passes.merge(kernels.samples, segments.cut(&part, part.lines())?, part.writes())
         })
     }
 
@@ -240,7 +240,13 @@ impl Multipass {
                 ..blocks.lines()
             }
         };
-        let cut = Cut { lines, transforms: (len / step as usize) as u32, step, window: 0 };
+        let cut = Cut {
+            lines,
+            transforms: (len / step as usize) as u32,
+            step,
+            window: 0,
+            taps: Taps::NONE,
+        };
         let order = [points / step - 1, if along { 0 } else { rows as u32 }];
         launch_blocks(kernels.points, &blocks, radices, cut, spectra, order)
     }

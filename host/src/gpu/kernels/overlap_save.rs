@@ -50,7 +50,7 @@ impl Family for OverlapSave {
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
         let segments @ Segments { transform, .. } = self.0.of_part::<T>(&call.problem);
         let spectra = call.tables.spectra(&call.problem, transform)?.filters;
-        let cut = segments.cut(&call.problem, call.rows(Ahead::FAR));
+        let cut = segments.cut(call, call.rows(Ahead::FAR))?;
         launch_blocks(kernels.samples, call, transform.radices, cut, spectra, [0, 0])
     }
 

@@ -7,6 +7,8 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
 use firnace_kernels::grid::overlap_save::{Cut, shared_bytes};
 
+use crate::error::Result;
+use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
 use crate::gpu::transform::Transform;
 use crate::problem::{Edge, Problem};
@@ -81,9 +83,16 @@ impl Segments {
         problem.length.div_ceil(problem.filter.up).div_ceil(self.step as usize)
     }
 
-    pub fn cut<T>(&self, problem: &Problem, lines: Lines<T>) -> Cut<T> {
-        let transforms = self.per_line(problem) as u32;
-        Cut { lines, transforms, step: self.step, window: problem.filter.len as u32 }
+    pub fn cut<T: Packed>(&self, call: &Call<'_>, lines: Lines<T>) -> Result<Cut<T>> {
+        let (transforms, window) =
+            (self.per_line(&call.problem) as u32, call.problem.filter.len as u32);
+        Ok(Cut {
+            lines,
+            transforms,
+            step: self.step,
+            window,
+            taps: call.tables.reals(&call.problem)?,
+        })
     }
 
     fn spectra_bytes(&self, Problem { filter, .. }: &Problem) -> usize {

@@ -1,85 +1,98 @@
-//! Two short filters over an image in one launch.
+//! Two short filters over planes in one launch.
 
 use std::fmt;
 
 use firnace_kernels::Plain;
+use firnace_kernels::block::plane::Tile;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::lines::Lines;
-use firnace_kernels::grid::separable::{
-    HEIGHT, SeparableArguments, THREADS, shared_bytes, tile_columns,
-};
+use firnace_kernels::grid::separable::{SeparableArguments, VECTORS, shared_bytes};
 
-use super::family::Kernels;
+use super::family::{Kernels, Offer, cheapest};
+use super::planes::{Layout, fits};
 use crate::error::Result;
-use crate::gpu::call::{Ahead, Call};
-use crate::gpu::sizes::{shape, vector};
-use crate::problem::{Image, Method};
+use crate::gpu::sizes::vector;
+use crate::gpu::taps::Tables;
+use crate::problem::{Method, Problem, Volume};
+use crate::runtime::Launcher;
 
 pub const NAME: &str = "separable";
 
-/// The longest filters that gain by it: separable-33 takes 2.26, as two passes do.
-const LONGEST: usize = 33;
-
 #[derive(Clone, Copy, Debug)]
-pub struct Separable;
+pub struct Separable(Tile);
+
+/// The taps down the columns and along the rows, and the vectors in a line of `tile`.
+fn sizes<T>(layout: &Layout<'_>, tile: Tile) -> ([u32; 2], u32) {
+    let taps = [layout.rows, layout.columns].map(|axis| axis.filter.len as u32);
+    (taps, tile.width / (layout.channels * vector::<T>()) as u32)
+}
+
+fn bytes<T, H>(layout: &Layout<'_>, tile: Tile) -> u32 {
+    let (taps, line_vectors) = sizes::<T>(layout, tile);
+    shared_bytes::<T, H>(tile, taps, layout.channels as u32, line_vectors)
+}
 
 impl Separable {
-    /// `Some` if it beats a pass for each filter.
-    pub fn offer<T: Packed, H>(
-        kernels: [&Kernels<T, H>; 2],
-        Image(passes): &Image,
-    ) -> Option<Self> {
-        let costs = kernels[0].allow(NAME, Method::Direct, &passes[0])?;
-        kernels[1].allow(NAME, Method::Direct, &passes[1])?;
-        let taps = passes.map(|pass| pass.filter.len as u32);
-        let (most_taps, longest_taps) = (taps[0].max(taps[1]) as usize, 128);
-        let columns = tile_columns::<T>(taps[1]) as usize;
-        // Its halo costs a third more arithmetic, which must not outweigh the pass that it saves.
-        let arithmetic = costs.arithmetic(costs.products(f64::from(taps[0] + taps[1])));
-        let gains = most_taps <= LONGEST
-            && columns > 16 * vector::<T>()
-            && arithmetic <= costs.memory(6.0 * size_of::<T>() as f64);
-        let fits =
-            most_taps <= longest_taps && columns > 0 && kernels[0].fit(shared_bytes::<H>(taps));
-        (fits && (gains || kernels[0].forced.is_some())).then_some(Self)
+    /// For a volume with two filtered axes, which have a set of `kernels` each.
+    pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
+        let layout = Layout::of::<T>(volume, VECTORS)?;
+        let (channels, [down, along]) =
+            (layout.channels, [layout.rows.filter, layout.columns.filter]);
+        let costs = kernels[0].allow_converting(NAME, Method::Direct, &down)?;
+        kernels[1].allow_converting(NAME, Method::Direct, &along)?;
+        if !down.keeps_rate() || !along.keeps_rate() || down.len.max(along.len) > 128 {
+            return None;
+        }
+        cheapest(layout.shapes().map(|(bands, most)| {
+            let (run, line) = (layout.height, most / channels / vector::<T>() * vector::<T>());
+            let kept = layout.share(
+                (line + 1).saturating_sub(along.len).min(line / run * run).checked_sub(1)?
+                    * channels
+                    + channels,
+            );
+            let outputs = kept.div_ceil(channels);
+            let line = (outputs + along.len - 1)
+                .max(outputs.next_multiple_of(run))
+                .next_multiple_of(vector::<T>());
+            let tile = layout.tile(bands, [line * channels, kept], |tile| {
+                fits(kernels[0].facts, bytes::<T, H>(&layout, tile))
+            })?;
+            // separable-17 1.19, separable-33 1.98.
+            let slots =
+                1.12 * costs.products(((down.len + along.len) * run) as f64) + 4.0 * run as f64;
+            Some((Self(tile), layout.cycles(&costs, tile, [1, down.len], slots)))
+        }))
     }
 
-    /// The first call has the input, and the second the output.
     pub fn launch<T: Packed, H: Plain>(
         &self,
-        kernels: &Kernels<T, H>,
-        [down, along]: [&Call<'_>; 2],
+        (kernels, launcher): (&Kernels<T, H>, Launcher<'_>),
+        tables: [&Tables; 2],
+        volume: &Volume,
+        addresses: [u64; 2],
     ) -> Result<()> {
-        let (columns, rows) = (down.lines::<T>(), along.lines::<T>());
-        let taps = [down, along].map(|call| call.problem.filter.len as u32);
-        let across = along.problem.length.div_ceil(tile_columns::<T>(taps[1]) as usize);
-
-        // Tiles go across the image first, so a later block lies to the right, or below in a narrow image.
-        let (ahead, height) = (Ahead::NEAR.samples::<T>(kernels.facts), i64::from(HEIGHT));
-        let below = (ahead / rows.length).max(height) * columns.input.along;
-        let lookahead =
-            if height * rows.length > 2 * ahead { ahead / height / 128 * 128 } else { below };
-        let mut output = rows.output;
-        output.along = output.outer;
-        let arguments = SeparableArguments {
-            lines: Lines { output, lookahead, ..columns },
-            filters: [down.tables.reversed(&down.problem)?, along.tables.reversed(&along.problem)?],
-            row_extent: rows.extent,
-            row_origin: rows.origin,
-            row_length: rows.length,
-            tiles_across: across as u32,
+        let (Self(tile), layout) =
+            (*self, Layout::of::<T>(volume, VECTORS).expect("a part has the whole's layout"));
+        let taps = |axis: usize| {
+            tables[axis].reversed(&Problem::dense(
+                volume.axes[layout.numbers[axis]].filter,
+                [1; 3],
+                0,
+                1,
+            ))
         };
-        let blocks = [down.problem.length.div_ceil(HEIGHT as usize), across];
-        along.launch(
-            kernels.direct.separable,
-            shape(&blocks, THREADS, shared_bytes::<H>(taps))?,
-            &arguments,
+        let (filters, line_vectors) = ([taps(0)?, taps(1)?], sizes::<T>(&layout, tile).1);
+        let arguments = |planes| SeparableArguments { filters, line_vectors, planes };
+        layout.launch(
+            (launcher, kernels.direct.separable),
+            (tile, bytes::<T, H>(&layout, tile)),
+            addresses,
+            arguments,
         )
     }
 }
 
 impl fmt::Display for Separable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel {NAME}")
+        write!(f, "kernel {NAME} in {} bands of {} columns", self.0.bands, self.0.width)
     }
 }

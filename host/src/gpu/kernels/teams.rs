@@ -11,6 +11,7 @@ use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::segments::{STORE, Segments, block_cycles};
 use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
+use crate::gpu::costs::Costs;
 use crate::gpu::sizes::{count, of_size, shape};
 use crate::gpu::transform::Transform;
 use crate::problem::{Method, Problem};
@@ -37,7 +38,11 @@ impl Family for Teams {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        cheapest(kernels.samples.teams.iter().flat_map(|&(radices, _)| {
+        let sizes = kernels.samples.teams.iter().map(|&(radices, _)| radices).filter(|&radices| {
+            let converts = kernels.samples.converting.iter().any(|&(other, _)| other == radices);
+            problem.conversion.is_none() || (converts && kernels.should_convert(problem))
+        });
+        cheapest(sizes.flat_map(|radices| {
             let most = THREADS / radices.threads();
             let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
             widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32))
@@ -57,7 +62,7 @@ impl Family for Teams {
             (problem.inner * problem.filter.up).div_ceil(teams as usize),
         );
         let arguments = TeamsArguments {
-            cut: segments.cut(problem, lines),
+            cut: segments.cut(call, lines)?,
             spectra: call.tables.spectra(problem, transform)?,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             inner: problem.inner as u32,
@@ -66,7 +71,10 @@ impl Family for Teams {
             share,
         };
         let shape = shape(&[blocks as usize], teams * radices.threads(), bytes)?;
-        call.launch(of_size(kernels.samples.teams, radices), shape, &arguments)
+        if problem.conversion.is_none() {
+            return call.launch(of_size(kernels.samples.teams, radices), shape, &arguments);
+        }
+        call.launch_converting(of_size(kernels.samples.converting, radices), shape, arguments)
     }
 
     fn method(&self) -> Method {
@@ -85,7 +93,7 @@ impl Teams {
         radices: Radices,
         width: u32,
     ) -> Offer<Self> {
-        let costs = kernels.allow(name(radices), Method::Fft, problem)?;
+        let costs = kernels.allow_converting(name(radices), Method::Fft, &problem.filter)?;
         let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
         // Rows of spectra are found by 32-bit offsets.
         (problem.filter.up as u32).checked_mul(radices.points())?;
@@ -100,18 +108,21 @@ impl Teams {
         let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
         let transforms =
             problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
-        let (up, size) = (problem.filter.up, size_of::<T>());
+        let (up, [input_size, size]) = (problem.filter.up, problem.sizes());
         let loaded =
             transforms * f64::from(T::PER_POINT * radices.points()).min(problem.samples as f64);
         let touched = loaded
-            * costs.touch((width as usize).min(problem.inner), problem.input.along, size)
+            * costs.touch((width as usize).min(problem.inner), problem.input.along, input_size)
             + problem.outputs() as f64
                 * costs.touch(width as usize, up * problem.output.along, size);
         let bytes = problem.outputs() as f64 * size as f64;
         // The fewer blocks share a multiprocessor, the less of their loads and stores is hidden.
         let exposed = 1.0 + 0.5 / f64::from(resident);
         let idle = f64::from(THREADS) / f64::from(resident * threads);
-        let work = transforms * busy * exposed * idle.sqrt() + STORE * bytes + touched;
+        let work = transforms * busy * exposed * idle.sqrt()
+            + STORE * bytes
+            + touched
+            + costs.arithmetic(loaded * Costs::converting(problem));
         // Runs that start anywhere in a sector touch one more: channels-385-17 takes 1.42 with 16
         // lines, and 1.34 with 32.
         let (run, pitch) = (width as usize * size, up * problem.output.along * size);

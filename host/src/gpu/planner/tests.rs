@@ -104,7 +104,11 @@ fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
 fn every_length_of_filter_has_a_transform_on_every_card() {
     for facts in [Facts::T4, Facts::A100, Facts::RTX_4090, Facts::H100] {
         for taps in (9..=26).flat_map(|power| [(1 << power) - 1, 1 << power]) {
-            assert_eq!(recipe(facts, filter(taps), [1, 1 << 30, 1]).method, Method::Fft, "{taps}");
+            assert_eq!(
+                recipe(facts, filter(taps), [1, 1 << 30, 1]).needs.method,
+                Method::Fft,
+                "{taps}"
+            );
         }
     }
 }
@@ -112,8 +116,9 @@ fn every_length_of_filter_has_a_transform_on_every_card() {
 #[test]
 fn scratch_memory_does_not_grow_with_the_signal() {
     for samples in [1 << 20, 1 << 28, 1 << 36] {
-        let scratch =
-            |taps, inner| recipe(Facts::H100, filter(taps), [1, samples, inner]).scratch_bytes;
+        let scratch = |taps, inner| {
+            recipe(Facts::H100, filter(taps), [1, samples, inner]).needs.scratch_bytes
+        };
         assert_eq!(scratch(2049, 1), 0);
         for (taps, inner) in [(131_072, 1), (1 << 20, 1), (2049, 2), (131_072, 100)] {
             assert!(scratch(taps, inner) <= SCRATCH, "{taps} taps on {samples} by {inner}");
@@ -124,7 +129,7 @@ fn scratch_memory_does_not_grow_with_the_signal() {
 #[test]
 fn many_short_filters_do_not_get_huge_spectra() {
     let many = Filter { count: 1 << 22, ..filter(48) };
-    assert!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).table_bytes <= 16 * (48 << 22) * 4);
+    assert!(recipe(Facts::H100, many, [1 << 22, 2000, 1]).needs.table_bytes <= 16 * (48 << 22) * 4);
 }
 
 #[test]
@@ -140,7 +145,7 @@ fn the_extremes_of_every_size_get_a_recipe() {
             ] {
                 let filter = Filter { up, down, edge, method, parts: 2, ..filter(len) };
                 for shape in shapes.into_iter().filter(|_| method != Method::Fft || len >= up) {
-                    let Recipe { microseconds, .. } = recipe(Facts::H100, filter, shape);
+                    let microseconds = recipe(Facts::H100, filter, shape).needs.microseconds;
                     assert!(microseconds > 0.0, "{filter:?} on {shape:?}");
                 }
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::problem::{Problem, Strides};
+use crate::problem::{Dimension, Each, Problem, Strides, Volume};
 
 /// One uploading, one downloading, and two ready to follow them.
 pub(super) const FEWEST_LANES: usize = 4;
@@ -13,42 +13,50 @@ pub(super) const ALIGNMENT: usize = 256;
 /// The input and output of a piece together. A copy of half this hides the cost of the driver
 /// calls, while filling and draining the lanes still takes a small part of a large call.
 const PREFERRED_BYTES: usize = 4 << 20;
-/// A piece that cannot be cut across is refused past this, rather than pin as much host memory.
-const MOST_UNCUT_BYTES: usize = 128 << 20;
+/// Past this, a piece spans fewer lengths of its filters, rather than pin as much host memory.
+const LARGE_BYTES: usize = 128 << 20;
 /// Neighbouring pieces share a filter's length of input, so each should span this many lengths.
 const FILTER_LENGTHS: usize = 4;
 /// Narrower strips waste cache lines on the host and warps on the device.
 const FEWEST_COLUMNS: usize = 64;
 
-/// A problem on host data.
+/// A call on host data.
 pub(crate) struct Transfer<'a> {
-    pub problem: Problem,
-    /// Set when the kernels also filter across the inner axis, to this length. It is then never cut.
-    pub output_inner: Option<usize>,
+    pub volume: Volume,
     pub table_bytes: usize,
-    /// Queues the kernels for one piece, given as a dense problem and its input and output addresses.
-    pub compute: &'a (dyn Fn(&Problem, u64, u64) -> Result<()> + Sync),
+    /// Queues the kernels for one piece, given its input and output addresses.
+    pub compute: &'a (dyn Fn(&Piece, u64, u64) -> Result<()> + Sync),
 }
 
-/// The extent of every piece but the last along each axis.
-#[derive(Clone, Copy)]
+/// The outputs of every piece but the last along each axis.
+#[derive(Clone)]
 pub(super) struct Cut<'a> {
     pub transfer: &'a Transfer<'a>,
-    pub planes: usize,
-    pub outputs: usize,
-    pub columns: usize,
-    /// Even a piece with all the outputs takes only the samples that they read.
-    trimmed: bool,
+    pub shape: Each<usize>,
 }
 
-/// A part of a call, with all the input that it reads.
-pub(super) struct Piece {
-    pub planes: Range<usize>,
-    /// It reaches past the signal's ends where the piece needs the edge rule's samples there.
-    pub samples: Range<i64>,
-    pub columns: Range<usize>,
-    /// The piece as the kernels see it: dense, and starting at its first sample.
-    pub problem: Problem,
+/// A box of a call's outputs, with all the input that it reads. On the device both are without gaps.
+pub(crate) struct Piece {
+    pub outputs: Each<Range<usize>>,
+    /// They reach past the signal's ends where the piece needs the edge rule's samples there.
+    pub samples: Each<Range<i64>>,
+}
+
+impl Piece {
+    /// As the kernels see it.
+    pub fn of_volume(&self, whole: &Volume) -> Volume {
+        let axes = whole.axes.iter().zip(&self.outputs).map(|(axis, outputs)| axis.part(outputs));
+        Volume { axes: axes.collect(), ..*whole }.on_copy_of(&self.samples).dense(1)
+    }
+
+    /// The same where the call was a problem.
+    pub fn of_problem(&self, whole: &Problem) -> Problem {
+        let part = whole.part([0, 1, 2].map(|axis| self.outputs[axis].clone())).problem;
+        Problem {
+            output: Strides::dense(part.length, part.inner),
+            ..part.on_copy_of(&self.samples[1])
+        }
+    }
 }
 
 impl Transfer<'_> {
@@ -65,90 +73,111 @@ impl Transfer<'_> {
     }
 }
 
-impl<'a> Cut<'a> {
-    /// Keeps whole planes if it can, then whole rows.
-    pub fn choose(transfer: &'a Transfer<'a>, budget: usize) -> Result<Self> {
-        let Problem { filter, samples, outer, length, inner, .. } = transfer.problem;
-        let cut_across = transfer.output_inner.is_none();
-        let room =
-            transfer.room(budget).min(if cut_across { usize::MAX } else { MOST_UNCUT_BYTES });
-        let preferred = PREFERRED_BYTES.min(room / FEWEST_LANES);
-        let fewest_columns = |columns: usize| if cut_across { columns.min(inner) } else { inner };
-        let fewest_outputs = (filter.len * FILTER_LENGTHS).div_ceil(filter.down).min(length);
+/// Whether a piece with that many outputs takes the axis as it is, and so perhaps in one copy with others.
+fn is_whole(axis: &Dimension, outputs: usize) -> bool {
+    outputs == axis.length && axis.strides[0] > 0 && 2 * axis.most_copied(outputs) > axis.samples
+}
 
-        let mut cut =
-            Self { transfer, planes: outer, outputs: length, columns: inner, trimmed: false };
-        cut.shrink(|cut| &mut cut.planes, 1, preferred);
-        // A call with few outputs, as by decimation, may read only a part of a long signal. It cannot
-        // be made smaller by taking fewer outputs, so the samples that none reads are left out.
-        cut.trimmed = cut.bytes() > preferred && filter.span(length) < samples;
-        cut.shrink(|cut| &mut cut.outputs, fewest_outputs, preferred);
-        cut.shrink(|cut| &mut cut.columns, fewest_columns(FEWEST_COLUMNS), preferred);
-        cut.shrink(|cut| &mut cut.columns, fewest_columns(1), room);
-        cut.shrink(|cut| &mut cut.outputs, 1, room);
+impl<'a> Cut<'a> {
+    /// Cuts the slowest axes first.
+    pub fn choose(transfer: &'a Transfer<'a>, budget: usize) -> Result<Self> {
+        let (axes, room) = (&transfer.volume.axes, transfer.room(budget));
+        let preferred = PREFERRED_BYTES.min(room / FEWEST_LANES);
+        let mut cut = Self { transfer, shape: transfer.volume.shape() };
+        for (number, Dimension { filter, .. }) in axes.iter().enumerate() {
+            let lengths = if axes[number].is_filtered() {
+                (filter.len * FILTER_LENGTHS).div_ceil(filter.down)
+            } else {
+                1
+            };
+            cut.shrink(
+                number,
+                lengths.max(if number + 1 == axes.len() { FEWEST_COLUMNS } else { 1 }),
+                preferred,
+            );
+        }
+        for number in (0..axes.len()).filter(|&number| !axes[number].is_filtered()) {
+            cut.shrink(number, 1, room);
+        }
+        if transfer.volume.filtered().count() > 1 {
+            cut.shrink_evenly(1.0, LARGE_BYTES);
+        }
+        cut.shrink_evenly(0.0, room);
         if cut.bytes() > room {
             return Err(Error::Budget { needed: transfer.budget_for(cut.bytes()), budget });
         }
-        if cut.outputs < length && cut.outputs > 16 * ALIGNMENT {
-            // Downloads then start on whole cache lines.
-            cut.outputs -= cut.outputs % ALIGNMENT;
+        for (len, axis) in cut.shape.iter_mut().zip(axes).filter(|(_, axis)| axis.is_filtered()) {
+            if *len < axis.length && *len > 16 * ALIGNMENT {
+                // Downloads then start on whole cache lines.
+                *len -= *len % ALIGNMENT;
+            }
         }
         Ok(cut)
     }
 
     /// Lowers one extent until a piece takes at most `bytes`, but not below `least`.
-    fn shrink(&mut self, extent: fn(&mut Self) -> &mut usize, least: usize, bytes: usize) {
+    fn shrink(&mut self, axis: usize, least: usize, bytes: usize) {
         if self.bytes() <= bytes {
             return;
         }
-        let (mut kept, mut too_large) = (least, *extent(self));
+        let (mut kept, mut too_large) = (least.min(self.shape[axis]), self.shape[axis]);
         while kept + 1 < too_large {
             let middle = kept.midpoint(too_large);
-            *extent(self) = middle;
+            self.shape[axis] = middle;
             if self.bytes() <= bytes { kept = middle } else { too_large = middle }
         }
-        *extent(self) = kept;
+        self.shape[axis] = kept;
     }
 
-    fn takes_whole_signal(self) -> bool {
-        self.outputs == self.transfer.problem.length && !self.trimmed
+    /// The same for whichever axis spans the most lengths of its filter, while that is over `fewest`.
+    fn shrink_evenly(&mut self, fewest: f64, bytes: usize) {
+        let volume = &self.transfer.volume;
+        while self.bytes() > bytes {
+            let lengths = |&axis: &usize| {
+                let filter = &volume.axes[axis].filter;
+                ((self.shape[axis] - 1) * filter.down) as f64 / filter.len as f64
+            };
+            let widest = volume.filtered().max_by(|a, b| lengths(a).total_cmp(&lengths(b)));
+            let Some(axis) = widest.filter(|axis| lengths(axis) > fewest) else { return };
+            self.shrink(axis, self.shape[axis] * 3 / 4, bytes);
+        }
     }
 
     /// The device memory that a piece takes.
-    pub fn bytes(self) -> usize {
-        let Transfer { problem: Problem { filter, samples, input, .. }, output_inner, .. } =
-            *self.transfer;
-        let product = |factors: [usize; 3]| {
-            factors.into_iter().fold(filter.sample_bytes(), usize::saturating_mul)
-        };
-        let samples = if self.takes_whole_signal() { samples } else { filter.span(self.outputs) };
-        let input =
-            product([if input.outer == 0 { 1 } else { self.planes }, samples, self.columns]);
-        let output = product([self.planes, self.outputs, output_inner.unwrap_or(self.columns)]);
+    pub fn bytes(&self) -> usize {
+        let volume = &self.transfer.volume;
+        let samples = volume.axes.iter().zip(&self.shape).map(|(axis, &outputs)| {
+            if is_whole(axis, outputs) { axis.samples } else { axis.most_copied(outputs) }
+        });
+        let input = samples.fold(volume.sizes()[0], usize::saturating_mul);
+        let output = self.shape.iter().copied().fold(volume.sizes()[1], usize::saturating_mul);
         input.saturating_add(output).saturating_add(ALIGNMENT)
     }
 
-    pub fn pieces(self) -> usize {
-        let Problem { outer, length, inner, .. } = self.transfer.problem;
-        outer.div_ceil(self.planes) * length.div_ceil(self.outputs) * inner.div_ceil(self.columns)
+    pub fn pieces(&self) -> usize {
+        self.transfer
+            .volume
+            .axes
+            .iter()
+            .zip(&self.shape)
+            .map(|(axis, &len)| axis.length.div_ceil(len))
+            .product()
     }
 
     /// The piece that starts at these indices.
-    pub fn piece(self, plane: usize, output: usize, column: usize) -> Piece {
-        let whole = &self.transfer.problem;
-        let planes = plane..whole.outer.min(plane + self.planes);
-        let columns = column..whole.inner.min(column + self.columns);
-        let outputs = output..whole.length.min(output + self.outputs);
-        let part = whole.part([planes.clone(), outputs, columns.clone()]).problem;
-        let samples =
-            if self.takes_whole_signal() { 0..whole.samples as i64 } else { part.window() };
-        let output = Strides::dense(part.length, self.transfer.output_inner.unwrap_or(part.inner));
-        let problem = Problem { output, ..part.on_copy_of(&samples) };
-        Piece {
-            planes: if whole.input.outer == 0 { 0..1 } else { planes },
-            samples,
-            columns,
-            problem,
-        }
+    pub fn piece(&self, first: &[usize]) -> Piece {
+        let axes = self.transfer.volume.axes.iter().zip(first).zip(&self.shape);
+        let (outputs, samples) = axes
+            .map(|((axis, &first), &len)| {
+                let outputs = first..axis.length.min(first + len);
+                let samples = if is_whole(axis, len) {
+                    0..axis.samples as i64
+                } else {
+                    axis.part(&outputs).copied()
+                };
+                (outputs, samples)
+            })
+            .unzip();
+        Piece { outputs, samples }
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::{LazyLock, Mutex};
 use std::thread;
 
-use ndarray::{ArrayViewMut3, Axis, ShapeBuilder};
+use ndarray::{ArrayViewMutD, Axis, IxDyn, ShapeBuilder};
 
 use super::cut::{ALIGNMENT, Cut, FEWEST_LANES, Piece, Transfer};
 use super::staging;
 use crate::error::Result;
 use crate::lock::lock;
+use crate::problem::Each;
 use crate::runtime::{Allocator, Memory, Pinned, RoundTrip, Staging, Stream, is_pinned};
 
 /// A core copies several times more slowly than the bus, so staging takes more threads: host-1024
@@ -59,7 +60,7 @@ impl Lanes {
                 stream,
                 overlap: count > 1,
             });
-            drive(lanes, cut, input, output)
+            drive(lanes, &cut, input, output)
         })
     }
 
@@ -87,7 +88,7 @@ impl Lanes {
 /// Runs all pieces, with a thread for each lane.
 fn drive<'a>(
     mut lanes: impl Iterator<Item = Lane<'a>>,
-    cut: Cut<'_>,
+    cut: &Cut<'_>,
     input: &[u8],
     output: &mut [u8],
 ) -> Result<()> {
@@ -125,20 +126,19 @@ impl Lane<'_> {
         transfer: &Transfer<'_>,
         piece: &Piece,
         input: &[u8],
-        mut output: ArrayViewMut3<'_, u8>,
+        mut output: ArrayViewMutD<'_, u8>,
     ) -> Result<()> {
-        let samples = piece.planes.len() * piece.problem.samples * piece.columns.len();
-        let input_bytes = samples * piece.problem.filter.sample_bytes();
+        let samples = piece.samples.iter().map(|samples| (samples.end - samples.start) as usize);
+        let input_bytes = samples.product::<usize>() * transfer.volume.sizes()[0];
         let output_offset = input_bytes.next_multiple_of(ALIGNMENT);
         let (staged_input, staged_output) = self.pinned.split_at_mut(output_offset);
         let staged_output = &mut staged_output[..output.len()];
 
         let uploads =
-            &staging::gather(&transfer.problem, piece, input, &mut staged_input[..input_bytes]);
+            &staging::gather(&transfer.volume, piece, input, &mut staged_input[..input_bytes]);
         let (input, to) = (self.address, self.address + output_offset as u64);
         let round_trip = |download: &mut [u8]| {
-            let (compute, overlap) =
-                (&|| (transfer.compute)(&piece.problem, input, to), self.overlap);
+            let (compute, overlap) = (&|| (transfer.compute)(piece, input, to), self.overlap);
             self.stream.round_trip(RoundTrip {
                 uploads,
                 input,
@@ -155,37 +155,32 @@ impl Lane<'_> {
     }
 }
 
-/// Each piece with its own part of the output, as planes of rows of bytes.
+/// Each piece with its own part of the output, whose last axis counts bytes.
 fn pieces<'a>(
-    cut: Cut<'a>,
+    cut: &'a Cut<'a>,
     output: &'a mut [u8],
-) -> impl Iterator<Item = (Piece, ArrayViewMut3<'a, u8>)> + Send {
-    let Transfer { problem, output_inner, .. } = cut.transfer;
-    let size = problem.filter.sample_bytes();
-    let shape = (problem.outer, problem.length, output_inner.unwrap_or(problem.inner) * size);
-    let strides = (problem.output.outer * size, problem.output.along * size, 1);
-    let output = ArrayViewMut3::from_shape(shape.strides(strides), output)
-        .expect("a problem's outputs lie within its slice and do not overlap");
-    let strip_bytes = output_inner.unwrap_or(cut.columns) * size;
-    split(output, Axis(0), cut.planes).flat_map(move |(plane, planes)| {
-        split(planes, Axis(1), cut.outputs).flat_map(move |(output, band)| {
-            split(band, Axis(2), strip_bytes)
-                .map(move |(byte, part)| (cut.piece(plane, output, byte / size), part))
-        })
-    })
-}
+) -> impl Iterator<Item = (Piece, ArrayViewMutD<'a, u8>)> + Send {
+    let volume = &cut.transfer.volume;
+    let (size, last) = (volume.sizes()[1], volume.axes.len() - 1);
+    let (mut shape, mut most) = (volume.shape(), cut.shape.clone());
+    let mut strides: Each<usize> = volume.axes.iter().map(|axis| axis.strides[1] * size).collect();
+    (shape[last], most[last], strides[last]) = (shape[last] * size, most[last] * size, 1);
+    let output = ArrayViewMutD::from_shape(IxDyn(&shape).strides(IxDyn(&strides)), output)
+        .expect("a call's outputs lie within its slice and do not overlap");
 
-/// Consecutive parts of at most `step` along `axis`, each with its first index.
-fn split(
-    whole: ArrayViewMut3<'_, u8>,
-    axis: Axis,
-    step: usize,
-) -> impl Iterator<Item = (usize, ArrayViewMut3<'_, u8>)> + Send {
-    let len = whole.len_of(axis);
-    let mut rest = Some(whole);
-    (0..len).step_by(step).map_while(move |first| {
-        let (part, later) = rest.take()?.split_at(axis, step.min(len - first));
-        rest = Some(later);
-        Some((first, part))
+    // What is left beside the latest piece along each axis, and its first indices.
+    let mut left = Each::new();
+    left.push((output, Each::from_elem(0, shape.len())));
+    std::iter::from_fn(move || {
+        let (mut part, first) = left.pop()?;
+        for (axis, &most) in most.iter().enumerate() {
+            if part.len_of(Axis(axis)) > most {
+                let (later, mut next);
+                ((part, later), next) = (part.split_at(Axis(axis), most), first.clone());
+                next[axis] += cut.shape[axis];
+                left.push((later, next));
+            }
+        }
+        Some((cut.piece(&first), part))
     })
 }

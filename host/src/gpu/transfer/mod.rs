@@ -9,5 +9,5 @@ mod cut;
 mod lanes;
 mod staging;
 
-pub(crate) use cut::Transfer;
+pub(crate) use cut::{Piece, Transfer};
 pub(super) use lanes::Lanes;

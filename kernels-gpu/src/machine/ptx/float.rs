@@ -17,6 +17,10 @@ macro_rules! instructions {
 instructions! {
     fn narrow(value: f32, reg32) -> u16, reg16 = "cvt.rn.f16.f32 {}, {};";
     fn widen(bits: u16, reg16) -> f32, reg32 = "cvt.f32.f16 {}, {};";
+    fn round_to_u8(value: f32, reg32) -> u32, reg32 = "cvt.rni.u8.f32 {}, {};";
+    fn round_to_i8(value: f32, reg32) -> i32, reg32 = "cvt.rni.s8.f32 {}, {};";
+    fn round_to_u16(value: f32, reg32) -> u32, reg32 = "cvt.rni.u16.f32 {}, {};";
+    fn round_to_i16(value: f32, reg32) -> i32, reg32 = "cvt.rni.s16.f32 {}, {};";
     fn min_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "min.f32 {}, {}, {};";
     fn min_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "min.f64 {}, {}, {};";
     fn max_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "max.f32 {}, {}, {};";

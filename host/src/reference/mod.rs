@@ -16,8 +16,13 @@
 //! # Ok::<(), firnace::Error>(())
 //! ```
 
+mod nd;
+mod stored;
+
 use num_complex::Complex;
 
+pub use self::nd::ReferenceNd;
+pub use self::stored::{load, store};
 use crate::error::{Error, Result};
 use crate::problem::{Edge, Mode, Sample};
 use crate::size;
@@ -179,29 +184,37 @@ impl Reference {
         let place = first + (index * self.down) as i64;
         let latest = place / self.up as i64;
         let lags = (place as usize % self.up..self.taps.len()).step_by(self.up);
-        let (mut re, mut im) = (Sum::default(), Sum::default());
+        let mut sum = Complex::<Sum>::default();
         for (back, lag) in lags.enumerate() {
-            let tap = match self.correlate {
-                true => self.taps[self.taps.len() - 1 - lag].conj(),
-                false => self.taps[lag],
-            };
-            let value = self.extended(samples as i64, &sample, latest - back as i64);
-            re.add_product(tap.re, value.re);
-            im.add_product(tap.re, value.im);
-            // A real tap must not turn an infinite real sample into a complex NaN.
-            if tap.im != 0.0 {
-                re.add_product(-tap.im, value.im);
-                im.add_product(tap.im, value.re);
-            }
+            let source = self.source(samples as i64, latest - back as i64);
+            self.add_term(&mut sum, lag, source.map_or(self.constant(), &sample));
         }
-        Complex::new(re.total(), im.total())
+        Complex::new(sum.re.total(), sum.im.total())
     }
 
-    fn extended(&self, n: i64, sample: impl Fn(usize) -> Complex<f64>, at: i64) -> Complex<f64> {
+    fn add_term(&self, Complex { re, im }: &mut Complex<Sum>, lag: usize, value: Complex<f64>) {
+        let tap = match self.correlate {
+            true => self.taps[self.taps.len() - 1 - lag].conj(),
+            false => self.taps[lag],
+        };
+        re.add_product(tap.re, value.re);
+        im.add_product(tap.re, value.im);
+        // A real tap must not turn an infinite real sample into a complex NaN.
+        if tap.im != 0.0 {
+            re.add_product(-tap.im, value.im);
+            im.add_product(tap.im, value.re);
+        }
+    }
+
+    fn constant(&self) -> Complex<f64> {
+        if let Edge::Constant(value) = self.edge { value } else { Complex::ZERO }
+    }
+
+    /// Which of `n` samples the edge rule puts `at` an index. `None` is the constant.
+    fn source(&self, n: i64, at: i64) -> Option<usize> {
         let inside = match self.edge {
             _ if (0..n).contains(&at) => at,
-            Edge::Zero => return Complex::ZERO,
-            Edge::Constant(value) => return value,
+            Edge::Zero | Edge::Constant(_) => return None,
             Edge::Nearest => at.clamp(0, n - 1),
             Edge::Wrap => at.rem_euclid(n),
             Edge::Mirror if n == 1 => 0,
@@ -212,7 +225,7 @@ impl Reference {
                 if forwards { at.rem_euclid(copy) } else { n - 1 - at.rem_euclid(copy) }
             }
         };
-        sample(inside as usize)
+        Some(inside as usize)
     }
 }
 

@@ -1,0 +1,188 @@
+//! What the kernels for planes share: the roles of an array's axes, and the tiles that cover it.
+
+use firnace_kernels::block::plane::{AXES, Planes, THREADS, Tile};
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::thread::index::Divisor;
+use firnace_kernels::{Arguments, Kernel};
+
+use crate::error::Result;
+use crate::gpu::arrays::{self, axis, footprint};
+use crate::gpu::call::Ahead;
+use crate::gpu::costs::Costs;
+use crate::gpu::sizes::{count, shape, vector};
+use crate::problem::{Dimension, Volume};
+use crate::runtime::{Facts, Launcher};
+use crate::size::even_part;
+
+/// What a tile takes at most, so that three blocks share a multiprocessor.
+const TILE_BYTES: u32 = 74 << 10;
+
+/// A row's columns and channels are counted together in 32 bits.
+const MOST_CHANNELS: usize = 1 << 28;
+
+/// The issue slots of a thread for each sample that it loads or stores, and for finding its place.
+const MOVE: f64 = 6.0;
+const SEAT: f64 = 250.0;
+
+/// The last two filtered axes of a volume, and the batch that is interleaved in its rows.
+pub struct Layout<'a> {
+    pub volume: &'a Volume,
+    /// The numbers of those two.
+    pub numbers: [usize; 2],
+    pub rows: &'a Dimension,
+    pub columns: &'a Dimension,
+    pub channels: usize,
+    /// The vectors of rows in a band, and those rows.
+    vectors: usize,
+    pub height: usize,
+}
+
+pub fn fits(facts: Facts, shared_bytes: u32) -> bool {
+    shared_bytes <= TILE_BYTES.min(facts.shared_bytes_per_block)
+}
+
+impl<'a> Layout<'a> {
+    pub fn of<T>(volume: &'a Volume, vectors: usize) -> Option<Self> {
+        let mut filtered = volume.filtered().rev();
+        let (across, down) = (filtered.next()?, filtered.next()?);
+        let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
+        let channels = volume.axes[across + 1..].iter().map(|axis| axis.length).product();
+        let suits = columns.strides == [channels; 2] && channels <= MOST_CHANNELS;
+        suits.then_some(Self {
+            volume,
+            numbers: [down, across],
+            rows,
+            columns,
+            channels,
+            vectors,
+            height: vectors * vector::<T>(),
+        })
+    }
+
+    /// The axes that number the planes, the fastest first.
+    fn others(&self) -> impl Iterator<Item = &Dimension> {
+        let others = (0..self.numbers[1]).rev().filter(|&number| number != self.numbers[0]);
+        others.map(|number| &self.volume.axes[number])
+    }
+
+    fn planes(&self) -> usize {
+        self.others().map(|axis| axis.length).product()
+    }
+
+    /// The outputs in a row.
+    pub fn row_len(&self) -> usize {
+        self.columns.length * self.channels
+    }
+
+    /// The bands that a tile may have, each with the most columns.
+    pub fn shapes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let (most, threads) = (self.rows.length.div_ceil(self.height), THREADS as usize);
+        let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, bands));
+        bands.into_iter().flat_map(move |bands| {
+            [8, 7, 6, 5, 4, 2, 1].map(|eighths| (bands, threads * eighths / 8 / bands))
+        })
+    }
+
+    /// Even shares of a row that are at most `most` long, in whole sectors if that many fit.
+    pub fn share(&self, most: usize) -> usize {
+        match most {
+            _ if self.row_len() <= most => self.row_len(),
+            ..8 => most,
+            _ => even_part(self.row_len(), most / 8 * 8).next_multiple_of(8),
+        }
+    }
+
+    /// The tile with as many planes as `fit`.
+    pub fn tile(
+        &self,
+        bands: usize,
+        [width, kept]: [usize; 2],
+        fit: impl Fn(Tile) -> bool,
+    ) -> Option<Tile> {
+        let most = (THREADS as usize / (bands * width)).min(self.planes());
+        let [bands, vectors, width, kept] =
+            [bands, self.vectors, width, kept].map(|len| len as u32);
+        (1..=most as u32)
+            .rev()
+            .map(|planes| Tile { planes, bands, vectors, width, kept })
+            .find(|&tile| fit(tile))
+    }
+
+    fn tiles(&self, tile: Tile) -> [usize; 3] {
+        let rows = tile.bands as usize * self.height;
+        [
+            self.planes().div_ceil(tile.planes as usize),
+            self.rows.length.div_ceil(rows),
+            self.row_len().div_ceil(tile.kept as usize),
+        ]
+    }
+
+    /// The cycles of a launch that loads each tile `stages` times, with `taps` down it, and whose threads
+    /// each fill `slots` with their sums.
+    pub fn cycles(&self, costs: &Costs, tile: Tile, [stages, taps]: [usize; 2], slots: f64) -> f64 {
+        let blocks: f64 = self.tiles(tile).into_iter().map(|count| count as f64).product();
+        let loads =
+            stages as f64 * (self.height as f64 + (taps - 1) as f64 / f64::from(tile.bands));
+        let slots = slots + MOVE * (loads + self.height as f64) + SEAT * (stages + 1) as f64 / 2.0;
+        // What tiles load again comes from the cache, at about twice the speed of device memory.
+        let cached = blocks
+            * f64::from(tile.planes * tile.bands * tile.width)
+            * loads
+            * self.volume.sizes()[0] as f64;
+        let memory =
+            costs.memory(self.volume.bytes() + 0.15 * cached).max(costs.memory(0.55 * cached));
+        // Small blocks leave a multiprocessor with few warps.
+        let threads = f64::from(threads(tile)).max(64.0);
+        costs.launch(
+            Costs::overlapped(memory, costs.arithmetic(1.25 * blocks * threads * slots)),
+            2000.0 * stages as f64 + slots,
+        )
+    }
+
+    /// Launches `kernel` on the input and the output at `addresses`.
+    pub fn launch<T: Packed, A: Arguments>(
+        &self,
+        (launcher, kernel): (Launcher<'_>, &Kernel<A>),
+        (tile, shared_bytes): (Tile, u32),
+        addresses: [u64; 2],
+        arguments: impl FnOnce(Planes<T>) -> A,
+    ) -> Result<()> {
+        let (tiles, mut others) = (self.tiles(tile), [axis(self.rows); AXES]);
+        others
+            .iter_mut()
+            .zip(self.others())
+            .for_each(|(other, dimension)| *other = axis(dimension));
+        let planes = Planes {
+            conversion: arrays::conversion(self.volume, addresses),
+            rows: axis(self.rows),
+            columns: axis(self.columns),
+            channels: Divisor::new(self.channels as u32),
+            tile,
+            tiles: [tiles[1], tiles[2]].map(|count| Divisor::new(count as u32)),
+            seats: [tile.bands, tile.width].map(Divisor::new),
+            count: count(&[self.planes()])?,
+            lookahead: self.lookahead::<T>(launcher.stream.gpu().facts(), tile),
+            rank: self.others().count() as u32,
+            others,
+        };
+        let writes = [footprint(self.volume, addresses[1])];
+        launcher.launch(
+            kernel,
+            shape(&tiles, threads(tile), shared_bytes)?,
+            &arguments(planes),
+            &writes,
+        )
+    }
+
+    /// Tiles go across a plane first, so a later one lies to the right, or below in a narrow plane.
+    fn lookahead<T>(&self, facts: Facts, tile: Tile) -> i64 {
+        let (ahead, rows) =
+            (Ahead::NEAR.samples::<T>(facts) as usize, tile.bands as usize * self.height);
+        let below = (ahead / self.row_len()).max(rows) * self.rows.strides[0];
+        (if rows * self.row_len() > 2 * ahead { ahead / rows / 128 * 128 } else { below }) as i64
+    }
+}
+
+fn threads(tile: Tile) -> u32 {
+    (tile.planes * tile.bands * tile.width).next_multiple_of(32)
+}

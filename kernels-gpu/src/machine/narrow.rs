@@ -1,0 +1,65 @@
+//! The types that a real number is stored as, and the conversions between the two.
+
+use super::element::Element;
+use super::half::{Bf16, F16};
+use super::number::Real;
+
+/// All but a [`Real`] itself convert to and from `f32` only.
+pub trait Narrow: Element {
+    /// The same value.
+    fn widen<R: Real>(self) -> R;
+    /// The nearest value, or the even one of two. Integers saturate, and take NaN as 0.
+    fn narrow<R: Real>(value: R) -> Self;
+}
+
+impl<F: Real> Narrow for F {
+    #[inline(always)]
+    fn widen<R: Real>(self) -> R {
+        R::from_parts(|_| self.part(0))
+    }
+
+    #[inline(always)]
+    fn narrow<R: Real>(value: R) -> Self {
+        value.widen()
+    }
+}
+
+macro_rules! narrow {
+    ($($type:ty: $widen:expr, $narrow:expr;)*) => {$(
+        impl Narrow for $type {
+            #[inline(always)]
+            fn widen<R: Real>(self) -> R {
+                $widen(self).widen()
+            }
+
+            #[inline(always)]
+            fn narrow<R: Real>(value: R) -> Self {
+                $narrow(value.widen::<f32>()) as _
+            }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "nvptx64")]
+use super::ptx::float::{round_to_i8, round_to_i16, round_to_u8, round_to_u16};
+// A cast from a float saturates as the card's instruction does.
+#[cfg(not(target_arch = "nvptx64"))]
+use self::{
+    rounded as round_to_i8, rounded as round_to_i16, rounded as round_to_u8,
+    rounded as round_to_u16,
+};
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+fn rounded(value: f32) -> f32 {
+    value.round_ties_even()
+}
+
+narrow! {
+    u8: f32::from, round_to_u8;
+    i8: f32::from, round_to_i8;
+    u16: f32::from, round_to_u16;
+    i16: f32::from, round_to_i16;
+    F16: F16::to_f32, F16::from_f32;
+    Bf16: Bf16::to_f32, Bf16::from_f32;
+}
