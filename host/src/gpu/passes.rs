@@ -4,28 +4,11 @@
 use std::ops::Range;
 
 use super::filter::{GpuFilter, Needs};
-use super::kernels::Separable;
-use super::planner::{Recipe, launch_shape};
+use super::planner::{Schedule, Step, launch_shape};
 use crate::error::Result;
 use crate::problem::{Each, Method, Role, Volume};
 use crate::runtime::Launcher;
 use crate::size::even_part;
-
-/// How a volume's passes run, as plain data.
-#[derive(Clone)]
-pub(super) struct Schedule {
-    /// The shape of the largest part that goes through all steps at a time.
-    band: Each<usize>,
-    /// The size of each of the arrays between the steps, of which there are up to two.
-    between: usize,
-    steps: Each<(Range<usize>, Step)>,
-}
-
-#[derive(Clone, Copy)]
-enum Step {
-    One(usize, Recipe),
-    Two([usize; 2], Separable, f64),
-}
 
 /// The filters that a volume's roles number.
 pub(crate) struct Passes<'a> {

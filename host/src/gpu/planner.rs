@@ -4,12 +4,13 @@
 mod tests;
 
 use std::fmt;
+use std::ops::Range;
 
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
 use super::call::{Call, VolumeCall};
-use super::kernels::{AnyWay, Family, Flattened, Kernels, Stencil, cheapest};
+use super::kernels::{AnyWay, Family, Flattened, Kernels, Separable, Stencil, cheapest};
 use crate::error::{Error, Result};
 use crate::problem::{Each, Filter, Method, Problem, Volume};
 use crate::runtime::Facts;
@@ -145,6 +146,23 @@ impl KernelRecipe {
             KernelWay::Fft(flattened) => flattened.launch(kernels, call),
         }
     }
+}
+
+/// The same for a filter along each of several axes.
+#[derive(Clone)]
+pub(super) struct Schedule {
+    /// The shape of the largest part that goes through all steps at a time.
+    pub band: Each<usize>,
+    /// The size of each of the arrays between the steps, of which there are up to two.
+    pub between: usize,
+    pub steps: Each<(Range<usize>, Step)>,
+}
+
+/// Each has the numbers of its filters. A fused one also has its microseconds.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    One(usize, Recipe),
+    Two([usize; 2], Separable, f64),
 }
 
 fn refusal(forced: Option<&'static str>, &Filter { len, up, down, method, .. }: &Filter) -> Error {
