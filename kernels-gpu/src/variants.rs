@@ -198,7 +198,7 @@ macro_rules! sample_kernels {
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
             static $scatter: TransposeArguments<$T> = scatter::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
-            static $pad: PaddedArguments<$T> = pad::<_, _, { padded::each::<$T>() }>, threads = padded::THREADS, resident = if size_of::<$T>() == 4 { 4 } else { 3 };
+            static $pad: PaddedArguments<$T> = pad::<_, _, { padded::each::<$T>() }>, threads = padded::THREADS, resident = match size_of::<$T>() { 4 => 4, 8 => 3, _ => 2 };
             static $crop: PaddedArguments<$T> = crop::<_, _, { padded::each::<$T>() }>, threads = padded::THREADS, resident = 3;
         }
 

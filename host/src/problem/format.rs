@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 mod sealed {
     pub trait Encoded {
         #[doc(hidden)]
-        const STORED_AS: (super::Encoding, usize);
+        const STORED_AS: (firnace_kernels::block::stored::Encoding, usize);
     }
 }
 

@@ -3,7 +3,7 @@
 use ndarray::{ArrayD, ArrayView, Axis, Dimension, indices};
 use num_complex::Complex;
 
-use super::{Reference, Sum, widen};
+use super::line::{Reference, Sum, widen};
 use crate::error::{Error, Result};
 use crate::problem::{Edge, Mode, Sample};
 use crate::size;
@@ -115,11 +115,8 @@ impl ReferenceNd {
         let (mut is_larger, mut is_smaller) = (false, false);
         for ((&axis, &taps), &mode) in self.axes.iter().zip(&self.shape).zip(&self.modes) {
             let samples = *shape.get(axis).ok_or(Error::Axis { axis, rank: shape.len() })?;
-            let along = Reference {
-                mode,
-                correlate: self.flat.correlate,
-                ..Reference::new(&vec![0.0; taps])
-            };
+            let along = Reference::new(&vec![0.0; taps]).mode(mode);
+            let along = if self.flat.correlate { along.correlate() } else { along };
             let first;
             (first, lengths[axis]) = along.span(samples)?;
             firsts.push(first);

@@ -315,17 +315,26 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         points: &[Complex<T::Real>; N],
         spoiled: impl Fn(u32) -> u32,
     ) {
+        let mut masks = [0; 2];
+        each_half!(half of T => masks[half as usize] = self.output_mask(half) & !spoiled(half));
+        // The choice keeps the assembler from mixing stores into a transform whose doubles fill the registers.
+        if const { T::PER_POINT == 2 && size_of::<T>() == 8 } && masks[0].count_ones() == N as u32 {
+            self.store_masked(line, points, [u32::MAX, masks[1]]);
+        } else {
+            self.store_masked(line, points, masks);
+        }
+    }
+
+    /// The assembler turns seven bits of a mask into predicates at once.
+    #[inline(always)]
+    fn store_masked(&self, line: O::Plain, points: &[Complex<T::Real>; N], masks: [u32; 2]) {
         let mut to = line.offset(i64::from(self.position) * self.along);
-        each_half!(half of T => {
-            // The assembler turns seven bits of a mask into predicates at once.
-            let wanted = self.output_mask(half) & !spoiled(half);
-            unroll!(j in 0..N => {
-                if wanted & (1 << j) != 0 {
-                    to.store(0, T::unpack(half, points[j]));
-                }
-                to = to.offset(i64::from(self.stride) * self.along);
-            });
-        });
+        each_half!(half of T => unroll!(j in 0..N => {
+            if masks[half as usize] & (1 << j) != 0 {
+                to.store(0, T::unpack(half, points[j]));
+            }
+            to = to.offset(i64::from(self.stride) * self.along);
+        }));
     }
 
     /// The same to any format, through the thread's `spare` memory.

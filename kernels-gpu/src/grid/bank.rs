@@ -49,7 +49,7 @@ pub fn bank<
     let radices = Transform::<M, T, A, B, C>::RADICES;
     let seat = Seat { points: thread.shared(0), index: thread.index() };
     let transform = Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
-    let masks = overlap_save::masks::<M, T>(thread, radices);
+    let masks = overlap_save::masks::<M, T>(thread, radices, thread.index());
     let bins = thread.shared(overlap_save::shared_bytes::<T>(radices));
 
     let mut next = thread.block() * each;

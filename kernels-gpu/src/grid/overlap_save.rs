@@ -11,7 +11,7 @@ use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::{Line, Signal, Sink, Source, for_strided};
-use crate::machine::opaque;
+use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Plain, Real, Span, Thread, View};
 
 /// Rows cut into transforms.
@@ -174,14 +174,14 @@ pub fn overlap_save<
     let seat = Seat { points: thread.shared(0), index: thread.index() };
     let transform =
         Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(arguments.twiddles));
-    let across = arguments.rows == 0;
-    let locate = |block: u32| {
-        let (major, minor) = unravel(block, if across { cut.transforms } else { arguments.rows });
+    let locate = |zero: u32| {
+        let across = arguments.rows + zero == 0;
+        let (major, minor) = unravel(thread.block() + zero, if across { cut.transforms } else { arguments.rows });
         if across { (major, minor) } else { (minor, major) }
     };
-    let (row, index) = locate(thread.block());
+    let (row, index) = locate(0);
     let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
-    let masks = masks::<M, T>(thread, radices);
+    let masks = masks::<M, T>(thread, radices, thread.index());
 
     let look_ahead = || {
         cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
@@ -204,18 +204,21 @@ pub fn overlap_save<
     segment.store(segment.output.0, &points, spoiled);
     if screened.any {
         cold_path();
-        let (row, index) = locate(opaque(thread.block()));
+        // Worked out again, since the transform leaves no register to keep them in.
+        let zero = unknown_zero();
+        let ((row, index), position) = (locate(zero), thread.index() + zero);
         let segment =
-            cut.segment::<M, A>(thread, (row, index), opaque(thread.index()), radices.threads());
-        screened.mend(thread, &segment, (&cut.taps, [row.into(), 0, 0]), spoiled);
+            cut.segment::<M, A>(thread, (row, index), position, radices.threads());
+        let masks = self::masks::<M, T>(thread, radices, position);
+        screened.mend(thread, &segment, (&cut.taps, [row.into(), 0, 0]), |half| masks.load(half));
     }
 }
 
-/// The thread's words after the points of a block's one transform.
+/// The words of thread `index`, after the points of a block's one transform.
 #[inline(always)]
-pub fn masks<M: Thread, T: Packed>(thread: M, radices: Radices) -> M::Shared<u32> {
+pub fn masks<M: Thread, T: Packed>(thread: M, radices: Radices, index: u32) -> M::Shared<u32> {
     let words = thread.shared::<u32>(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
-    words.offset((thread.index() * T::PER_POINT).into())
+    words.offset((index * T::PER_POINT).into())
 }
 
 /// The thread's own points, as samples, in a transform that lies `bytes` into shared memory; and the

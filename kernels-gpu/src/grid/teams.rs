@@ -17,7 +17,7 @@ use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::Sink;
-use crate::machine::opaque;
+use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
 /// The largest block.
@@ -183,7 +183,8 @@ fn teams_in<
     }
     if screened.any {
         cold_path();
-        let (segment, filter) = segment_of(outer_role(opaque(index)));
-        screened.mend(thread, &segment, (&cut.taps, filter), spoiled);
+        let index = thread.index() + unknown_zero();
+        let (segment, filter) = segment_of(outer_role(index));
+        screened.mend(thread, &segment, (&cut.taps, filter), |half| masks(index).load(half));
     }
 }

@@ -29,3 +29,12 @@ pub(crate) fn opaque(value: u32) -> u32 {
     let value = ptx::moved(value);
     value
 }
+
+/// A 0 that not even the assembler can see through, as it can through [`opaque`]. It takes a few dozen cycles.
+#[inline(always)]
+pub(crate) fn unknown_zero() -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    return ptx::multiprocessor() >> 31;
+    #[cfg(not(target_arch = "nvptx64"))]
+    0
+}

@@ -5,8 +5,8 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
-use super::family::{Family, Kernels, Offer};
-use super::list::Rearranging;
+use super::family::{Family, Kernels, Offer, families};
+use super::rearranging::{self, Rearranging};
 use crate::error::Result;
 use crate::gpu::call::Call;
 use crate::gpu::costs::Costs;
@@ -16,6 +16,11 @@ use crate::size::even_part;
 
 /// What a copy takes, over the time to move its bytes.
 pub const COPY: f64 = 1.1;
+
+families! {
+    /// A recipe for any problem.
+    AnyWay: rearranging::Rearranging, self::Converted
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Converted {
@@ -32,6 +37,9 @@ impl Family for Converted {
         problem: &Problem,
         limit: usize,
     ) -> Offer<Self> {
+        if problem.conversion.is_none() {
+            return None;
+        }
         let whole = [problem.outer, problem.length, problem.inner];
         let (mut piece, room) = (whole, limit / 2);
         let shortest =

@@ -107,3 +107,52 @@ pub fn widths(lines: usize, most: usize) -> impl Iterator<Item = usize> {
     let widest = even_part(lines, most);
     std::iter::once(widest).chain(narrower.filter(move |&width| width != widest))
 }
+
+/// Declares a family that takes the cheapest offer of several others, each if its condition holds.
+macro_rules! families {
+    ($(#[$attribute:meta])* $name:ident: $($file:ident::$family:ident $(if $applies:expr)?),* $(,)?) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug)]
+        pub enum $name {
+            $($family($file::$family)),*
+        }
+
+        impl $crate::gpu::kernels::family::Family for $name {
+            fn offer<T: firnace_kernels::block::segment::Packed, H: firnace_kernels::Plain>(
+                kernels: &$crate::gpu::kernels::family::Kernels<T, H>,
+                problem: &$crate::problem::Problem,
+                scratch_bytes: usize,
+            ) -> Option<(Self, f64)> {
+                $crate::gpu::kernels::family::cheapest([$(
+                    (true $(&& $applies(problem))?)
+                        .then(|| $file::$family::offer(kernels, problem, scratch_bytes))
+                        .flatten()
+                        .map(|(recipe, cycles)| (Self::$family(recipe), cycles))
+                ),*])
+            }
+
+            fn launch<T: firnace_kernels::block::segment::Packed, H: firnace_kernels::Plain>(&self, kernels: &$crate::gpu::kernels::family::Kernels<T, H>, call: &$crate::gpu::call::Call<'_>) -> $crate::error::Result<()> {
+                match self { $(Self::$family(recipe) => recipe.launch(kernels, call)),* }
+            }
+
+            fn method(&self) -> $crate::problem::Method {
+                match self { $(Self::$family(recipe) => recipe.method()),* }
+            }
+
+            fn scratch_bytes(&self) -> usize {
+                match self { $(Self::$family(recipe) => recipe.scratch_bytes()),* }
+            }
+
+            fn table_bytes(&self, problem: &$crate::problem::Problem) -> usize {
+                match self { $(Self::$family(recipe) => recipe.table_bytes(problem)),* }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match self { $(Self::$family(recipe) => recipe.fmt(f)),* }
+            }
+        }
+    };
+}
+pub(super) use families;

@@ -15,6 +15,7 @@ mod multipass;
 mod overlap_save;
 mod planes;
 mod polyphase;
+mod rearranging;
 mod repeats;
 mod segments;
 mod separable;
@@ -25,7 +26,7 @@ mod teams;
 
 pub(super) use family::{Family, Kernels, cheapest};
 pub(super) use flattened::Flattened;
-pub(super) use list::AnyWay;
+pub(super) use converted::AnyWay;
 pub(super) use separable::Separable;
 pub(super) use stencil::Stencil;
 

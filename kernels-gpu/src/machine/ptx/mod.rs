@@ -190,3 +190,12 @@ pub(super) fn moved(value: u32) -> u32 {
     unsafe { asm!("mov.b32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem, nostack)) };
     copy
 }
+
+/// The number of the multiprocessor, which the compilers must take as one that can change.
+#[inline(always)]
+pub(super) fn multiprocessor() -> u32 {
+    let number;
+    // SAFETY: it only reads a special register.
+    unsafe { asm!("mov.u32 {}, %smid;", out(reg32) number, options(nomem, nostack)) };
+    number
+}

@@ -1,28 +1,7 @@
-//! The textbook sum in `f64`, to check any other result against.
-//!
-//! It is slow, carries its rounding errors along, and shares no indexing with the rest of the library.
-//!
-//! ```
-//! use firnace::Mode;
-//! use firnace::reference::Reference;
-//!
-//! let reference = Reference::new(&[1.0_f32, 10.0]).mode(Mode::Full);
-//! let outputs = reference.apply(&[1.0_f32, 2.0, 3.0])?;
-//! assert_eq!(outputs.iter().map(|y| y.re).collect::<Vec<_>>(), [1.0, 12.0, 23.0, 30.0]);
-//!
-//! // One output of a signal that is too long to hold.
-//! let far = reference.output(1 << 30, |i| (i % 7) as f32, 1 << 29)?;
-//! assert_eq!(far.re, 34.0);
-//! # Ok::<(), firnace::Error>(())
-//! ```
-
-mod nd;
-mod stored;
+//! The textbook sum along one axis.
 
 use num_complex::Complex;
 
-pub use self::nd::ReferenceNd;
-pub use self::stored::{load, store};
 use crate::error::{Error, Result};
 use crate::problem::{Edge, Mode, Sample};
 use crate::size;
@@ -43,7 +22,7 @@ pub struct Reference {
     bad_tap: Option<usize>,
     mode: Mode,
     edge: Edge<Complex<f64>>,
-    correlate: bool,
+    pub(super) correlate: bool,
     up: usize,
     down: usize,
 }
@@ -128,7 +107,7 @@ impl Reference {
     }
 
     /// Where the first output lies in the full convolution, and how many outputs there are.
-    fn span(&self, samples: usize) -> Result<(i64, usize)> {
+    pub(super) fn span(&self, samples: usize) -> Result<(i64, usize)> {
         self.check_settings()?;
         let (n, k) = (samples as i128, self.taps.len() as i128);
         let (stuffed, limit) = (samples as u128 * self.up as u128, usize::MAX as u128 / 4);
@@ -148,7 +127,7 @@ impl Reference {
         Ok((first as i64, kept as usize))
     }
 
-    fn check_settings(&self) -> Result<()> {
+    pub(super) fn check_settings(&self) -> Result<()> {
         let (taps, up, down) = (self.taps.len(), self.up, self.down);
         if taps == 0 {
             return Err(Error::NoTaps);
@@ -192,7 +171,7 @@ impl Reference {
         Complex::new(sum.re.total(), sum.im.total())
     }
 
-    fn add_term(&self, Complex { re, im }: &mut Complex<Sum>, lag: usize, value: Complex<f64>) {
+    pub(super) fn add_term(&self, Complex { re, im }: &mut Complex<Sum>, lag: usize, value: Complex<f64>) {
         let tap = match self.correlate {
             true => self.taps[self.taps.len() - 1 - lag].conj(),
             false => self.taps[lag],
@@ -206,12 +185,12 @@ impl Reference {
         }
     }
 
-    fn constant(&self) -> Complex<f64> {
+    pub(super) fn constant(&self) -> Complex<f64> {
         if let Edge::Constant(value) = self.edge { value } else { Complex::ZERO }
     }
 
     /// Which of `n` samples the edge rule puts `at` an index. `None` is the constant.
-    fn source(&self, n: i64, at: i64) -> Option<usize> {
+    pub(super) fn source(&self, n: i64, at: i64) -> Option<usize> {
         let inside = match self.edge {
             _ if (0..n).contains(&at) => at,
             Edge::Zero | Edge::Constant(_) => return None,
@@ -231,7 +210,7 @@ impl Reference {
 
 /// A sum that keeps its rounding errors. A plain one of a million terms errs more than the FFT it would judge.
 #[derive(Default)]
-struct Sum {
+pub(super) struct Sum {
     rounded: f64,
     lost: f64,
 }
@@ -249,7 +228,7 @@ impl Sum {
         self.rounded = sum;
     }
 
-    fn total(&self) -> f64 {
+    pub(super) fn total(&self) -> f64 {
         if self.rounded.is_finite() { self.rounded + self.lost } else { self.rounded }
     }
 }
