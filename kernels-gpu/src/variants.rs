@@ -12,11 +12,12 @@ use crate::grid::direct::{DirectArguments, direct};
 use crate::grid::folded::{self, FoldedArguments, TotalArguments, slide, thin, total};
 use crate::grid::formats::Converting;
 use crate::grid::multipass::{self, PassArguments, merge, split};
-use crate::grid::overlap_save::{OverlapSaveArguments, overlap_save};
+use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
+use crate::grid::separable_planes::{PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
 use crate::grid::stencil::{StencilArguments, stencil};
 use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
@@ -42,6 +43,7 @@ pub struct DirectKernels<T: Number, H: 'static> {
     pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub column: &'static Kernel<ColumnArguments<T, H>>,
     pub separable: &'static Kernel<SeparableArguments<T, H>>,
+    pub planes: Option<&'static Kernel<PlanesArguments<T, H>>>,
     pub stencil: &'static Kernel<StencilArguments<T, H>>,
     pub converting: Option<&'static Kernel<Converting<DecimateArguments<T, H>, T::Real>>>,
     pub any: &'static AnyKernels<H>,
@@ -65,7 +67,8 @@ pub struct AnyKernels<T: 'static> {
 pub struct SampleKernels<T: Number> {
     pub overlap_save: BySize<OverlapSaveArguments<T>>,
     pub teams: BySize<TeamsArguments<T>>,
-    pub converting: BySize<Converting<TeamsArguments<T>, T::Real>>,
+    pub converting_overlap_save: BySize<Converting<OverlapSaveArguments<T>, T::Real>>,
+    pub converting_teams: BySize<Converting<TeamsArguments<T>, T::Real>>,
     pub bank: BySize<BankArguments<T>>,
     /// The radix of `split` and `merge`.
     pub outer_radix: u32,
@@ -111,29 +114,30 @@ any_kernels! {
 }
 
 macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)?;)*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)? $(, $planes:ident)?;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
-            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = plane::THREADS, resident = if $P == 4 { 3 } else { 2 };
+            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
             static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = plane::THREADS, resident = if $P == 4 { 2 } else { 1 };
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
                 threads = decimate::THREADS, resident = 6;)?
+            $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = plane::THREADS, resident = 3;)?
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: DirectKernels<$T, $H> = DirectKernels {
             direct: &$direct, decimate: &$decimate, polyphase: &$polyphase, column: &$column, separable: &$separable,
-            stencil: &$stencil, converting: [$(Some(&$converting),)? None][0], any: &$any,
+            stencil: &$stencil, planes: [$(Some(&$planes),)? None][0], converting: [$(Some(&$converting),)? None][0], any: &$any,
         };
     )*};
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32, SEPARABLE_PLANES_F32;
     F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64 STENCIL_F64;
     C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32 STENCIL_C32;
     C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64 STENCIL_C64;
@@ -182,6 +186,8 @@ macro_rules! sample_kernels {
             $($fused:ident = $a:literal x $b:literal x $c:literal, resident $resident:literal;)*
         } {
             $($teams:ident = $ta:literal x $tb:literal x $tc:literal;)*
+        } converting {
+            $($converting_fused:ident = $fa:literal x $fb:literal x $fc:literal;)*
         } {
             $($converting:ident = $ca:literal x $cb:literal x $cc:literal;)*
         } {
@@ -193,6 +199,8 @@ macro_rules! sample_kernels {
                 threads = $b * $c, resident = $resident;)*
             $(static $teams: TeamsArguments<$T> = teams::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = teams::THREADS;)*
             $(static $converting: Converting<TeamsArguments<$T>, f32> = teams::converting::<_, _, $ca, $cb, $cc, 2>, threads = teams::THREADS;)*
+            $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
+                threads = $fb * $fc, resident = 4;)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 4;
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
@@ -207,7 +215,8 @@ macro_rules! sample_kernels {
         pub static $set: SampleKernels<$T> = SampleKernels {
             overlap_save: &[$((Radices { a: $a, b: $b, c: $c }, &$fused)),*],
             teams: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$teams)),*],
-            converting: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
+            converting_overlap_save: &[$((Radices { a: $fa, b: $fb, c: $fc }, &$converting_fused)),*],
+            converting_teams: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
             bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
             outer_radix: $radix,
             split: &$split,
@@ -231,9 +240,11 @@ sample_kernels! {
         TEAMS_256_F32 = 16 x 1 x 16;
         TEAMS_1024_F32 = 32 x 1 x 32;
         TEAMS_4096_F32 = 32 x 8 x 16;
+    } converting {
+        CONVERTING_FFT_4096_F32 = 32 x 8 x 16;
     } {
-        CONVERTING_1024_F32 = 32 x 1 x 32;
-        CONVERTING_4096_F32 = 32 x 8 x 16;
+        CONVERTING_TEAMS_1024_F32 = 32 x 1 x 32;
+        CONVERTING_TEAMS_4096_F32 = 32 x 8 x 16;
     } {
         BANK_4096_F32 = 32 x 8 x 16;
     }
@@ -246,9 +257,9 @@ sample_kernels! {
         TEAMS_256_C32 = 16 x 1 x 16;
         TEAMS_1024_C32 = 32 x 1 x 32;
         TEAMS_4096_C32 = 32 x 8 x 16;
-    } {
-        CONVERTING_4096_C32 = 32 x 8 x 16;
-    } {
+    } converting {
+        CONVERTING_FFT_4096_C32 = 32 x 8 x 16;
+    } {} {
         BANK_4096_C32 = 32 x 8 x 16;
     }
     FOR_F64: f64, TABLES_F64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 PAD_F64 CROP_F64 {
@@ -258,7 +269,7 @@ sample_kernels! {
     } {
         TEAMS_256_F64 = 16 x 1 x 16;
         TEAMS_2048_F64 = 16 x 8 x 16;
-    } {} {
+    } converting {} {} {
         BANK_2048_F64 = 16 x 8 x 16;
     }
     FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 PAD_C64 CROP_C64 {
@@ -268,7 +279,7 @@ sample_kernels! {
     } {
         TEAMS_256_C64 = 16 x 1 x 16;
         TEAMS_2048_C64 = 16 x 8 x 16;
-    } {} {
+    } converting {} {} {
         BANK_2048_C64 = 16 x 8 x 16;
     }
 }

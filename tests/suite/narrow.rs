@@ -230,13 +230,14 @@ fn the_common_kernels_take_no_scratch_memory() {
         });
     }
     for (kernel, shape, down) in
-        [("decimate", [3000, 1], 1), ("decimate", [9000, 1], 10), ("teams-4096", [20_000, 1], 1)]
+        [("decimate", [3000, 1], 1), ("decimate", [9000, 1], 10), ("fft-4096", [20_000, 1], 1)]
     {
         run::<f32, i16, f32>(kernel, shape, down);
         run::<f32, u8, f16>(kernel, shape, down);
         run::<Complex32, Complex<u8>, Complex<i16>>(kernel, shape, down);
     }
-    run::<f32, i16, i16>("teams-1024", [2500, 16], 1);
+    run::<f32, i16, i16>("teams-1024", [4500, 16], 1);
+    run::<f32, i8, f32>("teams-4096", [17_000, 2], 1);
 }
 
 #[test]

@@ -291,7 +291,7 @@ fn separable_takes_every_shape_around_a_tile<T: Value>() {
     let rows = [1, 8, 63, 64, 65].map(|rows| ([rows, 9], [4, 3]));
     let columns =
         [1, width - 1, width, width + 1, 2 * width + 1].map(|columns| ([5, columns], [3, 5]));
-    let taps = [[1, 1], [17, 17], [2, 18], [41, 26], [7, 24 * vector::<T>() + 1]]
+    let taps = [[1, 1], [17, 17], [2, 18], [41, 26], [7, 32 * vector::<T>() + 1 - run]]
         .map(|taps| ([11, 131], taps));
     for (seed, (shape, taps)) in rows.into_iter().chain(columns).chain(taps).enumerate() {
         let input = image::<T>(shape);

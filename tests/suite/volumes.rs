@@ -310,7 +310,8 @@ fn tiles_take_every_shape<T: Value>() {
                 .unwrap();
             kernel.check(input.view(), &found, &exact, Method::Direct);
 
-            let [fused, apart] = ["separable", "simple"].map(|name| {
+            let fusing = if size_of::<T>() == 4 { "separable-planes" } else { "separable" };
+            let [fused, apart] = [fusing, "simple"].map(|name| {
                 let [down, across] =
                     cases.each_ref().map(|case| case.fir(Method::Direct).tuning(only(name)));
                 PlanNd::<T>::separable(&[(Axis(1), &down), (Axis(2), &across)], device)
@@ -323,10 +324,41 @@ fn tiles_take_every_shape<T: Value>() {
                     &flat(&apart.unwrap()),
                     format_args!("{shape:?}"),
                 ),
-                Err(error) => assert!(shape[3] > 8, "{error}"),
+                Err(error) => {
+                    assert!(shape[3] > if size_of::<T>() == 4 { 8 } else { 1 }, "{error}")
+                }
             }
             flat(&found)
         });
+    }
+}
+
+#[test]
+fn blocks_walk_through_a_volume() {
+    let card = firnace::unstable::simulator_with(firnace::unstable::Facts {
+        multiprocessors: 1,
+        ..firnace::unstable::Facts::H100
+    });
+    for (edge, shape, lens) in [
+        (Edge::Constant(2.0.into()), [2, 19, 30, 70], [3, 3, 3]),
+        (Edge::Wrap, [1, 67, 6, 9], [2, 2, 3]),
+    ] {
+        let (kernel, input) = (
+            Kernel { edge, ..Kernel::new::<f32>(&lens, &[1, 2, 3]) },
+            array_of::<f32>(&shape, false),
+        );
+        let plan = kernel.fir(Method::Direct).plan::<f32>(&kernel.axes, &card).unwrap();
+        let explanation = plan.explain(&shape).unwrap().to_string();
+        assert!(
+            explanation.ends_with("deep") && !explanation.ends_with(" 1 deep"),
+            "{explanation}"
+        );
+        kernel.check(
+            input.view(),
+            &plan.apply(input.view()).unwrap(),
+            &kernel.exact(input.view()).unwrap(),
+            Method::Direct,
+        );
     }
 }
 

@@ -10,6 +10,7 @@ use super::format::Conversion;
 use super::settings::{Edge, Method};
 use super::sum::Problem;
 use super::volume::{Each, Volume, dense_strides};
+use crate::size::even_part;
 
 /// Transforms count positions in 32 bits.
 const LONGEST: usize = 1 << 28;
@@ -32,7 +33,7 @@ pub(crate) struct Strips {
 
 /// The next of few enough round numbers that arrays of many sizes share their spectra.
 fn rounded_up(len: usize) -> usize {
-    len.next_multiple_of((len.next_power_of_two() / 16).max(1))
+    len.next_multiple_of((len.next_power_of_two() / 32).max(1))
 }
 
 impl Flat {
@@ -45,9 +46,11 @@ impl Flat {
             let span = |(number, axis): (usize, &Dimension)| {
                 let (len, round) =
                     (axis.filter.len, if Some(number) == last { alignment } else { 1 });
-                let wanted = (len as f64 * 2f64.powf(f64::from(rung) / 3.0)) as usize;
-                let span =
-                    rounded_up(wanted.min(axis.filter.span(axis.length))).next_multiple_of(round);
+                let step = even_part(
+                    axis.length,
+                    (len as f64 * (2f64.powf(f64::from(rung) / 3.0) - 1.0)) as usize,
+                );
+                let span = rounded_up(step + len - 1).next_multiple_of(round);
                 if axis.is_filtered() && Some(number) != first { span } else { len }
             };
             Self(volume.axes.iter().enumerate().map(span).collect())

@@ -171,7 +171,12 @@ impl Reference {
         Complex::new(sum.re.total(), sum.im.total())
     }
 
-    pub(super) fn add_term(&self, Complex { re, im }: &mut Complex<Sum>, lag: usize, value: Complex<f64>) {
+    pub(super) fn add_term(
+        &self,
+        Complex { re, im }: &mut Complex<Sum>,
+        lag: usize,
+        value: Complex<f64>,
+    ) {
         let tap = match self.correlate {
             true => self.taps[self.taps.len() - 1 - lag].conj(),
             false => self.taps[lag],

@@ -87,7 +87,7 @@ impl Tile {
 pub struct Planes<T: Number> {
     /// The two arrays, without a shift.
     pub conversion: Conversion<T::Real>,
-    /// Down a plane.
+    /// Down a plane. Its strides are under 2^32.
     pub rows: Axis<T>,
     /// Across it. Both strides are `channels`.
     pub columns: Axis<T>,
@@ -99,8 +99,12 @@ pub struct Planes<T: Number> {
     pub tiles: [Divisor; 2],
     /// The bands and the width of a tile.
     pub seats: [Divisor; 2],
-    /// The number of planes.
+    /// The number of walks.
     pub count: u32,
+    /// The planes in a walk, which a block takes one after another along the first of `others`.
+    pub walk: u32,
+    /// The walks along that axis.
+    pub walks: Divisor,
     /// How many elements past its own samples a block asks into the cache, or 0 for none.
     pub lookahead: i64,
     /// How many of `others` there are.
@@ -142,18 +146,24 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
     /// The rows in a band.
     pub const HEIGHT: u32 = (V * P) as u32;
 
-    /// The thread's seat. It is worked out anew for each `zero` that the compilers cannot see to be 0, and
+    /// The thread's seat at a `step` of its walk. It is worked out anew for each `zero` that the compilers cannot see to be 0, and
     /// so takes no registers in between.
     #[inline(always)]
-    pub fn new(thread: M, planes: &'a Planes<T>, zero: u32) -> Self {
+    pub fn new(thread: M, planes: &'a Planes<T>, zero: u32, step: u32) -> Self {
         let Tile { bands, kept, .. } = planes.tile;
         let (rest, column) = planes.seats[1].unravel(thread.index() + zero);
         let (own_plane, band) = planes.seats[0].unravel(rest);
         let (rest, across) = planes.tiles[1].unravel(thread.block() + zero);
         let (group, down) = planes.tiles[0].unravel(rest);
-        let (plane, first_row) =
+        let (mut plane, first_row) =
             (group * planes.tile.planes + own_plane, down * bands * Self::HEIGHT);
-        let has_plane = own_plane < planes.tile.planes && plane < planes.count;
+        let mut has_plane = own_plane < planes.tile.planes && plane < planes.count;
+        if planes.walk > 1 {
+            let ((rest, walk), length) =
+                (planes.walks.unravel(plane), planes.others[0].length.count);
+            has_plane &= walk * planes.walk + step < length;
+            plane = rest * length + walk * planes.walk + step;
+        }
         let rows = if has_plane {
             (planes.rows.length.count - first_row).min(bands * Self::HEIGHT)
         } else {
@@ -289,7 +299,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         macro_rules! batch {
             ($count:expr, $sure:expr) => {{
                 let live = |k: usize| k < $sure || row + (k * P) as u32 + width <= end;
-                let vectors = column.offset((first + i64::from(row)) * pitch).load::<P, $count>(pitch, live);
+                let vectors = column.offset((first + i64::from(row)) * pitch).load::<P, $count>(pitch as u32, live);
                 unroll!(k in 0..$count => if live(k) {
                     own.store_array(row + (k * P) as u32, vectors[k]);
                 });
@@ -339,6 +349,6 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             (plane, index) = axis.length.unravel(plane);
             offset += i64::from(index) * axis.strides[1];
         }
-        output.at(self.thread, offset).store(rows.strides[1], self.rows - first_row, sums);
+        output.at(self.thread, offset).store(rows.strides[1] as u32, self.rows - first_row, sums);
     }
 }

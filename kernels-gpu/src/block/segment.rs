@@ -206,9 +206,19 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         points
     }
 
-    /// The same with all samples passing that way, so that they are converted in one place.
+    /// The same for samples that are converted. Unless all lie inside the row, all pass that way.
     #[inline(always)]
     fn load_converted(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+        let mut points = [Complex::ZERO; N];
+        if const { T::PER_POINT == 2 } {
+            if let Some(halves) = self.signal.inner::<N, 2>(self.index(0), self.stride) {
+                each_half!(half of T => unroll!(j in 0..N => halves[half as usize][j].pack(half, &mut points[j])));
+                return points;
+            }
+        } else if let Some([samples]) = self.signal.inner::<N, 1>(self.index(0), self.stride) {
+            unroll!(j in 0..N => points[j] = samples[j].point());
+            return points;
+        }
         let needed = self.needed();
         for_strided(
             0,
@@ -218,7 +228,7 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             |half| {
                 let count = needed.saturating_sub(half * N as u32).min(N as u32);
                 let keep = |j: u32, sample: T| spare.store(j * spare_stride + half, sample);
-                self.signal.gather::<N, 0>(self.index(half * N as u32), self.stride, count, keep);
+                self.signal.gather::<8, 0>(self.index(half * N as u32), self.stride, count, keep);
                 for_strided(count, N as u32, 1, |j| keep(j, T::ZERO));
             },
         );
@@ -307,9 +317,24 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         );
     }
 
-    /// Writes the thread's outputs to a plain `line`, except those that [`Self::mend`] writes.
+    /// Writes the thread's outputs, except those that [`Self::mend`] writes. To be converted, they pass
+    /// through its `spare` memory.
     #[inline(always)]
-    pub fn store(
+    pub fn store<V: View<T>>(
+        &self,
+        points: &[Complex<T::Real>; N],
+        spare: impl Fn() -> (V, u32),
+        spoiled: impl Fn(u32) -> u32,
+    ) {
+        match self.output.plain() {
+            Some(line) => self.store_plain(line, points, spoiled),
+            None => self.store_converted(points, spare(), spoiled),
+        }
+    }
+
+    /// The same to a plain `line`.
+    #[inline(always)]
+    pub fn store_plain(
         &self,
         line: O::Plain,
         points: &[Complex<T::Real>; N],
@@ -337,9 +362,8 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         }));
     }
 
-    /// The same to any format, through the thread's `spare` memory.
     #[inline(always)]
-    pub fn store_converted(
+    fn store_converted(
         &self,
         points: &[Complex<T::Real>; N],
         (spare, spare_stride): (impl View<T>, u32),

@@ -86,6 +86,16 @@ pub trait Source<T: Plain>: Copy {
     /// The signal as those, if its type says so.
     fn plain(&self) -> Option<&Signal<Self::Plain, T>>;
 
+    /// The values at `first` and every `step` from there, if they can be had in one batch.
+    #[inline(always)]
+    fn inner<const N: usize, const HALVES: usize>(
+        &self,
+        _first: i64,
+        _step: u32,
+    ) -> Option<[[T; N]; HALVES]> {
+        None
+    }
+
     /// The value at any index, inside the signal or not.
     fn extended(&self, index: i64) -> T;
 

@@ -8,7 +8,7 @@ use super::segment::Packed;
 use super::signal::{Extent, Signal, Sink, Source, for_outside};
 use crate::machine::Narrow;
 use crate::thread::phasor::{Shift, phasor};
-use crate::{Bf16, Complex, F16, Number, Plain, Real, Span, Thread, View, unroll};
+use crate::{Bf16, Complex, Element, F16, Number, Plain, Real, Span, Thread, View, unroll};
 
 /// How one real number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,28 @@ impl<R: Real> Stored<R> {
     }
 }
 
+/// How far apart the elements of a batch lie.
+pub trait Distance: Copy {
+    /// The place of element `index`, of `parts` reals each. It is called for each in turn, and may move `from`.
+    fn step<E: Element, V: View<E>>(self, from: &mut V, index: usize, parts: usize) -> V;
+}
+
+/// Two instructions for each address.
+impl Distance for i64 {
+    #[inline(always)]
+    fn step<E: Element, V: View<E>>(self, from: &mut V, _: usize, parts: usize) -> V {
+        core::mem::replace(from, from.offset(self * parts as i64))
+    }
+}
+
+/// One instruction.
+impl Distance for u32 {
+    #[inline(always)]
+    fn step<E: Element, V: View<E>>(self, from: &mut V, index: usize, parts: usize) -> V {
+        from.offset_by_product(self, (index * parts) as u32)
+    }
+}
+
 /// A place in a [`Stored`] array.
 #[derive(Clone, Copy)]
 pub struct Place<'a, M, T: Number> {
@@ -136,7 +158,7 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     pub fn load<const P: usize, const N: usize>(
         &self,
-        distance: i64,
+        distance: impl Distance,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
         let mut samples = by_format!(self.load_as::<P, N>(distance, live), self.array.is_paired);
@@ -156,15 +178,14 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     fn load_as<E: Narrow, const PARTS: usize, const P: usize, const N: usize>(
         &self,
-        distance: i64,
+        distance: impl Distance,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
         let (mut from, mut raw) =
             (self.view::<E, PARTS>(), const { [[[E::MACHINE_ZERO; PARTS]; P]; N] });
         unroll!(group in 0..N => if live(group) {
             unroll!(k in 0..P => {
-                raw[group][k] = from.load_array(0);
-                from = from.offset(distance * PARTS as i64);
+                raw[group][k] = distance.step(&mut from, group * P + k, PARTS).load_array(0);
             });
         });
         let mut samples = const { [[T::ZERO; P]; N] };
@@ -178,14 +199,14 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     /// One sample.
     #[inline(always)]
     pub fn load_one(&self) -> T {
-        self.load::<1, 1>(0, |_| true)[0][0]
+        self.load::<1, 1>(0_u32, |_| true)[0][0]
     }
 
     /// Stores the first `count` of `samples`, `distance` apart.
     #[inline(always)]
     pub fn store<const P: usize, const N: usize>(
         &self,
-        distance: i64,
+        distance: impl Distance,
         count: u32,
         mut samples: [[T; P]; N],
     ) {
@@ -203,7 +224,7 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     fn store_as<E: Narrow, const PARTS: usize, const P: usize, const N: usize>(
         &self,
-        distance: i64,
+        distance: impl Distance,
         count: u32,
         samples: [[T; P]; N],
     ) {
@@ -214,10 +235,10 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
             if PARTS == 2 {
                 raw[PARTS - 1] = E::narrow(im);
             }
+            let place = distance.step(&mut to, group * P + k, PARTS);
             if ((group * P + k) as u32) < count {
-                to.store_array(0, raw);
+                place.store_array(0, raw);
             }
-            to = to.offset(distance * PARTS as i64);
         }));
     }
 }
@@ -268,6 +289,21 @@ impl<M: Thread, T: Packed> Source<T> for StoredSignal<'_, M, T> {
     #[inline(always)]
     fn plain(&self) -> Option<&Signal<Self::Plain, T>> {
         None
+    }
+
+    #[inline(always)]
+    fn inner<const N: usize, const HALVES: usize>(
+        &self,
+        first: i64,
+        step: u32,
+    ) -> Option<[[T; N]; HALVES]> {
+        let is_inside =
+            first >= 0 && first + i64::from(step) * (N * HALVES) as i64 <= self.extent.samples;
+        let is_turned = const { T::PER_POINT == 1 } && self.shift.turns();
+        (is_inside && !is_turned).then(
+            #[inline(always)]
+            || self.place.offset(first * self.stride).load(i64::from(step) * self.stride, |_| true),
+        )
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ pub fn bank<
                 // All have read their points, so the next transform may write there.
                 thread.sync_block();
                 let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
-                segment(filter).store(segment(filter).output.0, &points, spoiled);
+                segment(filter).store_plain(segment(filter).output.0, &points, spoiled);
                 if screened.any {
                     cold_path();
                     let taps = (&cut.taps, [filter.into(), 0, 0]);

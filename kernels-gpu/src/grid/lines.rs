@@ -79,6 +79,25 @@ impl<T: Plain> Lines<T> {
         self.look_ahead(thread, 0, i64::from(thread.block()) * i64::from(share), share);
     }
 
+    /// The same for the last rows of a tile `width` columns wide, with one cache line a thread.
+    /// `corner` is the tile's `(outer, first output + taps, first column)`.
+    #[inline(always)]
+    pub fn look_below<M: Thread>(&self, thread: M, corner: [i64; 3], width: u32) {
+        let (row, line) = unravel(thread.index(), width / Self::PER_CACHE_LINE);
+        let row = self.origin + corner[1] - 1 + i64::from(row);
+        let column = corner[2] + i64::from(line * Self::PER_CACHE_LINE);
+        self.prefetch(thread, corner[0] * self.input.outer + row * self.input.along + column);
+    }
+
+    /// Prefetches for a later block what element `offset` of the input is to this one.
+    #[inline(always)]
+    pub fn prefetch<M: Thread>(&self, thread: M, offset: i64) {
+        let offset = offset + self.lookahead;
+        if self.lookahead > 0 && (offset as u64) < self.input.span.len() {
+            thread.global(self.input.span).offset(offset).prefetch(0);
+        }
+    }
+
     /// Row `outer` of the input.
     #[inline(always)]
     pub fn row<M: Thread>(&self, thread: M, outer: u32) -> Signal<M::Global<T>, T> {

@@ -16,6 +16,7 @@ pub mod phases;
 pub mod polyphase;
 pub mod polyval;
 pub mod separable;
+pub mod separable_planes;
 pub mod simple;
 pub mod stencil;
 pub mod tables;

@@ -55,7 +55,7 @@ pub const fn shared_bytes<T: Packed>(radix: u32) -> u32 {
 
 /// A thread's column of one transform.
 struct Column<M: Thread, T: Packed, const N: usize> {
-    segment: RowSegment<M::Global<T>, T, N>,
+    segment: RowSegment<M, T, N>,
     points: M::Global<Complex<T::Real>>,
     twiddles: M::Global<Complex<T::Real>>,
     all_marks: M::Global<u32>,
@@ -228,7 +228,7 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
         masks[half] = column.marks().windows(segment.start_of(half as u32), segment.stride, N as u32);
     });
     let spoiled = |half| if half == 0 { masks[0] } else { masks[1] };
-    segment.store(segment.output.0, &points, spoiled);
+    segment.store_plain(segment.output.0, &points, spoiled);
     if marked != 0 {
         let taps = (&arguments.cut.taps, [column.row.into(), 0, 0]);
         Screened { any: true, huge: marked == HUGE }.mend(thread, segment, taps, spoiled);

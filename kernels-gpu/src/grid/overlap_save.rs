@@ -6,11 +6,12 @@
 use core::hint::cold_path;
 use core::marker::PhantomData;
 
+use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, unravel};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::marks::{self, Marks};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::{Line, Signal, Sink, Source, for_strided};
+use crate::block::signal::{Sink, Source, for_strided};
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Plain, Real, Span, Thread, View};
 
@@ -105,8 +106,9 @@ impl Screened {
     }
 }
 
-/// A segment of a row of plain samples.
-pub type RowSegment<G, T, const N: usize> = Segment<Signal<G, T>, Line<G>, T, N>;
+/// A segment of a row in the formats `F`.
+pub type RowSegment<M, T, const N: usize, F = Unconverted> =
+    Segment<<F as Formats<M, T>>::Signal, <F as Formats<M, T>>::Output, T, N>;
 
 impl<T: Packed> Cut<T> {
     /// A thread's points `position + j * stride` of a transform.
@@ -117,12 +119,25 @@ impl<T: Packed> Cut<T> {
         (row, transform): (u32, u32),
         position: u32,
         stride: u32,
-    ) -> RowSegment<M::Global<T>, T, N> {
+    ) -> RowSegment<M, T, N> {
+        self.segment_in(thread, Unconverted, (row, transform), position, stride)
+    }
+
+    #[inline(always)]
+    fn segment_in<M: Thread, F: Formats<M, T>, const N: usize>(
+        &self,
+        thread: M,
+        formats: F,
+        (row, transform): (u32, u32),
+        position: u32,
+        stride: u32,
+    ) -> RowSegment<M, T, N, F> {
+        let (lines, row) = (&self.lines, i64::from(row));
         let first = i64::from(transform) * i64::from(self.step);
         Segment {
-            signal: self.lines.row(thread, row),
+            signal: formats.signal(thread, lines, row * lines.input.outer, 1),
             first_sample: self.lines.origin + first,
-            output: Line(self.lines.output.line(thread, row.into(), first)),
+            output: formats.output(thread, lines, row * lines.output.outer + first),
             along: 1,
             outputs: (self.lines.length - first).min(self.step.into()) as u32,
             taps: self.window,
@@ -169,6 +184,38 @@ pub fn overlap_save<
     thread: M,
     arguments: &OverlapSaveArguments<T>,
 ) {
+    overlap_save_in::<M, T, A, B, C, P>(thread, arguments, Unconverted);
+}
+
+/// The same between arrays of any format.
+#[inline(always)]
+pub fn converting<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    both: &Converting<OverlapSaveArguments<T>, T::Real>,
+) {
+    overlap_save_in::<M, T, A, B, C, P>(thread, &both.arguments, &both.conversion);
+}
+
+#[inline(always)]
+fn overlap_save_in<
+    M: Thread,
+    T: Packed,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const P: usize,
+>(
+    thread: M,
+    arguments: &OverlapSaveArguments<T>,
+    formats: impl Formats<M, T>,
+) {
     let cut = &arguments.cut;
     let radices = Transform::<M, T, A, B, C>::RADICES;
     let seat = Seat { points: thread.shared(0), index: thread.index() };
@@ -176,15 +223,17 @@ pub fn overlap_save<
         Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(arguments.twiddles));
     let locate = |zero: u32| {
         let across = arguments.rows + zero == 0;
-        let (major, minor) = unravel(thread.block() + zero, if across { cut.transforms } else { arguments.rows });
+        let (major, minor) =
+            unravel(thread.block() + zero, if across { cut.transforms } else { arguments.rows });
         if across { (major, minor) } else { (minor, major) }
     };
     let (row, index) = locate(0);
-    let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
+    let segment =
+        cut.segment_in::<M, _, A>(thread, formats, (row, index), thread.index(), radices.threads());
     let masks = masks::<M, T>(thread, radices, thread.index());
 
     let look_ahead = || {
-        cut.lines.look_ahead(thread, row, segment.first_sample, cut.step);
+        formats.look_ahead(thread, &cut.lines, row, segment.first_sample, cut.step);
         // A spectrum that serves a row's one transform comes from device memory too.
         if cut.transforms == 1 && arguments.spectra.per_outer != 0 {
             let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
@@ -199,16 +248,17 @@ pub fn overlap_save<
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
     // Doubles leave no register for the place of the outputs.
     let index = if size_of::<T>() == 16 { opaque(index) } else { index };
-    let segment = cut.segment::<M, A>(thread, (row, index), thread.index(), radices.threads());
+    let segment =
+        cut.segment_in::<M, _, A>(thread, formats, (row, index), thread.index(), radices.threads());
     let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
-    segment.store(segment.output.0, &points, spoiled);
+    segment.store(&points, || spare(thread, &transform, 0), spoiled);
     if screened.any {
         cold_path();
         // Worked out again, since the transform leaves no register to keep them in.
         let zero = unknown_zero();
         let ((row, index), position) = (locate(zero), thread.index() + zero);
         let segment =
-            cut.segment::<M, A>(thread, (row, index), position, radices.threads());
+            cut.segment_in::<M, _, A>(thread, formats, (row, index), position, radices.threads());
         let masks = self::masks::<M, T>(thread, radices, position);
         screened.mend(thread, &segment, (&cut.taps, [row.into(), 0, 0]), |half| masks.load(half));
     }

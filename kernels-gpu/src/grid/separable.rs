@@ -1,135 +1,153 @@
-//! Two short filters over planes, down their columns and then along their rows, in one pass.
+//! Two short filters over an image, down its columns and then along its rows, in one pass.
 //!
-//! The plane between the two filters never leaves shared memory. There each channel of each row is a
-//! *line* of its own. For the second filter neighbouring threads take neighbouring lines, each a run of
-//! outputs within its line.
+//! The image between the two filters never leaves shared memory. For the second filter neighbouring
+//! threads take neighbouring rows, each a run of outputs within its row.
 
-use super::lines::{Filters, staged_bytes, unravel};
-use crate::block::plane::{Planes, Seat, Tile};
-use crate::block::segment::Packed;
+use super::lines::{Filters, Lines, staged_bytes, unravel};
+use crate::block::signal::{Extent, Rule, for_outside};
+use crate::block::strip::{self, ROWS, Strip};
 use crate::machine::opaque;
+use crate::thread::index::Divisor;
 use crate::thread::window::{Tap, accumulate};
-use crate::{Number, Thread, View, unroll};
+use crate::{Plain, Thread, View, unroll};
 
-/// The vectors of rows in a band.
-pub const VECTORS: usize = 7;
+/// The threads in a block.
+pub const THREADS: u32 = 256;
+
+/// The rows of a tile.
+pub const HEIGHT: u32 = THREADS / 32 * ROWS as u32;
+
+/// The most vectors in a thread's run along a row. Four runs and a halo fill a tile's 32.
+const VECTORS: usize = 7;
 
 /// The arguments of [`separable`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct SeparableArguments<T: Number, H> {
+pub struct SeparableArguments<T, H> {
+    /// The images, as columns.
+    pub lines: Lines<T>,
     /// The reversed taps down the columns and along the rows.
     pub filters: [Filters<H>; 2],
-    /// The vectors in a line. A tile is as wide as that many for each channel.
-    pub line_vectors: u32,
-    /// The array. A tile keeps no more of a line than whole runs would fit in it.
-    pub planes: Planes<T>,
+    /// The length and the edge rule of a row.
+    pub row_extent: Extent<T>,
+    /// The oldest column under output column 0.
+    pub row_origin: i64,
+    /// The outputs in a row.
+    pub row_length: i64,
+    /// The blocks down an image and across it. The images are the lines' `outer`.
+    pub tiles: [Divisor; 2],
 }
 
-/// The shared memory of the tile, or of the lines that replace it. Those are an odd number of vectors
-/// apart, so that neighbours start in different banks.
-const fn tile_bytes<T>(tile: Tile, taps: u32, channels: u32, line_vectors: u32) -> u32 {
-    let rows = tile.planes * tile.bands * VECTORS as u32 * (16 / size_of::<T>() as u32);
-    let (columns, lines) = (tile.bytes::<T>(taps), rows * channels * (line_vectors | 1) * 16);
-    if columns > lines { columns } else { lines }
+/// The output columns of a block: four runs of whole vectors, with their halo inside the tile. It may be 0.
+pub const fn tile_columns<T>(row_taps: u32) -> u32 {
+    let vector = 16 / size_of::<T>() as u32;
+    let vectors = (32 * vector + 1).saturating_sub(row_taps) / (4 * vector);
+    4 * vector * if vectors < VECTORS as u32 { vectors } else { VECTORS as u32 }
 }
 
-/// The shared memory of a block: the taps come after that.
-pub const fn shared_bytes<T, H>(
-    tile: Tile,
-    taps: [u32; 2],
-    channels: u32,
-    line_vectors: u32,
-) -> u32 {
-    tile_bytes::<T>(tile, taps[0], channels, line_vectors)
-        + staged_bytes::<H>(taps[0])
-        + staged_bytes::<H>(taps[1])
+/// Between the filters each row grows by a vector, and the last by a run.
+const fn tile_bytes(column_taps: u32) -> u32 {
+    strip::shared_bytes(HEIGHT + column_taps - 1) + (HEIGHT + VECTORS as u32) * 16
 }
 
-/// Filters planes. `P` is the number of samples in 16 bytes.
+/// The shared memory of a block: the tile, then the taps.
+pub const fn shared_bytes<H>(taps: [u32; 2]) -> u32 {
+    tile_bytes(taps[0]) + staged_bytes::<H>(taps[0]) + staged_bytes::<H>(taps[1])
+}
+
+/// Filters an image. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn separable<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &SeparableArguments<T, H>,
 ) {
-    let &SeparableArguments { filters: [ref vertical, ref horizontal], line_vectors, ref planes } =
-        arguments;
-    let (tile, channels, height) =
-        (planes.tile, planes.channels.count, Seat::<M, T, P, VECTORS>::HEIGHT);
-    let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
+    let SeparableArguments { lines, filters: [vertical, horizontal], row_extent, .. } = arguments;
+    let (tile, taps_start) = (thread.shared::<T>(0), tile_bytes(vertical.taps));
     let vertical_taps = thread.shared::<H>(taps_start);
     let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
+    let strip = Strip::<M, T, P>::new(thread, tile);
 
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, 0);
-    let top = seat.top(vertical.taps);
-    let is_needed = seat.rows > 0 && seat.column < seat.columns + (horizontal.taps - 1) * channels;
-    let column = seat.source_column(0).filter(|_| is_needed);
-    if let (Some(plane), Some(column)) = (seat.slice(0).input, column) {
-        seat.look_ahead(plane, vertical.taps - 1);
-        seat.load::<{ VECTORS + 3 }>(top, Some(plane + column), [0, vertical.taps]);
-    }
+    let locate = |block: u32| {
+        let (rest, across) = arguments.tiles[1].unravel(block);
+        let (outer, down) = arguments.tiles[0].unravel(rest);
+        (i64::from(outer), down, across)
+    };
+    let (outer, down, across) = locate(thread.block());
+    let width = tile_columns::<T>(horizontal.taps);
+    let first_row = i64::from(down) * i64::from(HEIGHT);
+    let first_column = i64::from(across) * i64::from(width);
+    let rows = (lines.length - first_row).min(HEIGHT.into()) as u32;
+    let columns = (arguments.row_length - first_column).min(width.into()) as u32;
+    let lane = thread.index() % 32;
+
+    let left = arguments.row_origin + first_column;
+    let full_width = Strip::<M, T, P>::WIDTH;
+    lines.look_below(thread, [outer, first_row + i64::from(vertical.taps), left], full_width);
+    let whole = left >= 0 && left + i64::from(full_width) <= row_extent.samples;
+    let source = |column: u32| {
+        let column = left + i64::from(column);
+        if whole { column } else { row_extent.source(column).unwrap_or(0) }
+    };
+    let image = lines.column(thread, outer, 0);
+    strip.load(
+        &image,
+        (source, whole),
+        lines.origin + first_row,
+        rows.next_multiple_of(ROWS as u32) + vertical.taps - 1,
+    );
     vertical.stage(thread, 0, 0, vertical.taps, vertical_taps);
     horizontal.stage(thread, 0, 0, horizontal.taps, horizontal_taps);
     thread.sync_block();
 
-    // Beside the plane a constant edge is the constant itself, not a filtered column of it.
-    let mut sums =
-        [[if column.is_none() { planes.columns.extent.fill } else { T::ZERO }; P]; VECTORS];
-    if seat.has_rows() && column.is_some() {
-        let own = top.offset((seat.band * height).into());
-        accumulate::<T, H, P, VECTORS, false>(
-            &mut sums,
-            vertical.taps,
-            |i| own.load_array(i),
-            |j| vertical_taps.load_array(j),
-        );
+    let mut between = const { [[T::ZERO; P]; ROWS] };
+    if strip.first_row() < rows {
+        between = strip.filter(vertical_taps, vertical.taps);
     }
     thread.sync_block();
 
-    let pitch = (line_vectors | 1) * P as u32;
-    let among_lines = |seat: &Seat<M, T, P, VECTORS>| {
-        let (index, channel) = planes.channels.unravel(seat.column);
-        let line = (seat.own_plane * tile.bands + seat.band) * height * channels + channel;
-        thread.shared::<T>(0).offset((line * pitch + index).into())
-    };
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0));
-    if seat.own_plane < tile.planes {
-        let mut place = among_lines(&seat);
-        unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
-            place.store(0, sums[vector][k]);
-            place = place.offset((channels * pitch).into());
-        }));
+    // An odd number of vectors, so that neighbouring rows start in different banks.
+    let pitch = 33 * P as u32;
+    let band = tile.offset((strip.first_row() * pitch + lane).into());
+    let place = |row: usize, column: usize| row as u32 * pitch + 32 * column as u32;
+    unroll!(row in 0..ROWS => unroll!(column in 0..P => {
+        band.store(place(row, column), between[row][column]);
+    }));
+    // Beside the image a constant edge is the constant itself, not a filtered column of it.
+    if !whole && row_extent.rule == Rule::Constant {
+        let inside = row_extent.inside(left + i64::from(lane), 32, P as u32);
+        for_outside(&inside, P as u32, 0, 1, |column| {
+            unroll!(row in 0..ROWS => band.store(place(row, column as usize), row_extent.fill));
+        });
+    }
+    let (run, row) = unravel(thread.index(), HEIGHT);
+    if thread.index() < HEIGHT + VECTORS as u32 {
+        // Windows load whole vectors, and run on into the next row for sums that are not kept.
+        let vector = thread.index().min(HEIGHT - 1) * 32 + thread.index() + 32;
+        tile.store_array(vector * P as u32, const { [T::ZERO; P] });
     }
     thread.sync_block();
 
-    let (run, line) = unravel(thread.index(), tile.planes * tile.bands * height * channels);
-    let own = thread.shared::<T>(0).offset((line * pitch + run * height).into());
-    let has_run = run * height * channels < seat.columns;
+    let start = run * (width / 4);
+    let own = tile.offset((row * pitch + start).into());
     let mut sums = const { [[T::ZERO; P]; VECTORS] };
-    if has_run {
-        // Past the line's end a window reads its last vector again, for sums that are not kept.
-        let last = (line_vectors - 1) * P as u32 - run * height;
+    if start < columns {
         accumulate::<T, H, P, VECTORS, false>(
             &mut sums,
             horizontal.taps,
-            |i| own.load_array(i.min(last.max(height - P as u32))),
+            |i| own.load_array(i),
             |j| horizontal_taps.load_array(j),
         );
     }
     thread.sync_block();
-    if has_run {
-        unroll!(vector in 0..VECTORS => own.store_array((vector * P) as u32, sums[vector]));
-    }
+    unroll!(vector in 0..VECTORS => if ((vector * P) as u32) < width / 4 {
+        own.store_array((vector * P) as u32, sums[vector]);
+    });
     thread.sync_block();
 
+    let along = lines.output.along;
     // Worked out again, since the sums leave no register to keep it in.
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0));
-    if seat.has_rows() && seat.column < seat.columns {
-        let mut place = among_lines(&seat);
-        unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
-            sums[vector][k] = place.load(0);
-            place = place.offset((channels * pitch).into());
-        }));
-        seat.store(sums);
-    }
+    let (outer, down, _) = locate(opaque(thread.block()));
+    let first_row = i64::from(down) * i64::from(HEIGHT);
+    let corner = lines.output.line(thread, outer, first_row * along + first_column);
+    strip.store((corner, along), rows, 0..columns, |row, column| band.load(place(row, column)));
 }

@@ -27,12 +27,15 @@ pub struct StencilArguments<T: Number, H> {
     pub slices: u32,
     /// The rows and the columns of taps in a stage.
     pub stage: [u32; 2],
+    /// The stages that shared memory holds. It is 1, or `slices` if each is one stage and blocks walk along
+    /// the axis that they differ in: each step then loads one plane.
+    pub slots: u32,
     /// The array.
     pub planes: Planes<T>,
 }
 
-/// The shared memory of a block: the tile, then a stage's taps.
-pub const fn shared_bytes<T, H>(tile: Tile, stage: [u32; 2]) -> u32 {
+/// The shared memory of a slot: the tile, then a stage's taps.
+pub const fn slot_bytes<T, H>(tile: Tile, stage: [u32; 2]) -> u32 {
     tile.bytes::<T>(stage[0]) + stage[1] * staged_bytes::<H>(stage[0])
 }
 
@@ -42,41 +45,61 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &StencilArguments<T, H>,
 ) {
-    let &StencilArguments { taps, slices, stage, ref planes } = arguments;
+    let &StencilArguments { taps, slices, stage, slots, ref planes } = arguments;
     let (Planes { rows, columns, tile, .. }, channels) = (planes, planes.channels.count);
-    let staged = thread.shared::<H>(tile.bytes::<T>(stage[0]));
-    let tap_pitch = staged_bytes::<H>(stage[0]) / size_of::<H>() as u32;
+    let (tap_pitch, tile_bytes) =
+        (staged_bytes::<H>(stage[0]) / size_of::<H>() as u32, tile.bytes::<T>(stage[0]));
+    let slot_bytes = slot_bytes::<T, H>(*tile, stage);
 
-    let mut sums = const { [[T::ZERO; P]; VECTORS] };
-    let (mut index, mut row, mut column) = (0, 0, 0);
+    let (mut sums, mut own) = (const { [[T::ZERO; P]; VECTORS] }, None);
+    // Slice `index` of the taps stays in the slot of that number, and the planes go round.
+    let (mut step, mut first_slot, mut index, mut row, mut column) = (0, 0, 0, 0, 0);
     loop {
         let (height, width) =
             ((rows.taps - row).min(stage[0]), (columns.taps - column).min(stage[1]));
-        let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31);
-        let (top, slice) = (seat.top(stage[0]), seat.slice(index));
-        if seat.rows > 0 && seat.column < seat.columns + (width - 1) * channels {
-            if let (Some(plane), true) = (slice.input, index + 1 == slices && row + column == 0) {
-                seat.look_ahead(plane, height - 1);
+        let tap_slot = index.min(slots - 1);
+        let slot = first_slot + tap_slot - if first_slot + tap_slot >= slots { slots } else { 0 };
+        let (staged, to_slot) = (
+            thread.shared::<H>(tap_slot * slot_bytes + tile_bytes),
+            i64::from(slot * slot_bytes / size_of::<T>() as u32),
+        );
+        if step == 0 || index + 1 == slices {
+            let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step);
+            let (top, slice) = (seat.top(stage[0]), seat.slice(index));
+            if seat.rows > 0 && seat.column < seat.columns + (width - 1) * channels {
+                if let (Some(plane), true) = (slice.input, index + 1 == slices && row + column == 0)
+                {
+                    seat.look_ahead(plane, height - 1);
+                }
+                let source = slice
+                    .input
+                    .zip(seat.source_column(column))
+                    .map(|(plane, column)| plane + column);
+                seat.load::<{ VECTORS + 2 }>(top.offset(to_slot), source, [row, height]);
             }
-            let source =
-                slice.input.zip(seat.source_column(column)).map(|(plane, column)| plane + column);
-            seat.load::<{ VECTORS + 1 }>(top, source, [row, height]);
-        }
-        for_strided(thread.index(), width * tap_pitch, thread.block_size(), |place| {
-            let (across, down) = unravel(place, tap_pitch);
-            let at = slice.taps
-                + (row + down) * rows.tap_stride
-                + (column + across) * columns.tap_stride;
-            staged.store(
-                place,
-                if down < height { thread.global(taps).load(at) } else { H::MACHINE_ZERO },
+            for_strided(
+                thread.index(),
+                if step == 0 { width * tap_pitch } else { 0 },
+                thread.block_size(),
+                |place| {
+                    let (across, down) = unravel(place, tap_pitch);
+                    let at = slice.taps
+                        + (row + down) * rows.tap_stride
+                        + (column + across) * columns.tap_stride;
+                    staged.store(
+                        place,
+                        if down < height { thread.global(taps).load(at) } else { H::MACHINE_ZERO },
+                    );
+                },
             );
-        });
-        thread.sync_block();
+            let band = top.offset((seat.band * Seat::<M, T, P, VECTORS>::HEIGHT).into());
+            own = (seat.has_rows() && seat.column < seat.columns).then_some(band);
+            thread.sync_block();
+        }
 
-        if seat.has_rows() && seat.column < seat.columns {
-            let own = top.offset((seat.band * Seat::<M, T, P, VECTORS>::HEIGHT).into());
-            let apart = channels * tile.column_vectors::<T>(stage[0]) * P as u32;
+        if let Some(own) = own {
+            let (own, apart) =
+                (own.offset(to_slot), channels * tile.column_vectors::<T>(stage[0]) * P as u32);
             macro_rules! with_height {
                 ($height:expr) => {
                     for_strided(
@@ -116,9 +139,16 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
             (index, row) = (index + 1, 0);
         }
         if index == slices {
-            break;
+            Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step).store(sums);
+            (step, index, sums) = (step + 1, 0, const { [[T::ZERO; P]; VECTORS] });
+            if step == planes.walk {
+                break;
+            }
+            first_slot = if first_slot + 1 == slots { 0 } else { first_slot + 1 };
         }
-        thread.sync_block();
+        // In a walk, the barrier of the last load lies between a slot's readers and its next load.
+        if slots == 1 {
+            thread.sync_block();
+        }
     }
-    Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31).store(sums);
 }

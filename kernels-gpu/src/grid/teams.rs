@@ -16,7 +16,6 @@ use super::overlap_save::{Cut, begin_segment, spare};
 use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::Sink;
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
@@ -175,12 +174,7 @@ fn teams_in<
     let (role, spoiled) =
         (outer_role(index), |half| if screened.any { masks(index).load(half) } else { 0 });
     let segment = Segment { position: role.1, ..segment };
-    if let Some(line) = segment.output.plain() {
-        segment.store(line, &points, spoiled);
-    } else {
-        let spare = spare(thread, &transform, role.0 * bytes);
-        segment.store_converted(&points, spare, spoiled);
-    }
+    segment.store(&points, || spare(thread, &transform, role.0 * bytes), spoiled);
     if screened.any {
         cold_path();
         let index = thread.index() + unknown_zero();

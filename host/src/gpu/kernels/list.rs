@@ -1,7 +1,10 @@
 //! The list of families that filter arrays where they lie.
 
-use super::family::{Family, families};
-use super::{banded, bank, column, decimate, direct, folded, multipass, overlap_save, polyphase, simple, teams};
+use super::family::families;
+use super::{
+    banded, bank, column, decimate, direct, folded, multipass, overlap_save, polyphase, simple,
+    teams,
+};
 
 families! {
     /// A recipe that reads and writes the call's own arrays.
@@ -18,4 +21,3 @@ families! {
     bank::Bank,
     multipass::Multipass,
 }
-

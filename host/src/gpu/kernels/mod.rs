@@ -19,14 +19,15 @@ mod rearranging;
 mod repeats;
 mod segments;
 mod separable;
+mod separable_planes;
 mod simple;
 mod staged;
 mod stencil;
 mod teams;
 
+pub(super) use converted::AnyWay;
 pub(super) use family::{Family, Kernels, cheapest};
 pub(super) use flattened::Flattened;
-pub(super) use converted::AnyWay;
 pub(super) use separable::Separable;
 pub(super) use stencil::Stencil;
 
@@ -45,7 +46,7 @@ pub(crate) fn names() -> Vec<&'static str> {
         &teams::NAMES,
         &bank::NAMES,
         &multipass::NAMES,
-        &[separable::NAME, stencil::NAME],
+        &[separable::NAME, separable_planes::NAME, stencil::NAME],
     ];
     families.concat()
 }

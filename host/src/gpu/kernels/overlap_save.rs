@@ -13,6 +13,7 @@ use super::family::{Family, Kernels, Offer, cheapest};
 use super::segments::{STORE, Segments, block_cycles};
 use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
+use crate::gpu::costs::Costs;
 use crate::gpu::sizes::{of_size, shape};
 use crate::gpu::transform::Transform;
 use crate::problem::{Method, Problem};
@@ -36,12 +37,22 @@ impl Family for OverlapSave {
             return None;
         }
         cheapest(kernels.samples.overlap_save.iter().map(|&(radices, _)| {
-            let costs = kernels.allow(name(radices), Method::Fft, problem)?;
+            let converts =
+                kernels.samples.converting_overlap_save.iter().any(|&(other, _)| other == radices);
+            let costs = match converts && kernels.should_convert(problem) {
+                true => kernels.allow_converting(name(radices), Method::Fft, &problem.filter)?,
+                false => kernels.allow(name(radices), Method::Fft, problem)?,
+            };
             let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
             let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
             let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
             let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
-            let busy = (blocks * busy + STORE * bytes).max(costs.memory(2.0 * floors * bytes));
+            let busy = busy
+                + costs.arithmetic(
+                    f64::from(T::PER_POINT * radices.points()) * Costs::converting(problem),
+                );
+            let moved = problem.outputs() as f64 * problem.sizes().iter().sum::<usize>() as f64;
+            let busy = (blocks * busy + STORE * bytes).max(costs.memory(floors * moved));
             let cycles = segments.with_tables(&costs, problem, false, costs.launch(busy, alone));
             kernels.fit(shared_bytes::<T>(radices)).then_some((Self(segments), cycles))
         }))
@@ -76,7 +87,10 @@ pub fn launch_blocks<T: Packed>(
     let blocks = [call.problem.outer, cut.transforms as usize];
     let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
     let arguments = OverlapSaveArguments { cut, spectra, part_mask, rows, twiddles };
-    call.launch(of_size(kernels.overlap_save, radices), shape, &arguments)
+    if call.problem.conversion.is_none() {
+        return call.launch(of_size(kernels.overlap_save, radices), shape, &arguments);
+    }
+    call.launch_converting(of_size(kernels.converting_overlap_save, radices), shape, arguments)
 }
 
 impl fmt::Display for OverlapSave {

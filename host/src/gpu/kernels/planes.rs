@@ -21,10 +21,11 @@ const TILE_BYTES: u32 = 74 << 10;
 const MOST_CHANNELS: usize = 1 << 28;
 
 /// The issue slots of a thread for each sample that it loads or stores, and for finding its place.
-const MOVE: f64 = 6.0;
-const SEAT: f64 = 250.0;
+const MOVE: f64 = 3.5;
+const SEAT: f64 = 400.0;
 
 /// The last two filtered axes of a volume, and the batch that is interleaved in its rows.
+#[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub volume: &'a Volume,
     /// The numbers of those two.
@@ -35,6 +36,8 @@ pub struct Layout<'a> {
     /// The vectors of rows in a band, and those rows.
     vectors: usize,
     pub height: usize,
+    /// The planes that a block takes one after another.
+    pub walk: usize,
 }
 
 pub fn fits(facts: Facts, shared_bytes: u32) -> bool {
@@ -47,7 +50,9 @@ impl<'a> Layout<'a> {
         let (across, down) = (filtered.next()?, filtered.next()?);
         let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
         let channels = volume.axes[across + 1..].iter().map(|axis| axis.length).product();
-        let suits = columns.strides == [channels; 2] && channels <= MOST_CHANNELS;
+        let suits = columns.strides == [channels; 2]
+            && channels <= MOST_CHANNELS
+            && rows.strides.iter().all(|&stride| u32::try_from(stride).is_ok());
         suits.then_some(Self {
             volume,
             numbers: [down, across],
@@ -56,17 +61,27 @@ impl<'a> Layout<'a> {
             channels,
             vectors,
             height: vectors * vector::<T>(),
+            walk: 1,
         })
     }
 
+    pub fn walking(self, walk: usize) -> Self {
+        Self { walk, ..self }
+    }
+
     /// The axes that number the planes, the fastest first.
-    fn others(&self) -> impl Iterator<Item = &Dimension> {
+    pub fn others(&self) -> impl Iterator<Item = &Dimension> {
         let others = (0..self.numbers[1]).rev().filter(|&number| number != self.numbers[0]);
         others.map(|number| &self.volume.axes[number])
     }
 
+    /// The walks along the first of those.
+    fn walks(&self) -> usize {
+        self.others().next().map_or(1, |axis| axis.length.div_ceil(self.walk))
+    }
+
     fn planes(&self) -> usize {
-        self.others().map(|axis| axis.length).product()
+        self.walks() * self.others().skip(1).map(|axis| axis.length).product::<usize>()
     }
 
     /// The outputs in a row.
@@ -117,26 +132,34 @@ impl<'a> Layout<'a> {
         ]
     }
 
-    /// The cycles of a launch that loads each tile `stages` times, with `taps` down it, and whose threads
-    /// each fill `slots` with their sums.
-    pub fn cycles(&self, costs: &Costs, tile: Tile, [stages, taps]: [usize; 2], slots: f64) -> f64 {
+    /// The cycles of a launch that loads `stages` tiles for each plane of outputs, with `taps` down them, and
+    /// whose threads each fill `slots` with their sums. Its registers leave room for `warps`.
+    pub fn cycles(
+        &self,
+        costs: &Costs,
+        tile: Tile,
+        (stages, taps): (f64, usize),
+        slots: f64,
+        warps: u32,
+    ) -> f64 {
         let blocks: f64 = self.tiles(tile).into_iter().map(|count| count as f64).product();
-        let loads =
-            stages as f64 * (self.height as f64 + (taps - 1) as f64 / f64::from(tile.bands));
-        let slots = slots + MOVE * (loads + self.height as f64) + SEAT * (stages + 1) as f64 / 2.0;
+        let (steps, threads) = (blocks * self.walk as f64, threads(tile));
+        let loads = stages * (self.height as f64 + (taps - 1) as f64 / f64::from(tile.bands));
+        let slots = slots + MOVE * (loads + self.height as f64) + SEAT * (stages + 0.3);
         // What tiles load again comes from the cache, at about twice the speed of device memory.
-        let cached = blocks
+        let loaded = steps
             * f64::from(tile.planes * tile.bands * tile.width)
             * loads
             * self.volume.sizes()[0] as f64;
         let memory =
-            costs.memory(self.volume.bytes() + 0.15 * cached).max(costs.memory(0.55 * cached));
-        // Small blocks leave a multiprocessor with few warps.
-        let threads = f64::from(threads(tile)).max(64.0);
-        costs.launch(
-            Costs::overlapped(memory, costs.arithmetic(1.25 * blocks * threads * slots)),
-            2000.0 * stages as f64 + slots,
-        )
+            costs.memory(0.9 * self.volume.bytes() + 0.2 * loaded).max(costs.memory(0.55 * loaded));
+        // Blocks should fill the registers, and be several, so that some sum while others wait.
+        let resident = (32 * warps / threads).min(12);
+        let idle = (f64::from(32 * warps) / f64::from(resident * threads)).sqrt()
+            * (1.15 + 0.4 / f64::from(resident));
+        let busy =
+            Costs::overlapped(memory, costs.arithmetic(idle * steps * f64::from(threads) * slots));
+        costs.launch(busy, self.walk as f64 * (2000.0 * stages + slots))
     }
 
     /// Launches `kernel` on the input and the output at `addresses`.
@@ -161,6 +184,8 @@ impl<'a> Layout<'a> {
             tiles: [tiles[1], tiles[2]].map(|count| Divisor::new(count as u32)),
             seats: [tile.bands, tile.width].map(Divisor::new),
             count: count(&[self.planes()])?,
+            walk: self.walk as u32,
+            walks: Divisor::new(self.walks() as u32),
             lookahead: self.lookahead::<T>(launcher.stream.gpu().facts(), tile),
             rank: self.others().count() as u32,
             others,
@@ -175,7 +200,11 @@ impl<'a> Layout<'a> {
     }
 
     /// Tiles go across a plane first, so a later one lies to the right, or below in a narrow plane.
+    /// A walk looks at its own next plane.
     fn lookahead<T>(&self, facts: Facts, tile: Tile) -> i64 {
+        if let Some(axis) = self.others().next().filter(|_| self.walk > 1) {
+            return axis.strides[0] as i64;
+        }
         let (ahead, rows) =
             (Ahead::NEAR.samples::<T>(facts) as usize, tile.bands as usize * self.height);
         let below = (ahead / self.row_len()).max(rows) * self.rows.strides[0];
@@ -183,6 +212,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn threads(tile: Tile) -> u32 {
+pub fn threads(tile: Tile) -> u32 {
     (tile.planes * tile.bands * tile.width).next_multiple_of(32)
 }

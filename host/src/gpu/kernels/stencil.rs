@@ -5,21 +5,30 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::plane::Tile;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, VECTORS, shared_bytes};
+use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, VECTORS, slot_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Layout, fits};
+use super::planes::{Layout, fits, threads};
 use crate::error::Result;
 use crate::gpu::call::VolumeCall;
+use crate::gpu::costs::Costs;
 use crate::problem::{Method, Volume};
 use crate::size::even_part;
 
 pub const NAME: &str = "stencil";
 
+const RESIDENT_WARPS: u32 = 16;
+
+/// The most planes in a walk.
+const WALKS: [usize; 4] = [1, 8, 16, 32];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Stencil {
     tile: Tile,
     stage: [u32; 2],
+    /// The planes that a block takes one after another, and those that it then holds.
+    walk: usize,
+    slots: u32,
 }
 
 fn slices(layout: &Layout<'_>) -> usize {
@@ -30,26 +39,54 @@ impl Stencil {
     pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
         let layout = Layout::of::<T>(volume, VECTORS)?;
-        let (channels, [down, across]) =
-            (layout.channels, [layout.rows, layout.columns].map(|axis| axis.filter.len));
-        cheapest(layout.shapes().map(|(bands, most)| {
-            let stage = [down.min(STAGE_ROWS as usize), even_part(across, 1 + most / 2 / channels)];
-            let halo = (stage[1] - 1) * channels;
-            let kept = layout.share(most - halo);
-            let width = if kept == layout.row_len() {
-                kept + halo
-            } else {
-                (kept + halo).next_multiple_of(8).min(most)
-            };
-            let stages = slices(&layout) * down.div_ceil(stage[0]) * across.div_ceil(stage[1]);
-            let (taps, stage) = (stage[0], stage.map(|len| len as u32));
-            let tile = layout.tile(bands, [width, kept], |tile| {
-                fits(kernels.facts, shared_bytes::<T, H>(tile, stage))
-            })?;
-            let slots = 1.1 * costs.products((volume.taps() * layout.height) as f64)
-                + 20.0 * (volume.taps() / taps) as f64;
-            Some((Self { tile, stage }, layout.cycles(&costs, tile, [stages, taps], slots)))
+        let along = layout
+            .others()
+            .next()
+            .filter(|axis| axis.filter.len > 1 && axis.filter.len == slices(&layout));
+        let walks = WALKS.into_iter().filter_map(|most| {
+            if most == 1 { Some(1) } else { Some(even_part(along?.length, most)) }
+        });
+        cheapest(walks.flat_map(|walk| {
+            let layout = layout.walking(walk);
+            layout.shapes().map(move |shape| Self::offer_of(kernels, &costs, &layout, shape))
         }))
+    }
+
+    fn offer_of<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        costs: &Costs,
+        layout: &Layout<'_>,
+        (bands, most): (usize, usize),
+    ) -> Offer<Self> {
+        let Layout { channels, walk, volume, .. } = *layout;
+        let [down, across] = [layout.rows, layout.columns].map(|axis| axis.filter.len);
+        let stage = [down.min(STAGE_ROWS as usize), even_part(across, 1 + most / 2 / channels)];
+        let (halo, parts) =
+            ((stage[1] - 1) * channels, down.div_ceil(stage[0]) * across.div_ceil(stage[1]));
+        let kept = layout.share(most - halo);
+        let width = if kept == layout.row_len() {
+            kept + halo
+        } else {
+            (kept + halo).next_multiple_of(8).min(most)
+        };
+        let (slots, stages) = match (walk, parts) {
+            (1, _) => (1, (slices(layout) * parts) as f64),
+            (_, 1) => (slices(layout) as u32, 1.0 + (slices(layout) - 1) as f64 / walk as f64),
+            _ => return None,
+        };
+        let (taps, stage) = (stage[0], stage.map(|len| len as u32));
+        let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
+        let tile = layout.tile(bands, [width, kept], |tile| fits(kernels.facts, bytes(tile)))?;
+        let warps = RESIDENT_WARPS
+            .min(kernels.facts.shared_bytes_per_block / bytes(tile) * threads(tile) / 32);
+        // kernel-3 1.07, kernel-7 1.5, kernel-15 4.2.
+        let sums = 1.03 * costs.products((volume.taps() * layout.height) as f64)
+            + 20.0 * (volume.taps() / taps) as f64;
+        let crowding = (f64::from(RESIDENT_WARPS) / f64::from(warps)).sqrt();
+        Some((
+            Self { tile, stage, walk, slots },
+            crowding * layout.cycles(costs, tile, (stages, taps), sums, RESIDENT_WARPS),
+        ))
     }
 
     pub fn launch<T: Packed, H: Plain>(
@@ -57,13 +94,15 @@ impl Stencil {
         kernels: &Kernels<T, H>,
         call: &VolumeCall<'_>,
     ) -> Result<()> {
-        let (Self { tile, stage }, layout) =
-            (*self, Layout::of::<T>(call.volume, VECTORS).expect("a part has the whole's layout"));
+        let Self { tile, stage, walk, slots } = *self;
+        let layout = Layout::of::<T>(call.volume, VECTORS)
+            .expect("a part has the whole's layout")
+            .walking(walk);
         let (taps, slices) = (call.tables.whole()?, slices(&layout) as u32);
-        let arguments = |planes| StencilArguments { taps, slices, stage, planes };
+        let arguments = |planes| StencilArguments { taps, slices, stage, slots, planes };
         layout.launch(
             (call.launcher, kernels.direct.stencil),
-            (tile, shared_bytes::<T, H>(tile, stage)),
+            (tile, slots * slot_bytes::<T, H>(tile, stage)),
             call.addresses,
             arguments,
         )
@@ -72,6 +111,10 @@ impl Stencil {
 
 impl fmt::Display for Stencil {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel {NAME} in {} bands of {} columns", self.tile.bands, self.tile.width)
+        write!(
+            f,
+            "kernel {NAME} in {} bands of {} columns, {} deep",
+            self.tile.bands, self.tile.width, self.walk
+        )
     }
 }

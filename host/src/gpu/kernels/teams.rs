@@ -39,7 +39,8 @@ impl Family for Teams {
         _: usize,
     ) -> Offer<Self> {
         let sizes = kernels.samples.teams.iter().map(|&(radices, _)| radices).filter(|&radices| {
-            let converts = kernels.samples.converting.iter().any(|&(other, _)| other == radices);
+            let converts =
+                kernels.samples.converting_teams.iter().any(|&(other, _)| other == radices);
             problem.conversion.is_none() || (converts && kernels.should_convert(problem))
         });
         cheapest(sizes.flat_map(|radices| {
@@ -74,7 +75,7 @@ impl Family for Teams {
         if problem.conversion.is_none() {
             return call.launch(of_size(kernels.samples.teams, radices), shape, &arguments);
         }
-        call.launch_converting(of_size(kernels.samples.converting, radices), shape, arguments)
+        call.launch_converting(of_size(kernels.samples.converting_teams, radices), shape, arguments)
     }
 
     fn method(&self) -> Method {

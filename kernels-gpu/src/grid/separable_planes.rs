@@ -1,0 +1,138 @@
+//! Two short filters over planes, down their columns and then along their rows, in one pass.
+//!
+//! It takes any format, interleaved channels and small planes. [`separable`](super::separable) takes none of
+//! those, and for that needs a fifth fewer instructions.
+//!
+//! The plane between the two filters never leaves shared memory. There each channel of each row is a
+//! *line* of its own. For the second filter neighbouring threads take neighbouring lines, each a run of
+//! outputs within its line.
+
+use super::lines::{Filters, staged_bytes, unravel};
+use crate::block::plane::{Planes, Seat, Tile};
+use crate::block::segment::Packed;
+use crate::machine::opaque;
+use crate::thread::window::{Tap, accumulate};
+use crate::{Number, Thread, View, unroll};
+
+/// The vectors of rows in a band.
+pub const VECTORS: usize = 7;
+
+/// The arguments of [`separable_planes`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct PlanesArguments<T: Number, H> {
+    /// The reversed taps down the columns and along the rows.
+    pub filters: [Filters<H>; 2],
+    /// The vectors in a line. A tile is as wide as that many for each channel.
+    pub line_vectors: u32,
+    /// The array. A tile keeps no more of a line than whole runs would fit in it.
+    pub planes: Planes<T>,
+}
+
+/// The shared memory of the tile, or of the lines that replace it. Those are an odd number of vectors
+/// apart, so that neighbours start in different banks.
+const fn tile_bytes<T>(tile: Tile, taps: u32, channels: u32, line_vectors: u32) -> u32 {
+    let rows = tile.planes * tile.bands * VECTORS as u32 * (16 / size_of::<T>() as u32);
+    let (columns, lines) = (tile.bytes::<T>(taps), rows * channels * (line_vectors | 1) * 16);
+    if columns > lines { columns } else { lines }
+}
+
+/// The shared memory of a block: the taps come after that.
+pub const fn shared_bytes<T, H>(
+    tile: Tile,
+    taps: [u32; 2],
+    channels: u32,
+    line_vectors: u32,
+) -> u32 {
+    tile_bytes::<T>(tile, taps[0], channels, line_vectors)
+        + staged_bytes::<H>(taps[0])
+        + staged_bytes::<H>(taps[1])
+}
+
+/// Filters planes. `P` is the number of samples in 16 bytes.
+#[inline(always)]
+pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+    thread: M,
+    arguments: &PlanesArguments<T, H>,
+) {
+    let &PlanesArguments { filters: [ref vertical, ref horizontal], line_vectors, ref planes } =
+        arguments;
+    let (tile, channels, height) =
+        (planes.tile, planes.channels.count, Seat::<M, T, P, VECTORS>::HEIGHT);
+    let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
+    let vertical_taps = thread.shared::<H>(taps_start);
+    let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
+
+    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, 0, 0);
+    let top = seat.top(vertical.taps);
+    let is_needed = seat.rows > 0 && seat.column < seat.columns + (horizontal.taps - 1) * channels;
+    let column = seat.source_column(0).filter(|_| is_needed);
+    if let (Some(plane), Some(column)) = (seat.slice(0).input, column) {
+        seat.look_ahead(plane, vertical.taps - 1);
+        seat.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps]);
+    }
+    vertical.stage(thread, 0, 0, vertical.taps, vertical_taps);
+    horizontal.stage(thread, 0, 0, horizontal.taps, horizontal_taps);
+    thread.sync_block();
+
+    // Beside the plane a constant edge is the constant itself, not a filtered column of it.
+    let mut sums =
+        [[if column.is_none() { planes.columns.extent.fill } else { T::ZERO }; P]; VECTORS];
+    if seat.has_rows() && column.is_some() {
+        let own = top.offset((seat.band * height).into());
+        accumulate::<T, H, P, VECTORS, false>(
+            &mut sums,
+            vertical.taps,
+            |i| own.load_array(i),
+            |j| vertical_taps.load_array(j),
+        );
+    }
+    thread.sync_block();
+
+    let pitch = (line_vectors | 1) * P as u32;
+    let among_lines = |seat: &Seat<M, T, P, VECTORS>| {
+        let (index, channel) = planes.channels.unravel(seat.column);
+        let line = (seat.own_plane * tile.bands + seat.band) * height * channels + channel;
+        thread.shared::<T>(0).offset((line * pitch + index).into())
+    };
+    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
+    if seat.own_plane < tile.planes {
+        let mut place = among_lines(&seat);
+        unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
+            place.store(0, sums[vector][k]);
+            place = place.offset((channels * pitch).into());
+        }));
+    }
+    thread.sync_block();
+
+    let (run, line) = unravel(thread.index(), tile.planes * tile.bands * height * channels);
+    let own = thread.shared::<T>(0).offset((line * pitch + run * height).into());
+    let has_run = run * height * channels < seat.columns;
+    let mut sums = const { [[T::ZERO; P]; VECTORS] };
+    if has_run {
+        // Past the line's end a window reads its last vector again, for sums that are not kept.
+        let last = (line_vectors - 1) * P as u32 - run * height;
+        accumulate::<T, H, P, VECTORS, false>(
+            &mut sums,
+            horizontal.taps,
+            |i| own.load_array(i.min(last.max(height - P as u32))),
+            |j| horizontal_taps.load_array(j),
+        );
+    }
+    thread.sync_block();
+    if has_run {
+        unroll!(vector in 0..VECTORS => own.store_array((vector * P) as u32, sums[vector]));
+    }
+    thread.sync_block();
+
+    // Worked out again, since the sums leave no register to keep it in.
+    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
+    if seat.has_rows() && seat.column < seat.columns {
+        let mut place = among_lines(&seat);
+        unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
+            sums[vector][k] = place.load(0);
+            place = place.offset((channels * pitch).into());
+        }));
+        seat.store(sums);
+    }
+}
