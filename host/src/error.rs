@@ -25,6 +25,43 @@ pub enum Error {
         value: f64,
     },
 
+    /// A coefficient of a recursive filter is not finite, or is a zero that leads a denominator.
+    #[error("coefficient {name} is {value}, but must be {requirement}")]
+    #[non_exhaustive]
+    Coefficient {
+        /// Which one, such as `a[0] of section 2`.
+        name: String,
+        /// Its value, or the part of it that is not finite.
+        value: f64,
+        /// What it must be.
+        requirement: &'static str,
+    },
+
+    /// A recursive filter's response lasts too long for this call.
+    #[error(
+        "the filter has a pole of radius {radius:.9}, so its response does not die away. It takes \
+         only whole signals of up to {limit} samples, padding included, with edge Zero: {advice}"
+    )]
+    #[non_exhaustive]
+    DoesNotDecay {
+        /// That of the pole farthest from the origin.
+        radius: f64,
+        /// The longest signal that the filter takes.
+        limit: usize,
+        /// What to do instead.
+        advice: &'static str,
+    },
+
+    /// A signal is too short for the padding of a zero-phase filter.
+    #[error("zero phase needs more samples than its padding of {padding}, but got {samples}")]
+    #[non_exhaustive]
+    SignalTooShort {
+        /// The length of a line.
+        samples: usize,
+        /// The samples to add at each end.
+        padding: usize,
+    },
+
     /// The origin of [`Mode::Centered`](crate::Mode::Centered) lies outside the filter.
     #[error("origin {origin} is outside -{}..={} for {taps} taps", taps / 2, taps.saturating_sub(1) / 2)]
     #[non_exhaustive]

@@ -24,9 +24,11 @@
 //! | Filter an image or a volume along several axes | [`FirNd`], [`PlanNd`], [`Separable`] |
 //! | Read or write integers and half floats | [`Plan::reading`], [`Plan::writing`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
+//! | Filter live audio, against a deadline | [`Live`] |
+//! | Run a recursive filter, or any with zero phase | [`Fir::sections`], [`Fir::recursive`], [`Fir::zero_phase`] |
 //! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
 //! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
-//! | Make taps | [`design`] |
+//! | Make taps or sections | [`design`] |
 //! | Evaluate a power series | [`Polynomial`] |
 //! | Run a kernel of your own | [`LoadedKernel`], [`Fir::baked`], [`Polynomial::baked`] |
 //!
@@ -50,18 +52,19 @@ mod problem;
 pub mod reference;
 mod runtime;
 mod size;
+mod tally;
 
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub use api::unstable;
 pub use api::{
     Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
-    Explanation, Fir, FirNd, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial, Prepared,
+    Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial, Prepared,
     Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
 };
 pub use error::{Error, Result};
 pub use num_complex::Complex;
-pub use problem::{Edge, Method, Mode, Sample, Scaling, Stored};
+pub use problem::{Edge, Method, Mode, Padding, Sample, Scaling, Stored};
 pub use runtime::CardInfo;
 pub use {half, ndarray, num_complex};
 

@@ -37,6 +37,21 @@ pub(crate) fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfHostMemory { bytes })
 }
 
+/// Makes room for `more` values.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    let bytes = values.len().saturating_add(more).saturating_mul(size_of::<T>());
+    values.try_reserve(more).map_err(|_| Error::OutOfHostMemory { bytes })
+}
+
+/// Each channel's share of a chunk.
+pub(crate) fn per_channel(samples: usize, channels: usize) -> Result<usize> {
+    if !samples.is_multiple_of(channels) {
+        let what = format!("a chunk of {samples} samples for {channels} channels");
+        return Err(Error::unsupported(what, "every channel must get as many samples"));
+    }
+    Ok(samples / channels)
+}
+
 /// Refuses `what` unless it has the shape that a call needs.
 #[inline]
 pub(crate) fn expect_shape(what: &'static str, expected: &[usize], found: &[usize]) -> Result<()> {

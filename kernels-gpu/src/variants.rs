@@ -11,6 +11,7 @@ use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
 use crate::grid::folded::{self, FoldedArguments, TotalArguments, slide, thin, total};
 use crate::grid::formats::Converting;
+use crate::grid::levels::{self, RestoreArguments, SubtractArguments, restore, subtract};
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
@@ -282,6 +283,34 @@ sample_kernels! {
     } converting {} {} {
         BANK_2048_C64 = 16 x 8 x 16;
     }
+}
+
+/// The kernels around the passes of a zero-phase filter.
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct LevelKernels<T: Number> {
+    pub subtract: &'static Kernel<SubtractArguments<T>>,
+    pub restore: &'static Kernel<RestoreArguments<T>>,
+}
+
+macro_rules! level_kernels {
+    ($($set:ident: $T:ty => $subtract:ident $restore:ident;)*) => {$(
+        kernels! {
+            static $subtract: SubtractArguments<$T> = subtract, threads = levels::THREADS, resident = if size_of::<$T>() < 16 { 4 } else { 3 };
+            static $restore: RestoreArguments<$T> = restore, threads = levels::THREADS, resident = if size_of::<$T>() < 16 { 4 } else { 3 };
+        }
+
+        #[doc = concat!("For `", stringify!($T), "` samples.")]
+        #[cfg(not(target_arch = "nvptx64"))]
+        pub static $set: LevelKernels<$T> = LevelKernels { subtract: &$subtract, restore: &$restore };
+    )*};
+}
+
+level_kernels! {
+    LEVELS_F32: f32 => SUBTRACT_F32 RESTORE_F32;
+    LEVELS_F64: f64 => SUBTRACT_F64 RESTORE_F64;
+    LEVELS_C32: C32 => SUBTRACT_C32 RESTORE_C32;
+    LEVELS_C64: C64 => SUBTRACT_C64 RESTORE_C64;
 }
 
 kernels! {

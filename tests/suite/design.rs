@@ -3,8 +3,10 @@
 use std::f64::consts::TAU;
 
 use approx::assert_abs_diff_eq;
-use firnace::design::{Band, Window, firwin, gaussian, kaiserord};
-use firnace::{Complex, Error, Result};
+use firnace::design::{
+    Band, Window, butterworth, firwin, gaussian, gaussian_derivative, kaiserord, notch,
+};
+use firnace::{Complex, Device, Error, Fir, Result};
 
 #[test]
 fn a_kaiser_filter_meets_its_specification() {
@@ -18,6 +20,57 @@ fn a_kaiser_filter_meets_its_specification() {
     let ripple = 10_f64.powf(-64.0 / 20.0);
     (0..=163).for_each(|hertz| assert_abs_diff_eq!(gain(hertz), 1.0, epsilon = ripple));
     (187..=500).for_each(|hertz| assert_abs_diff_eq!(gain(hertz), 0.0, epsilon = ripple));
+}
+
+#[test]
+fn a_gaussian_of_no_width_changes_nothing_and_a_derivative_has_scipys_sign() {
+    assert_eq!(gaussian(0.0, 4.0), Ok(vec![1.0]));
+    assert_eq!(gaussian_derivative(0.0, 2, 4.0), Ok(vec![1.0]));
+    let slope = Fir::new(&gaussian_derivative(1.0, 1, 2.0).unwrap()).unwrap();
+    let found = slope.plan(&Device::cpu()).unwrap().apply(&[0.0, 0.0, 1.0, 0.0, 0.0]).unwrap();
+    let answer = [0.108_977_4, 0.244_201_3, 0.0, -0.244_201_3, -0.108_977_4];
+    assert_abs_diff_eq!(found[..], answer[..], epsilon = 1e-7);
+}
+
+/// A tone steps through the input's whole band. What is left of the output, once the tone itself is
+/// taken out, is its aliases and images.
+#[test]
+fn a_resampler_for_listening_is_flat_and_leaves_no_aliases() {
+    const STEPS: usize = 150;
+    let decibels = |gain: f64| 20.0 * gain.log10();
+    for [from, to] in [[44_100, 48_000], [48_000, 44_100], [48_000, 16_000], [22_050, 44_100]] {
+        let plan =
+            Fir::resampler_with(to, from, 0.91, 125.0).unwrap().plan(&Device::cpu()).unwrap();
+        let (nyquist, reach) = (from.min(to) as f64 / 2.0, plan.reach().unwrap());
+        let steps = (0..=STEPS).map(|step| from as f64 / 2.0 * step as f64 / STEPS as f64);
+        // The stop band is at its worst just past its edge.
+        let edges = (0..20).map(|step| nyquist * (1.0 + (f64::from(step) - 10.0) / 2000.0));
+        for hertz in
+            steps.chain(edges).chain([0.91 * nyquist]).filter(|&hertz| 2.0 * hertz <= from as f64)
+        {
+            // A complex tone has the same size at every sample, so a few outputs measure it.
+            let tone =
+                |rate: usize, index: usize| Complex::cis(TAU * hertz * index as f64 / rate as f64);
+            let input = (0..reach + 100).map(|index| tone(from, index));
+            let input: Vec<_> =
+                input.map(|value| Complex::new(value.re as f32, value.im as f32)).collect();
+            let (output, first) = (plan.apply(&input).unwrap(), (reach / 2 + 2) * to / from + 1);
+            let gains: Vec<Complex<f64>> = (first..first + 90 * to / from)
+                .map(|index| firnace::reference::widen(output[index]) / tone(to, index))
+                .collect();
+            let mean = gains.iter().sum::<Complex<f64>>() / gains.len() as f64;
+            let wanted = if hertz < nyquist { mean } else { Complex::ZERO };
+            let unwanted = gains.iter().map(|gain| (gain - wanted).norm_sqr()).sum::<f64>();
+            let unwanted = decibels((unwanted / gains.len() as f64).sqrt());
+            assert!(unwanted < -120.0, "{from} to {to}: {unwanted} dB at {hertz} Hz");
+            if hertz <= 0.91 * nyquist {
+                assert!(
+                    decibels(mean.norm()).abs() < 0.01 && mean.arg().abs() < 1e-5,
+                    "{mean} at {hertz} Hz"
+                );
+            }
+        }
+    }
 }
 
 #[track_caller]
@@ -50,7 +103,18 @@ fn bad_parameters_are_named() {
     assert_refused(kaiserord(f64::NAN, 0.1, 2.0), "ripple is NaN");
     assert_refused(kaiserord(60.0, 0.0, 2.0), "width is 0");
     assert_refused(kaiserord(60.0, 1e-12, 2.0), "number of taps");
-    assert_refused(gaussian(0.0, 4.0), "sigma is 0");
+    assert_refused(gaussian(-1.0, 4.0), "sigma is -1");
+    assert_refused(gaussian_derivative(1.0, 65, 4.0), "order is 65");
+    assert_refused(gaussian_derivative(1e-200, 2, 4.0), "larger for a derivative of order 2");
+    assert_refused(butterworth(0, Band::Lowpass(0.5), 2.0), "order is 0");
+    assert_refused(butterworth(2, Band::Highpass(1.0), 2.0), "cutoff is 1");
+    assert_refused(butterworth(2, Band::Bandstop(0.5, 0.4), 2.0), "below the second");
+    assert_refused(notch(50.0, 0.0, 1000.0), "quality is 0");
+    assert_refused(notch(400.0, 0.5, 1000.0), "narrower than the whole band");
+    assert_refused(notch(f64::NAN, 30.0, 1000.0), "is NaN");
+    assert_refused(Fir::resampler_with(3, 2, 1.0, 100.0), "pass band is 1");
+    assert_refused(Fir::resampler_with(1, 1, 0.9, f64::NAN), "attenuation is NaN");
+    assert_refused(Fir::resampler_with(1 << 20, 1, 0.91, 125.0), "number of taps");
     assert_refused(gaussian(1.0, f64::INFINITY), "truncate is inf");
     assert_refused(gaussian(1e12, 4.0), "number of taps");
 }

@@ -20,6 +20,7 @@ mod host_data;
 #[cfg(feature = "cuda")]
 mod interop;
 mod known_faults;
+mod live;
 mod locality;
 mod narrow;
 mod own_kernels;
@@ -30,9 +31,11 @@ mod properties;
 mod proportion;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod raw_driver;
+mod recursive;
 mod reference;
 mod scipy;
 mod shapes;
 mod streaming;
 mod variants;
 mod volumes;
+mod zero_phase;

@@ -1,9 +1,11 @@
 //! SciPy's own answers, from `tests/fixtures/generate.py`, on every backend and by the reference.
 
 use approx::assert_abs_diff_eq;
-use firnace::design::{Band, Window, firwin, gaussian, kaiserord};
+use firnace::design::{
+    Band, Window, butterworth, firwin, gaussian, gaussian_derivative, kaiserord, notch,
+};
 use firnace::ndarray::Array2;
-use firnace::{Complex, Edge, Fir, Method, Mode, Separable};
+use firnace::{Complex, Edge, Fir, Method, Mode, Padding, Separable};
 
 use crate::common::{
     Case, METHODS, Value, devices, on_each, relative_l2, separable_reference, widened,
@@ -46,6 +48,16 @@ impl Fixture {
             .split(',')
             .map(|number| T::rounded(number.parse().unwrap()))
             .collect()
+    }
+
+    fn band(self) -> Band {
+        match (self.field("pass_zero").unwrap(), &self.array("cutoff")[..]) {
+            ("lowpass", &[cutoff]) => Band::Lowpass(cutoff),
+            ("highpass", &[cutoff]) => Band::Highpass(cutoff),
+            ("bandpass", &[low, high]) => Band::Bandpass(low, high),
+            ("bandstop", &[low, high]) => Band::Bandstop(low, high),
+            other => panic!("unknown band {other:?}"),
+        }
     }
 
     fn is_complex(self) -> bool {
@@ -195,20 +207,13 @@ fn designs() {
         let found = if fixture.call() == "gaussian" {
             gaussian(fixture.number("sigma"), fixture.number("truncate"))
         } else {
-            let band = match (fixture.field("pass_zero").unwrap(), &fixture.array("cutoff")[..]) {
-                ("lowpass", &[cutoff]) => Band::Lowpass(cutoff),
-                ("highpass", &[cutoff]) => Band::Highpass(cutoff),
-                ("bandpass", &[low, high]) => Band::Bandpass(low, high),
-                ("bandstop", &[low, high]) => Band::Bandstop(low, high),
-                other => panic!("unknown band {other:?}"),
-            };
             let window = match fixture.field("window").unwrap() {
                 "hamming" => Window::Hamming,
                 "hann" => Window::Hann,
                 "blackman" => Window::Blackman,
                 _ => Window::Kaiser { beta: fixture.number("beta") },
             };
-            firwin(fixture.number("numtaps"), band, window, fixture.number("fs"))
+            firwin(fixture.number("numtaps"), fixture.band(), window, fixture.number("fs"))
         };
         assert_abs_diff_eq!(found.unwrap()[..], fixture.array::<f64>("y")[..], epsilon = AGREEMENT);
     }
@@ -217,5 +222,72 @@ fn designs() {
             kaiserord(fixture.number("ripple"), fixture.number("width"), 2.0).unwrap();
         assert_eq!(len, fixture.number::<usize>("numtaps"), "{}", fixture.0);
         assert_abs_diff_eq!(beta, fixture.number::<f64>("beta"), epsilon = AGREEMENT);
+    }
+}
+
+#[test]
+fn sections_and_derivatives() {
+    for fixture in fixtures(&["butter"]) {
+        let sections = butterworth(fixture.number("order"), fixture.band(), 8000.0).unwrap();
+        for (hertz, answer) in
+            fixture.array::<f64>("at").into_iter().zip(fixture.array::<Complex<f64>>("y"))
+        {
+            let delay = Complex::cis(-std::f64::consts::TAU * hertz / 8000.0);
+            let at = |terms: &[f64]| terms[0] + delay * (terms[1] + delay * terms[2]);
+            let gain: Complex<f64> =
+                sections.iter().map(|row| at(&row[..3]) / at(&row[3..])).product();
+            assert!(
+                (gain - answer).norm() <= 1e-10 * answer.norm() + 1e-30,
+                "{gain} at {hertz}: {}",
+                fixture.0
+            );
+        }
+    }
+    for fixture in fixtures(&["iirnotch", "gaussian_derivative"]) {
+        let number = |key| fixture.number::<f64>(key);
+        let found = match fixture.call() {
+            "iirnotch" => {
+                notch(number("frequency"), number("quality"), 8000.0).map(Vec::into_flattened)
+            }
+            _ => gaussian_derivative(number("sigma"), fixture.number("order"), number("truncate")),
+        };
+        assert_abs_diff_eq!(found.unwrap()[..], fixture.array::<f64>("y")[..], epsilon = AGREEMENT);
+    }
+}
+
+for_each_type!(recursive_filters);
+
+fn recursive_filters<T: Value>() {
+    fn filter<H: Value>(fixture: Fixture) -> Fir {
+        let fir = match fixture.field("sos") {
+            Some(_) => Fir::sections(fixture.array::<H>("sos").as_chunks().0),
+            None => Fir::recursive(&fixture.array::<H>("b"), &fixture.array("a")),
+        };
+        let fir =
+            fir.unwrap().rate(1, fixture.field("down").map_or(1, |down| down.parse().unwrap()));
+        let padding = match fixture.field("padtype") {
+            None => return fir,
+            Some("odd") => Padding::Odd,
+            Some("even") => Padding::Even,
+            Some("constant") => Padding::Constant,
+            Some(_) => Padding::None,
+        };
+        fir.zero_phase(padding, fixture.field("padlen").unwrap().parse().ok())
+    }
+
+    let calls = fixtures(&["sosfilt", "sosfiltfilt", "lfilter_ba", "filtfilt"]);
+    for fixture in calls.into_iter().filter(|fixture| T::COMPLEX || !fixture.is_complex()) {
+        let fir = if fixture.is_complex() {
+            filter::<Complex<f64>>(fixture)
+        } else {
+            filter::<f64>(fixture)
+        };
+        on_each(&devices(), |device| {
+            let found = fir.plan::<T>(device).unwrap().apply(&fixture.array("x")).unwrap();
+            let error = relative_l2(&widened(&found), &fixture.array("y"));
+            // The answers have 13 decimals.
+            assert!(error <= (2.0 * T::FFT_L2).max(1e-13), "{error:e} on {device}: {}", fixture.0);
+            found
+        });
     }
 }

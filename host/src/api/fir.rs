@@ -2,20 +2,24 @@
 
 use std::fmt;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 use ndarray::ArrayView2;
 use num_complex::Complex;
 
 use super::device::Device;
 use super::plan::Plan;
+use super::response::Response;
 use super::taps::Taps;
 use super::view::DeviceView;
 use super::view_2d::DeviceView2;
-use crate::design::{self, Band, Window};
+use crate::design::{self, Band, Recursion, Window};
 use crate::dispatch::Engines;
 use crate::error::{Error, Result};
 use crate::gpu::Tuning;
-use crate::problem::{self, Edge, Filter, Geometry, Method, Mode, Pairing, Sample, check_rate};
+use crate::problem::{
+    self, Edge, Filter, Geometry, Method, Mode, Padding, Pairing, Sample, check_rate,
+};
 use crate::runtime::Foreign;
 use crate::size;
 
@@ -35,7 +39,7 @@ use crate::size;
 #[derive(Clone)]
 #[must_use = "a filter does nothing until it is planned"]
 pub struct Fir {
-    taps: Taps,
+    source: Source,
     pub(super) pairing: Pairing,
     pub(super) geometry: Geometry,
     edge: Edge<Complex<f64>>,
@@ -43,6 +47,14 @@ pub struct Fir {
     tuning: Tuning,
     baked: Option<Foreign>,
     once: bool,
+    zero_phase: Option<(Padding, Option<usize>)>,
+}
+
+#[derive(Clone)]
+enum Source {
+    Taps(Taps),
+    /// Its taps depend on the samples' precision, so the geometry does not count them.
+    Recursion(Arc<Recursion>),
 }
 
 impl Fir {
@@ -101,30 +113,101 @@ impl Fir {
     /// With the factors reduced, it is a Kaiser-windowed low pass of `20 * max(up, down) + 1` taps.
     /// At equal factors it passes the signal unchanged.
     pub fn resampler(up: usize, down: usize) -> Result<Self> {
+        Self::low_pass_for(up, down, 1.0, |larger| {
+            let len = 20 * larger as u128 + 1;
+            Ok((size::at_most("the number of taps to resample with", len, Self::MAX_TAPS)?, 5.0))
+        })
+    }
+
+    /// Like [`Fir::resampler`], with a filter that is designed for a pass band and an attenuation.
+    ///
+    /// It is flat up to `pass_band` times the lower of the two Nyquist frequencies, and about
+    /// `attenuation_db` down from that frequency on. For listening, 0.91 and 125 keep the pass band within
+    /// 0.01 dB, and every alias and image under -120 dB. That takes nine times the taps of the default.
+    ///
+    /// # Errors
+    ///
+    /// A pass band outside 0 to 1, an attenuation outside 8 to 300 dB, or more than [`Fir::MAX_TAPS`] taps.
+    pub fn resampler_with(
+        up: usize,
+        down: usize,
+        pass_band: f64,
+        attenuation_db: f64,
+    ) -> Result<Self> {
+        Self::low_pass_for(up, down, (1.0 + pass_band) / 2.0, |larger| {
+            design::resampling_order(larger, pass_band, attenuation_db)
+        })
+    }
+
+    /// `cutoff` is a fraction of the lower Nyquist frequency. `order` gives the length and the `beta` of a
+    /// Kaiser window for the larger factor.
+    fn low_pass_for(
+        up: usize,
+        down: usize,
+        cutoff: f64,
+        order: impl FnOnce(usize) -> Result<(usize, f64)>,
+    ) -> Result<Self> {
         let divisor = if up == 0 || down == 0 { 1 } else { num_integer::gcd(up, down) };
         let (up, down) = (up / divisor, down / divisor);
         check_rate(up, down)?;
         let larger = up.max(down);
+        let (len, beta) = order(larger)?;
         if larger == 1 {
             return Ok(Self::new(&[1.0])?.method(Method::Direct));
         }
-        let len = size::at_most(
-            "the number of taps to resample with",
-            20 * larger as u128 + 1,
-            Self::MAX_TAPS,
-        )?;
-        let band = Band::Lowpass(1.0 / larger as f64);
-        let mut taps = design::firwin(len, band, Window::Kaiser { beta: 5.0 }, 2.0)?;
+        let band = Band::Lowpass(cutoff / larger as f64);
+        let mut taps = design::firwin(len, band, Window::Kaiser { beta }, 2.0)?;
         taps.iter_mut().for_each(|tap| *tap *= up as f64);
         Ok(Self::new(&taps)?.rate(up, down))
+    }
+
+    /// A recursive filter of second-order sections, with the results of `scipy.signal.sosfilt`.
+    ///
+    /// Each is `[b0, b1, b2, a0, a1, a2]`. The coefficients stay in `f64`, and the taps are the filter's
+    /// impulse response, cut where the rest of it is under the samples' rounding error. The mode is
+    /// [`Mode::Causal`], and must stay so.
+    ///
+    /// A filter with a pole on or outside the unit circle is summed directly, on up to 16,384 samples.
+    /// Longer signals, streams and other edges than zeros then give [`Error::DoesNotDecay`].
+    ///
+    /// ```
+    /// use firnace::{Device, Fir};
+    ///
+    /// let halving = Fir::sections(&[[1.0, 0.0, 0.0, 1.0, -0.5, 0.0]])?;
+    /// assert_eq!(halving.plan::<f32>(&Device::auto())?.apply(&[8.0, 0.0, 1.0])?, [8.0, 4.0, 3.0]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// No sections, a coefficient that is not finite, or an `a0` of zero.
+    pub fn sections<H: Sample>(sections: &[[H; 6]]) -> Result<Self> {
+        Recursion::of_sections(sections).map(Self::of_recursion)
+    }
+
+    /// Like [`Fir::sections`], from the numerator and the denominator of `scipy.signal.lfilter`.
+    ///
+    /// Rounding moves the poles of a long denominator, and can make a narrow filter unstable. So prefer
+    /// sections. The denominator's order may be up to 2048, counted in steps of any delay that its lags share.
+    pub fn recursive<H: Sample>(b: &[H], a: &[H]) -> Result<Self> {
+        Recursion::of_polynomials(b, a).map(Self::of_recursion)
+    }
+
+    fn of_recursion(recursion: Recursion) -> Self {
+        Self::starting(Source::Recursion(Arc::new(recursion)), Pairing::Shared, 1)
+            .mode(Mode::Causal)
     }
 
     /// `pair` is given the number of rows.
     fn of(taps: Taps, pair: fn(usize) -> Pairing) -> Self {
         let [rows, len] = taps.shape;
+        Self::starting(Source::Taps(taps), pair(rows), len)
+    }
+
+    fn starting(source: Source, pairing: Pairing, len: usize) -> Self {
         Self {
-            taps,
-            pairing: pair(rows),
+            source,
+            pairing,
             geometry: Geometry {
                 taps: len,
                 mode: Mode::Same,
@@ -138,6 +221,7 @@ impl Fir {
             tuning: Tuning::default(),
             baked: None,
             once: false,
+            zero_phase: None,
         }
     }
 
@@ -207,6 +291,27 @@ impl Fir {
         self
     }
 
+    /// Filters forwards and then backwards, as `scipy.signal.sosfiltfilt` and `filtfilt` do.
+    ///
+    /// That squares the filter's gain and delays nothing. Each line is padded by `len` samples at both
+    /// ends, or by SciPy's number for `None`, and must be longer than that. There is an output for each
+    /// sample, which [`Fir::rate`] may thin as `scipy.signal.decimate` does.
+    ///
+    /// It takes one filter with taps on the host, and no mode, edge or `up`. Such a plan cannot stream;
+    /// see [`Plan::reach`].
+    ///
+    /// ```
+    /// use firnace::{Device, Fir, Padding};
+    ///
+    /// let smooth = Fir::new(&[0.5, 0.5])?.zero_phase(Padding::Even, Some(1));
+    /// assert_eq!(smooth.plan::<f32>(&Device::auto())?.apply(&[0.0, 8.0, 0.0, 0.0])?, [4.0, 4.0, 2.0, 0.0]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    pub fn zero_phase(mut self, padding: Padding, len: Option<usize>) -> Self {
+        self.zero_phase = Some((padding, len));
+        self
+    }
+
     /// Overrides the GPU planner.
     #[cfg(feature = "unstable")]
     #[doc(hidden)]
@@ -217,13 +322,14 @@ impl Fir {
 
     /// Checks the settings and makes a plan for samples of type `T` on `device`.
     ///
-    /// This is cheap. Tables are computed and kernels compiled by the first call that needs them.
+    /// This is cheap. Tables are computed and kernels compiled by the first call that needs them. A
+    /// recursive filter's first taps are computed here.
     pub fn plan<T: Sample>(&self, device: &Device) -> Result<Plan<T>> {
         self.check(T::IS_COMPLEX)?;
         let Geometry { taps: len, up, down, .. } = self.geometry;
         let filter = Filter {
             len,
-            count: self.taps.shape[0],
+            count: if let Source::Taps(taps) = &self.source { taps.shape[0] } else { 1 },
             skipped: 0,
             up,
             down,
@@ -233,13 +339,51 @@ impl Fir {
             is_phase: false,
             real_bytes: size_of::<T::Real>(),
             parts: 1 + usize::from(T::IS_COMPLEX),
-            tap_parts: self.taps.parts,
+            tap_parts: self.tap_parts(),
+        };
+        let taps = match (&self.source, self.zero_phase) {
+            (Source::Taps(taps), None) => taps,
+            _ => return self.plan_response(filter, device),
         };
         // A correlation takes the taps in the other order than they were baked in.
         let baked = self.baked.clone().filter(|_| !self.geometry.correlate);
         let mut engines = Engines::new(filter, self.geometry.correlate, self.tuning.clone(), baked);
-        self.taps.give::<T>(&mut engines, device)?;
-        Ok(Plan::new(device, self.geometry, self.pairing, engines))
+        taps.give::<T>(&mut engines, device)?;
+        Ok(Plan::new(device, self.geometry, self.pairing, Arc::new(engines), None))
+    }
+
+    fn plan_response<T: Sample>(&self, filter: Filter, device: &Device) -> Result<Plan<T>> {
+        let what = if self.zero_phase.is_some() { "zero phase" } else { "a recursive filter" };
+        let refuse =
+            |setting: &str, reason| Error::unsupported(format!("{what} with {setting}"), reason);
+        let Geometry { mode, correlate, up, .. } = self.geometry;
+        if correlate {
+            return Err(refuse("correlation", "leave that out"));
+        } else if mode != Mode::Causal && (self.zero_phase.is_none() || mode != Mode::Same) {
+            return Err(refuse(&format!("mode {mode:?}"), "it gives an output for each sample"));
+        } else if self.zero_phase.is_some() && filter.edge != Edge::Zero {
+            return Err(refuse("an edge rule", "choose its padding instead"));
+        } else if self.zero_phase.is_some() && up > 1 {
+            return Err(refuse(&format!("up = {up}"), "resample first"));
+        }
+        let recursion = match &self.source {
+            Source::Recursion(recursion) => recursion.clone(),
+            Source::Taps(taps) => {
+                let reals = taps.reals().filter(|_| self.pairing == Pairing::Shared);
+                let refusal = || refuse("rows of taps or taps on a card", "use Fir::new");
+                Arc::new(Recursion::of_taps(reals.ok_or_else(refusal)?, taps.parts)?)
+            }
+        };
+        let response = Response::new(recursion, filter, self.tuning.clone(), self.zero_phase)?;
+        let geometry = Geometry { mode: Mode::Causal, ..self.geometry };
+        Ok(Plan::new(device, geometry, self.pairing, response.first()?, Some(Arc::new(response))))
+    }
+
+    fn tap_parts(&self) -> usize {
+        match &self.source {
+            Source::Taps(taps) => taps.parts,
+            Source::Recursion(recursion) => recursion.parts,
+        }
     }
 
     fn check(&self, complex_samples: bool) -> Result<()> {
@@ -252,7 +396,7 @@ impl Fir {
         let advice = "convert the samples to a complex type";
         match self.edge {
             _ if complex_samples => Ok(()),
-            _ if self.taps.parts == 2 => {
+            _ if self.tap_parts() == 2 => {
                 let advice =
                     "convert the samples to a complex type, or plan for one and call Plan::reading";
                 Err(Error::unsupported("a complex filter on real samples", advice))
@@ -273,6 +417,7 @@ impl fmt::Debug for Fir {
             .field("geometry", &self.geometry)
             .field("edge", &self.edge)
             .field("method", &self.method)
+            .field("zero_phase", &self.zero_phase)
             .finish_non_exhaustive()
     }
 }

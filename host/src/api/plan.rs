@@ -8,6 +8,7 @@ use ndarray::Axis;
 
 use super::device::Device;
 use super::explanation::Explanation;
+use super::response::Response;
 use super::taps;
 use super::view_2d::DeviceView2;
 use crate::dispatch::{Engines, Task};
@@ -39,6 +40,8 @@ pub struct Plan<T: Sample, I = T, O = T> {
     pub(super) geometry: Geometry,
     pub(super) pairing: Pairing,
     pub(super) engines: Arc<Engines>,
+    /// If there is one, it has the taps for each call, and `engines` only the first of them.
+    response: Option<Arc<Response>>,
     pub(super) conversion: Conversion,
     types: PhantomData<(T, I, O)>,
 }
@@ -48,13 +51,15 @@ impl<T: Sample> Plan<T> {
         device: &Device,
         geometry: Geometry,
         pairing: Pairing,
-        engines: Engines,
+        engines: Arc<Engines>,
+        response: Option<Arc<Response>>,
     ) -> Self {
         Self {
             device: device.clone(),
             geometry,
             pairing,
-            engines: Arc::new(engines),
+            engines,
+            response,
             conversion: Conversion::default(),
             types: PhantomData,
         }
@@ -97,8 +102,8 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     }
 
     fn with<A, B>(self, conversion: Conversion) -> Plan<T, A, B> {
-        let Self { device, geometry, pairing, engines, .. } = self;
-        Plan { device, geometry, pairing, engines, conversion, types: PhantomData }
+        let Self { device, geometry, pairing, engines, response, .. } = self;
+        Plan { device, geometry, pairing, engines, response, conversion, types: PhantomData }
     }
 
     /// The device that it runs on.
@@ -126,6 +131,10 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Taps of another shape, type or device, and a plan whose taps are baked into a kernel. No clone,
     /// stream or [`Prepared`](crate::Prepared) handle may be sharing the old taps.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
+        if self.response.is_some() {
+            let what = "new taps for a recursive or zero-phase filter";
+            return Err(Error::unsupported(what, "make a new plan instead"));
+        }
         let Self { engines, device, .. } = self;
         taps::replace(engines, device, taps.into(), |work| {
             work(Launcher::on(device.holder_of_addresses().stream()))
@@ -135,6 +144,25 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// The length of an output line, for an input line of `samples`.
     pub fn output_len(&self, samples: usize) -> Result<usize> {
         self.geometry.length(samples)
+    }
+
+    /// How far the filter reaches: an output depends on no sample that is this many from its place, or more.
+    ///
+    /// So a long signal can be filtered in pieces that overlap by this much, even with zero phase.
+    ///
+    /// # Errors
+    ///
+    /// A recursive filter that does not decay.
+    pub fn reach(&self) -> Result<usize> {
+        self.response.as_ref().map_or(Ok(self.engines.filter.reach()), |response| response.reach())
+    }
+
+    /// The same filter as plain taps, which do for signals of any length.
+    pub(super) fn with_whole_response(&self) -> Result<Self> {
+        let Some(response) = &self.response else { return Ok(self.clone()) };
+        let engines = response.whole()?;
+        let geometry = Geometry { taps: engines.filter.len, ..self.geometry };
+        Ok(Self { geometry, engines, response: None, ..self.clone() })
     }
 
     /// The shape of the output, for an input of `shape` that is filtered along `axis`.
@@ -246,6 +274,9 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
                     problem.inner.saturating_mul(self.pairing.fan_out(problem.inner));
             }
             None => {}
+        }
+        if let Some(response) = &self.response {
+            return response.task(problem);
         }
         let filter_pitch = if down_columns {
             problem.inner

@@ -87,7 +87,7 @@ impl<T: Sample> PlanNd<T> {
             ));
         }
         let pass = |(number, &(Axis(axis), fir)): (usize, &(Axis, &Fir))| {
-            let plan = fir.plan::<T>(device)?;
+            let plan = fir.plan::<T>(device)?.with_whole_response()?;
             if plan.pairing != Pairing::Shared || plan.conversion.shift != Shift::default() {
                 let what = "a separable filter with several rows of taps, or a frequency shift";
                 return Err(Error::unsupported(what, "apply a plan along each axis instead"));

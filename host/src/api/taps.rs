@@ -83,6 +83,11 @@ impl Taps {
         Ok(Self { shape, parts: parts::<H>(), reals: Reals::Device(Arc::new(copy)), origin })
     }
 
+    /// Row after row, unless only a card has them.
+    pub fn reals(&self) -> Option<&[f64]> {
+        if let Reals::Host(reals) = &self.reals { Some(reals) } else { None }
+    }
+
     /// Gives them to `engines`, which run samples `T` on `device`.
     pub fn give<T: Sample>(&self, engines: &mut Engines, device: &Device) -> Result<()> {
         if let Some((holder, real_bytes)) = &self.origin {
@@ -158,7 +163,7 @@ fn dense<H: Sample>(taps: DeviceView2<'_, H>) -> Result<Vec<H>> {
 }
 
 /// In the plan's precision.
-fn rounded<R: Sample>(reals: &[f64], parts: usize) -> Result<Bytes> {
+pub(super) fn rounded<R: Sample>(reals: &[f64], parts: usize) -> Result<Bytes> {
     let mut bytes = Bytes::zeroed(size::bytes_of::<R>(reals.len())?)?;
     for (place, &value) in cast_slice_mut::<_, R>(&mut bytes).iter_mut().zip(reals) {
         *place = R::narrow(value.into());

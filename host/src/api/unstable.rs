@@ -15,6 +15,7 @@ use crate::problem::{Filter, Problem, Sample, Stored};
 pub use crate::runtime::Facts;
 use crate::runtime::{Launcher, Rectangle};
 use crate::size;
+pub use crate::tally::{Event, count_of};
 
 /// The names that [`Tuning::kernel`] takes.
 pub fn kernels() -> Vec<&'static str> {

@@ -15,6 +15,8 @@ mod few_outputs;
 mod fft;
 mod frames;
 mod pieces;
+mod levels;
+pub(crate) mod live;
 mod polynomial;
 mod recipe;
 mod scratch;
@@ -31,6 +33,7 @@ use std::sync::Arc;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use self::engine::Engine;
+pub(crate) use self::levels::{restore_levels, subtract_levels};
 pub(crate) use self::polynomial::evaluate_polynomial;
 pub(crate) use self::recipe::Recipe;
 pub(crate) use self::separable::recipes as separable_recipes;

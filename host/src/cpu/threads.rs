@@ -9,6 +9,8 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use crate::tally::{self, Event};
+
 /// The first process to use the library.
 static PROCESS: OnceLock<u32> = OnceLock::new();
 
@@ -21,6 +23,7 @@ pub(crate) fn claim() {
 }
 
 fn has_pool() -> bool {
+    tally::add(Event::Pool, 1);
     // An error without a cause says that the pool was started before.
     let start = || {
         rayon::ThreadPoolBuilder::new()

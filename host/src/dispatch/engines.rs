@@ -75,6 +75,10 @@ impl Engines {
         self.host.is_some()
     }
 
+    pub(super) fn host_taps(&self) -> Option<&[u8]> {
+        self.host.as_ref().map(|(taps, _)| &taps[..])
+    }
+
     pub(super) fn cpu(&self) -> Result<&CpuFilter> {
         let refusal = || Error::unsupported("running on the CPU", "the taps are on a card");
         self.host.as_ref().map(|(_, cpu)| cpu).ok_or_else(refusal)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::engines::Engines;
 use super::placement::{Placement, Work};
+use super::zero_phase::ZeroPhaseTask;
 use crate::cpu::{self, CpuFilter};
 use crate::error::Result;
 use crate::gpu::{Needs, Passes, Piece, Queue, Transfer};
@@ -25,6 +26,8 @@ pub(crate) enum Task {
     Passes(Arc<[Arc<Engines>]>, Volume),
     /// Several are, by one kernel.
     Kernel(Arc<Engines>, Volume),
+    /// One axis is, forwards and then backwards.
+    ZeroPhase(ZeroPhaseTask),
 }
 
 impl Task {
@@ -32,6 +35,7 @@ impl Task {
         match self {
             Self::Lines(_, batch) => batch.outputs(),
             Self::Passes(_, volume) | Self::Kernel(_, volume) => volume.outputs(),
+            Self::ZeroPhase(task) => task.call.problem.outputs(),
         }
     }
 
@@ -39,6 +43,7 @@ impl Task {
         match self {
             Self::Lines(engines, _) | Self::Kernel(engines, _) => std::slice::from_ref(engines),
             Self::Passes(passes, _) => passes,
+            Self::ZeroPhase(task) => &task.each_way,
         }
     }
 
@@ -74,6 +79,9 @@ impl Task {
             Self::Kernel(_, volume) => {
                 Work { ns: cpu::Stencil::choose(volume).ns, bytes: larger(volume) }
             }
+            Self::ZeroPhase(task) => {
+                Work { ns: task.cpu_ns(), bytes: larger(&(&task.call.problem).into()) }
+            }
         })
     }
 
@@ -92,6 +100,7 @@ impl Task {
                     let recipe = cpu::Stencil::choose(volume);
                     return Ok((recipe.method(), recipe.to_string()));
                 }
+                Self::ZeroPhase(task) => return task.explain(None),
             };
             let by_fft = recipes.iter().any(|recipe| recipe.method() == Method::Fft);
             let words: Vec<_> = recipes.iter().map(ToString::to_string).collect();
@@ -101,6 +110,7 @@ impl Task {
             Self::Lines(engines, batch) => engines.on(queue).describe(&batch.first),
             Self::Passes(_, volume) => self.passes(queue, volume).describe(),
             Self::Kernel(engines, volume) => engines.on(queue).describe_kernel(volume),
+            Self::ZeroPhase(task) => return task.explain(Some(queue)),
         };
         Ok((self.needs(queue)?.method, words?))
     }
@@ -111,6 +121,7 @@ impl Task {
             Self::Lines(engines, batch) => engines.on(queue).needs(&batch.first),
             Self::Passes(_, volume) => self.passes(queue, volume).needs(),
             Self::Kernel(engines, volume) => engines.on(queue).kernel_needs(volume),
+            Self::ZeroPhase(task) => task.needs(queue),
         }
     }
 
@@ -123,6 +134,7 @@ impl Task {
             Self::Kernel(engines, volume) => {
                 engines.on(queue).launch_kernel(launcher, volume, addresses)
             }
+            Self::ZeroPhase(task) => task.launch(queue, launcher, addresses),
         }
     }
 
@@ -159,6 +171,9 @@ impl Task {
                     Some(queue) => transfer_lines(engines, queue, problem, input, output),
                     None => engines.cpu()?.run(&problem, input, output),
                 }
+            }),
+            (Self::ZeroPhase(task), _) => task.run(queue, input, output, &|engines, pass, from, to| {
+                Self::Lines(engines.clone(), pass.into()).run_on(queue, from, to)
             }),
             (Self::Passes(passes, volume), None) => {
                 let filters: Each<_> =

@@ -18,6 +18,7 @@ mod sample;
 mod settings;
 mod sum;
 mod volume;
+mod zero_phase;
 
 pub(crate) use dimension::{Dimension, Role};
 pub(crate) use edge::Run;
@@ -32,3 +33,5 @@ pub use sample::Sample;
 pub use settings::{Edge, Method, Mode};
 pub(crate) use sum::{FilterIndex, Part, Problem, Strides, parts};
 pub(crate) use volume::{Each, MAX_AXES, Volume, dense_strides};
+pub use zero_phase::Padding;
+pub(crate) use zero_phase::{Cut, Pass, Place, Restore, Step, Subtract, ZeroPhase};

@@ -8,6 +8,7 @@ pub mod decimate;
 pub mod direct;
 pub mod folded;
 pub mod formats;
+pub mod levels;
 pub mod lines;
 pub mod multipass;
 pub mod overlap_save;

@@ -2,6 +2,7 @@
 
 mod devices;
 mod expected;
+pub mod recursion;
 mod values;
 
 use std::fmt::Debug;

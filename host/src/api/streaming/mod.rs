@@ -50,14 +50,15 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// # Errors
     ///
     /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end. So is a plan with
-    /// [`Fir::outputs`](crate::Fir::outputs).
+    /// [`Fir::outputs`](crate::Fir::outputs) or zero phase, and a recursive filter that does not decay.
     pub fn streaming(&self, channels: usize) -> Result<Streaming<T, I, O>> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
         }
+        let plan = self.with_whole_response()?;
         let (placement, cpu) = (&self.device().0, Device::cpu());
         let state = placement.or_on_the_cpu(placement.queue(), |queue| {
-            State::new(self, if queue.is_some() { self.device() } else { &cpu }, channels)
+            State::new(&plan, if queue.is_some() { self.device() } else { &cpu }, channels)
         })?;
         Ok(Streaming { state })
     }
@@ -173,12 +174,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     }
 
     fn chunk_len(&self, chunk: &[I]) -> Result<usize> {
-        let channels = self.state.channels;
-        if !chunk.len().is_multiple_of(channels) {
-            let what = format!("a chunk of {} samples for {channels} channels", chunk.len());
-            return Err(Error::unsupported(what, "every channel must get as many samples"));
-        }
-        Ok(chunk.len() / channels)
+        size::per_channel(chunk.len(), self.state.channels)
     }
 
     fn all_lines(&self, count: usize) -> Result<usize> {

@@ -1,40 +1,13 @@
-//! Filter design that gives SciPy's taps.
-//!
-//! ```
-//! use firnace::design::{Band, Window, firwin, kaiserord};
-//!
-//! // 60 dB down within 500 Hz of a 4 kHz cutoff, at 48,000 samples a second.
-//! let (len, beta) = kaiserord(60.0, 1000.0, 48_000.0)?;
-//! let taps = firwin(len, Band::Lowpass(4000.0), Window::Kaiser { beta }, 48_000.0)?;
-//! assert_eq!(taps.len(), 176);
-//! assert!((taps.iter().sum::<f64>() - 1.0).abs() < 1e-12);
-//! # Ok::<(), firnace::Error>(())
-//! ```
+//! Windowed sincs.
 
 use std::f64::consts::PI;
 
-use crate::error::{Error, Result};
-use crate::problem::MAX_TAPS;
-use crate::size;
+use super::band::{Band, pass_bands};
+use super::checks::{LEN, nyquist, require, require_len, require_positive, tabulate};
+use crate::error::Result;
 
 /// Past this, the Bessel function in Kaiser's window overflows.
 const MAX_BETA: f64 = 700.0;
-
-const LEN: &str = "the number of taps";
-
-/// The frequencies that a filter lets through. Cutoffs are in the unit of the sample rate.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Band {
-    /// Those below the cutoff.
-    Lowpass(f64),
-    /// Those above the cutoff. It needs an odd number of taps.
-    Highpass(f64),
-    /// Those between a low and a high cutoff.
-    Bandpass(f64, f64),
-    /// Those outside a low and a high cutoff. It needs an odd number of taps.
-    Bandstop(f64, f64),
-}
 
 /// The taper of a filter, which trades a sharp edge against a quiet stop band.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -122,61 +95,20 @@ pub fn kaiserord(ripple_db: f64, width: f64, rate: f64) -> Result<(usize, f64)> 
     Ok((len as usize, beta))
 }
 
-/// The taps of `scipy.ndimage.gaussian_filter1d`: a bell of deviation `sigma` that sums to 1.
+/// The length and `beta` of a low pass for a rate change whose larger factor is `larger`.
 ///
-/// It reaches `truncate` deviations to each side; SciPy's default is 4.
-///
-/// ```
-/// assert_eq!(firnace::design::gaussian(2.0, 4.0)?.len(), 17);
-/// # Ok::<(), firnace::Error>(())
-/// ```
-///
-/// # Errors
-/// A `sigma` or `truncate` that is not positive, or a filter longer than [`Fir::MAX_TAPS`](crate::Fir::MAX_TAPS).
-pub fn gaussian(sigma: f64, truncate: f64) -> Result<Vec<f64>> {
-    require_positive("sigma", sigma)?;
-    require_positive("truncate", truncate)?;
-    let radius = (truncate * sigma + 0.5).floor();
-    require_len(2.0 * radius + 1.0)?;
-    let lags = -(radius as i64)..=radius as i64;
-    let bell = lags.map(|lag| (-0.5 * (lag as f64 / sigma).powi(2)).exp());
-    let bell = tabulate(2 * radius as usize + 1, bell)?;
-    let sum: f64 = bell.iter().sum();
-    Ok(bell.into_iter().map(|tap| tap / sum).collect())
-}
-
-/// `collect`, with an error where that would abort.
-fn tabulate(len: usize, values: impl Iterator<Item = f64>) -> Result<Vec<f64>> {
-    let mut table = size::zeros(len)?;
-    table.iter_mut().zip(values).for_each(|(place, value)| *place = value);
-    Ok(table)
-}
-
-/// The ends of each pass band, as fractions of the Nyquist frequency.
-fn pass_bands(band: Band, nyquist: f64) -> Result<Vec<(f64, f64)>> {
-    let fraction = |cutoff: f64| {
-        let range = format!("above 0 and below the Nyquist frequency, {nyquist}");
-        require(cutoff > 0.0 && cutoff < nyquist, "the cutoff", cutoff, range)
-            .map(|()| cutoff / nyquist)
-    };
-    let rising = |low: f64, high: f64| {
-        let fractions = (fraction(low)?, fraction(high)?);
-        require(low < high, "the first cutoff", low, format!("below the second, {high}"))
-            .map(|()| fractions)
-    };
-    Ok(match band {
-        Band::Lowpass(cutoff) => vec![(0.0, fraction(cutoff)?)],
-        Band::Highpass(cutoff) => vec![(fraction(cutoff)?, 1.0)],
-        Band::Bandpass(low, high) => vec![rising(low, high)?],
-        Band::Bandstop(low, high) => {
-            let (low, high) = rising(low, high)?;
-            vec![(0.0, low), (high, 1.0)]
-        }
-    })
-}
-
-fn nyquist(rate: f64) -> Result<f64> {
-    require_positive("the sample rate", rate).map(|()| rate / 2.0)
+/// Its transition runs from `pass_band` times the lower Nyquist frequency to that frequency.
+pub(crate) fn resampling_order(
+    larger: usize,
+    pass_band: f64,
+    attenuation_db: f64,
+) -> Result<(usize, f64)> {
+    require(pass_band > 0.0 && pass_band < 1.0, "the pass band", pass_band, "between 0 and 1")?;
+    let is_attainable = (8.0..=300.0).contains(&attenuation_db);
+    require(is_attainable, "the attenuation", attenuation_db, "from 8 to 300 dB")?;
+    let (len, beta) = kaiserord(attenuation_db, (1.0 - pass_band) / larger as f64, 2.0)?;
+    // An odd length delays by whole samples, which mode Same takes back.
+    Ok((len | 1, beta))
 }
 
 /// The ideal low-pass response at `lag`.
@@ -193,25 +125,4 @@ fn bessel_i0(x: f64) -> f64 {
         k += 1.0;
     }
     sum
-}
-
-fn require_len(len: f64) -> Result<()> {
-    require((1.0..=MAX_TAPS as f64).contains(&len), LEN, len, format!("from 1 to {MAX_TAPS}"))
-}
-
-fn require_positive(parameter: &'static str, value: f64) -> Result<()> {
-    require(value > 0.0 && value.is_finite(), parameter, value, "positive and finite")
-}
-
-fn require(
-    holds: bool,
-    parameter: &'static str,
-    value: f64,
-    requirement: impl Into<String>,
-) -> Result<()> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Error::Design { parameter, value, requirement: requirement.into() })
-    }
 }

@@ -1,0 +1,210 @@
+//! The taps of a plan that is recursive or has zero phase, made as its calls need them.
+//!
+//! A causal call on `N` samples needs no more than `N` taps. So a slow filter's response is cut at the
+//! power of two that covers the call, until a call is long enough to show all of it.
+
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::taps::rounded;
+use crate::design::{ImpulseResponse, Recursion};
+use crate::dispatch::{Engines, Task, ZeroPhaseTask};
+use crate::error::{Error, Result};
+use crate::gpu::Tuning;
+use crate::lock::lock;
+use crate::problem::{Edge, Filter, MAX_TAPS, Method, Padding, Problem, ZeroPhase};
+use crate::size::{self, Bytes};
+
+/// The longest signal for a filter that does not decay. Its taps grow, so an FFT would drown the first
+/// outputs in the rounding errors of the last, and a direct sum takes time in the square of the length.
+const SHORT_SIGNAL: usize = 1 << 14;
+
+pub(super) struct Response {
+    recursion: Arc<Recursion>,
+    /// All but the number of taps.
+    filter: Filter,
+    tuning: Tuning,
+    /// The padding, and the samples that it adds at each end.
+    zero_phase: Option<(Padding, usize)>,
+    /// Each with the limits on its length for which it is the result.
+    known: Mutex<Vec<(RangeInclusive<usize>, Arc<Stretch>)>>,
+    spare: Arc<Mutex<Vec<Bytes>>>,
+}
+
+/// The start of a response, or all of it.
+struct Stretch {
+    is_whole: bool,
+    forward: Arc<Engines>,
+    two_way: Option<TwoWay>,
+}
+
+struct TwoWay {
+    /// The forward taps, before they were rounded.
+    reals: Vec<f64>,
+    backward: Arc<Engines>,
+    both: OnceLock<Arc<Engines>>,
+}
+
+impl Response {
+    pub fn new(
+        recursion: Arc<Recursion>,
+        mut filter: Filter,
+        tuning: Tuning,
+        zero_phase: Option<(Padding, Option<usize>)>,
+    ) -> Result<Self> {
+        if !recursion.decays() {
+            if filter.method == Method::Fft {
+                let what = format!("Method::Fft with a pole of radius {:.6}", recursion.radius);
+                return Err(Error::unsupported(
+                    what,
+                    "a filter that does not decay is summed directly",
+                ));
+            }
+            filter.method = Method::Direct;
+        }
+        if zero_phase.is_some() && !recursion.gain.is_finite() {
+            let reason = "it has no steady state for a pass to start from";
+            return Err(Error::unsupported("zero phase with a pole at 1", reason));
+        }
+        let zero_phase = zero_phase.map(|(padding, len)| match padding {
+            Padding::None => (padding, 0),
+            _ => (padding, len.unwrap_or(recursion.padding)),
+        });
+        let (known, spare) = Default::default();
+        Ok(Self { recursion, filter, tuning, zero_phase, known, spare })
+    }
+
+    /// The filter for the shortest calls.
+    pub fn first(&self) -> Result<Arc<Engines>> {
+        Ok(self.covering(self.needed_for(1))?.forward.clone())
+    }
+
+    /// The one filter that does for signals of any length, unless there are two passes.
+    pub fn whole(&self) -> Result<Arc<Engines>> {
+        if self.zero_phase.is_some() {
+            let reason = "it runs backwards from the end of each line, along one axis";
+            return Err(Error::unsupported("a zero-phase filter in a stream or an image", reason));
+        }
+        Ok(self.covering(usize::MAX)?.forward.clone())
+    }
+
+    pub fn reach(&self) -> Result<usize> {
+        let padding = self.zero_phase.map_or(0, |(_, added)| added.saturating_add(1));
+        Ok(self.covering(usize::MAX)?.forward.filter.reach().max(padding))
+    }
+
+    /// The task for `problem`, whose filter has any number of taps.
+    pub fn task(&self, mut problem: Problem) -> Result<Task> {
+        if problem.outputs() == 0 {
+            return Ok(Task::Lines(self.first()?, problem.into()));
+        }
+        let Some((padding, added)) = self.zero_phase else {
+            let last = problem.start as usize + (problem.length - 1) * problem.filter.down;
+            let engines = self.covering(self.needed_for(last + 1))?.forward.clone();
+            problem.filter.len = engines.filter.len;
+            return Ok(Task::Lines(engines, problem.trimmed().into()));
+        };
+        if problem.samples <= added {
+            return Err(Error::SignalTooShort { samples: problem.samples, padding: added });
+        }
+        let stretch = self.covering(problem.samples.saturating_add(2 * added))?;
+        let two_way = stretch.two_way.as_ref().expect("a zero-phase response has both directions");
+        problem.filter = two_way.backward.filter;
+        let (gain, is_whole) = (self.recursion.gain, stretch.is_whole);
+        let call = ZeroPhase { problem, padding, added, gain, is_whole };
+        let both = (call.in_one_pass() > 0).then(|| self.both(two_way)).transpose()?;
+        Ok(Task::ZeroPhase(ZeroPhaseTask {
+            call,
+            engines: [Some(stretch.forward.clone()), Some(two_way.backward.clone()), both],
+            limit: self.tuning.scratch_bytes,
+            spare: self.spare.clone(),
+        }))
+    }
+
+    /// The taps that the first `outputs` read. With any edge but zeros, that is all.
+    fn needed_for(&self, outputs: usize) -> usize {
+        if self.filter.edge == Edge::Zero { outputs } else { usize::MAX }
+    }
+
+    /// The whole response, or at least `needed` taps of it. It depends on no earlier call.
+    fn covering(&self, needed: usize) -> Result<Arc<Stretch>> {
+        let recursion = &*self.recursion;
+        let limit = if recursion.decays() { MAX_TAPS } else { SHORT_SIGNAL };
+        // This spares following a response for 2^26 samples, only to refuse it.
+        let is_hopeless = needed > limit && 8.0 * recursion.time_constant() > limit as f64;
+        let most = if is_hopeless { 0 } else { needed.min(limit) };
+        let stretch = self.stretch(most.max(SHORT_SIGNAL).next_power_of_two())?;
+        if stretch.is_whole || stretch.forward.filter.len >= needed {
+            return Ok(stretch);
+        }
+        Err(Error::DoesNotDecay {
+            radius: recursion.radius,
+            limit: if recursion.decays() { limit } else { stretch.forward.filter.len },
+            advice: match recursion.is_fragile() {
+                true => "rounding (b, a) may have moved the pole, so use second-order sections",
+                false => "move the pole further inside the unit circle",
+            },
+        })
+    }
+
+    fn stretch(&self, most: usize) -> Result<Arc<Stretch>> {
+        let mut known = lock(&self.known);
+        if let Some((_, stretch)) = known.iter().find(|(limits, _)| limits.contains(&most)) {
+            return Ok(stretch.clone());
+        }
+        let ImpulseResponse { reals, is_whole } =
+            self.recursion.impulse_response(most, self.filter.real_bytes)?;
+        let stretch = Arc::new(match self.zero_phase {
+            None => {
+                Stretch { is_whole, forward: self.engines(&reals, self.filter)?, two_way: None }
+            }
+            Some(_) => {
+                let forward = self.engines(&reals, Filter { down: 1, ..self.filter })?;
+                let backward = self.engines(&self.reversed(&reals)?, self.filter)?;
+                let two_way = Some(TwoWay { reals, backward, both: OnceLock::new() });
+                Stretch { is_whole, forward, two_way }
+            }
+        });
+        known.push((most..=if is_whole { MAX_TAPS } else { most }, stretch.clone()));
+        Ok(stretch)
+    }
+
+    /// The forward taps convolved with the backward ones, in `f64`.
+    fn both(&self, TwoWay { reals, both, .. }: &TwoWay) -> Result<Arc<Engines>> {
+        if let Some(engines) = both.get() {
+            return Ok(engines.clone());
+        }
+        let parts = self.filter.tap_parts;
+        let exact = Filter { parts, real_bytes: 8, down: 1, once: true, ..self.filter };
+        let exact = self.engines(reals, exact)?;
+        let len = exact.filter.len;
+        let (problem, mut taps) = (
+            Problem::dense(exact.filter, [1, len, 1], 0, 2 * len - 1),
+            size::zeros::<f64>((2 * len - 1) * parts)?,
+        );
+        let backward = self.reversed(reals)?;
+        let task = Task::Lines(exact, problem.into());
+        task.run_on(None, cast_slice(&backward), cast_slice_mut(&mut taps))?;
+        let engines = self.engines(&taps, self.filter)?;
+        Ok(both.get_or_init(|| engines).clone())
+    }
+
+    fn reversed(&self, reals: &[f64]) -> Result<Vec<f64>> {
+        let (mut reversed, parts) = (size::zeros(reals.len())?, self.filter.tap_parts);
+        let pairs = reversed.chunks_exact_mut(parts).zip(reals.rchunks_exact(parts));
+        pairs.for_each(|(place, tap)| place.copy_from_slice(tap));
+        Ok(reversed)
+    }
+
+    fn engines(&self, reals: &[f64], filter: Filter) -> Result<Arc<Engines>> {
+        let filter = Filter { len: reals.len() / filter.tap_parts, ..filter };
+        let mut engines = Engines::new(filter, false, self.tuning.clone(), None);
+        engines.take_from_host(match filter.real_bytes {
+            4 => rounded::<f32>(reals, filter.tap_parts)?,
+            _ => rounded::<f64>(reals, filter.tap_parts)?,
+        });
+        Ok(Arc::new(engines))
+    }
+}

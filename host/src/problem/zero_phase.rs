@@ -1,0 +1,231 @@
+//! A filter that runs forwards and then backwards, as steps of the one sum.
+//!
+//! SciPy pads the signal, and starts each pass in the steady state of its first sample, the *level*. With
+//! `H` the filter's gain on a constant, such a pass is `h * (x - level) + H level`, where the convolution
+//! has zeros for its edge.
+//!
+//! Only the last `K` outputs can tell that the forward pass ends with the padding. For all before them,
+//! the two passes are one filter of `2 K - 1` taps.
+
+use std::ops::Range;
+
+use firnace_kernels::grid::levels::{Padded, Rule};
+use num_complex::Complex64;
+
+use super::filter::Filter;
+use super::sum::{Part, Problem, Strides, parts};
+use crate::error::Result;
+use crate::size::{self, even_part};
+
+/// How a zero-phase filter extends a signal `a b c d` at both ends. These are SciPy's `padtype`s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Padding {
+    /// `2a-c 2a-b | a b c d`, which keeps the slope.
+    #[default]
+    Odd,
+    /// `c b | a b c d`
+    Even,
+    /// `a a | a b c d`
+    Constant,
+    /// No samples are added.
+    None,
+}
+
+/// The filters that a call takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Forward,
+    /// The same taps, last first.
+    Backward,
+    /// The convolution of those two.
+    Both,
+}
+
+/// Arrays in scratch memory start at multiples of this.
+const ALIGNMENT: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ZeroPhase {
+    /// Its arrays and its outputs. The filter is that of [`Pass::Backward`].
+    pub problem: Problem,
+    pub padding: Padding,
+    /// The samples added at each end: fewer than a line has.
+    pub added: usize,
+    pub gain: Complex64,
+    /// Whether the taps are the whole response. If not, they are as many as a padded line has samples.
+    pub is_whole: bool,
+}
+
+/// So many bytes into a call's input, its output or one of its two working arrays.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    Input(usize),
+    Output(usize),
+    Work(usize),
+}
+
+pub(crate) enum Step {
+    Subtract(Subtract),
+    /// From working array 0 to that place.
+    Filter(Pass, Problem, Place),
+    Restore(Restore),
+}
+
+/// Writes a stretch of each padded line, less its level, to working array 0.
+pub(crate) struct Subtract {
+    pub from: (Place, Strides),
+    pub padded: Padded,
+    /// The index in the padded line of the first sample, and that of the level.
+    pub first: i64,
+    pub anchor: i64,
+    /// That of the result.
+    pub shape: [usize; 3],
+    /// Which of the two arrays of levels it fills.
+    pub levels: usize,
+}
+
+/// Writes working array 1, plus each line's levels times their gains, to the output.
+pub(crate) struct Restore {
+    /// In bytes.
+    pub offset: usize,
+    pub strides: Strides,
+    pub shape: [usize; 3],
+    /// An array of levels, and the factor on it.
+    pub terms: [(usize, Complex64); 2],
+}
+
+/// How a call is cut into pieces, and the scratch memory that one takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut {
+    /// The most outputs of a piece, along each axis.
+    shape: [usize; 3],
+    /// The size of each of the two working arrays, and of each of the two arrays of levels.
+    pub work_bytes: usize,
+    pub level_bytes: usize,
+}
+
+impl Cut {
+    pub fn bytes(&self) -> usize {
+        2 * (self.work_bytes + self.level_bytes)
+    }
+}
+
+impl ZeroPhase {
+    /// How many of the first outputs take [`Pass::Both`].
+    pub fn in_one_pass(&self) -> usize {
+        let Problem { filter: Filter { len, down, .. }, samples, start, length, .. } = self.problem;
+        let settled = (samples + self.added + 1).saturating_sub(len + start as usize);
+        let repays = self.is_whole && settled >= len && 2 * len <= super::filter::MAX_TAPS;
+        if repays { settled.div_ceil(down).min(length) } else { 0 }
+    }
+
+    /// Pieces whose working arrays take about `bytes` together, unless one line's filter needs more.
+    pub fn cut(&self, bytes: usize) -> Result<Cut> {
+        let Problem { filter, samples, length, outer, inner, .. } = self.problem;
+        // Kernels count a piece's samples in 32 bits.
+        let room = (bytes / 2 / filter.sample_bytes()).min(1 << 28);
+        let overlap = 2 * (filter.len - 1);
+        // A shorter stretch would spend more than a fifth of its time on the overlap.
+        let stretch = (room / inner).saturating_sub(overlap).max(4 * overlap);
+        let outputs = (stretch / filter.down).clamp(1, length);
+        let window = ((outputs - 1) * filter.down + 1 + overlap).min(samples + 2 * self.added);
+        let inner = even_part(inner, room / window);
+        let outer = even_part(outer, room / window / inner);
+        let aligned = |len: usize| {
+            let bytes = size::product("a piece", &[outer, len, inner, filter.sample_bytes()])?;
+            Ok(bytes.next_multiple_of(ALIGNMENT))
+        };
+        Ok(Cut {
+            shape: [outer, outputs, inner],
+            work_bytes: aligned(window)?,
+            level_bytes: aligned(1)?,
+        })
+    }
+
+    /// Gives `take` each step in turn.
+    pub fn for_each_step(&self, cut: &Cut, take: &mut dyn FnMut(Step) -> Result<()>) -> Result<()> {
+        let (Problem { outer, length, inner, .. }, merged) = (self.problem, self.in_one_pass());
+        for (outputs, in_one_pass) in [(0..merged, true), (merged..length, false)] {
+            if outputs.is_empty() {
+                continue;
+            }
+            for outer in parts(outer, cut.shape[0]) {
+                for along in parts(outputs.len(), even_part(outputs.len(), cut.shape[1])) {
+                    let along = outputs.start + along.start..outputs.start + along.end;
+                    for inner in parts(inner, cut.shape[2]) {
+                        let piece = self.problem.part([outer.clone(), along.clone(), inner]);
+                        self.steps_of(&piece, in_one_pass, take)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn steps_of(
+        &self,
+        &Part { problem: piece, offsets: [input, output] }: &Part,
+        in_one_pass: bool,
+        take: &mut dyn FnMut(Step) -> Result<()>,
+    ) -> Result<()> {
+        let Problem { filter, start, length, outer, inner, .. } = piece;
+        let (window, reach) = (self.window(&piece), filter.len as i64 - 1);
+        let shape = |len: i64| [outer, len as usize, inner];
+        let padded = shape(window.end - window.start);
+        take(Step::Subtract(Subtract {
+            from: (Place::Input(input), piece.input),
+            padded: self.padded(piece.samples),
+            first: window.start,
+            anchor: -(self.added as i64),
+            shape: padded,
+            levels: 0,
+        }))?;
+
+        let (lead, gain) = (start - window.start, self.gain);
+        let (pass, last, second_term) = if in_one_pass {
+            let both = Filter { len: 2 * filter.len - 1, ..filter };
+            (Pass::Both, Problem::dense(both, padded, lead + reach, length), (0, Complex64::ZERO))
+        } else {
+            let between @ [_, len, _] = shape(window.end - start);
+            let forward = Problem::dense(Filter { down: 1, ..filter }, padded, lead, len);
+            take(Step::Filter(Pass::Forward, forward.trimmed(), Place::Work(1)))?;
+            take(Step::Subtract(Subtract {
+                from: (Place::Work(1), forward.output),
+                padded: self.padded(len),
+                first: 0,
+                anchor: len as i64 - 1,
+                shape: between,
+                levels: 1,
+            }))?;
+            (Pass::Backward, Problem::dense(filter, between, reach, length), (1, gain))
+        };
+        if gain == Complex64::ZERO {
+            let last = Problem { output: piece.output, ..last };
+            return take(Step::Filter(pass, last.trimmed(), Place::Output(output)));
+        }
+        take(Step::Filter(pass, last.trimmed(), Place::Work(1)))?;
+        take(Step::Restore(Restore {
+            offset: output,
+            strides: piece.output,
+            shape: [outer, length, inner],
+            terms: [(0, gain * gain), second_term],
+        }))
+    }
+
+    /// The samples of the padded line that a piece's outputs depend on.
+    fn window(&self, piece: &Problem) -> Range<i64> {
+        let (behind, added) = (piece.window(), self.added as i64);
+        let end = behind.end + piece.filter.len as i64 - 1;
+        behind.start.max(-added)..end.min(piece.samples as i64 + added)
+    }
+
+    fn padded(&self, samples: usize) -> Padded {
+        let rule = match self.padding {
+            Padding::Odd => Rule::Odd,
+            Padding::Even => Rule::Even,
+            Padding::Constant | Padding::None => Rule::Constant,
+        };
+        Padded { samples: samples as i64, rule }
+    }
+}
