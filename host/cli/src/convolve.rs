@@ -10,20 +10,24 @@ use num_complex::Complex64;
 
 use crate::files::{Format, Numbers, RawFormat, Reader, parse_number};
 use crate::filtering::{self, Filtering};
+use crate::recursive::{self, ZeroPhase};
 use crate::value::Value;
 use crate::{note, signal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A .npy, text or WAV file. Several rows mean a filter for each line of a 2-D input, or a bank for a 1-D one
-    #[arg(long, value_name = "FILE")]
-    taps: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "sos")]
+    taps: Option<PathBuf>,
+    /// A recursive filter instead: a .npy or text file with a section in each row, b0 b1 b2 a0 a1 a2
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["taps", "taps_format", "origin", "correlate"])]
+    sos: Option<PathBuf>,
     /// The type of raw little-endian taps. Integers are scaled as PCM
     #[arg(long, value_name = "FORMAT")]
     taps_format: Option<RawFormat>,
     #[command(flatten)]
     signal: signal::Arguments,
-    /// Which outputs to keep [default: same]
+    /// Which outputs to keep [default: same, or causal with --sos]
     #[arg(long)]
     mode: Option<ModeName>,
     /// Shifts the filter in mode centered
@@ -50,6 +54,8 @@ pub struct Arguments {
     /// Stream N samples of each channel at a time
     #[arg(long, value_name = "N")]
     chunk: Option<NonZeroUsize>,
+    #[command(flatten)]
+    passes: ZeroPhase,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -68,7 +74,7 @@ enum MethodName {
     Fft,
 }
 
-fn parse_edge(text: &str) -> Result<Edge<Complex64>> {
+pub fn parse_edge(text: &str) -> Result<Edge<Complex64>> {
     Ok(match (text, text.strip_prefix("constant=")) {
         (_, Some(value)) => Edge::Constant(
             parse_number(value).with_context(|| format!("{value:?} is not a number"))?.0,
@@ -84,7 +90,9 @@ fn parse_edge(text: &str) -> Result<Edge<Complex64>> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { origin, edge, up, down, .. } = arguments;
-    let mode = match arguments.mode.unwrap_or(ModeName::Same) {
+    let is_recursive = arguments.sos.is_some();
+    let usual = if is_recursive { ModeName::Causal } else { ModeName::Same };
+    let mode = match arguments.mode.unwrap_or(usual) {
         ModeName::Centered => Mode::Centered { origin },
         _ if origin != 0 => bail!("--origin {origin} needs --mode centered"),
         ModeName::Full => Mode::Full,
@@ -98,12 +106,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         MethodName::Fft => Method::Fft,
     };
 
-    if let (Some(_), Some(format)) =
-        (arguments.taps_format, Format::from_extension(&arguments.taps))
-    {
-        bail!("--taps-format describes raw taps, but {} names {format}", arguments.taps.display());
+    let path = arguments.taps.or(arguments.sos).context("give --taps or --sos")?;
+    if let (Some(_), Some(format)) = (arguments.taps_format, Format::from_extension(&path)) {
+        bail!("--taps-format describes raw taps, but {} names {format}", path.display());
     }
-    let taps = arguments.signal.numbers(&arguments.taps, arguments.taps_format, "taps")?;
+    let what = if is_recursive { "coefficients" } else { "taps" };
+    let taps = arguments.signal.numbers(&path, arguments.taps_format, what)?;
     let signal = arguments.signal.open(taps.complex)?;
     if let (Some(rate), Some(audio)) = (taps.rate, signal.reader.header.audio)
         && u128::from(rate) != u128::from(audio.rate) * up as u128
@@ -115,7 +123,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
             audio.rate
         );
     }
-    if taps.rate.is_some() && arguments.mode.is_none() {
+    if taps.rate.is_some()
+        && arguments.mode.is_none()
+        && !is_recursive
+        && !arguments.passes.zero_phase
+    {
         note!(
             "warning: the default mode, same, drops the first half of an impulse response; \
              use --mode full to keep all of {}, or --mode same to silence this",
@@ -123,27 +135,24 @@ pub fn run(arguments: Arguments) -> Result<()> {
         );
     }
     let axis = filtering::resolve_axis(arguments.axis, &signal.reader)?;
-    let bank = bank_size(&taps, &signal.reader, axis)?;
-    let len = taps.values.shape()[taps.values.ndim() - 1];
-    let fir = match taps.complex {
-        true => fir(taps.values, bank.is_some()),
-        false => fir(taps.values.mapv_into_any(|tap| tap.re), bank.is_some()),
+    let bank = if is_recursive { None } else { bank_size(&taps, &signal.reader, axis)? };
+    let complex = taps.complex;
+    let fir = match (is_recursive, complex) {
+        (true, _) => recursive::sections(taps),
+        (_, true) => fir(taps.values, bank.is_some()).context(taps.name),
+        _ => fir(taps.values.mapv_into_any(|tap| tap.re), bank.is_some()).context(taps.name),
     };
-    let fir = fir
-        .with_context(|| taps.name.clone())?
-        .mode(mode)
-        .complex_edge(edge)
-        .method(method)
-        .rate(up, down);
+    let fir =
+        arguments.passes.apply_to(fir?).mode(mode).complex_edge(edge).method(method).rate(up, down);
 
     let filtering = Filtering {
         fir: if arguments.correlate { fir.correlate() } else { fir },
-        taps: len,
-        complex: taps.complex,
+        complex,
         bank,
         up,
         down,
         wraps: edge == Edge::Wrap,
+        zero_phase: arguments.passes.zero_phase,
         axis,
         chunk: arguments.chunk,
     };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use firnace::design::{Band, Window, firwin};
+use firnace::design::{Band, Window, butterworth, firwin};
 
 use crate::files::{Audio, Contents, Format, Writer};
 use crate::value::Value;
@@ -11,11 +11,17 @@ use crate::value::Value;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// What the filter passes
-    band: BandName,
+    /// What windowed taps pass, or butterworth for second-order sections
+    kind: Kind,
     /// The number of taps; odd for highpass and bandstop
-    #[arg(long, value_name = "N")]
-    taps: usize,
+    #[arg(long, value_name = "N", required_unless_present = "order")]
+    taps: Option<usize>,
+    /// The order of a butterworth filter
+    #[arg(long, value_name = "N", conflicts_with_all = ["taps", "window"])]
+    order: Option<usize>,
+    /// What a butterworth filter passes
+    #[arg(long, default_value = "lowpass", conflicts_with = "taps")]
+    band: BandName,
     /// In Hz: one frequency, or two for bandpass and bandstop
     #[arg(long, value_name = "F[,F]", value_delimiter = ',', required = true)]
     cutoff: Vec<f64>,
@@ -25,9 +31,18 @@ pub struct Arguments {
     /// hamming, hann, blackman or kaiser=BETA
     #[arg(long, default_value = "hamming", value_parser = parse_window)]
     window: Window,
-    /// A .npy or .wav file, or any other for text; - for standard output
+    /// A .npy file, a .wav for taps, or any other for text; - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Lowpass,
+    Highpass,
+    Bandpass,
+    Bandstop,
+    Butterworth,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,22 +65,42 @@ fn parse_window(text: &str) -> Result<Window> {
     })
 }
 
-pub fn run(Arguments { band, taps, cutoff, rate, window, output }: Arguments) -> Result<()> {
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { kind, taps, order, band, cutoff, rate, window, output } = arguments;
+    let band = match kind {
+        Kind::Lowpass => BandName::Lowpass,
+        Kind::Highpass => BandName::Highpass,
+        Kind::Bandpass => BandName::Bandpass,
+        Kind::Bandstop => BandName::Bandstop,
+        Kind::Butterworth => band,
+    };
     let band = match (band, &cutoff[..]) {
         (BandName::Lowpass, &[cutoff]) => Band::Lowpass(cutoff),
         (BandName::Highpass, &[cutoff]) => Band::Highpass(cutoff),
         (BandName::Bandpass, &[low, high]) => Band::Bandpass(low, high),
         (BandName::Bandstop, &[low, high]) => Band::Bandstop(low, high),
         (BandName::Lowpass | BandName::Highpass, _) => {
-            bail!("this filter takes one cutoff, not {cutoff:?}")
+            bail!("this filter takes one cutoff, not {cutoff:?}; a band is bandpass or bandstop")
         }
         (BandName::Bandpass | BandName::Bandstop, _) => {
             bail!("this filter takes two cutoffs, F,F, not {cutoff:?}")
         }
     };
-    let taps = firwin(taps, band, window, rate)?;
-
     let format = Format::from_extension(&output).unwrap_or(Format::TEXT);
+    let (values, frame_shape) = match (kind, order) {
+        (Kind::Butterworth, None) => bail!("butterworth takes --order, not --taps"),
+        (Kind::Butterworth, _) if format == Format::Wav => {
+            bail!("a WAV would round the sections to f32; write .npy or text")
+        }
+        (Kind::Butterworth, Some(order)) => {
+            (butterworth(order, band, rate)?.into_flattened(), vec![6])
+        }
+        _ => {
+            let taps = taps.context("windowed taps take --taps; --order is for butterworth")?;
+            (firwin(taps, band, window, rate)?, vec![])
+        }
+    };
+
     format.check_name(&output)?;
     let audio = Audio { rate: rate as u32, channel_mask: None };
     if format == Format::Wav && f64::from(audio.rate) != rate {
@@ -74,12 +109,12 @@ pub fn run(Arguments { band, taps, cutoff, rate, window, output }: Arguments) ->
     let contents = Contents {
         kind: f64::KIND,
         number: None,
-        frames: Some(taps.len()),
-        frame_shape: vec![],
+        frames: Some(values.len() / frame_shape.iter().product::<usize>()),
+        frame_shape,
         fortran_order: false,
         audio: Some(audio),
     };
     let mut writer = Writer::create(&output, format, contents)?;
-    writer.write(&taps)?;
+    writer.write(&values)?;
     writer.finish()
 }

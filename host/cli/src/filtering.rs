@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use firnace::{Edge, Fir, Plan, Streaming};
+use firnace::{Edge, Error, Fir, Plan, Streaming};
 use ndarray::{Array2, ArrayD, ArrayView2, Axis};
 
 use crate::files::{Format, Header, Reader, Writer};
-use crate::note;
 use crate::signal::{self, Output, PIECE_BYTES, Signal};
 use crate::value::{Value, with_kind};
+use crate::{note, overlapping};
 
 /// Frames lie one after another, each with a sample of every channel.
 const TIME: Axis = Axis(0);
@@ -18,14 +18,13 @@ const TIME: Axis = Axis(0);
 /// A filter, and those of its settings that decide how a file passes through it.
 pub struct Filtering {
     pub fir: Fir,
-    /// The length of one filter.
-    pub taps: usize,
     pub complex: bool,
     /// The number of filters that one signal runs against.
     pub bank: Option<usize>,
     pub up: usize,
     pub down: usize,
     pub wraps: bool,
+    pub zero_phase: bool,
     pub axis: usize,
     pub chunk: Option<NonZeroUsize>,
 }
@@ -61,6 +60,10 @@ impl Filtering {
             return self.whole(&plan, reader, Vec::new(), &output);
         }
         if let Some(chunk) = self.chunk {
+            if self.zero_phase {
+                let cuts = [chunk.get(), self.down];
+                return overlapping::filter(&plan, cuts, reader, Vec::new(), &output);
+            }
             let stream = plan.streaming(channels)?;
             return self.stream(
                 &plan,
@@ -72,7 +75,7 @@ impl Filtering {
             );
         }
 
-        let piece = self.piece_frames::<T>(channels);
+        let piece = self.piece_frames(&plan, frames, channels)?;
         let mut head = Vec::new();
         if frames.is_none() {
             reader.read((piece + 1) * channels, &mut head)?;
@@ -80,6 +83,9 @@ impl Filtering {
         let frames = frames.unwrap_or(head.len() / channels);
         if frames <= piece {
             return self.whole(&plan, reader, head, &output);
+        }
+        if self.zero_phase {
+            return overlapping::filter(&plan, [piece, self.down], reader, head, &output);
         }
         if !self.wraps {
             return self.stream(
@@ -92,7 +98,7 @@ impl Filtering {
             );
         }
         // A stream cannot wrap, but a file can be read with its end before it and its start after it.
-        let margin = self.reach().next_multiple_of(self.down);
+        let margin = plan.reach()?.next_multiple_of(self.down);
         if !reader.can_seek() || margin > frames {
             return self.whole(&plan, reader, head, &output);
         }
@@ -102,15 +108,28 @@ impl Filtering {
         self.stream(&plan, stream, route, reader, head, &output)
     }
 
-    /// The input samples that the filter spans.
-    fn reach(&self) -> usize {
-        self.taps.div_ceil(self.up)
-    }
-
     /// As many frames as keep a piece of input and its output small, but enough to cover the filter.
-    fn piece_frames<T>(&self, channels: usize) -> usize {
+    fn piece_frames<T: Value>(
+        &self,
+        plan: &Plan<T>,
+        frames: Option<usize>,
+        channels: usize,
+    ) -> Result<usize> {
         let growth = (self.bank.unwrap_or(1) * self.up).div_ceil(self.down);
-        (PIECE_BYTES / size_of::<T>() / channels / growth).max(self.reach())
+        let small = PIECE_BYTES / size_of::<T>() / channels / growth;
+        // To find its reach, a slow recursive filter would make far more taps than a short file needs.
+        if frames.is_some_and(|frames| frames <= small) {
+            return Ok(small);
+        }
+        match (plan.reach(), frames) {
+            (Ok(reach), _) => {
+                Ok(small.max(if self.zero_phase { 2 * reach.min(1 << 40) } else { reach }))
+            }
+            // One that does not decay takes a signal whole, or refuses it.
+            (Err(_), Some(frames)) => Ok(plan.explain(frames).map(|_| frames)?),
+            (Err(Error::DoesNotDecay { limit, .. }), None) => Ok(limit),
+            (Err(error), None) => Err(error.into()),
+        }
     }
 
     /// A bank turns a list into rows. A WAV has an axis of channels already.
@@ -174,7 +193,7 @@ impl Filtering {
             input.insert_axis_inplace(Axis(0));
         }
         let result = match self.chunk {
-            Some(chunk) if !input.is_empty() => {
+            Some(chunk) if !input.is_empty() && !self.zero_phase => {
                 apply_in_chunks(plan, &input, axis, chunk.get(), result_shape)?
             }
             _ => {

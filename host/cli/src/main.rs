@@ -6,7 +6,9 @@ mod design;
 mod device;
 mod files;
 mod filtering;
+mod overlapping;
 mod polyval;
+mod recursive;
 mod resample;
 mod signal;
 mod value;
@@ -29,11 +31,11 @@ pub(crate) use note;
 #[derive(Parser)]
 #[command(name = "firnace", version)]
 enum Command {
-    /// Filter a signal, or each line of an array, with FIR taps
+    /// Filter a signal, or each line of an array, with taps or second-order sections
     Convolve(convolve::Arguments),
     /// Change the sample rate, as scipy.signal.resample_poly does
     Resample(resample::Arguments),
-    /// Make the taps of a windowed filter, as scipy.signal.firwin does
+    /// Make windowed taps or Butterworth sections, as scipy.signal.firwin and butter do
     Design(design::Arguments),
     /// Evaluate a polynomial at each sample, as numpy.polyval does
     Polyval(polyval::Arguments),

@@ -1,8 +1,10 @@
 //! `firnace resample`.
 
 use anyhow::Result;
-use firnace::Fir;
+use firnace::{Edge, Fir};
+use num_complex::Complex64;
 
+use crate::convolve::parse_edge;
 use crate::filtering::{self, Filtering};
 use crate::signal;
 
@@ -19,15 +21,40 @@ pub struct Arguments {
     /// The axis to resample [default: the last of an array, time in a WAV]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     axis: Option<isize>,
+    /// Which filter to resample with
+    #[arg(long, default_value = "scipy")]
+    quality: Quality,
+    /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
+    #[arg(long, default_value = "zero", value_parser = parse_edge)]
+    edge: Edge<Complex64>,
 }
 
-pub fn run(Arguments { signal, up, down, axis }: Arguments) -> Result<()> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Quality {
+    /// That of scipy.signal.resample_poly, which is short and leaves audible aliases
+    Scipy,
+    /// Flat to 91% of the lower Nyquist frequency, with aliases and images under -120 dB
+    High,
+}
+
+pub fn run(Arguments { signal, up, down, axis, quality, edge }: Arguments) -> Result<()> {
     let signal = signal.open(false)?;
     let axis = filtering::resolve_axis(axis, &signal.reader)?;
-    let fir = Fir::resampler(up, down)?;
+    let fir = match quality {
+        Quality::Scipy => Fir::resampler(up, down)?,
+        Quality::High => Fir::resampler_with(up, down, 0.91, 125.0)?,
+    };
     let common = num_integer::gcd(up, down);
-    let (up, down) = (up / common, down / common);
-    let taps = 20 * up.max(down) + 1;
-    Filtering { fir, taps, complex: false, bank: None, up, down, wraps: false, axis, chunk: None }
-        .run(signal)
+    let filtering = Filtering {
+        fir: fir.complex_edge(edge),
+        complex: false,
+        bank: None,
+        up: up / common,
+        down: down / common,
+        wraps: edge == Edge::Wrap,
+        zero_phase: false,
+        axis,
+        chunk: None,
+    };
+    filtering.run(signal)
 }

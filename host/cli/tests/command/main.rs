@@ -7,6 +7,7 @@ mod long_files;
 mod named_types;
 mod other_commands;
 mod pipes;
+mod recursive;
 #[cfg(unix)]
 mod whole_output;
 mod workbench;
