@@ -1,8 +1,11 @@
 //! Times firnace's CPU backend beside `fft-convolver` and `ndarray-conv`, and checks every result.
 //!
-//! With the argument `costs`, it measures the table behind the choice of method instead.
+//! With the argument `costs`, it measures the table behind the choice of method instead. With `live`, it
+//! times a reverb block by block. `offline.py` calls it with `offline`.
 
 mod costs;
+mod live;
+mod offline;
 mod rivals;
 
 use std::time::Instant;
@@ -10,10 +13,13 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 fn main() -> Result<()> {
-    match std::env::args().nth(1).as_deref() {
-        None => rivals::print_table(),
-        Some("costs") => in_pool(1, costs::print_table),
-        Some(other) => bail!("unknown argument {other:?}; give none, or `costs`"),
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        [] => rivals::print_table(),
+        ["costs"] => in_pool(1, costs::print_table),
+        ["live"] => live::print_table(),
+        ["offline", job, channels, folder] => offline::run(job, channels.parse()?, folder.as_ref()),
+        _ => bail!("unknown arguments {arguments:?}; give none, `costs` or `live`"),
     }
 }
 
