@@ -6,6 +6,7 @@ use firnace::{DeviceKind, Fir, Method};
 use num_complex::Complex32;
 
 use super::arrays::Array;
+use super::recursive::Recursive;
 use crate::value::{Kind, Value};
 
 pub const HELP: &str = "\
@@ -19,6 +20,7 @@ Cases (K taps; any numbers may be given):
   resample-P-Q-channels-C                                the same on interleaved lines
   shapes  {f32|c32|c32-real}-N-C-K-P-Q                   200 random problems, and any one of them
   new-taps-R-N-K  chunk-N-K                              new taps for each of R rows; a stream's chunk
+  sosfilt  sosfilt-notch  sosfiltfilt-C                  recursive filters; zero phase on C channels
   polyval-f64-D                                          a polynomial of degree D
   host-K  host-pinned-K  duplex  crossover               from host memory and back
   cpu-K                                                  2^24 samples on the CPU
@@ -35,6 +37,7 @@ const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-204
     resample-160-147-channels-2 resample-44100-48001 resample-1-12-channels-385 separable-33 separable-257 \
     kernel-3 kernel-7 kernel-15 kernel-31 kernel-101 kernel-volume-3 kernel-volume-31 separable-volume-17 \
     rgb-u8-17 i16-1024 \
+    sosfilt sosfilt-notch sosfiltfilt-385 \
     new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
 
@@ -60,6 +63,7 @@ pub enum Work {
     Colour(usize),
     /// The interleaved channels, and the taps.
     Pcm(usize, usize),
+    Recursive(Recursive),
     Polynomial(usize),
     Small(usize),
     FirstCall(usize),
@@ -231,6 +235,14 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         ("rgb-u8-N", &[taps]) => Work::Colour(taps),
         ("i16-N", &[taps]) => Work::Pcm(1, taps),
         ("i16-channels-N-N", &[channels, taps]) => Work::Pcm(channels, taps),
+        ("sosfilt" | "sosfilt-notch", []) => Work::Recursive(Recursive {
+            channels: 1,
+            is_notch: pattern != "sosfilt",
+            zero_phase: false,
+        }),
+        ("sosfiltfilt-N", &[channels]) => {
+            Work::Recursive(Recursive { channels, is_notch: false, zero_phase: true })
+        }
         ("polyval-f64-N", &[degree]) => Work::Polynomial(degree),
         ("small-N", &[taps]) => Work::Small(taps),
         ("first-call", []) => Work::FirstCall(1024),

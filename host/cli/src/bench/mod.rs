@@ -5,6 +5,7 @@ mod case;
 mod check;
 mod host;
 mod job;
+mod recursive;
 mod report;
 mod resident;
 mod shapes;
@@ -116,6 +117,7 @@ fn run_case(bench: &mut Bench, case: &Case) -> Result<()> {
         Work::Kernel(array, taps) => arrays::kernel(bench, array, taps)?,
         Work::Colour(taps) => arrays::colour(bench, taps)?,
         Work::Pcm(channels, taps) => arrays::pcm(bench, channels, taps)?,
+        Work::Recursive(filter) => recursive::run(bench, filter)?,
         Work::Polynomial(degree) => resident::polynomial(bench, degree)?,
         Work::Small(taps) => resident::small(bench, taps)?,
         Work::FirstCall(taps) => resident::new_plan(bench, taps, false)?,
