@@ -59,8 +59,8 @@ mod tally;
 pub use api::unstable;
 pub use api::{
     Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
-    Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial, Prepared,
-    Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
+    Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial,
+    Prepared, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
 };
 pub use error::{Error, Result};
 pub use num_complex::Complex;

@@ -3,7 +3,7 @@
 use firnace::design::{Band, butterworth};
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::{Event, count_of};
-use firnace::{Complex, Device, DeviceKind, Edge, Error, Fir, Live, Method, Mode, Plan};
+use firnace::{Complex, Device, DeviceKind, Edge, Error, Fir, Live, Method, Mode, Plan, Scaling};
 
 use crate::allocations::{Usage, usage_of};
 use crate::common::{Value, assert_same_bits, devices, gpus, noise, relative_l2, widened};
@@ -124,6 +124,23 @@ fn blocks_and_layouts_change_no_bits_and_a_reset_starts_over() {
     assert_eq!(live.push(&planar(&frames), &mut output), Ok(1700));
     assert_eq!(output.pop(), Some(7.0));
     assert_same_bits(&output, &planar(&singly), "one block against many");
+}
+
+#[test]
+fn narrow_formats_give_what_converting_first_would_and_allocate_nothing() {
+    let plan = causal::<f32>(Fir::new(&noise::<f32>(100, 2)), &Device::cpu());
+    let stored = Vec::from_iter(noise::<f32>(600, 1).iter().map(|sample| (sample * 3e4) as i16));
+    let samples = Vec::from_iter(stored.iter().map(|&sample| f32::from(sample) / 32_768.0));
+    let expected = push_all(&mut plan.live(2, 64).unwrap(), &samples, [2, 2], &[300]);
+    let pcm = Scaling { scale: 1.0 / 32_768.0, offset: 0.0 };
+    let mut live =
+        plan.reading::<i16>(pcm).unwrap().writing::<i16>(pcm).unwrap().live(2, 64).unwrap();
+    let mut found = [0; 600];
+    assert_eq!(
+        usage_of(|| assert_eq!(live.push_interleaved(&stored, &mut found), Ok(300))),
+        Usage::default()
+    );
+    assert!(found.into_iter().eq(expected.iter().map(|y| (y * 32_768.0).round_ties_even() as i16)));
 }
 
 #[test]

@@ -407,6 +407,10 @@ fn smaller_cards_get_recipes_that_fit<T: Value>() {
 
 /// Runs each kernel that can be forced, on each layout and rate that it takes.
 fn launch_all<T: Value>(simulator: &Device) {
+    let both_ways = Fir::new(&[1.0]).unwrap().zero_phase(firnace::Padding::None, None);
+    let [input, mut output] =
+        [(); 2].map(|()| firnace::DeviceBuffer::<T>::zeroed(simulator, 1).unwrap());
+    both_ways.plan(simulator).unwrap().enqueue(&input, &mut output).unwrap();
     let settings = [0, 1]
         .into_iter()
         .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);

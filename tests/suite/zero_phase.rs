@@ -2,19 +2,27 @@
 
 use approx::assert_abs_diff_eq;
 use firnace::design::{Band, butterworth};
-use firnace::ndarray::{Array3, Axis};
+use firnace::ndarray::{Array2, Array3, Axis, s};
 use firnace::unstable::{Tuning, peak_memory};
-use firnace::{Device, DeviceBuffer, Error, Fir, Method, Padding, Plan, Separable};
+use firnace::{
+    Device, DeviceBuffer, Error, Fir, Method, Padding, Plan, Scaling, Separable, Stored,
+};
 use proptest::prelude::*;
 
 use crate::allocations::assert_warm_calls_allocate_nothing;
 use crate::common::recursion::{largest_error, sosfiltfilt};
-use crate::common::{METHODS, Value, devices, gpus, noise, on_each, property, widened};
+use crate::common::{
+    METHODS, Value, devices, fast_devices, gpus, noise, on_each, property, widened,
+};
 
 const PADDINGS: [Padding; 4] = [Padding::Odd, Padding::Even, Padding::Constant, Padding::None];
 
 /// The outputs of a call on host memory, and then those of a call on the device's.
-fn both_ways<T: Value>(plan: &Plan<T>, samples: &[T], shape: [usize; 3]) -> [Vec<T>; 2] {
+fn both_ways<T: Value, I: Stored, O: Stored>(
+    plan: &Plan<T, I, O>,
+    samples: &[I],
+    shape: [usize; 3],
+) -> [Vec<O>; 2] {
     let array = Array3::from_shape_vec(shape, samples.to_vec()).unwrap();
     let on_host = plan.apply_axis(array.view(), Axis(1)).unwrap();
     let input = DeviceBuffer::from_slice(plan.device(), samples).unwrap();
@@ -29,7 +37,7 @@ fn any_call_agrees_with_a_recursion<T: Value>() {
     let shapes = (1..3_usize, prop_oneof![1..30_usize, 30..500_usize], 1..4_usize);
     let passes = (0..4_usize, 0.0..1.0, 1..4_usize, 0..2_usize);
     let strategy =
-        (shapes, passes, any::<bool>(), prop_oneof![Just(4000), Just(1 << 20)], 0..20_usize);
+        (shapes, passes, any::<bool>(), prop_oneof![Just(8000), Just(1 << 20)], 0..20_usize);
     property(
         14,
         strategy,
@@ -65,6 +73,73 @@ fn any_call_agrees_with_a_recursion<T: Value>() {
             });
         },
     );
+}
+
+#[test]
+fn narrow_formats_give_what_converting_first_would() {
+    let stored =
+        Vec::from_iter(noise::<f32>(2 * 150 * 3, 1).iter().map(|sample| (sample * 3e4) as i16));
+    let samples = Vec::from_iter(stored.iter().map(|&sample| (f32::from(sample) - 100.0) * 0.25));
+    for (band, scratch_bytes) in
+        [(Band::Lowpass(0.5), 1 << 20), (Band::Lowpass(0.5), 4000), (Band::Highpass(0.5), 1 << 20)]
+    {
+        let fir =
+            Fir::sections(&butterworth(2, band, 2.0).unwrap()).unwrap().method(Method::Direct);
+        let fir = fir
+            .zero_phase(Padding::Odd, None)
+            .tuning(Tuning { scratch_bytes, ..Tuning::default() });
+        for device in devices() {
+            let plan = fir.plan::<f32>(&device).unwrap();
+            let rounded = |outputs: Vec<f32>| {
+                Vec::from_iter(outputs.iter().map(|y| (y / 32.0).round_ties_even() as i8))
+            };
+            let expected = both_ways(&plan, &samples, [2, 150, 3]).map(rounded);
+            let plan = plan.reading::<i16>(Scaling { scale: 0.25, offset: 100.0 }).unwrap();
+            let plan = plan.writing::<i8>(Scaling { scale: 32.0, offset: 0.0 }).unwrap();
+            assert_eq!(both_ways(&plan, &stored, [2, 150, 3]), expected, "{device}, {band:?}");
+
+            let complex = fir.plan::<firnace::Complex<f32>>(&device).unwrap();
+            let expected = both_ways(
+                &complex,
+                &Vec::from_iter(samples.iter().map(|&real| real.into())),
+                [2, 150, 3],
+            );
+            let from_reals = complex.reading::<f32>(Scaling::NONE).unwrap();
+            assert_eq!(
+                both_ways(&from_reals, &samples, [2, 150, 3]),
+                expected,
+                "{device}, {band:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_pitched_view_keeps_its_gaps() {
+    let sections = butterworth(2, Band::Lowpass(0.5), 2.0).unwrap();
+    let image = Array2::from_shape_vec([60, 64], noise::<f32>(60 * 64, 1)).unwrap();
+    for (device, axis) in
+        devices().into_iter().flat_map(|device| [(device.clone(), Axis(0)), (device, Axis(1))])
+    {
+        let plan =
+            Fir::sections(&sections).unwrap().zero_phase(Padding::Odd, None).plan(&device).unwrap();
+        let mut expected = Array2::zeros([60, 55]);
+        plan.apply_axis_into(image.slice(s![.., ..50]), axis, expected.slice_mut(s![.., ..50]))
+            .unwrap();
+        let input = DeviceBuffer::from_slice(&device, image.as_slice().unwrap()).unwrap();
+        let mut output = DeviceBuffer::zeroed(&device, 60 * 55).unwrap();
+        plan.enqueue_axis(
+            input.view_2d([60, 50], 64).unwrap(),
+            axis,
+            output.view_2d_mut([60, 50], 55).unwrap(),
+        )
+        .unwrap();
+        assert_abs_diff_eq!(
+            output.to_vec().unwrap()[..],
+            expected.as_slice().unwrap()[..],
+            epsilon = 1e-6
+        );
+    }
 }
 
 #[test]
@@ -146,7 +221,7 @@ fn a_host_array_larger_than_the_card_passes_through_it() {
 #[test]
 fn a_warm_call_allocates_nothing() {
     let fir = Fir::sections(&butterworth(2, Band::Lowpass(0.4), 2.0).unwrap()).unwrap();
-    for device in crate::common::fast_devices() {
+    for device in fast_devices() {
         let plan = fir.clone().zero_phase(Padding::Odd, None).plan::<f32>(&device).unwrap();
         let [input, mut output] = [(); 2].map(|()| DeviceBuffer::zeroed(&device, 500).unwrap());
         assert_warm_calls_allocate_nothing(&device, || plan.enqueue(&input, &mut output).unwrap());

@@ -132,8 +132,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// stream or [`Prepared`](crate::Prepared) handle may be sharing the old taps.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
         if self.response.is_some() {
-            let what = "new taps for a recursive or zero-phase filter";
-            return Err(Error::unsupported(what, "make a new plan instead"));
+            return Err(taps::refusal_of_response());
         }
         let Self { engines, device, .. } = self;
         taps::replace(engines, device, taps.into(), |work| {

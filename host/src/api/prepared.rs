@@ -177,6 +177,9 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// The plan that it came from must have been dropped, and must not have been separable. A kernel of
     /// several dimensions takes its taps as one row.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
+        if let Task::ZeroPhase(_) = self.task {
+            return Err(taps::refusal_of_response());
+        }
         let Self {
             task: Task::Lines(engines, _) | Task::Kernel(engines, _), device, fence, ..
         } = self

@@ -51,7 +51,7 @@ impl Response {
     pub fn new(
         recursion: Arc<Recursion>,
         mut filter: Filter,
-        tuning: Tuning,
+        mut tuning: Tuning,
         zero_phase: Option<(Padding, Option<usize>)>,
     ) -> Result<Self> {
         if !recursion.decays() {
@@ -72,6 +72,10 @@ impl Response {
             Padding::None => (padding, 0),
             _ => (padding, len.unwrap_or(recursion.padding)),
         });
+        if zero_phase.is_some() {
+            // The working arrays and the passes each get half.
+            tuning.scratch_bytes /= 2;
+        }
         let (known, spare) = Default::default();
         Ok(Self { recursion, filter, tuning, zero_phase, known, spare })
     }
@@ -106,7 +110,9 @@ impl Response {
             problem.filter.len = engines.filter.len;
             return Ok(Task::Lines(engines, problem.trimmed().into()));
         };
-        if problem.samples <= added {
+        if problem.conversion.shift.turns() {
+            return Err(Error::unsupported("zero phase with a frequency shift", "shift first"));
+        } else if problem.samples <= added {
             return Err(Error::SignalTooShort { samples: problem.samples, padding: added });
         }
         let stretch = self.covering(problem.samples.saturating_add(2 * added))?;
@@ -117,7 +123,8 @@ impl Response {
         let both = (call.in_one_pass() > 0).then(|| self.both(two_way)).transpose()?;
         Ok(Task::ZeroPhase(ZeroPhaseTask {
             call,
-            engines: [Some(stretch.forward.clone()), Some(two_way.backward.clone()), both],
+            each_way: [stretch.forward.clone(), two_way.backward.clone()],
+            both,
             limit: self.tuning.scratch_bytes,
             spare: self.spare.clone(),
         }))

@@ -150,6 +150,10 @@ pub(super) fn replace<H: Sample>(
     }
 }
 
+pub(super) fn refusal_of_response() -> Error {
+    Error::unsupported("new taps for a recursive or zero-phase filter", "make a new plan instead")
+}
+
 pub(super) fn refusal_of_separable() -> Error {
     Error::unsupported("new taps for a separable filter", "use a plan for each axis")
 }

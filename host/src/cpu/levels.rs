@@ -3,55 +3,69 @@
 //! A complex line counts as two real ones. An array of levels holds two frames for each `outer`: the two
 //! terms of `Padded::level`.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use firnace_kernels::Real;
+use bytemuck::{cast_slice, cast_slice_mut};
+use firnace_kernels::block::segment::Packed;
 use num_complex::Complex64;
 
+use super::convert::{decode, encode};
+use super::simd::Real;
 use super::threads;
 use crate::error::Result;
-use crate::problem::{Filter, Restore, Subtract};
+use crate::problem::{Problem, Restore, Subtract};
 
 /// The reals that a thread takes at a time.
-const CHUNK: usize = 1 << 16;
+const CHUNK: usize = 1 << 15;
 
 pub(crate) fn subtract_levels(
-    filter: &Filter,
     step: &Subtract,
     input: &[u8],
     output: &mut [u8],
     levels: &mut [u8],
 ) -> Result<()> {
-    let subtract = if filter.real_bytes == 4 { subtract::<f32> } else { subtract::<f64> };
-    subtract(filter.parts, step, input, output, levels)
+    match step.lines.filter.real_bytes {
+        4 => subtract::<f32>(step, input, cast_slice_mut(output), cast_slice_mut(levels)),
+        _ => subtract::<f64>(step, input, cast_slice_mut(output), cast_slice_mut(levels)),
+    }
 }
 
+/// It may change `input` and `levels`.
 pub(crate) fn restore_levels(
-    filter: &Filter,
     step: &Restore,
-    input: &[u8],
+    input: &mut [u8],
     output: &mut [u8],
     levels: [&mut [u8]; 2],
 ) -> Result<()> {
-    let restore = if filter.real_bytes == 4 { restore::<f32> } else { restore::<f64> };
-    restore(filter.parts, step, input, output, levels)
+    match step.lines.filter.real_bytes {
+        4 => restore::<f32>(step, cast_slice_mut(input), output, levels.map(cast_slice_mut)),
+        _ => restore::<f64>(step, cast_slice_mut(input), output, levels.map(cast_slice_mut)),
+    }
 }
 
-fn subtract<R: Real + Pod>(
-    parts: usize,
-    &Subtract { from: (_, strides), padded, first, anchor, shape: [outer, len, inner], .. }: &Subtract,
+fn subtract<R: Real + Packed>(
+    step: &Subtract,
     input: &[u8],
-    output: &mut [u8],
-    levels: &mut [u8],
+    output: &mut [R],
+    levels: &mut [R],
 ) -> Result<()> {
-    let (width, along) = (inner * parts, strides.along * parts);
-    let outputs = cast_slice_mut::<_, R>(output).chunks_exact_mut(len * width).take(outer);
-    let levels = cast_slice_mut::<_, R>(levels).chunks_exact_mut(2 * width);
-    for (index, (output, levels)) in outputs.zip(levels).enumerate() {
-        let input = &cast_slice::<_, R>(input)[index * strides.outer * parts..];
-        let line = |lane: usize| move |at: i64| input[at as usize * along + lane];
+    let &Subtract { lines, padded, first, anchor, len, .. } = step;
+    let Problem { filter, outer, inner, input: strides, conversion, .. } = lines;
+    let ([format, _], parts) = (conversion.formats(&filter), filter.parts);
+    let width = inner * parts;
+    let arrays = output.chunks_exact_mut(len * width).zip(levels.chunks_exact_mut(2 * width));
+    for (index, (output, levels)) in arrays.take(outer).enumerate() {
+        let frame = |at: i64| index * strides.outer + at as usize * strides.along;
+        let sample = |at: i64, lane: usize| {
+            if conversion.input.is_none() {
+                return cast_slice(input)[frame(at) * parts + lane];
+            }
+            let mut value = [R::zero(); 2];
+            decode(&format, (input, frame(at) + lane / parts, 1), parts, &mut value[..parts]);
+            value[lane % parts]
+        };
         let (bases, rests) = levels.split_at_mut(width);
         for lane in 0..width {
-            [bases[lane], rests[lane]] = padded.level(anchor, line(lane));
+            [bases[lane], rests[lane]] =
+                padded.level(anchor, |both| both.map(|at| sample(at, lane)));
         }
         let (bases, rests, rows) = (&*bases, &*rests, CHUNK.div_ceil(width));
         threads::for_chunks(output, rows * width, len > rows, |(chunk, frames)| {
@@ -60,33 +74,33 @@ fn subtract<R: Real + Pod>(
                 [0, padded.samples].map(|end| (end - first).clamp(0, count as i64) as usize);
             for row in (0..start).chain(end..count) {
                 for (lane, value) in frames[row * width..][..width].iter_mut().enumerate() {
-                    let [base, rest] = padded.terms(first + row as i64, line(lane));
+                    let [base, rest] =
+                        padded.terms(first + row as i64, |both| both.map(|at| sample(at, lane)));
                     *value = (base - bases[lane]) + (rest - rests[lane]);
                 }
             }
-            if start < end {
-                let from = (&input[(first + start as i64) as usize * along..], along);
-                let to = (&mut frames[start * width..end * width], width);
-                map_frames(from, to, [bases, rests], |value, base, rest| value - base - rest);
+            let inside = &mut frames[start * width..end * width];
+            let run = if strides.along == inner { rows * width } else { width };
+            for (at, reals) in (first + start as i64..).zip(inside.chunks_mut(run)) {
+                decode(&format, (input, frame(at), 1), parts, reals);
             }
+            map_frames(inside, [bases, rests], |value, base, rest| value - base - rest);
             Ok(())
         })?;
     }
     Ok(())
 }
 
-fn restore<R: Real + Pod + Into<f64>>(
-    parts: usize,
-    &Restore { strides, shape: [outer, len, inner], terms, .. }: &Restore,
-    input: &[u8],
+fn restore<R: Real>(
+    step: &Restore,
+    input: &mut [R],
     output: &mut [u8],
-    levels: [&mut [u8]; 2],
+    levels: [&mut [R]; 2],
 ) -> Result<()> {
-    let (width, along) = (inner * parts, strides.along * parts);
-    let levels = levels.map(cast_slice_mut::<_, R>);
-    for (index, input) in
-        cast_slice::<_, R>(input).chunks_exact(len * width).take(outer).enumerate()
-    {
+    let Problem { filter, outer, length, inner, output: strides, conversion, .. } = step.lines;
+    let ([_, format], parts) = (conversion.formats(&filter), filter.parts);
+    let width = inner * parts;
+    for (index, input) in input.chunks_exact_mut(length * width).take(outer).enumerate() {
         // The sums take the place of the first levels, which nothing reads again.
         let frame = 2 * width * index..2 * width * index + width;
         for lane in frame.clone().step_by(parts) {
@@ -95,38 +109,32 @@ fn restore<R: Real + Pod + Into<f64>>(
                 Complex64::new(part(lane), if parts == 2 { part(lane + 1) } else { 0.0 })
             };
             let sum: Complex64 =
-                terms.iter().map(|&(which, gain)| gain * level(levels[which])).sum();
-            levels[0][lane..][..parts].copy_from_slice(&[sum.re, sum.im].map(R::from_f64)[..parts]);
+                step.terms.iter().map(|&(which, gain)| gain * level(levels[which])).sum();
+            levels[0][lane..][..parts]
+                .copy_from_slice(&[sum.re, sum.im].map(R::round_from)[..parts]);
         }
-        let output = &mut cast_slice_mut::<_, R>(output)[index * strides.outer * parts..];
         let (sums, rows) = (&levels[0][frame], CHUNK.div_ceil(width));
-        let output = &mut output[..(len - 1) * along + width];
-        threads::for_chunks(output, rows * along, len > rows, |(chunk, frames)| {
-            let from = (&input[chunk * rows * width..], width);
-            map_frames(from, (frames, along), [sums; 2], |value, sum, _| value + sum);
+        threads::for_chunks(input, rows * width, length > rows, |(_, frames)| {
+            map_frames(frames, [sums; 2], |value, sum, _| value + sum);
             Ok(())
         })?;
+        let run = if strides.along == inner { length * width } else { width };
+        for (row, reals) in input.chunks_mut(run).enumerate() {
+            encode(&format, reals, (output, index * strides.outer + row * strides.along, 1));
+        }
     }
     Ok(())
 }
 
-/// Fills the frames of `to` with `map` of each value and its line's two levels. Each array has its pitch.
+/// Replaces each value of `frames` by `map` of it and of its lane in two other frames.
 #[inline(always)]
-fn map_frames<R: Copy>(
-    (from, from_pitch): (&[R], usize),
-    (to, to_pitch): (&mut [R], usize),
-    [first, second]: [&[R]; 2],
-    map: impl Fn(R, R, R) -> R,
-) {
-    if (from_pitch, to_pitch) == (1, 1) {
-        let (first, second) = (first[0], second[0]);
-        return to.iter_mut().zip(from).for_each(|(to, &from)| *to = map(from, first, second));
+fn map_frames<R: Copy>(frames: &mut [R], [first, second]: [&[R]; 2], map: impl Fn(R, R, R) -> R) {
+    if let (&[first], &[second]) = (first, second) {
+        return frames.iter_mut().for_each(|value| *value = map(*value, first, second));
     }
-    for (to, from) in to.chunks_mut(to_pitch).zip(from.chunks(from_pitch)) {
-        for ((to, &from), (&first, &second)) in
-            to.iter_mut().zip(from).zip(first.iter().zip(second))
-        {
-            *to = map(from, first, second);
+    for frame in frames.chunks_exact_mut(first.len()) {
+        for (value, (&first, &second)) in frame.iter_mut().zip(first.iter().zip(second)) {
+            *value = map(*value, first, second);
         }
     }
 }

@@ -151,7 +151,7 @@ impl LiveEngine {
             problem.input.outer = history.pitch() / sample_bytes;
             let task =
                 Task::Lines(engines.clone(), pairing.pair(problem, channels * block.outputs));
-            task.run_on(placement.queue(), history.since(0, samples * sample_bytes), output)
+            task.apply(placement, history.since(0, samples * sample_bytes), output)
         });
         outcome.inspect_err(|_| history.retreat(bytes))
     }

@@ -172,9 +172,11 @@ impl Task {
                     None => engines.cpu()?.run(&problem, input, output),
                 }
             }),
-            (Self::ZeroPhase(task), _) => task.run(queue, input, output, &|engines, pass, from, to| {
-                Self::Lines(engines.clone(), pass.into()).run_on(queue, from, to)
-            }),
+            (Self::ZeroPhase(task), _) => {
+                task.run(queue, input, output, &|engines, pass, from, to| {
+                    Self::Lines(engines.clone(), pass.into()).run_on(queue, from, to)
+                })
+            }
             (Self::Passes(passes, volume), None) => {
                 let filters: Each<_> =
                     passes.iter().map(|engines| engines.cpu()).collect::<Result<_>>()?;

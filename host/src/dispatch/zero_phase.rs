@@ -24,8 +24,10 @@ pub(super) type RunPass<'a> = &'a dyn Fn(&Arc<Engines>, Problem, &[u8], &mut [u8
 
 pub(crate) struct ZeroPhaseTask {
     pub call: ZeroPhase,
-    /// Those of [`Pass::Forward`], [`Pass::Backward`] and, if the call takes it, [`Pass::Both`].
-    pub engines: [Option<Arc<Engines>>; 3],
+    /// The filters of [`Pass::Forward`] and [`Pass::Backward`].
+    pub each_way: [Arc<Engines>; 2],
+    /// That of [`Pass::Both`], if the call takes it.
+    pub both: Option<Arc<Engines>>,
     /// The most that the working arrays may take.
     pub limit: usize,
     /// Working memory on the host, kept from call to call.
@@ -34,7 +36,15 @@ pub(crate) struct ZeroPhaseTask {
 
 impl ZeroPhaseTask {
     fn engines(&self, pass: Pass) -> &Arc<Engines> {
-        self.engines[pass as usize].as_ref().expect("a task has the filters that its steps take")
+        let merged = || self.both.as_ref().expect("a task has the filters that its steps take");
+        self.each_way.get(pass as usize).unwrap_or_else(merged)
+    }
+
+    /// About what it takes on one core.
+    pub(super) fn cpu_ns(&self) -> f64 {
+        let passes = if self.both.is_some() { 1.0 } else { 2.0 };
+        let problem = &self.call.problem;
+        passes * cpu::Recipe::choose(problem).ns_per_output * problem.outputs() as f64
     }
 
     fn cut_on(&self, queue: &Queue) -> Result<Cut> {
@@ -68,8 +78,7 @@ impl ZeroPhaseTask {
 
     pub(super) fn needs(&self, queue: &Queue) -> Result<Needs> {
         let (cut, mut tables) = (self.cut_on(queue)?, [0; 3]);
-        let mut all =
-            Needs { method: Method::Direct, scratch_bytes: 0, table_bytes: 0, microseconds: 0.0 };
+        let mut all = Needs::NOTHING;
         self.call.for_each_step(&cut, &mut |step| {
             let Step::Filter(pass, problem, _) = step else { return Ok(()) };
             let needs = self.engines(pass).on(queue).needs(&problem)?;
@@ -88,9 +97,9 @@ impl ZeroPhaseTask {
         launcher: Launcher<'_>,
         [input, output, scratch]: [u64; 3],
     ) -> Result<()> {
-        let (cut, filter) = (self.cut_on(queue)?, &self.call.problem.filter);
-        let work = [0, cut.work_bytes].map(|offset| scratch + offset as u64);
-        let levels = [0, cut.level_bytes].map(|at| scratch + (2 * cut.work_bytes + at) as u64);
+        let cut = self.cut_on(queue)?;
+        let work = [0, cut.work_bytes[0]].map(|offset| scratch + offset as u64);
+        let levels = [2, 1].map(|back| scratch + (cut.bytes() - back * cut.level_bytes) as u64);
         let address = |place| match place {
             Place::Input(offset) => input + offset as u64,
             Place::Output(offset) => output + offset as u64,
@@ -98,8 +107,8 @@ impl ZeroPhaseTask {
         };
         self.call.for_each_step(&cut, &mut |step| match step {
             Step::Subtract(step) => {
-                let addresses = [address(step.from.0), work[0], levels[step.levels]];
-                gpu::subtract_levels(launcher, filter, &step, addresses)
+                let addresses = [address(step.from), work[0], levels[step.levels]];
+                gpu::subtract_levels(launcher, &step, addresses)
             }
             Step::Filter(pass, problem, to) => {
                 let addresses = [work[0], address(to), scratch + cut.bytes() as u64];
@@ -107,7 +116,7 @@ impl ZeroPhaseTask {
             }
             Step::Restore(step) => {
                 let addresses = [work[1], address(Place::Output(step.offset))];
-                gpu::restore_levels(launcher, filter, &step, addresses, levels)
+                gpu::restore_levels(launcher, &step, addresses, levels)
             }
         })
     }
@@ -120,19 +129,19 @@ impl ZeroPhaseTask {
         output: &mut [u8],
         run_pass: RunPass<'_>,
     ) -> Result<()> {
-        let (cut, filter) = (self.cut_on_host(queue)?, &self.call.problem.filter);
+        let cut = self.cut_on_host(queue)?;
         // The CPU keeps the two terms of a level apart, so its arrays of levels are twice as large.
         let bytes = cut.bytes() + 2 * cut.level_bytes;
         let kept = lock(&self.spare).pop().filter(|memory| memory.len() >= bytes);
         let mut memory = kept.map_or_else(|| Bytes::zeroed(bytes), Ok)?;
-        let (first, rest) = memory.split_at_mut(cut.work_bytes);
-        let (second, rest) = rest.split_at_mut(cut.work_bytes);
+        let (first, rest) = memory.split_at_mut(cut.work_bytes[0]);
+        let (second, rest) = rest.split_at_mut(cut.work_bytes[1]);
         let (early, late) = rest.split_at_mut(2 * cut.level_bytes);
         let mut levels = [early, late];
         self.call.for_each_step(&cut, &mut |step| match step {
             Step::Subtract(step) => {
-                let from = if let Place::Input(at) = step.from.0 { &input[at..] } else { &*second };
-                cpu::subtract_levels(filter, &step, from, first, levels[step.levels])
+                let from = if let Place::Input(at) = step.from { &input[at..] } else { &*second };
+                cpu::subtract_levels(&step, from, first, levels[step.levels])
             }
             Step::Filter(pass, problem, to) => {
                 let to = if let Place::Output(at) = to { &mut output[at..] } else { &mut *second };
@@ -140,7 +149,7 @@ impl ZeroPhaseTask {
             }
             Step::Restore(step) => {
                 let levels = levels.each_mut().map(|levels| &mut **levels);
-                cpu::restore_levels(filter, &step, second, &mut output[step.offset..], levels)
+                cpu::restore_levels(&step, second, &mut output[step.offset..], levels)
             }
         })?;
         lock(&self.spare).push(memory);

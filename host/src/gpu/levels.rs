@@ -1,13 +1,14 @@
 //! The launches around the passes of a zero-phase filter.
 
 use firnace_kernels::grid::levels::{EACH, RestoreArguments, SubtractArguments, THREADS, Walk};
+use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{LEVELS_C32, LEVELS_C64, LEVELS_F32, LEVELS_F64};
 use firnace_kernels::{Footprint, Shape, Span};
 
-use super::call::array;
+use super::arrays::{conversion, footprint};
 use super::sizes::{rounded, shape};
 use crate::error::Result;
-use crate::problem::{Filter, Restore, Subtract};
+use crate::problem::{Problem, Restore, Strides, Subtract, Volume};
 use crate::runtime::Launcher;
 
 /// Evaluates `$body` with `$kernels` as those for the samples of `$filter`.
@@ -27,16 +28,15 @@ macro_rules! with_kernels {
 
 pub(crate) fn subtract_levels(
     launcher: Launcher<'_>,
-    filter: &Filter,
-    step: &Subtract,
+    &Subtract { lines, padded, first, anchor, len, .. }: &Subtract,
     [input, output, levels]: [u64; 3],
 ) -> Result<()> {
-    let (&Subtract { from: (_, strides), padded, first, anchor, .. }, [outer, len, inner]) =
-        (step, step.shape);
-    let (walk, shape) = walk(step.shape)?;
+    let Problem { filter, outer, inner, .. } = lines;
+    let (walk, shape) = walk([outer, len, inner])?;
     with_kernels!(filter, |kernels| {
         let arguments = SubtractArguments {
-            input: array(input, [outer, padded.samples as usize, inner], strides),
+            input: conversion(&(&lines).into(), [input, 0]).input,
+            strides: signed(lines.input),
             padded,
             first,
             anchor,
@@ -51,33 +51,35 @@ pub(crate) fn subtract_levels(
 
 pub(crate) fn restore_levels(
     launcher: Launcher<'_>,
-    filter: &Filter,
-    step: &Restore,
+    &Restore { lines, terms, .. }: &Restore,
     [input, output]: [u64; 2],
     levels: [u64; 2],
 ) -> Result<()> {
-    let (&Restore { strides, terms, .. }, [outer, len, inner]) = (step, step.shape);
-    let (walk, shape) = walk(step.shape)?;
-    let bytes = |samples: usize| (samples * filter.sample_bytes()) as u64;
-    let repeats = [(len as u64, bytes(strides.along)), (outer as u64, bytes(strides.outer))];
-    let writes = [Footprint::exact(output, bytes(inner), repeats)];
+    let Problem { filter, outer, length, inner, .. } = lines;
+    let ((walk, shape), volume) = (walk([outer, length, inner])?, Volume::from(&lines));
     with_kernels!(filter, |kernels| {
         let arguments = RestoreArguments {
-            input: Span::new(input, (outer * len * inner) as u64),
-            output: array(output, step.shape, strides),
+            input: Span::new(input, lines.outputs() as u64),
+            output: conversion(&volume, [0, output]).output,
+            strides: signed(lines.output),
             levels: terms.map(|(which, _)| Span::new(levels[which], (outer * inner) as u64)),
             gains: terms.map(|(_, gain)| rounded(gain)),
             walk,
         };
-        launcher.launch(kernels.restore, shape, &arguments, &writes)
+        launcher.launch(kernels.restore, shape, &arguments, &[footprint(&volume, output)])
     })
 }
 
-fn walk(array @ [outer, len, inner]: [usize; 3]) -> Result<(Walk, Shape)> {
+fn signed(Strides { outer, along }: Strides) -> [i64; 2] {
+    [outer as i64, along as i64]
+}
+
+fn walk([outer, len, inner]: [usize; 3]) -> Result<(Walk, Shape)> {
     // A block's worth of neighbours, unless the lines are too short for that.
     let rows = (THREADS as usize).div_ceil(inner).min(len.div_ceil(EACH));
     let tiles = len.div_ceil(EACH * rows);
     let blocks = (outer * tiles * rows * inner).div_ceil(THREADS as usize);
-    let walk = Walk { shape: array.map(|len| len as u32), rows: rows as u32, tiles: tiles as u32 };
+    let [inner, rows, tiles] = [inner, rows, tiles].map(|count| Divisor::new(count as u32));
+    let walk = Walk { outer: outer as u32, len: len as u32, inner, rows, tiles };
     Ok((walk, shape(&[blocks], THREADS, 0)?))
 }

@@ -12,8 +12,8 @@ use std::ops::Range;
 use firnace_kernels::grid::levels::{Padded, Rule};
 use num_complex::Complex64;
 
-use super::filter::Filter;
-use super::sum::{Part, Problem, Strides, parts};
+use super::filter::{Filter, MAX_TAPS};
+use super::sum::{Part, Problem, parts};
 use crate::error::Result;
 use crate::size::{self, even_part};
 
@@ -74,13 +74,15 @@ pub(crate) enum Step {
 
 /// Writes a stretch of each padded line, less its level, to working array 0.
 pub(crate) struct Subtract {
-    pub from: (Place, Strides),
+    pub from: Place,
+    /// A problem that reads those lines, for its input's shape, strides and format.
+    pub lines: Problem,
     pub padded: Padded,
     /// The index in the padded line of the first sample, and that of the level.
     pub first: i64,
     pub anchor: i64,
-    /// That of the result.
-    pub shape: [usize; 3],
+    /// The samples of each line of the result.
+    pub len: usize,
     /// Which of the two arrays of levels it fills.
     pub levels: usize,
 }
@@ -89,8 +91,8 @@ pub(crate) struct Subtract {
 pub(crate) struct Restore {
     /// In bytes.
     pub offset: usize,
-    pub strides: Strides,
-    pub shape: [usize; 3],
+    /// A problem that writes those lines, for its output's shape, strides and format.
+    pub lines: Problem,
     /// An array of levels, and the factor on it.
     pub terms: [(usize, Complex64); 2],
 }
@@ -101,13 +103,13 @@ pub(crate) struct Cut {
     /// The most outputs of a piece, along each axis.
     shape: [usize; 3],
     /// The size of each of the two working arrays, and of each of the two arrays of levels.
-    pub work_bytes: usize,
+    pub work_bytes: [usize; 2],
     pub level_bytes: usize,
 }
 
 impl Cut {
     pub fn bytes(&self) -> usize {
-        2 * (self.work_bytes + self.level_bytes)
+        self.work_bytes[0] + self.work_bytes[1] + 2 * self.level_bytes
     }
 }
 
@@ -116,31 +118,32 @@ impl ZeroPhase {
     pub fn in_one_pass(&self) -> usize {
         let Problem { filter: Filter { len, down, .. }, samples, start, length, .. } = self.problem;
         let settled = (samples + self.added + 1).saturating_sub(len + start as usize);
-        let repays = self.is_whole && settled >= len && 2 * len <= super::filter::MAX_TAPS;
+        let repays = self.is_whole && settled >= len && 2 * len <= MAX_TAPS;
         if repays { settled.div_ceil(down).min(length) } else { 0 }
     }
 
     /// Pieces whose working arrays take about `bytes` together, unless one line's filter needs more.
     pub fn cut(&self, bytes: usize) -> Result<Cut> {
         let Problem { filter, samples, length, outer, inner, .. } = self.problem;
-        // Kernels count a piece's samples in 32 bits.
-        let room = (bytes / 2 / filter.sample_bytes()).min(1 << 28);
-        let overlap = 2 * (filter.len - 1);
+        // Kernels count a piece's samples in 31 bits.
+        let (room, overlap) = ((bytes / filter.sample_bytes()).min(1 << 28), 2 * (filter.len - 1));
+        // With no levels to restore, one pass writes the output itself. Only a line's end then takes array 1.
+        let is_lean = self.gain == Complex64::ZERO && self.in_one_pass() > 0;
+        let affordable =
+            if is_lean { (room / inner).saturating_sub(filter.len) } else { room / inner / 2 };
         // A shorter stretch would spend more than a fifth of its time on the overlap.
-        let stretch = (room / inner).saturating_sub(overlap).max(4 * overlap);
+        let stretch = affordable.saturating_sub(overlap).max(4 * overlap);
         let outputs = (stretch / filter.down).clamp(1, length);
         let window = ((outputs - 1) * filter.down + 1 + overlap).min(samples + 2 * self.added);
-        let inner = even_part(inner, room / window);
-        let outer = even_part(outer, room / window / inner);
+        let between = if is_lean { filter.len } else { window };
+        let inner = even_part(inner, room / (window + between));
+        let outer = even_part(outer, room / (window + between) / inner);
         let aligned = |len: usize| {
             let bytes = size::product("a piece", &[outer, len, inner, filter.sample_bytes()])?;
             Ok(bytes.next_multiple_of(ALIGNMENT))
         };
-        Ok(Cut {
-            shape: [outer, outputs, inner],
-            work_bytes: aligned(window)?,
-            level_bytes: aligned(1)?,
-        })
+        let work_bytes = [aligned(window)?, aligned(between)?];
+        Ok(Cut { shape: [outer, outputs, inner], work_bytes, level_bytes: aligned(1)? })
     }
 
     /// Gives `take` each step in turn.
@@ -174,11 +177,12 @@ impl ZeroPhase {
         let shape = |len: i64| [outer, len as usize, inner];
         let padded = shape(window.end - window.start);
         take(Step::Subtract(Subtract {
-            from: (Place::Input(input), piece.input),
+            from: Place::Input(input),
+            lines: piece,
             padded: self.padded(piece.samples),
             first: window.start,
             anchor: -(self.added as i64),
-            shape: padded,
+            len: padded[1],
             levels: 0,
         }))?;
 
@@ -191,24 +195,25 @@ impl ZeroPhase {
             let forward = Problem::dense(Filter { down: 1, ..filter }, padded, lead, len);
             take(Step::Filter(Pass::Forward, forward.trimmed(), Place::Work(1)))?;
             take(Step::Subtract(Subtract {
-                from: (Place::Work(1), forward.output),
+                from: Place::Work(1),
+                lines: Problem::dense(filter, between, 0, len),
                 padded: self.padded(len),
                 first: 0,
                 anchor: len as i64 - 1,
-                shape: between,
+                len,
                 levels: 1,
             }))?;
             (Pass::Backward, Problem::dense(filter, between, reach, length), (1, gain))
         };
         if gain == Complex64::ZERO {
-            let last = Problem { output: piece.output, ..last };
+            let conversion = piece.conversion.of_output();
+            let last = Problem { output: piece.output, conversion, ..last };
             return take(Step::Filter(pass, last.trimmed(), Place::Output(output)));
         }
         take(Step::Filter(pass, last.trimmed(), Place::Work(1)))?;
         take(Step::Restore(Restore {
             offset: output,
-            strides: piece.output,
-            shape: [outer, length, inner],
+            lines: piece,
             terms: [(0, gain * gain), second_term],
         }))
     }

@@ -4,7 +4,9 @@
 //! the padded line, so that an ordinary filter with zeros for its edge can do the pass, and a large
 //! offset costs no digits. [`restore`] adds the filter's response to the levels back.
 
-use super::lines::{Array, unravel};
+use crate::block::segment::Packed;
+use crate::block::stored::Stored;
+use crate::thread::index::Divisor;
 use crate::{Number, Span, Thread, View, unroll};
 
 /// The threads in a block.
@@ -36,74 +38,98 @@ pub struct Padded {
 }
 
 impl Padded {
-    /// The value at `index` as a sample and a difference to add to it, given `sample` at any index.
+    /// The value at `index` as a sample and a difference to add to it. `load` gives two samples by index.
     ///
-    /// The two stay apart, since their sum would be rounded at the size of the line's offset.
+    /// The terms stay apart, since their sum would be rounded at the size of the line's offset.
     #[inline(always)]
-    pub fn terms<T: Number>(&self, index: i64, sample: impl Fn(i64) -> T) -> [T; 2] {
+    pub fn terms<T: Number>(&self, index: i64, load: impl FnOnce([i64; 2]) -> [T; 2]) -> [T; 2] {
         let nearest = index.max(0).min(self.samples - 1);
-        let mirrored = 2 * nearest - index;
-        let base = sample(if matches!(self.rule, Rule::Even) { mirrored } else { nearest });
-        let is_odd = matches!(self.rule, Rule::Odd) && index != nearest;
-        [base, if is_odd { base - sample(mirrored) } else { T::ZERO }]
+        let mirrored =
+            if matches!(self.rule, Rule::Constant) { nearest } else { 2 * nearest - index };
+        let [end, image] = load([nearest, mirrored]);
+        if matches!(self.rule, Rule::Odd) && index != nearest {
+            [end, end - image]
+        } else {
+            [image, T::ZERO]
+        }
     }
 
-    /// The [`Padded::terms`] of a level. One that is not finite would spoil its whole line, and is left out.
+    /// The [`Padded::terms`] of a level. One that is NaN or huge would spoil its whole line, and is left out.
     #[inline(always)]
-    pub fn level<T: Number>(&self, index: i64, sample: impl Fn(i64) -> T) -> [T; 2] {
-        let [base, rest] = self.terms(index, sample);
-        [
-            if base.is_finite() { base } else { T::ZERO },
-            if rest.is_finite() { rest } else { T::ZERO },
-        ]
+    pub fn level<T: Packed>(&self, index: i64, load: impl FnOnce([i64; 2]) -> [T; 2]) -> [T; 2] {
+        let [base, rest] = self.terms(index, load);
+        [if base.is_tame() { base } else { T::ZERO }, if rest.is_tame() { rest } else { T::ZERO }]
     }
 }
 
-/// How threads cover an array of shape `(outer, len, inner)`.
+/// How threads cover a dense array of shape `(outer, len, inner)`.
 ///
 /// A tile has `EACH * rows` samples of all `inner` lines. Its `rows * inner` threads lie side by side in
 /// memory, and each takes every `rows`-th sample.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
+#[allow(missing_docs, reason = "each field is the count of that name")]
 pub struct Walk {
-    /// The array's shape.
-    pub shape: [u32; 3],
-    /// See above.
-    pub rows: u32,
+    pub outer: u32,
+    pub len: u32,
+    pub inner: Divisor,
+    pub rows: Divisor,
     /// The tiles along a line.
-    pub tiles: u32,
+    pub tiles: Divisor,
+}
+
+/// One thread's share of a [`Walk`].
+struct Share {
+    /// The index of its first sample, and the number of its samples.
+    along: u32,
+    count: u32,
+    /// The number of its line.
+    line: u32,
+    /// Where its first sample lies in the dense array, and the distance between its samples there.
+    dense: i64,
+    distance: u32,
+    /// Where its line starts in the other array.
+    strided: i64,
 }
 
 impl Walk {
-    /// This thread's first element. Its `outer` may lie past the end.
+    /// The other array's `outer` is `stride` apart.
     #[inline(always)]
-    fn start<M: Thread>(&self, thread: M) -> [u32; 3] {
-        let (row, inner) = unravel(thread.block() * THREADS + thread.index(), self.shape[2]);
-        let (tile, row) = unravel(row, self.rows);
-        let (outer, tile) = unravel(tile, self.tiles);
-        [outer, tile * EACH as u32 * self.rows + row, inner]
-    }
-
-    /// Where a line starts in a dense array of this shape.
-    #[inline(always)]
-    fn dense_line(&self, outer: u32, inner: u32) -> i64 {
-        i64::from(outer) * i64::from(self.shape[1]) * i64::from(self.shape[2]) + i64::from(inner)
+    fn share<M: Thread>(&self, thread: M, stride: i64) -> Option<Share> {
+        let (row, inner) = self.inner.unravel(thread.block() * THREADS + thread.index());
+        let (tile, row) = self.rows.unravel(row);
+        let (outer, tile) = self.tiles.unravel(tile);
+        let along = tile * EACH as u32 * self.rows.count + row;
+        if outer >= self.outer || along >= self.len {
+            return None;
+        }
+        let frame = i64::from(outer) * i64::from(self.len) + i64::from(along);
+        Some(Share {
+            along,
+            count: (self.rows.unravel(self.len - 1 - along).0 + 1).min(EACH as u32),
+            line: outer * self.inner.count + inner,
+            dense: frame * i64::from(self.inner.count) + i64::from(inner),
+            distance: self.rows.count * self.inner.count,
+            strided: i64::from(outer) * stride + i64::from(inner),
+        })
     }
 }
 
 /// The arguments of [`subtract`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct SubtractArguments<T> {
+pub struct SubtractArguments<T: Number> {
     /// The lines.
-    pub input: Array<T>,
+    pub input: Stored<T::Real>,
+    /// The distances between its `outer`, and between the samples of a line.
+    pub strides: [i64; 2],
     /// Their length and padding.
     pub padded: Padded,
     /// The index in the padded line of the first output.
     pub first: i64,
     /// That of the level.
     pub anchor: i64,
-    /// A dense array of the walk's shape.
+    /// The walk's array.
     pub output: Span<T>,
     /// A place for each line's level.
     pub levels: Span<T>,
@@ -113,54 +139,55 @@ pub struct SubtractArguments<T> {
 
 /// Writes a stretch of each padded line, less its level.
 #[inline(always)]
-pub fn subtract<M: Thread, T: Number>(thread: M, arguments: &SubtractArguments<T>) {
-    let &SubtractArguments { input, padded, first, anchor, output, levels, walk } = arguments;
-    let ([outer, along, inner], [outers, len, inners]) = (walk.start(thread), walk.shape);
-    if outer >= outers || along >= len {
-        return;
+pub fn subtract<M: Thread, T: Packed>(thread: M, arguments: &SubtractArguments<T>) {
+    let &SubtractArguments { strides: [outer, step], padded, first, anchor, walk, .. } = arguments;
+    let Some(share) = walk.share(thread, outer) else { return };
+    let line = arguments.input.at::<M, T>(thread, share.strided);
+    let target = thread.global(arguments.output).offset(share.dense);
+    let (index, rows) = (first + i64::from(share.along), i64::from(walk.rows.count));
+    let is_inside = index >= 0 && index + (EACH as i64 - 1) * rows < padded.samples;
+
+    // These loads come first, so that they are in flight while the level is worked out.
+    let mut values = const { [[T::ZERO; EACH]; 1] };
+    if is_inside {
+        values = line.offset(index * step).load(rows * step, |_| true);
     }
-    let line = input.line(thread, outer.into(), inner.into());
-    let target = thread.global(output).offset(walk.dense_line(outer, inner));
     let [base, rest] = padded.level(
         anchor,
         #[inline(always)]
-        |i| line.offset(i * input.along).load(0),
+        |[from, to]| line.offset(from * step).load::<2, 1>((to - from) * step, |_| true)[0],
     );
-    if along == 0 {
-        thread.global(levels).store(outer * inners + inner, base + rest);
+    if share.along == 0 {
+        thread.global(arguments.levels).store(share.line, base + rest);
     }
-
-    let (index, reach) = (first + i64::from(along), (EACH as u32 - 1) * walk.rows);
-    if index >= 0 && index + i64::from(reach) < padded.samples && along + reach < len {
-        let mut values = [T::ZERO; EACH];
-        let (from, step) = (line.offset(index * input.along), i64::from(walk.rows) * input.along);
-        unroll!(k in 0..EACH => values[k] = from.offset(k as i64 * step).load(0));
-        let to = target.offset(i64::from(along) * i64::from(inners));
-        unroll!(k in 0..EACH => to.store(k as u32 * walk.rows * inners, values[k] - base - rest));
+    if is_inside {
+        unroll!(k in 0..EACH => if (k as u32) < share.count {
+            target.store(k as u32 * share.distance, values[0][k] - base - rest);
+        });
         return;
     }
-    let (mut row, last) = (along, (along + reach).min(len - 1));
-    while row <= last {
-        let index = first + i64::from(row);
+    let mut k = 0;
+    while k < share.count {
         let terms = padded.terms(
-            index,
+            index + i64::from(k) * rows,
             #[inline(always)]
-            |i| line.offset(i * input.along).load(0),
+            |[from, to]| line.offset(from * step).load::<2, 1>((to - from) * step, |_| true)[0],
         );
-        let value = (terms[0] - base) + (terms[1] - rest);
-        target.offset(i64::from(row) * i64::from(inners)).store(0, value);
-        row += walk.rows;
+        target.store(k * share.distance, (terms[0] - base) + (terms[1] - rest));
+        k += 1;
     }
 }
 
 /// The arguments of [`restore`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct RestoreArguments<T> {
-    /// A dense array of the walk's shape.
+pub struct RestoreArguments<T: Number> {
+    /// The walk's array.
     pub input: Span<T>,
     /// Where the sums go.
-    pub output: Array<T>,
+    pub output: Stored<T::Real>,
+    /// The distances between its `outer`, and between the samples of a line.
+    pub strides: [i64; 2],
     /// Each line's level, before either pass.
     pub levels: [Span<T>; 2],
     /// The factor on each.
@@ -171,28 +198,15 @@ pub struct RestoreArguments<T> {
 
 /// Adds to each line what the passes would have made of its levels.
 #[inline(always)]
-pub fn restore<M: Thread, T: Number>(thread: M, arguments: &RestoreArguments<T>) {
-    let &RestoreArguments { input, output, levels, gains, walk } = arguments;
-    let ([outer, along, inner], [outers, len, inners]) = (walk.start(thread), walk.shape);
-    if outer >= outers || along >= len {
-        return;
-    }
-    let mut level = T::ZERO;
-    unroll!(k in 0..2 => {
-        level = thread.global(levels[k]).load(outer * inners + inner).fma(gains[k], level);
-    });
-    let line = thread.global(input).offset(walk.dense_line(outer, inner));
-    let target = output.line(thread, outer.into(), inner.into());
-    let mut values = [T::ZERO; EACH];
-    // Past its last sample a thread reads the line's last, since a test would make each load wait.
-    unroll!(k in 0..EACH => {
-        let row = (along + k as u32 * walk.rows).min(len - 1);
-        values[k] = line.offset(i64::from(row) * i64::from(inners)).load(0);
-    });
-    unroll!(k in 0..EACH => {
-        let row = along + k as u32 * walk.rows;
-        if row < len {
-            target.offset(i64::from(row) * output.along).store(0, values[k] + level);
-        }
-    });
+pub fn restore<M: Thread, T: Packed>(thread: M, arguments: &RestoreArguments<T>) {
+    let &RestoreArguments { input, strides: [outer, step], levels, gains, walk, .. } = arguments;
+    let Some(share) = walk.share(thread, outer) else { return };
+    let (source, mut level) = (thread.global(input).offset(share.dense), T::ZERO);
+    let mut values = const { [[T::ZERO; EACH]; 1] };
+    // Past its last sample a thread reads that again, since a test would make each load wait.
+    unroll!(k in 0..EACH => values[0][k] = source.load((k as u32).min(share.count - 1) * share.distance));
+    unroll!(k in 0..2 => level = thread.global(levels[k]).load(share.line).fma(gains[k], level));
+    unroll!(k in 0..EACH => values[0][k] = values[0][k] + level);
+    let target = arguments.output.at(thread, share.strided + i64::from(share.along) * step);
+    target.store(i64::from(walk.rows.count) * step, share.count, values);
 }

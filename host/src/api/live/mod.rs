@@ -4,6 +4,7 @@ mod fade;
 mod taps;
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -11,10 +12,10 @@ use self::fade::Fade;
 pub use self::taps::LiveTaps;
 use super::device::Device;
 use super::plan::Plan;
-use crate::cpu::live::Block;
+use crate::cpu::live::{Block, Lines};
 use crate::dispatch::{LiveEngine, Voice};
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Method, Sample};
+use crate::problem::{Filter, Format, Method, Sample, Stored};
 use crate::size;
 
 /// A causal filter for live audio, made by [`Plan::live`].
@@ -39,7 +40,7 @@ use crate::size;
 /// assert_eq!(output, [10.0, -4.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Live<T: Sample> {
+pub struct Live<T: Sample, I = T, O = T> {
     /// The plan's, or the CPU if that is where an automatic device runs it.
     device: Device,
     engine: LiveEngine,
@@ -53,9 +54,11 @@ pub struct Live<T: Sample> {
     /// One step's samples, and each voice's outputs, line after line.
     samples: Vec<T>,
     outputs: [Vec<T>; 2],
+    formats: [Format; 2],
+    types: PhantomData<(I, O)>,
 }
 
-impl<T: Sample> Plan<T> {
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Starts a [`Live`] stream of `channels` signals. A bank gives them all for each filter in turn.
     ///
     /// `largest_block` is the most samples of a channel that a push is expected to have. By that,
@@ -65,7 +68,7 @@ impl<T: Sample> Plan<T> {
     ///
     /// The plan must have [`Mode::Causal`](crate::Mode::Causal) and [`Edge::Zero`](crate::Edge::Zero), and
     /// neither [`Fir::outputs`](crate::Fir::outputs) nor zero phase. A recursive filter must decay.
-    pub fn live(&self, channels: usize, largest_block: usize) -> Result<Live<T>> {
+    pub fn live(&self, channels: usize, largest_block: usize) -> Result<Live<T, I, O>> {
         if channels == 0 || largest_block == 0 {
             let what = format!("a stream of {channels} channels in blocks of {largest_block}");
             return Err(Error::unsupported(what, "it needs at least one of each"));
@@ -89,11 +92,13 @@ impl<T: Sample> Plan<T> {
             start: 0,
             samples: buffer(channels, samples)?,
             outputs: [buffer(lines, outputs)?, buffer(lines, outputs)?],
+            formats: self.conversion.formats(&self.engines.filter),
+            types: PhantomData,
         })
     }
 }
 
-impl<T: Sample> Live<T> {
+impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     /// Where it runs: the CPU, or the plan's device.
     pub fn device(&self) -> &Device {
         &self.device
@@ -114,12 +119,12 @@ impl<T: Sample> Live<T> {
     ///
     /// Channels of unequal length or too short an output, which change nothing. After an error from a card,
     /// [`Live::reset`] the stream.
-    pub fn push(&mut self, block: &[T], output: &mut [T]) -> Result<usize> {
+    pub fn push(&mut self, block: &[I], output: &mut [O]) -> Result<usize> {
         self.push_as(false, block, output)
     }
 
     /// Like [`Live::push`], for frames that hold a sample of each channel.
-    pub fn push_interleaved(&mut self, block: &[T], output: &mut [T]) -> Result<usize> {
+    pub fn push_interleaved(&mut self, block: &[I], output: &mut [O]) -> Result<usize> {
         self.push_as(true, block, output)
     }
 
@@ -178,7 +183,7 @@ impl<T: Sample> Live<T> {
         self.start = 0;
     }
 
-    fn push_as(&mut self, interleaved: bool, block: &[T], output: &mut [T]) -> Result<usize> {
+    fn push_as(&mut self, interleaved: bool, block: &[I], output: &mut [O]) -> Result<usize> {
         let (channels, lines) = (self.engine.channels, self.lines);
         let len = size::per_channel(block.len(), channels)?;
         let count = self.output_len(len)?;
@@ -186,18 +191,24 @@ impl<T: Sample> Live<T> {
         if output.len() < needed {
             return Err(Error::shape("the output", &[needed], &[output.len()]));
         }
-        // The distances between lines, and between the samples of one.
-        let [from, to] =
-            if interleaved { [[1, channels], [1, lines]] } else { [[len, 1], [count, 1]] };
+        let strides = |lines, len| if interleaved { [1, lines] } else { [len, 1] };
+        let from =
+            Lines { format: self.formats[0], count: channels, strides: strides(channels, len) };
+        let to = Lines { format: self.formats[1], count: lines, strides: strides(lines, count) };
+        let (block, output, filter) =
+            (cast_slice(block), cast_slice_mut(output), self.engine.filter);
         let (mut taken, mut given) = (0, 0);
         while taken < len {
             let samples = self.engine.next_step().min(len - taken);
-            let source = (&block[taken * from[1]..], from);
-            copy_lines([channels, samples], source, (&mut self.samples, [samples, 1]));
+            from.load(&filter, [taken, samples], block, cast_slice_mut(&mut self.samples));
             let (outputs, voice) = self.step(samples)?;
             if outputs > 0 {
-                let target = (&mut output[given * to[1]..], to);
-                copy_lines([lines, outputs], (&self.outputs[voice], [outputs, 1]), target);
+                to.store(
+                    &filter,
+                    [given, outputs],
+                    cast_slice_mut(&mut self.outputs[voice]),
+                    output,
+                );
             }
             (taken, given) = (taken + samples, given + outputs);
         }
@@ -239,28 +250,12 @@ impl<T: Sample> Live<T> {
     }
 }
 
-/// Each array comes with the distance between its lines, and that between the samples of one.
-fn copy_lines<T: Copy>(
-    [lines, len]: [usize; 2],
-    (source, from): (&[T], [usize; 2]),
-    (target, to): (&mut [T], [usize; 2]),
-) {
-    for line in 0..lines {
-        let (source, target) = (&source[line * from[0]..], &mut target[line * to[0]..]);
-        if (from[1], to[1]) == (1, 1) {
-            target[..len].copy_from_slice(&source[..len]);
-        } else {
-            (0..len).for_each(|index| target[index * to[1]] = source[index * from[1]]);
-        }
-    }
-}
-
-impl<T: Sample> fmt::Debug for Live<T> {
+impl<T: Sample, I, O> fmt::Debug for Live<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Live")
             .field("device", &self.device)
             .field("channels", &self.engine.channels)
-            .field("is_fading", &self.is_fading())
+            .field("is_fading", &self.fade.is_some())
             .finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@ use crate::api::device::Device;
 use crate::api::plan::Plan;
 use crate::dispatch::Voice;
 use crate::error::{Error, Result};
-use crate::problem::{Edge, Mode, Sample};
+use crate::problem::{Edge, Mode, Sample, Stored};
 
 /// Taps for [`Live::replace`](crate::Live::replace), made by [`Plan::live_taps`].
 ///
@@ -18,8 +18,10 @@ pub struct LiveTaps<T: Sample> {
     sample: PhantomData<T>,
 }
 
-impl<T: Sample> Plan<T> {
+impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Computes the tables that a [`Live`](crate::Live) stream needs to change to this plan's filter.
+    ///
+    /// The stream keeps its own formats.
     ///
     /// # Errors
     ///
@@ -27,9 +29,10 @@ impl<T: Sample> Plan<T> {
     pub fn live_taps(&self) -> Result<LiveTaps<T>> {
         let plan = self.with_whole_response()?;
         let is_causal = plan.geometry.mode == Mode::Causal && plan.geometry.kept.is_none();
-        if !is_causal || plan.engines.filter.edge != Edge::Zero {
+        if !is_causal || plan.engines.filter.edge != Edge::Zero || plan.conversion.shift.turns() {
             let what = "a live stream with these settings";
-            let advice = "use Mode::Causal, Edge::Zero and all outputs, or Plan::streaming";
+            let advice =
+                "use Mode::Causal, Edge::Zero, all outputs and no shift, or Plan::streaming";
             return Err(Error::unsupported(what, advice));
         }
         let voice = Voice::new(plan.engines.clone(), plan.pairing)?;

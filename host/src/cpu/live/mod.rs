@@ -10,6 +10,7 @@
 //! All lines here are real, and called *planes*: a complex line is two.
 
 mod aligned;
+mod formats;
 mod head;
 mod history;
 mod stage;
@@ -19,6 +20,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
 use self::Precision::{Double, Single};
+pub(crate) use self::formats::Lines;
 pub(crate) use self::head::Block;
 use self::head::Head;
 pub(crate) use self::history::History;
@@ -114,7 +116,7 @@ struct State<R: Real> {
     head: Head<R>,
     stages: Vec<Stage<R>>,
     ring: Ring<R>,
-    /// For each plane, the number of samples up to its latest that was not finite. 0 if there was none.
+    /// For each plane, the number of samples up to its latest that was NaN or huge. 0 if there was none.
     flawed_until: Vec<u64>,
     /// The outputs of one plane.
     sums: Vec<R>,
@@ -159,7 +161,7 @@ impl<R: Real> State<R> {
         let samples = self.head.history.latest(plane, block.samples);
         for (index, sum) in self.sums[..block.outputs].iter_mut().enumerate() {
             let end = block.start + index * self.filter.down + 1;
-            if let Some(at) = samples[seen..end].iter().rposition(|sample| !sample.is_finite()) {
+            if let Some(at) = samples[seen..end].iter().rposition(|sample| !sample.is_tame()) {
                 flawed_until = self.now + (seen + at) as u64 + 1;
             }
             seen = end;
@@ -239,7 +241,7 @@ impl<R: Real> WithSimd for Advance<'_, R> {
 
         for (plane, until) in state.flawed_until.iter_mut().enumerate().filter(|_| is_flawed) {
             let samples = state.head.history.latest(plane, block.samples);
-            let latest = samples.iter().rposition(|sample| !sample.is_finite());
+            let latest = samples.iter().rposition(|sample| !sample.is_tame());
             *until = latest.map_or(*until, |at| now + at as u64 + 1);
         }
         state.now += block.samples as u64;

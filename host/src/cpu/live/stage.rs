@@ -21,7 +21,7 @@ use crate::tally::{self, Event};
 /// A transform takes about as long for each point as this many complex multiply-adds of spectra.
 const TRANSFORM_COST: usize = 8;
 
-/// The latest samples of each plane, with 0 for those that are not finite.
+/// The latest samples of each plane, with 0 for those that are NaN or huge.
 pub(super) struct Ring<R> {
     values: Vec<R>,
     len: usize,
@@ -38,13 +38,13 @@ impl<R: Real> Ring<R> {
         self.values.fill(R::zero());
     }
 
-    /// Takes samples that lie within one tick, and tells whether all are finite.
+    /// Takes samples that lie within one tick, and tells whether all are tame.
     #[inline(always)]
     pub fn write(&mut self, plane: usize, now: u64, samples: &[R]) -> bool {
         let (at, mut flaws) = (self.place(plane, now), 0_u32);
         for (place, &sample) in self.values[at..].iter_mut().zip(samples) {
-            *place = if sample.is_finite() { sample } else { R::zero() };
-            flaws |= u32::from(!sample.is_finite());
+            *place = if sample.is_tame() { sample } else { R::zero() };
+            flaws |= u32::from(!sample.is_tame());
         }
         flaws == 0
     }

@@ -132,7 +132,8 @@ impl<R: Real> Parted<R> {
         for (index, place) in head.iter_mut().enumerate() {
             *place = tap(index / head_len, index % head_len);
         }
-        let sorted = sort_by_phase(&Filter { len: head_len, tap_parts: 1, ..*filter }, &head)?;
+        let sorted =
+            sort_by_phase(&Filter { len: head_len, count: rows, tap_parts: 1, ..*filter }, &head)?;
         let padded = |row, lag| if lag < len { tap(row, lag).into() } else { 0.0 };
         let stages =
             cuts(filter).map(|cut| Spectra::new(cut, rows, padded)).collect::<Result<_>>()?;
