@@ -12,6 +12,7 @@ Samples = NDArray[Any]
 
 SAMPLES = 1 << 26
 IMAGE = (8192, 8192)
+VOLUME = (406, 406, 406)
 ROWS = (1024, 65536)
 CHECKED_OUTPUTS = 200
 
@@ -26,6 +27,8 @@ class Case:
     dtype: str = "float32"
     complex_taps: bool = False
     per_row: bool = False
+    # One kernel over all the axes, `taps` long on each.
+    is_kernel: bool = False
     axes: tuple[int, ...] = (0,)
     edge: Literal["constant", "nearest"] = "constant"
     up: int = 1
@@ -40,7 +43,11 @@ class Case:
         return noise(prod(self.shape), self.dtype, seed=1).reshape(self.shape)
 
     def coefficients(self) -> Samples:
-        shape = (self.shape[0], self.taps) if self.per_row else (self.taps,)
+        if self.dtype == "uint8":
+            bell = np.exp(-8 * np.linspace(-1, 1, self.taps, dtype="float32") ** 2)
+            return np.asarray(bell / bell.sum())
+        lines = self.shape[:1] if self.per_row else ()
+        shape = (*lines, *[self.taps] * (len(self.axes) if self.is_kernel else 1))
         dtype = self.dtype if self.complex_taps else np.finfo(self.dtype).dtype.name
         return noise(prod(shape), dtype, seed=2).reshape(shape)
 
@@ -79,6 +86,19 @@ SHAPES = [
     Case("new-taps-1-4194304-96000", 96000, (1, 1 << 22), per_row=True, axes=(1,)),
 ]
 
+IMAGES = [
+    *(
+        Case(f"kernel-{taps}", taps, IMAGE, is_kernel=True, axes=(0, 1), edge="nearest")
+        for taps in (3, 7, 15, 31, 101)
+    ),
+    *(
+        Case(f"kernel-volume-{taps}", taps, VOLUME, is_kernel=True, axes=(0, 1, 2), edge="nearest")
+        for taps in (3, 31)
+    ),
+    Case("separable-volume-17", 17, VOLUME, axes=(0, 1, 2), edge="nearest"),
+    Case("rgb-u8-17", 17, (*IMAGE, 3), "uint8", axes=(0, 1), edge="nearest"),
+]
+
 CASES = {
     case.name: case
     for case in [
@@ -93,6 +113,7 @@ CASES = {
         Case("decimate-8", 128, (SAMPLES // 2,), "complex64", down=8),
         Case("resample-160-147", 3201, up=160, down=147),
         *SHAPES,
+        *IMAGES,
         Case("polyval-f64-15", 16, (SAMPLES // 2,), "float64", axes=()),
         Case("host-1024", 1024),
         Case("host-pinned-1024", 1024),
@@ -102,7 +123,9 @@ CASES = {
 
 @cache
 def noise(count: int, dtype: str, seed: int) -> Samples:
-    """Uniform in [-1, 1), in both parts of a complex number."""
+    """Uniform in [-1, 1), in both parts of a complex number, or in 28 to 228 for bytes."""
+    if dtype == "uint8":
+        return np.random.default_rng(seed).integers(28, 229, count, np.uint8)
     part = np.finfo(dtype).dtype
     parts = count * np.dtype(dtype).itemsize // part.itemsize
     values: Samples = np.random.default_rng(seed).random(parts, dtype=part)
@@ -124,10 +147,10 @@ def expected(case: Case, start: int, index: tuple[int, ...]) -> complex:
         if axis in case.axes:
             place, phase = np.divmod(start + position * case.down - np.arange(case.taps), case.up)
             inside = (place >= 0) & (place < length)
-            weight = taps * ((phase == 0) & (inside | (case.edge == "nearest")))
+            weight = (1 if case.is_kernel else taps) * ((phase == 0) & (inside | (case.edge == "nearest")))
         places.append(place.clip(0, length - 1))
         weights.append(weight)
-    window = case.input()[np.ix_(*places)]
+    window = case.input()[np.ix_(*places)] * (taps if case.is_kernel else 1)
     for weight in reversed(weights):
         window = (window * weight).sum(axis=-1)
     return complex(window)
@@ -150,7 +173,8 @@ def spot_values(case: Case, start: int) -> tuple[tuple[Samples, ...], Samples]:
 def checked_error(case: Case, found: Samples, wanted: Samples) -> float:
     """The relative L2 error. The limits refuse reduced precision, such as TF32."""
     error = float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
-    limit = 1e-12 if case.dtype == "float64" else 1e-5
+    # A byte near 128 may be cut off, not rounded.
+    limit = {"float64": 1e-12, "uint8": 1 / 128}.get(case.dtype, 1e-5)
     if not error <= limit:
         raise ValueError(f"wrong result: the error is {error:.1e}, and the limit {limit:.0e}")
     return error

@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any
 
 import cupy as cp
+import images
 import rivals
 from cases import CASES, Case, checked_error, spot_values
 from rivals import Array, Call
@@ -22,6 +23,7 @@ Prepare = Callable[[Case, Array, Array], Call]
 CUFFTDX_SHAPES = [(2048, 16), (4096, 16), (8192, 16), (8192, 32), (16384, 32)]
 # Past this, a direct sum is hundreds of times slower than an FFT.
 MOST_DIRECT_TAPS = 2049
+MOST_KERNEL_TAPS = 225
 FEWEST_RUNS, MOST_RUNS, PATIENCE_SECONDS = 3, 31, 0.1
 
 
@@ -31,6 +33,12 @@ def rivals_of(case: Case) -> Iterator[tuple[str, Prepare]]:
     elif not case.axes:
         yield "CuPy polyval", rivals.cupy_polyval
         yield "PyTorch Horner", rivals.torch_horner
+    elif case.is_kernel:
+        yield from kernel_rivals(case)
+    elif case.dtype == "uint8":
+        yield "CuPy convolve1d", images.cupy_bytes
+    elif len(case.axes) == 3:
+        yield "CuPy convolve1d", rivals.cupy_convolve1d
     elif (case.up, case.down) != (1, 1):
         yield "CuPy upfirdn", rivals.cupy_upfirdn
     elif case.per_row:
@@ -47,6 +55,16 @@ def rivals_of(case: Case) -> Iterator[tuple[str, Prepare]]:
             yield "CuPy fftconvolve", rivals.cupy_fftconvolve
     else:
         yield from signal_rivals(case)
+
+
+def kernel_rivals(case: Case) -> Iterator[tuple[str, Prepare]]:
+    if case.taps ** len(case.axes) <= MOST_KERNEL_TAPS:
+        if len(case.axes) == 2:
+            yield "NPP", images.npp
+        yield "CuPy convolve", images.cupy_convolve
+        yield "PyTorch conv", images.torch_conv
+    yield "CuPy fftconvolve", images.cupy_fftconvolve
+    yield "PyTorch FFT", images.torch_fft
 
 
 def signal_rivals(case: Case) -> Iterator[tuple[str, Prepare]]:

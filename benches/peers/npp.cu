@@ -1,4 +1,4 @@
-// A rival: NPP's filters along rows and columns. rivals.py prepares, times and checks them.
+// A rival: NPP's filters along rows, columns, or both. rivals.py prepares, times and checks them.
 
 #include <cuda_runtime.h>
 #include <nppi_filtering_functions.h>
@@ -21,11 +21,15 @@ NppStreamContext default_stream() {
 }  // namespace
 
 // Queues output[i] = sum of taps[k] * input[i + count - 1 - k] along `axis`, and returns an NPP
-// status. Pitches are in samples.
+// status. Axis 2 is both, with a square kernel. Pitches are in samples.
 extern "C" int convolve(const float *input, const float *taps, float *output, int input_pitch, int output_pitch,
                         int rows, int columns, int count, int axis) {
   static const NppStreamContext context = default_stream();
   const auto filter = axis == 0 ? nppiFilterColumn_32f_C1R_Ctx : nppiFilterRow_32f_C1R_Ctx;
   constexpr int bytes = sizeof(float);
+  if (axis == 2) {
+    return nppiFilter_32f_C1R_Ctx(input, input_pitch * bytes, output, output_pitch * bytes, {columns, rows}, taps,
+                                  {count, count}, {count - 1, count - 1}, context);
+  }
   return filter(input, input_pitch * bytes, output, output_pitch * bytes, {columns, rows}, taps, count, count - 1, context);
 }

@@ -4,8 +4,9 @@ use approx::assert_abs_diff_eq;
 use firnace::design::{
     Band, Window, butterworth, firwin, gaussian, gaussian_derivative, kaiserord, notch,
 };
-use firnace::ndarray::Array2;
-use firnace::{Complex, Edge, Fir, Method, Mode, Padding, Separable};
+use firnace::ndarray::{Array2, ArrayD, Axis};
+use firnace::reference::ReferenceNd;
+use firnace::{Complex, Edge, Fir, FirNd, Method, Mode, Padding, Separable};
 
 use crate::common::{
     Case, METHODS, Value, devices, on_each, relative_l2, separable_reference, widened,
@@ -101,7 +102,7 @@ impl Fixture {
     }
 }
 
-for_each_type!(filters, resample_poly, separable_filters);
+for_each_type!(filters, kernels, resample_poly, separable_filters);
 
 /// The inputs are small integers, so SciPy's answers are exact, and the direct method must equal them.
 fn filters<T: Value>() {
@@ -165,6 +166,52 @@ fn resample_poly<T: Value>() {
             assert!(error <= T::FFT_L2, "{device} errs by {error:e} on {}", fixture.0);
             found
         });
+    }
+}
+
+fn kernels<T: Value>() {
+    for fixture in fixtures(&["convolve_nd", "correlate_nd"])
+        .into_iter()
+        .filter(|fixture| fixture.is_complex() == T::COMPLEX)
+    {
+        let indices = |key| {
+            fixture.array::<f64>(key).into_iter().map(|index| index as usize).collect::<Vec<_>>()
+        };
+        let input = ArrayD::from_shape_vec(indices("shape"), fixture.array::<T>("x")).unwrap();
+        let taps = ArrayD::from_shape_vec(indices("kernel"), fixture.array::<T>("h")).unwrap();
+        let axes: Vec<_> = indices("axes").into_iter().map(Axis).collect();
+        let (mut fir, mut reference) =
+            (FirNd::new(taps.view()).unwrap(), ReferenceNd::new(taps.view(), &axes));
+        if fixture.field("origin").is_some() {
+            let origins: Vec<_> =
+                fixture.array::<f64>("origin").into_iter().map(|origin| origin as isize).collect();
+            fir = fir.centered(&origins).complex_edge(fixture.edge());
+            reference = reference.centered(&origins).complex_edge(fixture.edge());
+        } else {
+            (fir, reference) =
+                (fir.mode(fixture.case("h").mode), reference.mode(fixture.case("h").mode));
+        }
+        if fixture.call().starts_with("correlate") {
+            (fir, reference) = (fir.correlate(), reference.correlate());
+        }
+        let answer = fixture.array::<Complex<f64>>("y");
+        assert!(
+            reference.apply(input.view()).unwrap().iter().eq(&answer),
+            "the reference on {}",
+            fixture.0
+        );
+        for (method, bound) in METHODS.into_iter().zip([0.0, T::FFT_L2]) {
+            on_each(&devices(), |device| {
+                let plan = fir.clone().method(method).plan::<T>(&axes, device).unwrap();
+                let found: Vec<T> = plan.apply(input.view()).unwrap().into_iter().collect();
+                assert!(
+                    relative_l2(&widened(&found), &answer) <= bound,
+                    "{device}, {method:?} on {}",
+                    fixture.0
+                );
+                found
+            });
+        }
     }
 }
 

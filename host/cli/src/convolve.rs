@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use firnace::{Edge, Fir, Method, Mode};
+use firnace::{Edge, Fir, FirNd, Method, Mode};
 use ndarray::{ArrayD, Ix2};
 use num_complex::Complex64;
 
@@ -12,16 +12,29 @@ use crate::files::{Format, Numbers, RawFormat, Reader, parse_number};
 use crate::filtering::{self, Filtering};
 use crate::recursive::{self, ZeroPhase};
 use crate::value::Value;
-use crate::{note, signal};
+use crate::{kernel, note, signal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A .npy, text or WAV file. Several rows mean a filter for each line of a 2-D input, or a bank for a 1-D one
-    #[arg(long, value_name = "FILE", required_unless_present = "sos")]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["sos", "kernel"])]
     taps: Option<PathBuf>,
     /// A recursive filter instead: a .npy or text file with a section in each row, b0 b1 b2 a0 a1 a2
     #[arg(long, value_name = "FILE", conflicts_with_all = ["taps", "taps_format", "origin", "correlate"])]
     sos: Option<PathBuf>,
+    /// A kernel of several dimensions instead, such as one for an image: a .npy or text file
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["taps", "sos", "taps_format", "axis", "up", "down", "chunk", "zero_phase"])]
+    kernel: Option<PathBuf>,
+    /// The axes that --kernel goes along, in the order of its own [default: the last ones]
+    #[arg(
+        long,
+        value_name = "A,B",
+        requires = "kernel",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    axes: Vec<isize>,
     /// The type of raw little-endian taps. Integers are scaled as PCM
     #[arg(long, value_name = "FORMAT")]
     taps_format: Option<RawFormat>,
@@ -30,9 +43,9 @@ pub struct Arguments {
     /// Which outputs to keep [default: same, or causal with --sos]
     #[arg(long)]
     mode: Option<ModeName>,
-    /// Shifts the filter in mode centered
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
-    origin: isize,
+    /// Shifts the filter in mode centered. A kernel takes one number, or one for each axis [default: 0]
+    #[arg(long, value_name = "N", value_delimiter = ',', allow_hyphen_values = true)]
+    origin: Vec<isize>,
     /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
     #[arg(long, default_value = "zero", value_parser = parse_edge)]
     edge: Edge<Complex64>,
@@ -89,7 +102,8 @@ pub fn parse_edge(text: &str) -> Result<Edge<Complex64>> {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { origin, edge, up, down, .. } = arguments;
+    let Arguments { origin: ref origins, edge, up, down, .. } = arguments;
+    let origin = origins.iter().copied().find(|&origin| origin != 0).unwrap_or(0);
     let is_recursive = arguments.sos.is_some();
     let usual = if is_recursive { ModeName::Causal } else { ModeName::Same };
     let mode = match arguments.mode.unwrap_or(usual) {
@@ -106,7 +120,20 @@ pub fn run(arguments: Arguments) -> Result<()> {
         MethodName::Fft => Method::Fft,
     };
 
-    let path = arguments.taps.or(arguments.sos).context("give --taps or --sos")?;
+    if let Some(path) = &arguments.kernel {
+        let taps = arguments.signal.numbers(path, None, "taps")?;
+        let signal = arguments.signal.open(taps.complex)?;
+        let configure = |fir: FirNd| {
+            let is_each = origins.len() > 1 && matches!(mode, Mode::Centered { .. });
+            let fir = if is_each { fir.centered(origins) } else { fir.mode(mode) };
+            if arguments.correlate { fir.correlate() } else { fir }
+                .complex_edge(edge)
+                .method(method)
+        };
+        return kernel::run(taps, &arguments.axes, configure, signal);
+    }
+    ensure!(origins.len() <= 1, "a filter along one axis takes one origin, not {origins:?}");
+    let path = arguments.taps.or(arguments.sos).context("give --taps, --sos or --kernel")?;
     if let (Some(_), Some(format)) = (arguments.taps_format, Format::from_extension(&path)) {
         bail!("--taps-format describes raw taps, but {} names {format}", path.display());
     }
@@ -162,8 +189,18 @@ pub fn run(arguments: Arguments) -> Result<()> {
 /// The number of filters, if they form a bank. Any other 2-D taps must match the input's lines.
 fn bank_size(taps: &Numbers, input: &Reader, axis: usize) -> Result<Option<usize>> {
     let shape = taps.values.shape();
-    ensure!(shape.len() <= 2, "{} has shape {shape:?}, but taps have one or two axes", taps.name);
+    ensure!(
+        shape.len() <= 2,
+        "{} has shape {shape:?}, but taps have one or two axes; for more, use --kernel",
+        taps.name
+    );
     let &[filters, len] = shape else { return Ok(None) };
+    if filters == len && len > 1 && taps.rate.is_none() {
+        note!(
+            "{} is read as {filters} rows of taps; if it is one kernel for an image, use --kernel",
+            taps.name
+        );
+    }
     let is_mono_wav = |channels| input.header.audio.is_some() && channels == 1 && axis == 0;
     match input.header.frame_shape[..] {
         [channels] if !is_mono_wav(channels) => {

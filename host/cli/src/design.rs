@@ -101,7 +101,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         }
     };
 
-    format.check_name(&output)?;
+    format.check_name(&output, None)?;
     let audio = Audio { rate: rate as u32, channel_mask: None };
     if format == Format::Wav && f64::from(audio.rate) != rate {
         bail!("a WAV cannot have a rate of {rate}; write .npy or text");

@@ -6,6 +6,7 @@ mod design;
 mod device;
 mod files;
 mod filtering;
+mod kernel;
 mod overlapping;
 mod polyval;
 mod recursive;

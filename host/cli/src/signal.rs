@@ -28,7 +28,7 @@ pub struct Arguments {
     /// The type of raw little-endian samples. Integers are for IN only, and are scaled as PCM
     #[arg(long)]
     format: Option<RawFormat>,
-    /// Write a WAV of 16 or 24-bit PCM, not of 32-bit floats
+    /// Round OUT to this type. A WAV takes i16 or i24
     #[arg(long, value_name = "TYPE")]
     output_type: Option<OutputType>,
     /// The sample rate of IN, to write a WAV from a file that is not one
@@ -70,8 +70,9 @@ impl Arguments {
             matches!(reader.format, Format::Text { .. }) && reader.count() == Some(0);
         ensure!(!is_empty_text, "{} holds no numbers", reader.name);
         let format = self.output_format(&reader, complex)?;
-        format.check_name(&self.output)?;
-        let number = self.output_type.map(|wanted| wanted.number(format)).transpose()?;
+        format.check_name(&self.output, self.output_type)?;
+        let number =
+            self.output_type.map(|wanted| wanted.number(format, &reader.header)).transpose()?;
         if let (Some(audio), Some(rate)) = (reader.header.audio, self.rate) {
             ensure!(
                 audio.rate == rate,
@@ -93,19 +94,23 @@ impl Arguments {
         // Where IN's name leaves room for `--format`, a header in it overrules the flag without an error.
         let may_be_raw = Format::from_extension(&self.input).is_none();
         let is_raw = matches!(input.format, Format::Raw(_));
+        let is_piped = files::is_standard_stream(&self.output);
         Ok(match (Format::from_extension(&self.output), self.format) {
             (Some(_), Some(_)) if !may_be_raw => {
                 bail!("--format describes raw samples, but neither file is raw")
             }
             (Some(format), _) => format,
+            (None, _) if self.output_type.is_some() && (self.format.is_some() || !is_piped) => {
+                Format::Raw(RawFormat::of(result_kind(input, complex)))
+            }
             (None, Some(raw)) if raw.is_float() && !is_raw => Format::Raw(raw),
             (None, Some(_)) if may_be_raw => {
                 Format::Raw(RawFormat::of(result_kind(input, complex)))
             }
             (None, Some(_)) => {
-                bail!("raw integers can be read but not written: use --format f32 or cf32")
+                bail!("--format names a float type for OUT; for integers, use --output-type")
             }
-            (None, None) if files::is_standard_stream(&self.output) => input.format,
+            (None, None) if is_piped => input.format,
             (None, None) => bail!(
                 "cannot tell how to write {}: end it in .npy, .wav, .txt or .csv, or name a raw type with --format",
                 self.output.display()

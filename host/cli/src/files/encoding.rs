@@ -1,6 +1,6 @@
 //! How a file stores its samples, and their conversion to and from floats.
 
-use half::f16;
+use half::{bf16, f16};
 use num_complex::Complex64;
 
 use crate::value::{Kind, Value};
@@ -12,6 +12,7 @@ pub enum Number {
     Bool,
     Integer(Integer),
     F16,
+    Bf16,
     F32,
     F64,
 }
@@ -26,7 +27,7 @@ impl Number {
         match self {
             Self::Bool => 1,
             Self::Integer(integer) => integer.bytes,
-            Self::F16 => 2,
+            Self::F16 | Self::Bf16 => 2,
             Self::F32 => 4,
             Self::F64 => 8,
         }
@@ -137,6 +138,7 @@ impl Encoding {
                 _ => integer.decode::<8>(bytes),
             },
             Number::F16 => each(bytes, |b| f16::from_le_bytes(b).into()),
+            Number::Bf16 => each(bytes, |b| bf16::from_le_bytes(b).into()),
             Number::F32 => each(bytes, |b| f32::from_le_bytes(b).into()),
             Number::F64 => each(bytes, f64::from_le_bytes),
         }
@@ -156,6 +158,7 @@ impl Encoding {
                     Number::Bool => bytes.push((part != 0.0).into()),
                     Number::Integer(integer) => clipped += usize::from(integer.encode(part, bytes)),
                     Number::F16 => bytes.extend(f16::from_f64(part).to_le_bytes()),
+                    Number::Bf16 => bytes.extend(bf16::from_f64(part).to_le_bytes()),
                     Number::F32 => bytes.extend((part as f32).to_le_bytes()),
                     Number::F64 => bytes.extend(part.to_le_bytes()),
                 }

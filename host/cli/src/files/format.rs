@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{Encoding, Number};
+use super::encoding::Integer;
+use super::{Encoding, Header, Number};
 use crate::value::Kind;
 
 /// The kind of a file.
@@ -38,7 +39,7 @@ impl Format {
     }
 
     /// Refuses to write this format under a name that would make other programs misread it.
-    pub fn check_name(self, path: &Path) -> Result<()> {
+    pub fn check_name(self, path: &Path, narrow: Option<OutputType>) -> Result<()> {
         let extension = extension(path);
         let named = match extension.as_str() {
             // GNU Radio's and UHD's spellings.
@@ -47,13 +48,26 @@ impl Format {
             "sc16" => "cs16",
             other => other,
         };
-        let bits = named.strip_prefix('c').unwrap_or(named).strip_prefix(['f', 'i', 's', 'u']);
+        let bits = named.trim_start_matches(['c', 'b']).strip_prefix(['f', 'i', 's', 'u']);
         let names_a_type = matches!(bits, Some("8" | "16" | "24" | "32" | "64"))
             || FOREIGN.split(' ').any(|foreign| foreign == named);
+        let code = match (self, narrow) {
+            (Self::Raw(raw), Some(narrow)) if raw.encoding().complex => {
+                Some(format!("c{}", flag_value(&narrow)))
+            }
+            (Self::Raw(raw), narrow) => {
+                Some(narrow.map_or(flag_value(&raw), |narrow| flag_value(&narrow)))
+            }
+            _ => None,
+        };
         ensure!(
-            !names_a_type || RawFormat::from_str(named, false).map(Self::Raw) == Ok(self),
-            "{} would hold {self}, not .{extension}; give it another extension",
-            path.display()
+            !names_a_type
+                || code
+                    .as_ref()
+                    .is_some_and(|code| named.replace('s', "i") == code.replace('s', "i")),
+            "{} would hold {}, not .{extension}; give it another extension",
+            path.display(),
+            code.map_or(self.to_string(), |code| format!("raw {code} samples"))
         );
         Ok(())
     }
@@ -119,18 +133,46 @@ impl RawFormat {
 }
 
 /// What an output may hold in place of floats.
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum OutputType {
+    U8,
+    I8,
+    U16,
     I16,
     I24,
+    F16,
+    Bf16,
 }
 
 impl OutputType {
-    pub fn number(self, format: Format) -> Result<Number> {
-        Ok(match (self, format) {
-            (Self::I16, Format::Wav) => Number::pcm(2),
-            (Self::I24, Format::Wav) => Number::pcm(3),
-            _ => bail!("--output-type {} is for a WAV, but OUT is {format}", flag_value(&self)),
+    /// Integers are scaled as PCM if they come from it or go to a WAV, and keep their values if they come
+    /// from an array of integers. Otherwise they are written as `format` reads them.
+    pub fn number(self, format: Format, input: &Header) -> Result<Number> {
+        let fits = match format {
+            Format::Wav => matches!(self, Self::I16 | Self::I24),
+            Format::Npy => !matches!(self, Self::I24 | Self::Bf16),
+            Format::Raw(_) => true,
+            Format::Text { .. } => false,
+        };
+        ensure!(
+            fits,
+            "{format} cannot hold {} samples; choose another --output-type, or another OUT",
+            flag_value(&self)
+        );
+        let scaled = match input.encoding.number {
+            _ if format == Format::Wav || input.audio.is_some() => true,
+            Number::Integer(integer) => integer.scaled,
+            _ => format != Format::Npy,
+        };
+        let integer = |bytes, signed| Number::Integer(Integer { bytes, signed, scaled });
+        Ok(match self {
+            Self::U8 => integer(1, false),
+            Self::I8 => integer(1, true),
+            Self::U16 => integer(2, false),
+            Self::I16 => integer(2, true),
+            Self::I24 => integer(3, true),
+            Self::F16 => Number::F16,
+            Self::Bf16 => Number::Bf16,
         })
     }
 }

@@ -50,6 +50,10 @@ impl Contents {
             floats.complex || !self.kind.complex,
             "the result is complex, which {format} cannot hold; write .npy, or --format cf32 or cf64"
         );
+        ensure!(
+            !(format == Format::Npy && self.kind.complex && self.number.is_some()),
+            "the result is complex, which {format} holds only as floats; write raw samples, or leave out --output-type"
+        );
         Ok(Encoding { number: self.number.unwrap_or(floats.number), ..floats })
     }
 

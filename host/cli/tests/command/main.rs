@@ -3,6 +3,7 @@
 mod bench;
 mod convolve;
 mod errors;
+mod kernels;
 mod long_files;
 mod named_types;
 mod other_commands;

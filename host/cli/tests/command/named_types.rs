@@ -48,7 +48,7 @@ fn sixteen_bits_pass_through_unchanged() {
     let said = bench.run("convolve x.wav --taps one.txt -o y.wav --output-type i16").1;
     assert_eq!(bench.read("y.wav"), bench.read("x.wav"));
     assert!(!said.contains("clipped"), "{said}");
-    bench.refuse("convolve x.wav --taps one.txt -o out.npy --output-type i16", "is for a WAV");
+    bench.refuse("convolve x.wav --taps one.txt -o out.npy --output-type i24", "cannot hold i24");
 }
 
 #[test]
