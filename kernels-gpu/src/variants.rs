@@ -3,7 +3,6 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
-use crate::block::plane;
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::column::{self, ColumnArguments, column};
@@ -18,9 +17,9 @@ use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
-use crate::grid::separable_planes::{PlanesArguments, separable_planes};
+use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
-use crate::grid::stencil::{StencilArguments, stencil};
+use crate::grid::stencil::{self, StencilArguments, stencil};
 use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
 use crate::grid::teams::{self, TeamsArguments, teams};
 use crate::grid::transpose::{self, TransposeArguments, gather, scatter};
@@ -122,10 +121,10 @@ macro_rules! direct_kernels {
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
-            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = plane::THREADS, resident = if $P == 4 { 2 } else { 1 };
+            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
                 threads = decimate::THREADS, resident = 6;)?
-            $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = plane::THREADS, resident = 3;)?
+            $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = separable_planes::THREADS, resident = 2;)?
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]

@@ -12,6 +12,10 @@ use super::sum::Problem;
 use super::volume::{Each, Volume, dense_strides};
 use crate::size::even_part;
 
+fn knob(name: &str, usual: usize) -> usize { std::env::var(name).map_or(usual, |v| v.parse().unwrap()) }
+/// Rows of strips start on a sector, and so do the outputs of wide ones.
+const ALIGNMENT: usize = 8;
+
 /// Transforms count positions in 32 bits.
 const LONGEST: usize = 1 << 28;
 
@@ -37,15 +41,16 @@ fn rounded_up(len: usize) -> usize {
 }
 
 impl Flat {
-    /// The ways to try, from narrow strips to whole rows. Rows are a multiple of `alignment` long.
-    pub fn ways(volume: &Volume, alignment: usize) -> impl Iterator<Item = Self> {
+    /// The ways to try, from narrow strips to whole rows.
+    pub fn ways(volume: &Volume) -> impl Iterator<Item = Self> {
         let (first, last) = (volume.filtered().next(), volume.filtered().next_back());
         let mut before = None;
         // Past a few dozen kernels across, there is no more padding to save.
         let ways = (1..=16).map(move |rung| {
+ let rung = knob("RUNG", rung as usize) as u32;
             let span = |(number, axis): (usize, &Dimension)| {
                 let (len, round) =
-                    (axis.filter.len, if Some(number) == last { alignment } else { 1 });
+                    (axis.filter.len, if Some(number) == last { ALIGNMENT } else { 1 });
                 let step = even_part(
                     axis.length,
                     (len as f64 * (2f64.powf(f64::from(rung) / 3.0) - 1.0)) as usize,
@@ -67,10 +72,13 @@ impl Flat {
 
     /// The strips of each axis. Those of a batch are lines of their own.
     pub fn strips(&self, volume: &Volume) -> Each<Strips> {
-        let first = volume.filtered().next();
+        let (first, last) = (volume.filtered().next(), volume.filtered().next_back());
         let strips = |(number, (axis, &span)): (usize, (&Dimension, &usize))| {
             let span = if Some(number) == first { axis.filter.span(axis.length) } else { span };
-            let step = span + 1 - axis.filter.len;
+            let mut step = span + 1 - axis.filter.len;
+            if Some(number) == last && step < axis.length && step >= knob("ALIGN", 64) {
+                step -= step % ALIGNMENT;
+            }
             Strips { count: axis.length.div_ceil(step), step, span, strides: [0; 2] }
         };
         let mut strips: Each<Strips> =

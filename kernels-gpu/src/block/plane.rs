@@ -6,13 +6,10 @@
 
 use super::segment::Packed;
 use super::signal::{Extent, for_outside, for_strided};
-use super::stored::{Conversion, Place};
-use crate::machine::opaque;
+use super::stored::Conversion;
+use crate::machine::{opaque, unknown_zero};
 use crate::thread::index::{Divisor, unravel};
 use crate::{Number, Thread, View, unroll};
-
-/// The largest block.
-pub const THREADS: u32 = 256;
 
 /// The most axes that a kernel's arguments describe.
 pub const AXES: usize = 16;
@@ -87,7 +84,7 @@ impl Tile {
 pub struct Planes<T: Number> {
     /// The two arrays, without a shift.
     pub conversion: Conversion<T::Real>,
-    /// Down a plane. Its strides are under 2^32.
+    /// Down a plane.
     pub rows: Axis<T>,
     /// Across it. Both strides are `channels`.
     pub columns: Axis<T>,
@@ -225,13 +222,11 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         source.map(|index| index * channels + i64::from(channel))
     }
 
-    /// The top of the thread's column in a tile that has room for `taps` down it.
+    /// The elements before the thread's column in a tile that has room for `taps` down it.
     #[inline(always)]
-    pub fn top(&self, taps: u32) -> M::Shared<T> {
+    pub fn top(&self, taps: u32) -> u32 {
         let tile = self.planes.tile;
-        self.thread.shared(
-            (self.own_plane * tile.width + self.column) * tile.column_vectors::<T>(taps) * 16,
-        )
+        (self.own_plane * tile.width + self.column) * tile.column_vectors::<T>(taps) * P as u32
     }
 
     /// Prefetches for a later block what the tile is to this one, if it lies `plane` elements in.
@@ -265,18 +260,19 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         }
     }
 
-    /// Fills the thread's share of the column at `top`, for `count` taps from number `first` on, from the
+    /// Fills the thread's share of the column `top` elements into shared memory, for `count` taps from number `first` on, from the
     /// column that lies `source` elements into the input. Up to `BATCH` vectors are in flight.
     #[inline(always)]
     pub fn load<const BATCH: usize>(
         &self,
-        top: M::Shared<T>,
+        top: u32,
         source: Option<i64>,
         [first, count]: [u32; 2],
     ) {
         const TAIL: usize = 3;
         let (Axis { extent, origin, strides: [pitch, _], .. }, width) =
             (self.planes.rows, P as u32);
+        let top = self.thread.shared::<T>(0).offset(top.into());
         let banded = self.rows.div_ceil(Self::HEIGHT) * V as u32;
         let all = banded + count.div_ceil(width);
         let needed = (self.rows + count - 1).div_ceil(width);
@@ -292,26 +288,10 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         };
 
         let first = origin + i64::from(self.first_row + first + start * width);
-        let column: Place<'_, M, T> = self.planes.conversion.input.at(self.thread, source);
+        let place = |offset| self.planes.conversion.input.at::<M, T>(self.thread, offset);
         let inside = extent.inside(first, 1, rows);
-        let (mut row, end) = (inside.start.next_multiple_of(width), inside.end / width * width);
-        let whole = row.min(end)..end;
-        macro_rules! batch {
-            ($count:expr, $sure:expr) => {{
-                let live = |k: usize| k < $sure || row + (k * P) as u32 + width <= end;
-                let vectors = column.offset((first + i64::from(row)) * pitch).load::<P, $count>(pitch as u32, live);
-                unroll!(k in 0..$count => if live(k) {
-                    own.store_array(row + (k * P) as u32, vectors[k]);
-                });
-                row += ($count * P) as u32;
-            }};
-        }
-        while row + Self::HEIGHT - width <= end {
-            batch!(BATCH, V - 1);
-        }
-        while row < end {
-            batch!(TAIL, 1);
-        }
+        let end = inside.end / width * width;
+        let whole = inside.start.next_multiple_of(width).min(end)..end;
         for_outside(
             &whole,
             rows,
@@ -319,17 +299,36 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             1,
             #[inline(always)]
             |row| {
-                let source = extent.source(first + i64::from(row));
-                own.store(
-                    row,
-                    source.map_or(
-                        extent.fill,
-                        #[inline(always)]
-                        |at| column.offset(at * pitch).load_one(),
-                    ),
+                let sample = extent.source(first + i64::from(row)).map_or(
+                    extent.fill,
+                    #[inline(always)]
+                    |at| place(source + at * pitch).load_one(),
                 );
+                own.store(row, sample);
             },
         );
+
+        // The batches come last and keep only these, since their loads take most of the registers.
+        let mut from = source + (first + i64::from(whole.start)) * pitch;
+        let (mut to, mut left) = (own.offset(whole.start.into()), (end - whole.start) as i32);
+        macro_rules! batch {
+            ($count:expr, $sure:expr) => {{
+                let live = |k: usize| k < $sure || ((k * P) as i32) < left;
+                // Without the zero, the loop around this would keep multiples of the pitch in registers.
+                let vectors = place(from).load::<P, $count>(pitch + i64::from(unknown_zero()), live);
+                unroll!(k in 0..$count => if live(k) {
+                    to.store_array((k * P) as u32, vectors[k]);
+                });
+                let done = ($count * P) as i64;
+                (from, to, left) = (from + done * pitch, to.offset(done), left - done as i32);
+            }};
+        }
+        while left >= ((V - 1) * P) as i32 {
+            batch!(BATCH, V - 1);
+        }
+        while left > 0 {
+            batch!(TAIL, 1);
+        }
     }
 
     /// Writes the thread's band of its column, as far as those are outputs.
@@ -349,6 +348,6 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             (plane, index) = axis.length.unravel(plane);
             offset += i64::from(index) * axis.strides[1];
         }
-        output.at(self.thread, offset).store(rows.strides[1] as u32, self.rows - first_row, sums);
+        output.at(self.thread, offset).store(rows.strides[1], self.rows - first_row, sums);
     }
 }

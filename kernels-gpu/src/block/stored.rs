@@ -8,7 +8,7 @@ use super::segment::Packed;
 use super::signal::{Extent, Signal, Sink, Source, for_outside};
 use crate::machine::Narrow;
 use crate::thread::phasor::{Shift, phasor};
-use crate::{Bf16, Complex, Element, F16, Number, Plain, Real, Span, Thread, View, unroll};
+use crate::{Bf16, Complex, F16, Number, Plain, Real, Span, Thread, View, unroll};
 
 /// How one real number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,28 +102,6 @@ impl<R: Real> Stored<R> {
     }
 }
 
-/// How far apart the elements of a batch lie.
-pub trait Distance: Copy {
-    /// The place of element `index`, of `parts` reals each. It is called for each in turn, and may move `from`.
-    fn step<E: Element, V: View<E>>(self, from: &mut V, index: usize, parts: usize) -> V;
-}
-
-/// Two instructions for each address.
-impl Distance for i64 {
-    #[inline(always)]
-    fn step<E: Element, V: View<E>>(self, from: &mut V, _: usize, parts: usize) -> V {
-        core::mem::replace(from, from.offset(self * parts as i64))
-    }
-}
-
-/// One instruction.
-impl Distance for u32 {
-    #[inline(always)]
-    fn step<E: Element, V: View<E>>(self, from: &mut V, index: usize, parts: usize) -> V {
-        from.offset_by_product(self, (index * parts) as u32)
-    }
-}
-
 /// A place in a [`Stored`] array.
 #[derive(Clone, Copy)]
 pub struct Place<'a, M, T: Number> {
@@ -158,7 +136,7 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     pub fn load<const P: usize, const N: usize>(
         &self,
-        distance: impl Distance,
+        distance: i64,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
         let mut samples = by_format!(self.load_as::<P, N>(distance, live), self.array.is_paired);
@@ -178,14 +156,15 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     fn load_as<E: Narrow, const PARTS: usize, const P: usize, const N: usize>(
         &self,
-        distance: impl Distance,
+        distance: i64,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
         let (mut from, mut raw) =
             (self.view::<E, PARTS>(), const { [[[E::MACHINE_ZERO; PARTS]; P]; N] });
         unroll!(group in 0..N => if live(group) {
             unroll!(k in 0..P => {
-                raw[group][k] = distance.step(&mut from, group * P + k, PARTS).load_array(0);
+                raw[group][k] = from.load_array(0);
+                from = from.offset(distance * PARTS as i64);
             });
         });
         let mut samples = const { [[T::ZERO; P]; N] };
@@ -199,14 +178,14 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     /// One sample.
     #[inline(always)]
     pub fn load_one(&self) -> T {
-        self.load::<1, 1>(0_u32, |_| true)[0][0]
+        self.load::<1, 1>(0, |_| true)[0][0]
     }
 
     /// Stores the first `count` of `samples`, `distance` apart.
     #[inline(always)]
     pub fn store<const P: usize, const N: usize>(
         &self,
-        distance: impl Distance,
+        distance: i64,
         count: u32,
         mut samples: [[T; P]; N],
     ) {
@@ -224,7 +203,7 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
     #[inline(always)]
     fn store_as<E: Narrow, const PARTS: usize, const P: usize, const N: usize>(
         &self,
-        distance: impl Distance,
+        distance: i64,
         count: u32,
         samples: [[T; P]; N],
     ) {
@@ -235,10 +214,10 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
             if PARTS == 2 {
                 raw[PARTS - 1] = E::narrow(im);
             }
-            let place = distance.step(&mut to, group * P + k, PARTS);
             if ((group * P + k) as u32) < count {
-                place.store_array(0, raw);
+                to.store_array(0, raw);
             }
+            to = to.offset(distance * PARTS as i64);
         }));
     }
 }

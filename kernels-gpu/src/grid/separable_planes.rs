@@ -14,8 +14,15 @@ use crate::machine::opaque;
 use crate::thread::window::{Tap, accumulate};
 use crate::{Number, Thread, View, unroll};
 
+/// The largest block. Three channels under 17 taps fill it.
+pub const THREADS: u32 = 384;
+
 /// The vectors of rows in a band.
 pub const VECTORS: usize = 7;
+
+/// In place of a band's place: a column that lies beside the plane, and a band below it.
+const BESIDE: u32 = u32::MAX - 1;
+const IDLE: u32 = u32::MAX;
 
 /// The arguments of [`separable_planes`].
 #[derive(Clone, Copy, Debug)]
@@ -59,27 +66,33 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
         arguments;
     let (tile, channels, height) =
         (planes.tile, planes.channels.count, Seat::<M, T, P, VECTORS>::HEIGHT);
-    let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
-    let vertical_taps = thread.shared::<H>(taps_start);
-    let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
 
     let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, 0, 0);
     let top = seat.top(vertical.taps);
     let is_needed = seat.rows > 0 && seat.column < seat.columns + (horizontal.taps - 1) * channels;
     let column = seat.source_column(0).filter(|_| is_needed);
+    // One register holds all that is needed after the load.
+    let role = opaque(match column {
+        Some(_) if seat.has_rows() => top + seat.band * height,
+        Some(_) => IDLE,
+        None => BESIDE,
+    });
     if let (Some(plane), Some(column)) = (seat.slice(0).input, column) {
         seat.look_ahead(plane, vertical.taps - 1);
         seat.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps]);
     }
+    let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
+    let vertical_taps = thread.shared::<H>(taps_start);
+    let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
     vertical.stage(thread, 0, 0, vertical.taps, vertical_taps);
     horizontal.stage(thread, 0, 0, horizontal.taps, horizontal_taps);
     thread.sync_block();
 
     // Beside the plane a constant edge is the constant itself, not a filtered column of it.
     let mut sums =
-        [[if column.is_none() { planes.columns.extent.fill } else { T::ZERO }; P]; VECTORS];
-    if seat.has_rows() && column.is_some() {
-        let own = top.offset((seat.band * height).into());
+        [[if role == BESIDE { planes.columns.extent.fill } else { T::ZERO }; P]; VECTORS];
+    if role < BESIDE {
+        let own = thread.shared::<T>(0).offset(role.into());
         accumulate::<T, H, P, VECTORS, false>(
             &mut sums,
             vertical.taps,

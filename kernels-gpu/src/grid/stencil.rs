@@ -8,8 +8,12 @@ use super::lines::{staged_bytes, unravel};
 use crate::block::plane::{Planes, Seat, Tile};
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
+use crate::machine::opaque;
 use crate::thread::window::{Tap, accumulate};
 use crate::{Number, Span, Thread, View};
+
+/// The largest block.
+pub const THREADS: u32 = 256;
 
 /// The most rows of taps in a stage.
 pub const STAGE_ROWS: u32 = 32;
@@ -45,110 +49,155 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &StencilArguments<T, H>,
 ) {
-    let &StencilArguments { taps, slices, stage, slots, ref planes } = arguments;
-    let (Planes { rows, columns, tile, .. }, channels) = (planes, planes.channels.count);
-    let (tap_pitch, tile_bytes) =
-        (staged_bytes::<H>(stage[0]) / size_of::<H>() as u32, tile.bytes::<T>(stage[0]));
-    let slot_bytes = slot_bytes::<T, H>(*tile, stage);
-
-    let (mut sums, mut own) = (const { [[T::ZERO; P]; VECTORS] }, None);
+    let &StencilArguments { slices, stage, slots, ref planes, .. } = arguments;
+    let (rows, columns) = (planes.rows.taps, planes.columns.taps);
     // Slice `index` of the taps stays in the slot of that number, and the planes go round.
-    let (mut step, mut first_slot, mut index, mut row, mut column) = (0, 0, 0, 0, 0);
+    let (mut step, mut first_slot, mut band) = (0, 0, None);
     loop {
-        let (height, width) =
-            ((rows.taps - row).min(stage[0]), (columns.taps - column).min(stage[1]));
-        let tap_slot = index.min(slots - 1);
-        let slot = first_slot + tap_slot - if first_slot + tap_slot >= slots { slots } else { 0 };
-        let (staged, to_slot) = (
-            thread.shared::<H>(tap_slot * slot_bytes + tile_bytes),
-            i64::from(slot * slot_bytes / size_of::<T>() as u32),
-        );
-        if step == 0 || index + 1 == slices {
-            let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step);
-            let (top, slice) = (seat.top(stage[0]), seat.slice(index));
-            if seat.rows > 0 && seat.column < seat.columns + (width - 1) * channels {
-                if let (Some(plane), true) = (slice.input, index + 1 == slices && row + column == 0)
-                {
-                    seat.look_ahead(plane, height - 1);
-                }
-                let source = slice
-                    .input
-                    .zip(seat.source_column(column))
-                    .map(|(plane, column)| plane + column);
-                seat.load::<{ VECTORS + 2 }>(top.offset(to_slot), source, [row, height]);
+        let mut sums = const { [[T::ZERO; P]; VECTORS] };
+        let (mut index, mut row, mut column) = (0, 0, 0);
+        loop {
+            let tap_slot = index.min(slots - 1);
+            let slot = (first_slot + tap_slot).min((first_slot + tap_slot).wrapping_sub(slots));
+            let size = [(rows - row).min(stage[0]), (columns - column).min(stage[1])];
+            let part = Stage { index, corner: [row, column], size, slots: [slot, tap_slot] };
+            // Hidden, or the compiler copies the load for the first step.
+            if opaque(step) == 0 || index + 1 == slices {
+                band = part.load::<M, T, H, P>(thread, arguments, step);
+                thread.sync_block();
             }
-            for_strided(
-                thread.index(),
-                if step == 0 { width * tap_pitch } else { 0 },
-                thread.block_size(),
-                |place| {
-                    let (across, down) = unravel(place, tap_pitch);
-                    let at = slice.taps
-                        + (row + down) * rows.tap_stride
-                        + (column + across) * columns.tap_stride;
-                    staged.store(
-                        place,
-                        if down < height { thread.global(taps).load(at) } else { H::MACHINE_ZERO },
-                    );
-                },
-            );
-            let band = top.offset((seat.band * Seat::<M, T, P, VECTORS>::HEIGHT).into());
-            own = (seat.has_rows() && seat.column < seat.columns).then_some(band);
-            thread.sync_block();
-        }
+            if let Some(band) = band {
+                part.add(thread, arguments, band, &mut sums);
+            }
+            // In a walk, the barrier of the last load lies between a slot's readers and its next load.
+            if slots == 1 {
+                thread.sync_block();
+            } else {
+                thread.sync_warp();
+            }
 
-        if let Some(own) = own {
-            let (own, apart) =
-                (own.offset(to_slot), channels * tile.column_vectors::<T>(stage[0]) * P as u32);
-            macro_rules! with_height {
-                ($height:expr) => {
-                    for_strided(
-                        0,
-                        width,
-                        1,
-                        #[inline(always)]
-                        |across| {
-                            let (samples, taps) = (
-                                own.offset((across * apart).into()),
-                                staged.offset((across * tap_pitch).into()),
-                            );
-                            accumulate::<T, H, P, VECTORS, false>(
-                                &mut sums,
-                                $height,
-                                |i| samples.load_array(i),
-                                |j| taps.load_array(j),
-                            );
-                        },
-                    )
-                };
+            column += size[1];
+            if column == columns {
+                (row, column) = (row + size[0], 0);
             }
-            // Where the sums are short, a test for each tap would cost a fifth of their time.
-            match if const { P == 4 } { height } else { 0 } {
-                3 => with_height!(3),
-                5 => with_height!(5),
-                7 => with_height!(7),
-                _ => with_height!(height),
+            if row == rows {
+                (index, row) = (index + 1, 0);
             }
-        }
-
-        column += width;
-        if column == columns.taps {
-            (row, column) = (row + height, 0);
-        }
-        if row == rows.taps {
-            (index, row) = (index + 1, 0);
-        }
-        if index == slices {
-            Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step).store(sums);
-            (step, index, sums) = (step + 1, 0, const { [[T::ZERO; P]; VECTORS] });
-            if step == planes.walk {
+            if index == slices {
                 break;
             }
-            first_slot = if first_slot + 1 == slots { 0 } else { first_slot + 1 };
         }
-        // In a walk, the barrier of the last load lies between a slot's readers and its next load.
-        if slots == 1 {
-            thread.sync_block();
+        Seat::<M, T, P, VECTORS>::new(thread, planes, step >> 31, step).store(sums);
+        // Without it, ptxas takes the counters to differ within a warp, and guards every branch on them.
+        thread.sync_warp();
+        (step, first_slot) = (step + 1, if first_slot + 1 == slots { 0 } else { first_slot + 1 });
+        if step == planes.walk {
+            break;
+        }
+    }
+}
+
+/// A part of one plane of the taps.
+struct Stage {
+    /// The number of that plane.
+    index: u32,
+    /// Its first row and column there.
+    corner: [u32; 2],
+    /// Its rows and columns.
+    size: [u32; 2],
+    /// The slots of its samples and of its taps.
+    slots: [u32; 2],
+}
+
+impl Stage {
+    /// The elements from slot 0 to its samples, its taps, and the distance between their columns.
+    #[inline(always)]
+    fn places<M: Thread, T: Packed, H: Tap<T>>(
+        &self,
+        thread: M,
+        &StencilArguments { stage, planes: Planes { tile, .. }, .. }: &StencilArguments<T, H>,
+    ) -> (u32, M::Shared<H>, u32) {
+        let bytes = slot_bytes::<T, H>(tile, stage);
+        (
+            self.slots[0] * bytes / size_of::<T>() as u32,
+            thread.shared(self.slots[1] * bytes + tile.bytes::<T>(stage[0])),
+            staged_bytes::<H>(stage[0]) / size_of::<H>() as u32,
+        )
+    }
+
+    /// Fills its slots, and returns the place of the thread's band in slot 0 if that has outputs.
+    #[inline(always)]
+    fn load<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+        &self,
+        thread: M,
+        arguments: &StencilArguments<T, H>,
+        step: u32,
+    ) -> Option<u32> {
+        let &StencilArguments { taps, slices, stage, ref planes, .. } = arguments;
+        let &Self { index, corner: [row, column], size: [height, width], .. } = self;
+        let (to_slot, staged, tap_pitch) = self.places(thread, arguments);
+        let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step);
+        let (top, slice) = (seat.top(stage[0]), seat.slice(index));
+        if seat.rows > 0 && seat.column < seat.columns + (width - 1) * planes.channels.count {
+            if let (Some(plane), true) = (slice.input, index + 1 == slices && row + column == 0) {
+                seat.look_ahead(plane, height - 1);
+            }
+            let source =
+                slice.input.zip(seat.source_column(column)).map(|(plane, column)| plane + column);
+            seat.load::<{ VECTORS + 2 }>(top + to_slot, source, [row, height]);
+        }
+        let places = if opaque(step) == 0 { width * tap_pitch } else { 0 };
+        for_strided(thread.index(), places, thread.block_size(), |place| {
+            let (across, down) = unravel(place, tap_pitch);
+            let at = slice.taps
+                + (row + down) * planes.rows.tap_stride
+                + (column + across) * planes.columns.tap_stride;
+            let tap = if down < height { thread.global(taps).load(at) } else { H::MACHINE_ZERO };
+            staged.store(place, tap);
+        });
+        let band = top + seat.band * Seat::<M, T, P, VECTORS>::HEIGHT;
+        (seat.has_rows() && seat.column < seat.columns).then_some(band)
+    }
+
+    /// Adds its products to the sums of the `band` that [`Stage::load`] returned.
+    #[inline(always)]
+    fn add<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+        &self,
+        thread: M,
+        arguments: &StencilArguments<T, H>,
+        band: u32,
+        sums: &mut [[T; P]; VECTORS],
+    ) {
+        let (Planes { channels, tile, .. }, [height, width]) = (&arguments.planes, self.size);
+        let (to_slot, staged, tap_pitch) = self.places(thread, arguments);
+        let apart = channels.count * tile.column_vectors::<T>(arguments.stage[0]) * P as u32;
+        let first = thread.shared::<T>(0).offset((band + to_slot).into());
+        macro_rules! with_height {
+            ($height:expr) => {
+                for_strided(
+                    0,
+                    width,
+                    1,
+                    #[inline(always)]
+                    |across| {
+                        let samples = first.offset((across * apart).into());
+                        let taps = staged.offset((across * tap_pitch).into());
+                        accumulate::<T, H, P, VECTORS, false>(
+                            sums,
+                            $height,
+                            |i| samples.load_array(i),
+                            |j| taps.load_array(j),
+                        );
+                    },
+                )
+            };
+        }
+        // Where the sums are short, a test for each tap would cost a fifth of their time.
+        match if const { P == 4 } { height } else { 0 } {
+            3 => with_height!(3),
+            5 => with_height!(5),
+            7 => with_height!(7),
+            _ => with_height!(height),
         }
     }
 }

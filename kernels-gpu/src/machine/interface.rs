@@ -64,14 +64,6 @@ pub trait View<T: Element>: AtomicPrimitive<T> + Copy {
     #[must_use]
     fn offset(self, elements: i64) -> Self;
 
-    /// The place `count * factor` elements further on, for a `factor` that is known when compiling.
-    #[doc(hidden)]
-    #[inline(always)]
-    #[must_use]
-    fn offset_by_product(self, count: u32, factor: u32) -> Self {
-        self.offset(i64::from(count) * i64::from(factor))
-    }
-
     /// How many elements this place lies past a 16-byte boundary.
     fn misalignment(self) -> u32;
 

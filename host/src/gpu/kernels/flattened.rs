@@ -16,9 +16,6 @@ use crate::gpu::padded::Padded;
 use crate::problem::{Each, Flat, Method, Problem, Volume};
 use crate::size::even_part;
 
-/// Rows of strips start on a sector.
-const ALIGNMENT: usize = 8;
-
 /// The kernels number a piece's samples in 32 bits.
 const MOST_SAMPLES: usize = 1 << 30;
 
@@ -45,7 +42,7 @@ impl Flattened {
         limit: usize,
     ) -> Offer<Self> {
         let ways =
-            Flat::ways(volume, ALIGNMENT).filter(|_| volume.types().method != Method::Direct);
+            Flat::ways(volume).filter(|_| volume.types().method != Method::Direct);
         cheapest(ways.map(|flat| Self::offer_of(kernels, volume, flat, limit)))
     }
 

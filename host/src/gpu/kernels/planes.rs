@@ -1,6 +1,6 @@
 //! What the kernels for planes share: the roles of an array's axes, and the tiles that cover it.
 
-use firnace_kernels::block::plane::{AXES, Planes, THREADS, Tile};
+use firnace_kernels::block::plane::{AXES, Planes, Tile};
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Arguments, Kernel};
@@ -14,8 +14,8 @@ use crate::problem::{Dimension, Volume};
 use crate::runtime::{Facts, Launcher};
 use crate::size::even_part;
 
-/// What a tile takes at most, so that three blocks share a multiprocessor.
-const TILE_BYTES: u32 = 74 << 10;
+/// What a tile takes at most for each thread of the largest block, so that 768 share a multiprocessor.
+const TILE_BYTES: usize = 296;
 
 /// A row's columns and channels are counted together in 32 bits.
 const MOST_CHANNELS: usize = 1 << 28;
@@ -33,6 +33,8 @@ pub struct Layout<'a> {
     pub rows: &'a Dimension,
     pub columns: &'a Dimension,
     pub channels: usize,
+    /// The largest block.
+    threads: usize,
     /// The vectors of rows in a band, and those rows.
     vectors: usize,
     pub height: usize,
@@ -40,29 +42,30 @@ pub struct Layout<'a> {
     pub walk: usize,
 }
 
-pub fn fits(facts: Facts, shared_bytes: u32) -> bool {
-    shared_bytes <= TILE_BYTES.min(facts.shared_bytes_per_block)
-}
-
+pub fn knob(name: &str, usual: usize) -> usize { std::env::var(name).map_or(usual, |v| v.parse().unwrap()) }
 impl<'a> Layout<'a> {
-    pub fn of<T>(volume: &'a Volume, vectors: usize) -> Option<Self> {
+    pub fn of<T>(volume: &'a Volume, (threads, vectors): (u32, usize)) -> Option<Self> {
         let mut filtered = volume.filtered().rev();
         let (across, down) = (filtered.next()?, filtered.next()?);
         let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
         let channels = volume.axes[across + 1..].iter().map(|axis| axis.length).product();
         let suits = columns.strides == [channels; 2]
-            && channels <= MOST_CHANNELS
-            && rows.strides.iter().all(|&stride| u32::try_from(stride).is_ok());
+            && channels <= MOST_CHANNELS;
         suits.then_some(Self {
             volume,
             numbers: [down, across],
             rows,
             columns,
             channels,
+            threads: threads as usize,
             vectors,
             height: vectors * vector::<T>(),
             walk: 1,
         })
+    }
+
+    pub fn fits(&self, facts: Facts, shared_bytes: u32) -> bool {
+        shared_bytes <= facts.shared_bytes_per_block.min((TILE_BYTES * self.threads) as u32)
     }
 
     pub fn walking(self, walk: usize) -> Self {
@@ -91,10 +94,11 @@ impl<'a> Layout<'a> {
 
     /// The bands that a tile may have, each with the most columns.
     pub fn shapes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (most, threads) = (self.rows.length.div_ceil(self.height), THREADS as usize);
-        let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, bands));
+        let (most, threads) = (self.rows.length.div_ceil(self.height), self.threads);
+        let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, knob("BANDS", bands)));
         bands.into_iter().flat_map(move |bands| {
-            [8, 7, 6, 5, 4, 2, 1].map(|eighths| (bands, threads * eighths / 8 / bands))
+            let blocks = [32, 64].into_iter().chain((128..=threads).step_by(32)).rev();
+            blocks.map(move |threads| (bands, knob("THREADS", threads) / bands))
         })
     }
 
@@ -114,7 +118,7 @@ impl<'a> Layout<'a> {
         [width, kept]: [usize; 2],
         fit: impl Fn(Tile) -> bool,
     ) -> Option<Tile> {
-        let most = (THREADS as usize / (bands * width)).min(self.planes());
+        let most = (self.threads / (bands * width)).min(self.planes());
         let [bands, vectors, width, kept] =
             [bands, self.vectors, width, kept].map(|len| len as u32);
         (1..=most as u32)

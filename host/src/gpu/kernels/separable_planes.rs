@@ -5,10 +5,10 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::plane::Tile;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::separable_planes::{PlanesArguments, VECTORS, shared_bytes};
+use firnace_kernels::grid::separable_planes::{PlanesArguments, THREADS, VECTORS, shared_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Layout, fits};
+use super::planes::Layout;
 use crate::error::Result;
 use crate::gpu::sizes::vector;
 use crate::gpu::taps::Tables;
@@ -36,7 +36,7 @@ fn bytes<T, H>(layout: &Layout<'_>, tile: Tile) -> u32 {
 impl SeparablePlanes {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
     pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
-        let layout = kernels[0].direct.planes.and(Layout::of::<T>(volume, VECTORS))?;
+        let layout = kernels[0].direct.planes.and(Layout::of::<T>(volume, (THREADS, VECTORS)))?;
         let (channels, [down, along]) =
             (layout.channels, [layout.rows.filter, layout.columns.filter]);
         let costs = kernels[0].allow_converting(NAME, Method::Direct, &down)?;
@@ -56,7 +56,7 @@ impl SeparablePlanes {
                 .max(outputs.next_multiple_of(run))
                 .next_multiple_of(vector::<T>());
             let tile = layout.tile(bands, [line * channels, kept], |tile| {
-                fits(kernels[0].facts, bytes::<T, H>(&layout, tile))
+                layout.fits(kernels[0].facts, bytes::<T, H>(&layout, tile))
             })?;
             // separable-5 1.13, separable-17 1.4, separable-33 2.1.
             let slots =
@@ -73,7 +73,7 @@ impl SeparablePlanes {
         addresses: [u64; 2],
     ) -> Result<()> {
         let (Self(tile), layout) =
-            (*self, Layout::of::<T>(volume, VECTORS).expect("a part has the whole's layout"));
+            (*self, Layout::of::<T>(volume, (THREADS, VECTORS)).expect("a part has the whole's layout"));
         let taps = |axis: usize| {
             tables[axis].reversed(&Problem::dense(
                 volume.axes[layout.numbers[axis]].filter,

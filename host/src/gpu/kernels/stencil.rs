@@ -5,10 +5,10 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::plane::Tile;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, VECTORS, slot_bytes};
+use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Layout, fits, threads};
+use super::planes::{Layout, knob, threads};
 use crate::error::Result;
 use crate::gpu::call::VolumeCall;
 use crate::gpu::costs::Costs;
@@ -38,12 +38,13 @@ fn slices(layout: &Layout<'_>) -> usize {
 impl Stencil {
     pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
-        let layout = Layout::of::<T>(volume, VECTORS)?;
+        let layout = Layout::of::<T>(volume, (THREADS, VECTORS))?;
         let along = layout
             .others()
             .next()
             .filter(|axis| axis.filter.len > 1 && axis.filter.len == slices(&layout));
         let walks = WALKS.into_iter().filter_map(|most| {
+            let most = knob("WALK", most);
             if most == 1 { Some(1) } else { Some(even_part(along?.length, most)) }
         });
         cheapest(walks.flat_map(|walk| {
@@ -76,7 +77,7 @@ impl Stencil {
         };
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
-        let tile = layout.tile(bands, [width, kept], |tile| fits(kernels.facts, bytes(tile)))?;
+        let tile = layout.tile(bands, [width, kept], |tile| layout.fits(kernels.facts, bytes(tile)))?;
         let warps = RESIDENT_WARPS
             .min(kernels.facts.shared_bytes_per_block / bytes(tile) * threads(tile) / 32);
         // kernel-3 1.07, kernel-7 1.5, kernel-15 4.2.
@@ -95,7 +96,7 @@ impl Stencil {
         call: &VolumeCall<'_>,
     ) -> Result<()> {
         let Self { tile, stage, walk, slots } = *self;
-        let layout = Layout::of::<T>(call.volume, VECTORS)
+        let layout = Layout::of::<T>(call.volume, (THREADS, VECTORS))
             .expect("a part has the whole's layout")
             .walking(walk);
         let (taps, slices) = (call.tables.whole()?, slices(&layout) as u32);

@@ -124,17 +124,6 @@ impl<T: Element> View<T> for Global<T> {
     }
 
     #[inline(always)]
-    fn offset_by_product(self, count: u32, factor: u32) -> Self {
-        let (address, bytes) = (self.0, factor * size_of::<T>() as u32);
-        let sum;
-        // SAFETY: arithmetic on registers. The compiler would turn it into shifts and carries.
-        unsafe {
-            asm!("mad.wide.u32 {}, {}, {}, {};", out(reg64) sum, in(reg32) count, in(reg32) bytes, in(reg64) address, options(pure, nomem, nostack))
-        };
-        Self(sum, PhantomData)
-    }
-
-    #[inline(always)]
     fn misalignment(self) -> u32 {
         self.0 as u32 % 16 / size_of::<T>() as u32
     }
