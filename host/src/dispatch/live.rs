@@ -14,7 +14,7 @@ use crate::problem::{Filter, Pairing, Problem};
 use crate::size;
 
 /// What the CPU takes for each real sample under a long filter, by `benches/cpu` with the argument `live`.
-const CPU_NS_PER_SAMPLE: f64 = 20.0;
+const CPU_NS_PER_SAMPLE: f64 = 30.0;
 
 /// A step of strong up-sampling is shortened to give about this many outputs.
 const CPU_STEP_OUTPUTS: usize = 4096;
