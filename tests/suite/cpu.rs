@@ -9,7 +9,7 @@ use crate::common::{
     Case, EDGES, METHODS, Value, assert_same_bits, integers, noise, separable_reference, widened,
 };
 
-for_each_type!(every_short_length, long_signals, wide_and_tall_arrays);
+for_each_type!(every_short_length, long_signals, neighbouring_phases, wide_and_tall_arrays);
 
 /// Crosses each register tile, and each transform size for a short filter.
 fn every_short_length<T: Value>() {
@@ -49,6 +49,20 @@ fn long_signals<T: Value>() {
             let found = case.fir(method).plan(&Device::cpu()).unwrap().apply(&signal).unwrap();
             expected.check_noise(&found, method, "cpu");
         }
+    }
+}
+
+/// A long call sums several phases together, and a short one each alone.
+fn neighbouring_phases<T: Value>() {
+    let mut signal = noise::<T>(700, 1);
+    signal[333] = T::real(f64::NAN);
+    for (taps, up, down) in [(100, 9, 7), (41, 4, 1), (150, 5, 11)] {
+        let fir = Fir::new(&noise::<T>(taps, 2)).unwrap().mode(Mode::Causal).rate(up, down);
+        let plan = fir.method(Method::Direct).plan(&Device::cpu()).unwrap();
+        let mut stream = plan.streaming(1).unwrap();
+        let pushed: Vec<_> =
+            signal.chunks(10).flat_map(|chunk| stream.push(chunk).unwrap()).collect();
+        assert_same_bits(&plan.apply(&signal).unwrap(), &pushed, format_args!("{up}/{down}"));
     }
 }
 

@@ -6,15 +6,17 @@
 //!
 //! A complex tap is two real terms: its real part times `x`, and its imaginary part times `i x`.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::frames::Call;
+use super::neighbours::{Neighbours, PHASES};
 use super::scratch::{Buffer, Layout, Scratch};
 use super::simd::{MAX_LANES, Real};
 use super::tiles::{ALONG, INNER, OUTER, Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::error::Result;
-use crate::problem::Filter;
+use crate::problem::{Filter, parts};
 use crate::size;
 
 /// Each filter's taps, phase after phase. Within a phase, the tap for the oldest sample comes first.
@@ -56,9 +58,11 @@ pub(super) fn filter<R: Real>(
     let Filter { len, up, down, tap_parts, .. } = call.problem.filter;
     let (outputs, width) = (tile.count[ALONG], call.width(tile));
     let place = |index: usize| call.problem.start + ((tile.first[ALONG] + index) * down) as i64;
-    let newest = |index: usize| place(index).div_euclid(up as i64);
     let Range { start: first, end } = call.problem.filter.window(place(0), outputs);
     let span = (end - first) as usize;
+    // The first frame under an output.
+    let oldest =
+        |index: usize| ((place(index) - len as i64).div_euclid(up as i64) + 1 - first) as usize;
 
     let (period, advance) = call.problem.filter.period();
     let planes = if outputs > period { advance } else { 1 };
@@ -81,7 +85,7 @@ pub(super) fn filter<R: Real>(
         let phase = place(index).rem_euclid(up as i64) as usize;
         let (before, reach) =
             (phase * (len / up) + phase.min(len % up), len / up + usize::from(phase < len % up));
-        let oldest = (newest(index) + 1 - first) as usize - reach;
+        let oldest = oldest(index);
         let per_tap = tap_parts * lane_pitch.unwrap_or(1);
         let slack = lane_pitch.map_or(0, |_| MAX_LANES);
         WeightedSum {
@@ -101,14 +105,28 @@ pub(super) fn filter<R: Real>(
     // A sum shorter than a vector runs over its end, into slack or into results that come later.
     let (groups, group_len) = (period.min(outputs), outputs.div_ceil(period) * width);
     let results = scratch.results.take(groups * group_len + MAX_LANES)?;
-    for index in 0..groups {
-        let (results, frames) =
-            (&mut results[index * group_len..], (outputs - index).div_ceil(period));
-        if lane_pitch.is_none() {
-            sum(index, 0).write(&mut results[..MAX_LANES.max(frames * width)]);
-        } else {
-            for frame in 0..frames {
-                sum(index, frame).write(&mut results[frame * width..][..MAX_LANES.max(width)]);
+    let frames = |index: usize| (outputs - index).div_ceil(period);
+    for indices in parts(groups, PHASES) {
+        let (start, last) = (indices.start, indices.end - 1);
+        if lane_pitch.is_none() && indices.len() == PHASES && frames(start) == frames(last) {
+            let neighbours = Neighbours {
+                sums: from_fn(|phase| sum(start + phase, 0)),
+                leads: from_fn(|phase| (oldest(last) - oldest(start + phase)) * tap_parts),
+                len: frames(start) * width,
+            };
+            if neighbours.repay() {
+                neighbours.write(&mut results[start * group_len..], group_len);
+                continue;
+            }
+        }
+        for index in indices {
+            let results = &mut results[index * group_len..];
+            if lane_pitch.is_none() {
+                sum(index, 0).write(&mut results[..MAX_LANES.max(frames(index) * width)]);
+            } else {
+                for frame in 0..frames(index) {
+                    sum(index, frame).write(&mut results[frame * width..][..MAX_LANES.max(width)]);
+                }
             }
         }
     }

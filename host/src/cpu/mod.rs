@@ -16,6 +16,7 @@ mod fft;
 mod frames;
 mod levels;
 pub(crate) mod live;
+mod neighbours;
 mod pieces;
 mod polynomial;
 mod recipe;
