@@ -40,7 +40,7 @@ impl Stencil {
         let ns =
             (volume.outputs() * filter.parts) as f64 * Recipe::sum_ns(filter.real_bytes, terms);
         let direct = Self { flat: None, shape: pieces::shape(volume, 2), ns };
-        let by_fft = Flat::ways(volume, 1)
+        let by_fft = Flat::ways(volume)
             .filter(|_| filter.method != Method::Direct)
             .map(|flat| Self::by_fft(volume, flat));
         match by_fft.min_by(|a, b| a.ns.total_cmp(&b.ns)) {

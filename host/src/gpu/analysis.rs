@@ -35,14 +35,20 @@ impl Rows {
     }
 }
 
+/// Taps as the user gave them.
+#[derive(Clone, Copy)]
+pub(super) struct Given {
+    pub rows: Rows,
+    pub correlate: bool,
+}
+
 /// Deals each row of `taps` out among `up` rows of `table`, or as many as there are taps.
 ///
 /// Kernels correlate. So the taps of a convolution are reversed, and the others conjugated.
 pub(super) fn arrange(
     launcher: Launcher<'_>,
     real_bytes: usize,
-    taps: Rows,
-    correlate: bool,
+    Given { rows: taps, correlate }: Given,
     up: usize,
     table: Rows,
 ) -> Result<()> {
@@ -81,9 +87,12 @@ pub(super) struct Analysis<'a, R: Real> {
 
 impl<R: Real> Analysis<'_, R> {
     /// Writes the spectrum that correlates with each row of `taps`, for real samples or complex ones.
+    ///
+    /// With `given`, it reads those rows instead and [arranges](arrange) them as `taps` on the way. They are
+    /// real, with one phase each, and `transform` fits in a block.
     pub fn spectra(
         &self,
-        taps: Rows,
+        (taps, given): (Rows, Option<Given>),
         transform: Transform,
         real: bool,
         address: u64,
@@ -101,15 +110,19 @@ impl<R: Real> Analysis<'_, R> {
                 passes
                     .split(self.real, whole_rows(span, taps.pitch as u32, taps.len as u32, step))?;
             } else {
-                arrange(launcher, size_of::<R>(), taps, true, 1, table)?;
+                arrange(launcher, size_of::<R>(), Given { rows: taps, correlate: true }, 1, table)?;
                 passes.split(kernels, passes.in_place(0))?;
             }
             let block = radices.points() as usize;
             rows = Rows { count: taps.count * len / block, len: block, pitch: block, ..table };
             (right_angled, conjugates) = (false, false);
         }
+        let table = given.map_or(Span::new(0, 0), |_| taps.source(false).span);
         let arguments = AnalyseArguments {
-            source: rows.source(conjugates),
+            source: given.map_or(rows, |given| given.rows).source(conjugates),
+            reverses: given.is_some_and(|given| !given.correlate),
+            table,
+            table_pitch: taps.pitch as i64,
             spectra: points,
             twiddles: twiddles.of_block(radices, right_angled)?,
             scale: R::from_f64(1.0 / len as f64),
@@ -118,6 +131,6 @@ impl<R: Real> Analysis<'_, R> {
         let shared_bytes = radices.shared_bytes(size_of::<Complex<R>>() as u32);
         let shape = shape(&[rows.count], radices.threads(), shared_bytes)?;
         let kernel = of_size(kernels.tables.analyse, radices);
-        launcher.launch(kernel, shape, &arguments, &[Footprint::of(points)])
+        launcher.launch(kernel, shape, &arguments, &[Footprint::of(points), Footprint::any(table)])
     }
 }

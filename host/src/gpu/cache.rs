@@ -25,9 +25,10 @@ impl<K: Copy + PartialEq> Cache<K> {
         Ok(address)
     }
 
-    /// The same, if it has been made.
-    pub fn find(&self, key: K) -> Option<u64> {
-        lock(&self.0).iter().find(|(other, _)| *other == key).map(|(_, memory)| memory.address())
+    /// The first that has been made under a key that `suits`, with that key.
+    pub fn find(&self, suits: impl Fn(K) -> bool) -> Option<(K, u64)> {
+        let made = lock(&self.0);
+        made.iter().find(|(key, _)| suits(*key)).map(|(key, memory)| (*key, memory.address()))
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(K, u64) -> Result<()>) -> Result<()> {

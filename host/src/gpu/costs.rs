@@ -18,7 +18,7 @@ const LINE: f64 = 0.5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
-    facts: Facts,
+    pub facts: Facts,
     double: bool,
     /// The real multiply-adds of one tap on one sample.
     products_per_tap: f64,

@@ -19,6 +19,8 @@ pub(crate) struct GpuFilter {
     pub(super) tables: Tables,
     /// The scratch memory that a call may take.
     pub(super) limit: usize,
+    /// More for a kernel of several dimensions, whose pieces take five launches each.
+    kernel_limit: usize,
     recipes: Recent<Problem, Recipe>,
     kernel_recipes: Recent<Volume, KernelRecipe>,
     /// Of the calls in which it is the first of several filters.
@@ -39,6 +41,8 @@ impl GpuFilter {
             engine: engine(&filter, allocator.stream().gpu().facts(), tuning.kernel, baked),
             tables: Tables::new(allocator.clone(), filter, taps),
             limit: tuning.scratch_bytes.min(allocator.budget() / 4),
+            // kernel-101 6.9 floors in 256 MiB, and 6.1 in 1 GiB.
+            kernel_limit: tuning.scratch_bytes.saturating_mul(4).min(allocator.budget() / 4),
             recipes,
             kernel_recipes,
             schedules,
@@ -122,7 +126,7 @@ impl GpuFilter {
 
     fn kernel_recipe(&self, volume: &Volume) -> Result<KernelRecipe> {
         self.kernel_recipes.get(volume, || {
-            let mut recipe = self.engine.choose_kernel(volume, self.limit)?;
+            let mut recipe = self.engine.choose_kernel(volume, self.kernel_limit)?;
             recipe.needs.table_bytes = recipe.needs.table_bytes.saturating_add(self.tables.bytes());
             Ok(recipe)
         })

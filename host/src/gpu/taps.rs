@@ -14,7 +14,7 @@ use firnace_kernels::variants::{
 };
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
-use super::analysis::{Analysis, Rows, arrange};
+use super::analysis::{Analysis, Given, Rows, arrange};
 use super::cache::Cache;
 use super::padded;
 use super::sizes::shape;
@@ -84,21 +84,31 @@ impl Tables {
         pitch: usize,
         correlate: bool,
     ) -> Result<()> {
-        let taps = self.given(address, pitch);
-        let Some(table) = self.taps.find(()) else {
-            return self.taps.get((), || self.new_table(taps, correlate)).map(drop);
+        let given = Given { rows: self.rows_at(address, pitch), correlate };
+        let Some(((), table)) = self.taps.find(|()| true) else {
+            return self.taps.get((), || self.new_table(given)).map(drop);
         };
-        self.arrange(launcher, taps, correlate, table)?;
-        self.remake_from(launcher, table)
+        let Filter { len, up, tap_parts, .. } = self.filter;
+        let arranging = self.spectra.find(|spectra| {
+            (spectra.transform.levels, spectra.len, up, tap_parts) == (0, len, 1, 1) && std::env::var("NOFUSE").is_err()
+        });
+        match arranging {
+            Some(spectra) => self.transform(launcher, (table, Some(given)), spectra)?,
+            None => self.arrange(launcher, given, table)?,
+        }
+        self.remake_from(launcher, table, arranging.map(|(spectra, _)| spectra))
     }
 
-    fn remake_from(&self, launcher: Launcher<'_>, table: u64) -> Result<()> {
+    /// All but the spectra that are `done`.
+    fn remake_from(&self, launcher: Launcher<'_>, table: u64, done: Option<Spectra>) -> Result<()> {
         self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
-        self.spectra
-            .for_each(|spectra, address| self.transform(launcher, table, spectra, address))?;
+        self.spectra.for_each(|spectra, address| match done {
+            Some(done) if done == spectra => Ok(()),
+            _ => self.transform(launcher, (table, None), (spectra, address)),
+        })?;
         lock(&self.flattened).iter().try_for_each(|(spreading, tables)| {
             padded::copy(launcher, spreading, [table, tables.table()?])?;
-            tables.remake_from(launcher, tables.table()?)
+            tables.remake_from(launcher, tables.table()?, None)
         })
     }
 
@@ -173,7 +183,7 @@ impl Tables {
             let sizes = [self.rows(), points, size_of::<Complex<R>>()];
             let memory =
                 self.allocator.allocate(size::product("the size of the spectra", &sizes)?)?;
-            self.transform(self.launcher()?, table, spectra, memory.address())?;
+            self.transform(self.launcher()?, (table, None), (spectra, memory.address()))?;
             Ok(memory)
         })?;
         Ok(self.select(address, points, 0, problem))
@@ -187,27 +197,27 @@ impl Tables {
         self.rows() * pitch(&self.filter) * self.filter.tap_bytes()
     }
 
-    fn given(&self, address: u64, pitch: usize) -> Rows {
+    fn rows_at(&self, address: u64, pitch: usize) -> Rows {
         let Filter { count, len, tap_parts: parts, .. } = self.filter;
         Rows { address, count, len, pitch, parts }
     }
 
     /// `len` taps of each row of the table, from `address` on.
     fn arranged(&self, address: u64, len: usize) -> Rows {
-        Rows { count: self.rows(), len, ..self.given(address, pitch(&self.filter)) }
+        Rows { count: self.rows(), len, ..self.rows_at(address, pitch(&self.filter)) }
     }
 
     fn table(&self) -> Result<u64> {
         self.taps.get((), || {
             let copy =
                 self.allocator.upload_table(self.host.as_ref().expect("or they were replaced"))?;
-            self.new_table(self.given(copy.address(), self.filter.len), false)
+            self.new_table(Given { rows: self.rows_at(copy.address(), self.filter.len), correlate: false })
         })
     }
 
-    fn new_table(&self, taps: Rows, correlate: bool) -> Result<Memory> {
+    fn new_table(&self, given: Given) -> Result<Memory> {
         let (launcher, table) = (self.launcher()?, self.allocator.allocate(self.table_bytes())?);
-        self.arrange(launcher, taps, correlate, table.address())?;
+        self.arrange(launcher, given, table.address())?;
         Ok(table)
     }
 
@@ -227,12 +237,11 @@ impl Tables {
     fn arrange(
         &self,
         launcher: Launcher<'_>,
-        taps: Rows,
-        correlate: bool,
+        given: Given,
         table: u64,
     ) -> Result<()> {
         let table = self.arranged(table, pitch(&self.filter));
-        arrange(launcher, self.filter.real_bytes, taps, correlate, self.filter.up, table)
+        arrange(launcher, self.filter.real_bytes, given, self.filter.up, table)
     }
 
     fn interleave(&self, launcher: Launcher<'_>, table: u64, address: u64) -> Result<()> {
@@ -264,18 +273,17 @@ impl Tables {
     fn transform(
         &self,
         launcher: Launcher<'_>,
-        table: u64,
-        spectra: Spectra,
-        address: u64,
+        (table, given): (u64, Option<Given>),
+        (spectra, address): (Spectra, u64),
     ) -> Result<()> {
         let Spectra { transform, skipped, len } = spectra;
         let taps = self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len);
         let (twiddles, is_real) = (&self.twiddles, self.filter.parts == 1);
         match self.filter.real_bytes {
             4 => Analysis { launcher, twiddles, real: &FOR_F32, complex: &FOR_C32 }
-                .spectra(taps, transform, is_real, address),
+                .spectra((taps, given), transform, is_real, address),
             _ => Analysis { launcher, twiddles, real: &FOR_F64, complex: &FOR_C64 }
-                .spectra(taps, transform, is_real, address),
+                .spectra((taps, given), transform, is_real, address),
         }
     }
 

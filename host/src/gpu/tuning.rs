@@ -5,7 +5,8 @@
 pub struct Tuning {
     /// A kernel that every call must use, by name.
     pub kernel: Option<&'static str>,
-    /// The scratch memory that a call may take, unless the filter's length alone needs more.
+    /// The scratch memory that a call may take, unless the filter's length alone needs more. A kernel of
+    /// several dimensions may take four times that.
     pub scratch_bytes: usize,
 }
 

@@ -12,7 +12,6 @@ use super::sum::Problem;
 use super::volume::{Each, Volume, dense_strides};
 use crate::size::even_part;
 
-fn knob(name: &str, usual: usize) -> usize { std::env::var(name).map_or(usual, |v| v.parse().unwrap()) }
 /// Rows of strips start on a sector, and so do the outputs of wide ones.
 const ALIGNMENT: usize = 8;
 
@@ -47,7 +46,6 @@ impl Flat {
         let mut before = None;
         // Past a few dozen kernels across, there is no more padding to save.
         let ways = (1..=16).map(move |rung| {
- let rung = knob("RUNG", rung as usize) as u32;
             let span = |(number, axis): (usize, &Dimension)| {
                 let (len, round) =
                     (axis.filter.len, if Some(number) == last { ALIGNMENT } else { 1 });
@@ -76,7 +74,7 @@ impl Flat {
         let strips = |(number, (axis, &span)): (usize, (&Dimension, &usize))| {
             let span = if Some(number) == first { axis.filter.span(axis.length) } else { span };
             let mut step = span + 1 - axis.filter.len;
-            if Some(number) == last && step < axis.length && step >= knob("ALIGN", 64) {
+            if Some(number) == last && step < axis.length && step >= 8 * ALIGNMENT {
                 step -= step % ALIGNMENT;
             }
             Strips { count: axis.length.div_ceil(step), step, span, strides: [0; 2] }

@@ -245,7 +245,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         if *lookahead > 0
             && row < Self::HEIGHT
             && line < tile.kept
-            && line % input.per_cache_line().max(32) == 0
+            && line & (input.per_cache_line() - 1) == 0
         {
             let row =
                 rows.origin + i64::from(self.first_row + self.band * Self::HEIGHT + row + last_tap);

@@ -109,6 +109,12 @@ pub struct AnalyseArguments<R> {
     pub scale: R,
     /// Whether the transform is right-angled. The source is then real, and up to twice as long.
     pub right_angled: bool,
+    /// Whether a real source is read from the end of each row.
+    pub reverses: bool,
+    /// Nothing, or where the rows of a real source go as they are read. That saves [`arrange`].
+    pub table: Span<R>,
+    /// The distance between its rows.
+    pub table_pitch: i64,
 }
 
 /// The forward half of a block's transform, by itself. `P` points fill 16 bytes.
@@ -124,11 +130,13 @@ pub fn analyse<
     thread: M,
     arguments: &AnalyseArguments<R>,
 ) {
-    let &AnalyseArguments { source, spectra, twiddles, scale, right_angled } = arguments;
+    let &AnalyseArguments { source, spectra, twiddles, scale, right_angled, reverses, table, table_pitch } = arguments;
+    // The last rows come first: the cache then holds those that the next launch starts with.
+    let block = i64::from(thread.blocks() - 1 - thread.block());
     let seat = Seat { points: thread.shared(0), index: thread.index() };
     let transform =
         Transform::<M, Complex<R>, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
-    let row = thread.global(source.span).offset(i64::from(thread.block()) * source.pitch);
+    let row = thread.global(source.span).offset(block * source.pitch);
     let (points, end) = ((A * B * C) as u32, source.len * source.parts);
     let to_imaginary = if right_angled {
         points
@@ -138,16 +146,25 @@ pub fn analyse<
         end
     };
     let at = |j: usize| (thread.index() + (j * B * C) as u32) * source.parts;
+    let (first, step) = if reverses { (end - 1, u32::MAX) } else { (0, 1) };
+    let load = |index: u32| row.load(index.wrapping_mul(step).wrapping_add(first));
 
     let mut values = [Complex::ZERO; A];
     unroll!(j in 0..A => {
         if at(j) < end {
-            values[j].re = row.load(at(j));
+            values[j].re = load(at(j));
         }
         if at(j) + to_imaginary < end {
-            values[j].im = row.load(at(j) + to_imaginary);
+            values[j].im = load(at(j) + to_imaginary);
         }
     });
+    if !table.is_empty() {
+        let own = thread.global(table).offset(block * table_pitch + i64::from(thread.index()));
+        let left = end.saturating_sub(thread.index());
+        unroll!(half in 0..2 => unroll!(j in 0..A => if ((half * A + j) * B * C) < left as usize {
+            own.store(((half * A + j) * B * C) as u32, [values[j].re, values[j].im][half]);
+        }));
+    }
     unroll!(j in 0..A => values[j].im = values[j].im * source.sign);
     if right_angled {
         transform.begin(values, true)
@@ -156,7 +173,7 @@ pub fn analyse<
     };
     thread.sync_block();
     transform.analyse::<P>(
-        thread.global(spectra).offset(i64::from(thread.block()) * i64::from(points)),
+        thread.global(spectra).offset(block * i64::from(points)),
         scale,
     );
 }

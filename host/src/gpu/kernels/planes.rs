@@ -14,8 +14,19 @@ use crate::problem::{Dimension, Volume};
 use crate::runtime::{Facts, Launcher};
 use crate::size::even_part;
 
-/// What a tile takes at most for each thread of the largest block, so that 768 share a multiprocessor.
-const TILE_BYTES: usize = 296;
+/// What a kernel was compiled for.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// The largest block.
+    pub threads: u32,
+    /// The warps that its registers leave room for.
+    pub warps: u32,
+    /// The vectors of rows in a band.
+    pub vectors: usize,
+}
+
+/// What a tile takes at most, so that two of the largest blocks share a multiprocessor.
+const TILE_BYTES: u32 = 112 << 10;
 
 /// A row's columns and channels are counted together in 32 bits.
 const MOST_CHANNELS: usize = 1 << 28;
@@ -33,10 +44,8 @@ pub struct Layout<'a> {
     pub rows: &'a Dimension,
     pub columns: &'a Dimension,
     pub channels: usize,
-    /// The largest block.
-    threads: usize,
-    /// The vectors of rows in a band, and those rows.
-    vectors: usize,
+    bounds: Bounds,
+    /// The rows in a band.
     pub height: usize,
     /// The planes that a block takes one after another.
     pub walk: usize,
@@ -44,7 +53,7 @@ pub struct Layout<'a> {
 
 pub fn knob(name: &str, usual: usize) -> usize { std::env::var(name).map_or(usual, |v| v.parse().unwrap()) }
 impl<'a> Layout<'a> {
-    pub fn of<T>(volume: &'a Volume, (threads, vectors): (u32, usize)) -> Option<Self> {
+    pub fn of<T>(volume: &'a Volume, bounds: Bounds) -> Option<Self> {
         let mut filtered = volume.filtered().rev();
         let (across, down) = (filtered.next()?, filtered.next()?);
         let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
@@ -57,15 +66,10 @@ impl<'a> Layout<'a> {
             rows,
             columns,
             channels,
-            threads: threads as usize,
-            vectors,
-            height: vectors * vector::<T>(),
+            bounds,
+            height: bounds.vectors * vector::<T>(),
             walk: 1,
         })
-    }
-
-    pub fn fits(&self, facts: Facts, shared_bytes: u32) -> bool {
-        shared_bytes <= facts.shared_bytes_per_block.min((TILE_BYTES * self.threads) as u32)
     }
 
     pub fn walking(self, walk: usize) -> Self {
@@ -94,10 +98,10 @@ impl<'a> Layout<'a> {
 
     /// The bands that a tile may have, each with the most columns.
     pub fn shapes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (most, threads) = (self.rows.length.div_ceil(self.height), self.threads);
+        let (most, threads) = (self.rows.length.div_ceil(self.height), self.bounds.threads as usize);
         let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, knob("BANDS", bands)));
         bands.into_iter().flat_map(move |bands| {
-            let blocks = [32, 64].into_iter().chain((128..=threads).step_by(32)).rev();
+            let blocks = (128..=threads).rev().step_by(32).chain([64, 32]);
             blocks.map(move |threads| (bands, knob("THREADS", threads) / bands))
         })
     }
@@ -111,20 +115,20 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The tile with as many planes as `fit`.
+    /// The tile with as many planes as fit, if each takes `bytes`.
     pub fn tile(
         &self,
         bands: usize,
         [width, kept]: [usize; 2],
-        fit: impl Fn(Tile) -> bool,
+        (facts, bytes): (Facts, impl Fn(Tile) -> u32),
     ) -> Option<Tile> {
-        let most = (self.threads / (bands * width)).min(self.planes());
+        let most = (self.bounds.threads as usize / (bands * width)).min(self.planes());
         let [bands, vectors, width, kept] =
-            [bands, self.vectors, width, kept].map(|len| len as u32);
+            [bands, self.bounds.vectors, width, kept].map(|len| len as u32);
         (1..=most as u32)
             .rev()
             .map(|planes| Tile { planes, bands, vectors, width, kept })
-            .find(|&tile| fit(tile))
+            .find(|&tile| bytes(tile) <= TILE_BYTES.min(facts.shared_bytes_per_block))
     }
 
     fn tiles(&self, tile: Tile) -> [usize; 3] {
@@ -137,19 +141,20 @@ impl<'a> Layout<'a> {
     }
 
     /// The cycles of a launch that loads `stages` tiles for each plane of outputs, with `taps` down them, and
-    /// whose threads each fill `slots` with their sums. Its registers leave room for `warps`.
+    /// whose threads each fill `slots` with their sums. A block takes `shared_bytes`.
     pub fn cycles(
         &self,
         costs: &Costs,
-        tile: Tile,
+        (tile, shared_bytes): (Tile, u32),
         (stages, taps): (f64, usize),
         slots: f64,
-        warps: u32,
     ) -> f64 {
         let blocks: f64 = self.tiles(tile).into_iter().map(|count| count as f64).product();
         let (steps, threads) = (blocks * self.walk as f64, threads(tile));
         let loads = stages * (self.height as f64 + (taps - 1) as f64 / f64::from(tile.bands));
-        let slots = slots + MOVE * (loads + self.height as f64) + SEAT * (stages + 0.3);
+        // A warp that spans two rows of a narrow tile touches more sectors.
+        let moving = MOVE * (1.0 + 32.0 / f64::from(tile.width));
+        let slots = slots + moving * (loads + self.height as f64) + SEAT * (stages + 0.3);
         // What tiles load again comes from the cache, at about twice the speed of device memory.
         let loaded = steps
             * f64::from(tile.planes * tile.bands * tile.width)
@@ -158,7 +163,8 @@ impl<'a> Layout<'a> {
         let memory =
             costs.memory(0.9 * self.volume.bytes() + 0.2 * loaded).max(costs.memory(0.55 * loaded));
         // Blocks should fill the registers, and be several, so that some sum while others wait.
-        let resident = (32 * warps / threads).min(12);
+        let (warps, room) = (self.bounds.warps, costs.facts.shared_bytes_per_block / shared_bytes);
+        let resident = (32 * warps / threads).min(12).min(room);
         let idle = (f64::from(32 * warps) / f64::from(resident * threads)).sqrt()
             * (1.15 + 0.4 / f64::from(resident));
         let busy =
@@ -216,6 +222,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-pub fn threads(tile: Tile) -> u32 {
+fn threads(tile: Tile) -> u32 {
     (tile.planes * tile.bands * tile.width).next_multiple_of(32)
 }

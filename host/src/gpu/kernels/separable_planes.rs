@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::separable_planes::{PlanesArguments, THREADS, VECTORS, shared_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::Layout;
+use super::planes::{Bounds, Layout};
 use crate::error::Result;
 use crate::gpu::sizes::vector;
 use crate::gpu::taps::Tables;
@@ -17,7 +17,7 @@ use crate::runtime::Launcher;
 
 pub const NAME: &str = "separable-planes";
 
-const RESIDENT_WARPS: u32 = 24;
+const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 24, vectors: VECTORS };
 
 #[derive(Clone, Copy, Debug)]
 pub struct SeparablePlanes(Tile);
@@ -36,7 +36,7 @@ fn bytes<T, H>(layout: &Layout<'_>, tile: Tile) -> u32 {
 impl SeparablePlanes {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
     pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
-        let layout = kernels[0].direct.planes.and(Layout::of::<T>(volume, (THREADS, VECTORS)))?;
+        let layout = kernels[0].direct.planes.and(Layout::of::<T>(volume, BOUNDS))?;
         let (channels, [down, along]) =
             (layout.channels, [layout.rows.filter, layout.columns.filter]);
         let costs = kernels[0].allow_converting(NAME, Method::Direct, &down)?;
@@ -55,13 +55,12 @@ impl SeparablePlanes {
             let line = (outputs + along.len - 1)
                 .max(outputs.next_multiple_of(run))
                 .next_multiple_of(vector::<T>());
-            let tile = layout.tile(bands, [line * channels, kept], |tile| {
-                layout.fits(kernels[0].facts, bytes::<T, H>(&layout, tile))
-            })?;
+            let bytes = |tile| bytes::<T, H>(&layout, tile);
+            let tile = layout.tile(bands, [line * channels, kept], (kernels[0].facts, bytes))?;
             // separable-5 1.13, separable-17 1.4, separable-33 2.1.
             let slots =
                 1.12 * costs.products(((down.len + along.len) * run) as f64) + 4.0 * run as f64;
-            Some((Self(tile), layout.cycles(&costs, tile, (1.0, down.len), slots, RESIDENT_WARPS)))
+            Some((Self(tile), layout.cycles(&costs, (tile, bytes(tile)), (1.0, down.len), slots)))
         }))
     }
 
@@ -73,7 +72,7 @@ impl SeparablePlanes {
         addresses: [u64; 2],
     ) -> Result<()> {
         let (Self(tile), layout) =
-            (*self, Layout::of::<T>(volume, (THREADS, VECTORS)).expect("a part has the whole's layout"));
+            (*self, Layout::of::<T>(volume, BOUNDS).expect("a part has the whole's layout"));
         let taps = |axis: usize| {
             tables[axis].reversed(&Problem::dense(
                 volume.axes[layout.numbers[axis]].filter,

@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Layout, knob, threads};
+use super::planes::{Bounds, Layout, knob};
 use crate::error::Result;
 use crate::gpu::call::VolumeCall;
 use crate::gpu::costs::Costs;
@@ -17,7 +17,7 @@ use crate::size::even_part;
 
 pub const NAME: &str = "stencil";
 
-const RESIDENT_WARPS: u32 = 16;
+const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 16, vectors: VECTORS };
 
 /// The most planes in a walk.
 const WALKS: [usize; 4] = [1, 8, 16, 32];
@@ -38,7 +38,7 @@ fn slices(layout: &Layout<'_>) -> usize {
 impl Stencil {
     pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
-        let layout = Layout::of::<T>(volume, (THREADS, VECTORS))?;
+        let layout = Layout::of::<T>(volume, BOUNDS)?;
         let along = layout
             .others()
             .next()
@@ -77,17 +77,12 @@ impl Stencil {
         };
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
-        let tile = layout.tile(bands, [width, kept], |tile| layout.fits(kernels.facts, bytes(tile)))?;
-        let warps = RESIDENT_WARPS
-            .min(kernels.facts.shared_bytes_per_block / bytes(tile) * threads(tile) / 32);
-        // kernel-3 1.07, kernel-7 1.5, kernel-15 4.2.
+        let tile = layout.tile(bands, [width, kept], (kernels.facts, bytes))?;
+        // kernel-3 1.08, kernel-7 1.38, kernel-11 2.8.
         let sums = 1.03 * costs.products((volume.taps() * layout.height) as f64)
             + 20.0 * (volume.taps() / taps) as f64;
-        let crowding = (f64::from(RESIDENT_WARPS) / f64::from(warps)).sqrt();
-        Some((
-            Self { tile, stage, walk, slots },
-            crowding * layout.cycles(costs, tile, (stages, taps), sums, RESIDENT_WARPS),
-        ))
+        let cycles = layout.cycles(costs, (tile, bytes(tile)), (stages, taps), sums);
+        Some((Self { tile, stage, walk, slots }, cycles))
     }
 
     pub fn launch<T: Packed, H: Plain>(
@@ -96,7 +91,7 @@ impl Stencil {
         call: &VolumeCall<'_>,
     ) -> Result<()> {
         let Self { tile, stage, walk, slots } = *self;
-        let layout = Layout::of::<T>(call.volume, (THREADS, VECTORS))
+        let layout = Layout::of::<T>(call.volume, BOUNDS)
             .expect("a part has the whole's layout")
             .walking(walk);
         let (taps, slices) = (call.tables.whole()?, slices(&layout) as u32);

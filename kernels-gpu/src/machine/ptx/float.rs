@@ -17,7 +17,7 @@ macro_rules! instructions {
 instructions! {
     fn narrow(value: f32, reg32) -> u16, reg16 = "cvt.rn.f16.f32 {}, {};";
     fn widen(bits: u16, reg16) -> f32, reg32 = "cvt.f32.f16 {}, {};";
-    fn round_to_u8(value: f32, reg32) -> u32, reg32 = "cvt.rni.u8.f32 {}, {};";
+    fn convert_to_u8(value: f32, reg32) -> u32, reg32 = "cvt.rni.u8.f32 {}, {};";
     fn round_to_i8(value: f32, reg32) -> i32, reg32 = "cvt.rni.s8.f32 {}, {};";
     fn round_to_u16(value: f32, reg32) -> u32, reg32 = "cvt.rni.u16.f32 {}, {};";
     fn round_to_i16(value: f32, reg32) -> i32, reg32 = "cvt.rni.s16.f32 {}, {};";
@@ -25,4 +25,12 @@ instructions! {
     fn min_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "min.f64 {}, {}, {};";
     fn max_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "max.f32 {}, {}, {};";
     fn max_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "max.f64 {}, {}, {};";
+}
+
+#[inline(always)]
+pub fn round_to_u8(value: f32) -> u32 {
+    let byte = convert_to_u8(value);
+    // SAFETY: the instruction fills the rest of its register with zeros. Knowing that saves a mask.
+    unsafe { core::hint::assert_unchecked(byte < 256) };
+    byte
 }
