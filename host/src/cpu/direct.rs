@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::frames::Call;
 use super::neighbours::{Neighbours, PHASES};
 use super::scratch::{Buffer, Layout, Scratch};
-use super::simd::{MAX_LANES, Real};
+use super::simd::{MAX_LANES, PREFETCH_BYTES, Real};
 use super::tiles::{ALONG, INNER, OUTER, Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::error::Result;
@@ -94,7 +94,7 @@ pub(super) fn filter<R: Real>(
             values: &values[(oldest / planes + skipped) * width..],
             offsets: &offsets[oldest % planes * tap_parts..][..reach * tap_parts],
             even_step: (planes == 1 && tap_parts == 1).then_some(width),
-            cold: in_place,
+            ahead: in_place.then_some([PREFETCH_BYTES / size_of::<R>(); 2]),
         }
     };
     if in_place {

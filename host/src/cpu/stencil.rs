@@ -143,7 +143,7 @@ impl<R: Real> Piece<'_, R> {
         let is_dense = volume.axes[last + 1..].iter().all(|axis| axis.strides[0] == 1)
             && volume.axes[last].strides[0] == padded.axes[last].strides[0];
 
-        let (terms, rows) = if is_long
+        let (mut terms, rows) = if is_long
             && is_inside
             && is_dense
             && filter.tap_parts == 1
@@ -157,7 +157,7 @@ impl<R: Real> Piece<'_, R> {
                 .sum();
             let (values, offsets) =
                 (&cast_slice(self.input)[first * parts..], place(volume, 0, &mut scratch.places)?);
-            (Terms { weights, values, offsets, cold: true }, volume)
+            (Terms { weights, values, offsets, ahead: None }, volume)
         } else {
             let values = scratch.samples.take(terms::room(&filter, reals))?;
             convert::gather(volume, &windows, self.input, values);
@@ -179,6 +179,9 @@ impl<R: Real> Piece<'_, R> {
             convert::scatter(rows, results, output);
             return Ok(());
         }
+        // The rows of a piece lie too far apart for the processor to foresee the next.
+        let above = last.checked_sub(1).filter(|_| volume.conversion.output.is_none());
+        terms.ahead = above.map(|axis| rows.axes[axis].strides.map(|stride| stride * parts));
         let mut outcome = Ok(());
         let [_, format] = volume.conversion.formats(&filter);
         rows.for_each_row(|[from, to], row| {

@@ -13,7 +13,7 @@ pub(super) struct Terms<'a, R> {
     pub values: &'a [R],
     pub offsets: &'a [usize],
     /// As for a [`WeightedSum`].
-    pub cold: bool,
+    pub ahead: Option<[usize; 2]>,
 }
 
 /// The room that [`Terms::new`] needs for `reals` of samples.
@@ -52,19 +52,19 @@ impl<'a, R: Real> Terms<'a, R> {
                 *rotated = [-im, re];
             }
         }
-        Self { weights, values, offsets, cold: false }
+        Self { weights, values, offsets, ahead: None }
     }
 
     /// The outputs whose oldest samples start `at` that many reals.
     pub fn write(&self, at: usize, output: &mut [R]) {
-        let Self { weights, offsets, cold, .. } = *self;
+        let Self { weights, offsets, ahead, .. } = *self;
         let sum = WeightedSum {
             weights,
             lane_pitch: None,
             values: &self.values[at..],
             offsets,
             even_step: None,
-            cold,
+            ahead,
         };
         if output.len() >= MAX_LANES {
             return sum.write(output);

@@ -10,7 +10,7 @@
 use bytemuck::Zeroable;
 use pulp::{Arch, Simd, WithSimd};
 
-use super::simd::{MAX_LANES, PREFETCH_BYTES, Real, lanes, prefetch, store, vectors};
+use super::simd::{MAX_LANES, Real, lanes, prefetch, store, vectors};
 
 /// Enough sums in flight to hide an FMA's latency, and few enough for 16 registers.
 const WIDE: usize = 12;
@@ -24,8 +24,8 @@ pub(super) struct WeightedSum<'a, R> {
     pub offsets: &'a [usize],
     /// `Some(step)` promises that `offsets[j]` is `j * step`.
     pub even_step: Option<usize>,
-    /// The output is the caller's array, as the values may be, and so probably not in cache.
-    pub cold: bool,
+    /// How far ahead to fetch the values and the output, where they are the caller's and so not in cache.
+    pub ahead: Option<[usize; 2]>,
 }
 
 impl<R: Real> WeightedSum<'_, R> {
@@ -115,12 +115,11 @@ impl<R: Real> WithSimd for Write<'_, R> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { sum, output } = self;
         let (lanes, len) = (lanes::<R, S>(), output.len());
-        let ahead = PREFETCH_BYTES / size_of::<R>();
         let newest = sum.offsets[sum.offsets.len() - 1];
         let fetch_ahead = |output: &[R], at: usize| {
-            if sum.cold {
-                prefetch(sum.values, newest + at + ahead, WIDE * lanes);
-                prefetch(output, at + ahead, WIDE * lanes);
+            if let Some(ahead) = sum.ahead {
+                prefetch(sum.values, newest + at + ahead[0], WIDE * lanes);
+                prefetch(output, at + ahead[1], WIDE * lanes);
             }
         };
         let mut at = 0;

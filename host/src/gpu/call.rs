@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use firnace_kernels::block::signal::Extent;
+use firnace_kernels::block::fft::Radices;
+use firnace_kernels::variants::BySize;
 use firnace_kernels::grid::formats::Converting;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::phases::AnyLines;
 use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Real, Shape, Span};
 
 use super::arrays;
-use super::sizes::{rounded, vector};
+use super::sizes::{of_size, rounded, vector};
 use super::taps::Tables;
 use crate::error::Result;
 use crate::problem::{Edge, Part, Problem, Strides, Volume, parts};
@@ -186,6 +188,20 @@ impl Call<'_> {
     ) -> Result<()> {
         let conversion = arrays::conversion(&(&self.problem).into(), [self.input, self.output]);
         self.launch(kernel, shape, &Converting { arguments, conversion })
+    }
+
+    /// The name of the transform that this call launches, from the plain ones or those that convert.
+    pub fn instance<A: Arguments, B: Arguments>(
+        &self,
+        plain: BySize<A>,
+        converting: BySize<B>,
+        radices: Radices,
+    ) -> &'static str {
+        if self.problem.conversion.is_none() {
+            of_size(plain, radices).name()
+        } else {
+            of_size(converting, radices).name()
+        }
     }
 
     /// The tiles of `vectors` vectors a thread that cover a row, wherever it starts within 16 bytes.

@@ -90,7 +90,7 @@ impl Tables {
         };
         let Filter { len, up, tap_parts, .. } = self.filter;
         let arranging = self.spectra.find(|spectra| {
-            (spectra.transform.levels, spectra.len, up, tap_parts) == (0, len, 1, 1) && std::env::var("NOFUSE").is_err()
+            (spectra.transform.levels, spectra.len, up, tap_parts) == (0, len, 1, 1)
         });
         match arranging {
             Some(spectra) => self.transform(launcher, (table, Some(given)), spectra)?,
@@ -169,21 +169,25 @@ impl Tables {
     }
 
     /// The spectra that correlate with the reversed taps, in the order that `transform` leaves its bins in.
+    /// While they are made, another thread compiles the `kernel` that they are for.
     pub fn spectra<R: Real>(
         &self,
         problem: &Problem,
         transform: Transform,
+        kernel: &'static str,
     ) -> Result<Phases<Complex<R>>> {
         // Phases differ in length by one tap, and are padded with zeros.
         let len = if self.filter.up > 1 { self.filter.reach() } else { problem.filter.len };
-        let (table, spectra) =
-            (self.table()?, Spectra { transform, skipped: problem.filter.skipped, len });
+        let spectra = Spectra { transform, skipped: problem.filter.skipped, len };
         let points = transform.points as usize;
         let address = self.spectra.get(spectra, || {
             let sizes = [self.rows(), points, size_of::<Complex<R>>()];
             let memory =
                 self.allocator.allocate(size::product("the size of the spectra", &sizes)?)?;
-            self.transform(self.launcher()?, (table, None), (spectra, memory.address()))?;
+            let launcher = self.launcher()?;
+            launcher.compiling(kernel, || {
+                self.transform(launcher, (self.table()?, None), (spectra, memory.address()))
+            })?;
             Ok(memory)
         })?;
         Ok(self.select(address, points, 0, problem))

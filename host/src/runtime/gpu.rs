@@ -31,6 +31,10 @@ pub(crate) trait Gpu: Send + Sync {
     /// Compiles one entry of a PTX module, the first time only. It stays loaded, since unloading
     /// waits for the whole card.
     fn load(&self, entry: &'static str, module: Module<'_>) -> Result<Function>;
+    /// Whether loading one of the library's kernels would take no time.
+    fn has_loaded(&self, _entry: &'static str) -> bool {
+        true
+    }
     /// `None` if there are no streams but the library's.
     fn fence(&self) -> Result<Option<Box<dyn Fence>>>;
 }

@@ -62,7 +62,7 @@ impl<R: Real> Head<R> {
                 let (values, offsets) =
                     (history.since(plane, weights.len() - 1 + samples), &offsets[..weights.len()]);
                 let (lane_pitch, even_step) = (None, Some(1));
-                WeightedSum { weights, lane_pitch, values, offsets, even_step, cold: false }
+                WeightedSum { weights, lane_pitch, values, offsets, even_step, ahead: None }
                     .write(&mut term[..outputs.max(MAX_LANES)]);
             } else {
                 for (index, term) in term[..outputs].iter_mut().enumerate() {

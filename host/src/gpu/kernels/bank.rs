@@ -63,9 +63,10 @@ impl Family for Bank {
         let problem = &call.problem;
         let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
         let radices = transform.radices;
+        let kernel = of_size(kernels.samples.bank, radices);
         let arguments = BankArguments {
             cut: segments.cut(call, call.lines())?,
-            spectra: call.tables.spectra(problem, transform)?.filters,
+            spectra: call.tables.spectra(problem, transform, kernel.name())?.filters,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             filters: problem.outer as u32,
             each: self.each as u32,
@@ -73,7 +74,7 @@ impl Family for Bank {
         let blocks =
             [(count(&[problem.outer, segments.per_line(problem)])? as usize).div_ceil(self.each)];
         let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
-        call.launch(of_size(kernels.samples.bank, radices), shape, &arguments)
+        call.launch(kernel, shape, &arguments)
     }
 
     fn method(&self) -> Method {

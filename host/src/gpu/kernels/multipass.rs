@@ -16,6 +16,7 @@ use super::segments::{Segments, block_cycles};
 use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
 use crate::gpu::costs::Costs;
+use crate::gpu::sizes::of_size;
 use crate::gpu::transform::{Passes, Transform};
 use crate::problem::{Filter, Method, Problem, parts};
 use crate::size::even_part;
@@ -217,7 +218,8 @@ impl Multipass {
         output: u64,
     ) -> Result<()> {
         let transform @ Transform { radices, points, .. } = self.segments.transform;
-        let mut spectra = call.tables.spectra(&call.problem, transform)?.filters;
+        let kernel = of_size(kernels.points.overlap_save, radices).name();
+        let mut spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
         if call.problem.outer == 1 {
             spectra.per_outer = 0;
         }

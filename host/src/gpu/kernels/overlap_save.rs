@@ -60,7 +60,9 @@ impl Family for OverlapSave {
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
         let segments @ Segments { transform, .. } = self.0.of_part::<T>(&call.problem);
-        let spectra = call.tables.spectra(&call.problem, transform)?.filters;
+        let SampleKernels { overlap_save, converting_overlap_save, .. } = kernels.samples;
+        let kernel = call.instance(overlap_save, converting_overlap_save, transform.radices);
+        let spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
         let cut = segments.cut(call, call.rows(Ahead::FAR))?;
         launch_blocks(kernels.samples, call, transform.radices, cut, spectra, [0, 0])
     }

@@ -51,7 +51,6 @@ pub struct Layout<'a> {
     pub walk: usize,
 }
 
-pub fn knob(name: &str, usual: usize) -> usize { std::env::var(name).map_or(usual, |v| v.parse().unwrap()) }
 impl<'a> Layout<'a> {
     pub fn of<T>(volume: &'a Volume, bounds: Bounds) -> Option<Self> {
         let mut filtered = volume.filtered().rev();
@@ -99,10 +98,10 @@ impl<'a> Layout<'a> {
     /// The bands that a tile may have, each with the most columns.
     pub fn shapes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let (most, threads) = (self.rows.length.div_ceil(self.height), self.bounds.threads as usize);
-        let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, knob("BANDS", bands)));
+        let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, bands));
         bands.into_iter().flat_map(move |bands| {
             let blocks = (128..=threads).rev().step_by(32).chain([64, 32]);
-            blocks.map(move |threads| (bands, knob("THREADS", threads) / bands))
+            blocks.map(move |threads| (bands, threads / bands))
         })
     }
 
@@ -156,10 +155,11 @@ impl<'a> Layout<'a> {
         let moving = MOVE * (1.0 + 32.0 / f64::from(tile.width));
         let slots = slots + moving * (loads + self.height as f64) + SEAT * (stages + 0.3);
         // What tiles load again comes from the cache, at about twice the speed of device memory.
+        let ragged = if tile.kept as usize == self.row_len() { 0.0 } else { 64.0 };
         let loaded = steps
-            * f64::from(tile.planes * tile.bands * tile.width)
+            * f64::from(tile.planes * tile.bands)
             * loads
-            * self.volume.sizes()[0] as f64;
+            * (f64::from(tile.width) * self.volume.sizes()[0] as f64 + ragged);
         let memory =
             costs.memory(0.9 * self.volume.bytes() + 0.2 * loaded).max(costs.memory(0.55 * loaded));
         // Blocks should fill the registers, and be several, so that some sum while others wait.

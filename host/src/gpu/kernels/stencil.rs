@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Bounds, Layout, knob};
+use super::planes::{Bounds, Layout};
 use crate::error::Result;
 use crate::gpu::call::VolumeCall;
 use crate::gpu::costs::Costs;
@@ -20,7 +20,7 @@ pub const NAME: &str = "stencil";
 const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 16, vectors: VECTORS };
 
 /// The most planes in a walk.
-const WALKS: [usize; 4] = [1, 8, 16, 32];
+const WALKS: [usize; 3] = [1, 8, 16];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stencil {
@@ -44,7 +44,6 @@ impl Stencil {
             .next()
             .filter(|axis| axis.filter.len > 1 && axis.filter.len == slices(&layout));
         let walks = WALKS.into_iter().filter_map(|most| {
-            let most = knob("WALK", most);
             if most == 1 { Some(1) } else { Some(even_part(along?.length, most)) }
         });
         cheapest(walks.flat_map(|walk| {
@@ -78,8 +77,8 @@ impl Stencil {
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
         let tile = layout.tile(bands, [width, kept], (kernels.facts, bytes))?;
-        // kernel-3 1.08, kernel-7 1.38, kernel-11 2.8.
-        let sums = 1.03 * costs.products((volume.taps() * layout.height) as f64)
+        // kernel-3 1.02, kernel-7 1.38, kernel-11 2.9, kernel-13 3.8.
+        let sums = 1.15 * costs.products((volume.taps() * layout.height) as f64)
             + 20.0 * (volume.taps() / taps) as f64;
         let cycles = layout.cycles(costs, (tile, bytes(tile)), (stages, taps), sums);
         Some((Self { tile, stage, walk, slots }, cycles))

@@ -62,9 +62,10 @@ impl Family for Teams {
             blocks,
             (problem.inner * problem.filter.up).div_ceil(teams as usize),
         );
+        let kernel = call.instance(kernels.samples.teams, kernels.samples.converting_teams, radices);
         let arguments = TeamsArguments {
             cut: segments.cut(call, lines)?,
-            spectra: call.tables.spectra(problem, transform)?,
+            spectra: call.tables.spectra(problem, transform, kernel)?,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             inner: problem.inner as u32,
             transforms,

@@ -5,7 +5,9 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Mutex;
 use std::{mem, ptr};
 
+use cust::error::CudaResult;
 use cust::function::FunctionAttribute;
+use cust::link::Linker;
 use cust::sys::{self, CUfunction_attribute, CUjit_option};
 
 use super::context::Context;
@@ -23,6 +25,10 @@ mod shipped {
 pub(super) struct Modules(Mutex<BTreeMap<(&'static str, Option<String>), Function>>);
 
 impl Modules {
+    pub fn has(&self, entry: &'static str) -> bool {
+        lock(&self.0).contains_key(&(entry, None))
+    }
+
     pub fn load(
         &self,
         context: Context,
@@ -44,20 +50,21 @@ impl Modules {
             Error::unsupported(format!("kernel {entry}"), reason)
         })?;
         // Not under the lock, so that compiling one kernel holds up no other.
-        let function = compile(context, ptx, entry, shared_bytes)?;
+        let function = compile(context, (ptx, key.1.is_none()), entry, shared_bytes)?;
         Ok(*lock(&self.0).entry(key).or_insert(function))
     }
 }
 
 /// Compiles `entry`, and lets it use all of `shared_bytes`: past 48 KB a kernel has to opt in.
-fn compile(context: Context, ptx: &str, entry: &str, shared_bytes: u32) -> Result<Function> {
+fn compile(context: Context, (ptx, is_shipped): (&str, bool), entry: &str, shared_bytes: u32) -> Result<Function> {
     let (Ok(ptx), false) = (CString::new(ptx), entry.contains('\0')) else {
         let what = format!("a NUL byte in the PTX or the name of {entry:?}");
         return Err(Error::unsupported(what, "PTX is text"));
     };
     let _entered = context.enter()?;
     // No options, since `cust` can corrupt their list.
-    let module = cust::module::Module::from_ptx_cstr(&ptx, &[])
+    let module = if is_shipped && std::env::var("NOLINK").is_err() { linked(&ptx) } else { cust::module::Module::from_ptx_cstr(&ptx, &[]) };
+    let module = module
         .during("compiling a kernel")
         .map_err(|error| add_detail(error, entry, &compiler_log(&ptx)))?;
     let function = module
@@ -74,6 +81,14 @@ fn compile(context: Context, ptx: &str, entry: &str, shared_bytes: u32) -> Resul
         .during("granting a kernel shared memory")?;
     mem::forget(module);
     Ok(Function(handle.expose_provenance()))
+}
+
+/// The driver's linker compiles on several threads at once, which loading PTX does not.
+fn linked(ptx: &CStr) -> CudaResult<cust::module::Module> {
+    let mut linker = Linker::new()?;
+    // With its NUL, which the driver reads up to.
+    linker.add_ptx(String::from_utf8_lossy(ptx.to_bytes_with_nul()))?;
+    cust::module::Module::from_cubin(linker.complete()?, &[])
 }
 
 fn add_detail(mut error: Error, entry: &str, log: &str) -> Error {

@@ -133,6 +133,10 @@ impl Gpu for Cuda {
         self.0.modules.load(self.0.context, entry, module, self.0.facts.shared_bytes_per_block)
     }
 
+    fn has_loaded(&self, entry: &'static str) -> bool {
+        self.0.modules.has(entry)
+    }
+
     fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
         let _entered = self.0.context.enter()?;
         let end = Event::for_ordering(self.0.context)?;
