@@ -3,8 +3,10 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
+use crate::grid::any_bands::{self, MergeArguments, SumArguments, merge_bins, sum_branches};
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
+use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channelize, finish};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
@@ -313,6 +315,18 @@ level_kernels! {
 }
 
 kernels! {
+    /// Splits a signal into a power of two of bands, or begins to.
+    pub static CHANNELIZE_F32: ChannelizeArguments<f32> = channelize, threads = channelize::THREADS;
+    /// Ends what that began.
+    pub static FINISH_BANDS_F32: FinishArguments<f32> = finish, threads = channelize::FINISH_THREADS, resident = 2;
+    /// The filter of any other channelizer in `f32`.
+    pub static SUM_BRANCHES_F32: SumArguments<f32> = sum_branches, threads = any_bands::THREADS, resident = 4;
+    /// The same in `f64`.
+    pub static SUM_BRANCHES_F64: SumArguments<f64> = sum_branches, threads = any_bands::THREADS, resident = 2;
+    /// A pass of its transform in `f32`.
+    pub static MERGE_BINS_F32: MergeArguments<f32> = merge_bins, threads = any_bands::THREADS, resident = 8;
+    /// The same in `f64`.
+    pub static MERGE_BINS_F64: MergeArguments<f64> = merge_bins, threads = any_bands::THREADS, resident = 8;
     /// Evaluates a polynomial in `f32`.
     pub static POLYVAL_F32: PolyvalArguments<f32> = polyval::<_, _, 4>, threads = polyval::THREADS, resident = 8;
     /// Evaluates a polynomial in `f64`.

@@ -1,5 +1,6 @@
 //! What the threads of a block do together.
 
+pub mod branches;
 pub mod fft;
 pub mod marks;
 pub mod matrix;

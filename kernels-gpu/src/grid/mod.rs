@@ -1,8 +1,10 @@
 //! Whole kernels.
 
+pub mod any_bands;
 pub mod baked;
 pub mod banded;
 pub mod bank;
+pub mod channelize;
 pub mod column;
 pub mod decimate;
 pub mod direct;
