@@ -26,6 +26,7 @@
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Filter live audio, against a deadline | [`Live`] |
 //! | Run a recursive filter, or any with zero phase | [`Fir::sections`], [`Fir::recursive`], [`Fir::zero_phase`] |
+//! | Tune a radio's samples, or split them into bands | [`Fir::shift`], [`Channelizer`] |
 //! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
 //! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
 //! | Make taps or sections | [`design`] |
@@ -58,9 +59,10 @@ mod tally;
 #[doc(hidden)]
 pub use api::unstable;
 pub use api::{
-    Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
-    Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel, PinnedBuffer, Plan, PlanNd, Polynomial,
-    Prepared, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
+    Channelizer, ChannelizerPlan, Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2,
+    DeviceViewMut, DeviceViewMut2, Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel,
+    PinnedBuffer, Plan, PlanNd, Polynomial, Prepared, Separable, Streaming, convolve, correlate,
+    resample_poly, upfirdn,
 };
 pub use error::{Error, Result};
 pub use num_complex::Complex;

@@ -29,6 +29,7 @@ mod precision;
 mod prepared;
 mod properties;
 mod proportion;
+mod radio;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod raw_driver;
 mod recursive;

@@ -3,8 +3,8 @@
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
 use firnace::{
-    Complex, Device, DeviceBuffer, Edge, Error, Fir, FirNd, Method, Mode, Polynomial, Scaling,
-    Separable,
+    Channelizer, Complex, Device, DeviceBuffer, Edge, Error, Fir, FirNd, Method, Mode, Polynomial,
+    Scaling, Separable,
 };
 
 use crate::common::{
@@ -478,6 +478,11 @@ fn every_shipped_kernel_gets_launched() {
     launch_all::<Complex<f64>>(&simulator);
     Polynomial::new(&[1.0f32], &simulator).unwrap().apply(&[1.0]).unwrap();
     Polynomial::new(&[1.0f64], &simulator).unwrap().apply(&[1.0]).unwrap();
+    for bands in [3, 2048] {
+        let channelizer = Channelizer::new(&[1.0], bands).unwrap();
+        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f32>::ONE]).unwrap();
+        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
+    }
     unstable::launch_empty(&simulator).unwrap();
 
     let launched = unstable::simulated_entries();

@@ -18,7 +18,7 @@ use crate::dispatch::Engines;
 use crate::error::{Error, Result};
 use crate::gpu::Tuning;
 use crate::problem::{
-    self, Edge, Filter, Geometry, Method, Mode, Padding, Pairing, Sample, check_rate,
+    self, Edge, Filter, Geometry, Method, Mode, Padding, Pairing, Sample, check_rate, shift_by,
 };
 use crate::runtime::Foreign;
 use crate::size;
@@ -48,6 +48,7 @@ pub struct Fir {
     baked: Option<Foreign>,
     once: bool,
     zero_phase: Option<(Padding, Option<usize>)>,
+    shift: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -222,6 +223,7 @@ impl Fir {
             baked: None,
             once: false,
             zero_phase: None,
+            shift: None,
         }
     }
 
@@ -269,6 +271,25 @@ impl Fir {
     /// `Causal`, and the method may be `Fft` only with at least `up` taps.
     pub fn rate(mut self, up: usize, down: usize) -> Self {
         (self.geometry.up, self.geometry.down) = (up, down);
+        self
+    }
+
+    /// Multiplies sample `n` by `exp(2 pi i * turns_per_sample * n)` as it is loaded.
+    ///
+    /// That comes after the edge rule, so `n` is negative before the signal, and before a change of rate. The
+    /// phase does not drift: at sample 2^40 it is within 1e-6 radians. The plan must be for complex samples,
+    /// and may be [reading](Plan::reading) real ones.
+    ///
+    /// ```
+    /// use firnace::{Complex, Device, Fir, Scaling};
+    ///
+    /// let plan = Fir::new(&[1.0])?.shift(0.25).plan::<Complex<f32>>(&Device::auto())?;
+    /// let turned = plan.reading::<f32>(Scaling::NONE)?.apply(&[1.0, 2.0, 3.0])?;
+    /// assert_eq!(turned, [Complex::new(1.0, 0.0), Complex::new(0.0, 2.0), Complex::new(-3.0, 0.0)]);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    pub fn shift(mut self, turns_per_sample: f64) -> Self {
+        self.shift = Some(turns_per_sample);
         self
     }
 
@@ -341,6 +362,13 @@ impl Fir {
             parts: 1 + usize::from(T::IS_COMPLEX),
             tap_parts: self.tap_parts(),
         };
+        let shift = self.shift.map(|turns| shift_by(turns, &filter)).transpose()?;
+        let mut plan = self.plan_filter(filter, device)?;
+        plan.conversion.shift = shift.unwrap_or_default();
+        Ok(plan)
+    }
+
+    fn plan_filter<T: Sample>(&self, filter: Filter, device: &Device) -> Result<Plan<T>> {
         let taps = match (&self.source, self.zero_phase) {
             (Source::Taps(taps), None) => taps,
             _ => return self.plan_response(filter, device),
@@ -365,6 +393,8 @@ impl Fir {
             return Err(refuse("an edge rule", "choose its padding instead"));
         } else if self.zero_phase.is_some() && up > 1 {
             return Err(refuse(&format!("up = {up}"), "resample first"));
+        } else if self.zero_phase.is_some() && self.shift.is_some() {
+            return Err(refuse("a frequency shift", "shift first"));
         }
         let recursion = match &self.source {
             Source::Recursion(recursion) => recursion.clone(),
@@ -418,6 +448,7 @@ impl fmt::Debug for Fir {
             .field("edge", &self.edge)
             .field("method", &self.method)
             .field("zero_phase", &self.zero_phase)
+            .field("shift", &self.shift)
             .finish_non_exhaustive()
     }
 }

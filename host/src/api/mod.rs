@@ -3,6 +3,7 @@
 mod apply;
 mod apply_nd;
 mod buffer;
+mod channelizer;
 mod device;
 mod enqueue;
 mod explanation;
@@ -30,6 +31,7 @@ mod view;
 mod view_2d;
 
 pub use buffer::DeviceBuffer;
+pub use channelizer::{Channelizer, ChannelizerPlan};
 pub use device::{Device, DeviceKind};
 pub use explanation::Explanation;
 pub use fir::Fir;

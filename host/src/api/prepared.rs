@@ -179,6 +179,8 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
         if let Task::ZeroPhase(_) = self.task {
             return Err(taps::refusal_of_response());
+        } else if let Task::Bands(..) = self.task {
+            return Err(Error::unsupported("new taps for a channelizer", "plan another"));
         }
         let Self {
             task: Task::Lines(engines, _) | Task::Kernel(engines, _), device, fence, ..

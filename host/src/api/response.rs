@@ -110,9 +110,7 @@ impl Response {
             problem.filter.len = engines.filter.len;
             return Ok(Task::Lines(engines, problem.trimmed().into()));
         };
-        if problem.conversion.shift.turns() {
-            return Err(Error::unsupported("zero phase with a frequency shift", "shift first"));
-        } else if problem.samples <= added {
+        if problem.samples <= added {
             return Err(Error::SignalTooShort { samples: problem.samples, padding: added });
         }
         let stretch = self.covering(problem.samples.saturating_add(2 * added))?;

@@ -109,7 +109,7 @@ pub(super) fn scatter<R: Real>(volume: &Volume, results: &mut [R], output: &mut 
 }
 
 /// Multiplies each frame of `width` complex samples by its phasor.
-fn turn<R: Real>(shift: Shift, width: usize, frames: &mut [R]) {
+pub(super) fn turn<R: Real>(shift: Shift, width: usize, frames: &mut [R]) {
     let samples = frames.as_chunks_mut::<2>().0;
     Arch::new().dispatch(
         #[inline(always)]

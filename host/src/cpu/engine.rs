@@ -122,7 +122,7 @@ impl<R: Real> Engine<R> {
     }
 
     /// With a spectrum for each phase of each filter, unless the range of taps is empty.
-    fn spectra(&self, key: Key) -> Result<Arc<Spectra<R>>> {
+    pub fn spectra(&self, key: Key) -> Result<Arc<Spectra<R>>> {
         let mut known = lock(&self.spectra);
         if let Some((_, spectra)) = known.iter().find(|(other, _)| *other == key) {
             return Ok(spectra.clone());

@@ -7,6 +7,7 @@
 //!
 //! Sums see arrays of `f32` or `f64`, in which a complex sample is two neighbours.
 
+pub(crate) mod bands;
 pub(crate) mod convert;
 mod converted;
 mod direct;
@@ -40,7 +41,7 @@ pub(crate) use self::recipe::Recipe;
 pub(crate) use self::separable::recipes as separable_recipes;
 pub(crate) use self::stencil::Stencil;
 use crate::error::Result;
-use crate::problem::{Filter, Part, Problem, Volume, parts};
+use crate::problem::{Bands, Filter, Part, Problem, Volume, parts};
 use crate::size::Bytes;
 
 /// A filter with its tables and scratch memory, which are made on first use and kept.
@@ -79,6 +80,11 @@ impl CpuFilter {
     /// The same for a kernel of several dimensions.
     pub fn run_kernel(&self, volume: &Volume, input: &[u8], output: &mut [u8]) -> Result<()> {
         with_engine!(self, |engine| Stencil::choose(volume).run(engine, volume, input, output))
+    }
+
+    /// The same for its taps as a channelizer's prototype.
+    pub fn run_bands(&self, bands: &Bands, input: &[u8], output: &mut [u8]) -> Result<()> {
+        with_engine!(self, |engine| bands::run(engine, bands, input, output))
     }
 
     /// The same for one of `filters` along each axis.

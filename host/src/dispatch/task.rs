@@ -8,7 +8,7 @@ use super::zero_phase::ZeroPhaseTask;
 use crate::cpu::{self, CpuFilter};
 use crate::error::Result;
 use crate::gpu::{Needs, Passes, Piece, Queue, Transfer};
-use crate::problem::{Batch, Each, Method, Part, Problem, Volume};
+use crate::problem::{Bands, Batch, Each, Method, Part, Problem, Volume};
 use crate::runtime::Launcher;
 
 /// The input and output of a call on a device's own memory.
@@ -28,6 +28,8 @@ pub(crate) enum Task {
     Kernel(Arc<Engines>, Volume),
     /// One axis is, forwards and then backwards.
     ZeroPhase(ZeroPhaseTask),
+    /// One line is split into bands.
+    Bands(Arc<Engines>, Bands),
 }
 
 impl Task {
@@ -36,12 +38,15 @@ impl Task {
             Self::Lines(_, batch) => batch.outputs(),
             Self::Passes(_, volume) | Self::Kernel(_, volume) => volume.outputs(),
             Self::ZeroPhase(task) => task.call.problem.outputs(),
+            Self::Bands(_, bands) => bands.outputs(),
         }
     }
 
     pub fn engines(&self) -> &[Arc<Engines>] {
         match self {
-            Self::Lines(engines, _) | Self::Kernel(engines, _) => std::slice::from_ref(engines),
+            Self::Lines(engines, _) | Self::Kernel(engines, _) | Self::Bands(engines, _) => {
+                std::slice::from_ref(engines)
+            }
             Self::Passes(passes, _) => passes,
             Self::ZeroPhase(task) => &task.each_way,
         }
@@ -79,6 +84,9 @@ impl Task {
             Self::Kernel(_, volume) => {
                 Work { ns: cpu::Stencil::choose(volume).ns, bytes: larger(volume) }
             }
+            Self::Bands(_, bands) => {
+                Work { ns: cpu::bands::nanoseconds(bands), bytes: larger(&bands.volume()) }
+            }
             Self::ZeroPhase(task) => {
                 Work { ns: task.cpu_ns(), bytes: larger(&(&task.call.problem).into()) }
             }
@@ -101,6 +109,9 @@ impl Task {
                     return Ok((recipe.method(), recipe.to_string()));
                 }
                 Self::ZeroPhase(task) => return task.explain(None),
+                Self::Bands(_, bands) => {
+                    return Ok((Method::Fft, format!("{} bands", bands.count)));
+                }
             };
             let by_fft = recipes.iter().any(|recipe| recipe.method() == Method::Fft);
             let words: Vec<_> = recipes.iter().map(ToString::to_string).collect();
@@ -111,6 +122,9 @@ impl Task {
             Self::Passes(_, volume) => self.passes(queue, volume).describe(),
             Self::Kernel(engines, volume) => engines.on(queue).describe_kernel(volume),
             Self::ZeroPhase(task) => return task.explain(Some(queue)),
+            Self::Bands(engines, bands) => {
+                Ok(engines.on(queue).describe_bands(bands, queue.gpu().facts()))
+            }
         };
         Ok((self.needs(queue)?.method, words?))
     }
@@ -122,6 +136,9 @@ impl Task {
             Self::Passes(_, volume) => self.passes(queue, volume).needs(),
             Self::Kernel(engines, volume) => engines.on(queue).kernel_needs(volume),
             Self::ZeroPhase(task) => task.needs(queue),
+            Self::Bands(engines, bands) => {
+                Ok(engines.on(queue).bands_needs(bands, queue.gpu().facts()))
+            }
         }
     }
 
@@ -135,6 +152,9 @@ impl Task {
                 engines.on(queue).launch_kernel(launcher, volume, addresses)
             }
             Self::ZeroPhase(task) => task.launch(queue, launcher, addresses),
+            Self::Bands(engines, bands) => {
+                engines.on(queue).launch_bands(launcher, bands, addresses)
+            }
         }
     }
 
@@ -176,6 +196,16 @@ impl Task {
                 task.run(queue, input, output, &|engines, pass, from, to| {
                     Self::Lines(engines.clone(), pass.into()).run_on(queue, from, to)
                 })
+            }
+            (Self::Bands(engines, bands), None) => engines.cpu()?.run_bands(bands, input, output),
+            (Self::Bands(engines, bands), Some(queue)) => {
+                let compute = &|piece: &Piece, input, output| {
+                    let piece = bands.part(piece.outputs[1].clone()).on_copy_of(&piece.samples[1]);
+                    Self::Bands(engines.clone(), piece)
+                        .enqueue(Operands::Device(queue, input, output))
+                };
+                let (volume, table_bytes) = (bands.volume(), self.needs(queue)?.table_bytes);
+                queue.transfer(&Transfer { volume, table_bytes, compute }, input, output)
             }
             (Self::Passes(passes, volume), None) => {
                 let filters: Each<_> =

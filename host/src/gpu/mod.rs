@@ -8,6 +8,7 @@
 
 mod analysis;
 mod arrays;
+mod bands;
 mod cache;
 mod call;
 mod costs;

@@ -16,6 +16,7 @@ use crate::size;
 enum Key {
     Block { radices: Radices, right_angled: bool },
     Outer { points: u32 },
+    Circle { points: u32 },
 }
 
 /// Those of one precision.
@@ -52,6 +53,11 @@ impl Twiddles {
         let roots = powers(radix, columns, points, i64::from).chain(turns).chain(second_step);
         let len = (radix.ilog2() + 1) * columns + WIDE.ilog2() * columns / WIDE;
         self.table(Key::Outer { points }, len, roots)
+    }
+
+    /// `exp(-2 pi i k / points)` for each `k`.
+    pub fn of_circle<R: Real>(&self, points: u32) -> Result<Span<Complex<R>>> {
+        self.table(Key::Circle { points }, points, powers(2, points, points, i64::from))
     }
 
     fn table<R: Real>(

@@ -130,6 +130,19 @@ impl Format {
     }
 }
 
+/// A shift of `filter`'s samples by that many turns each, from a phase of 0.
+pub(crate) fn shift_by(turns: f64, filter: &Filter) -> Result<Shift> {
+    let refuse = |reason| Err(Error::unsupported(format!("a frequency shift of {turns}"), reason));
+    if !turns.is_finite() {
+        return refuse("it must be finite");
+    } else if filter.parts == 1 {
+        return refuse("plan for complex samples, and call Plan::reading for real ones");
+    }
+    // Only the last rounding is not exact, and then only for less than 2^-11 turns.
+    let step = ((turns - turns.round()) * 2_f64.powi(64)).round() as i128;
+    Ok(Shift { phase: 0, step: step as u64 })
+}
+
 /// The steps of a call's loads and stores. The default does nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Conversion {

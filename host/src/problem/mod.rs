@@ -6,6 +6,7 @@
 //!
 //! `u` is the signal, extended past its ends by the edge rule, with `up - 1` zeros after each sample.
 
+mod bands;
 mod dimension;
 mod edge;
 mod filter;
@@ -20,11 +21,12 @@ mod sum;
 mod volume;
 mod zero_phase;
 
+pub(crate) use bands::Bands;
 pub(crate) use dimension::{Dimension, Role};
 pub(crate) use edge::Run;
 pub(crate) use filter::{Filter, MAX_RATE, MAX_TAPS};
 pub(crate) use flat::{Flat, Strips};
-pub(crate) use format::{Conversion, Encoding, Format, Shift};
+pub(crate) use format::{Conversion, Encoding, Format, Shift, shift_by};
 pub use format::{Scaling, Stored};
 pub(crate) use geometry::{Geometry, check_rate};
 pub(crate) use pairing::{Batch, Pairing};

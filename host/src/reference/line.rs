@@ -1,5 +1,7 @@
 //! The textbook sum along one axis.
 
+use std::f64::consts::TAU;
+
 use num_complex::Complex;
 
 use crate::error::{Error, Result};
@@ -25,6 +27,9 @@ pub struct Reference {
     pub(super) correlate: bool,
     up: usize,
     down: usize,
+    shift: f64,
+    /// Its number, and that of the bands.
+    band: [usize; 2],
 }
 
 impl Reference {
@@ -38,6 +43,8 @@ impl Reference {
             correlate: false,
             up: 1,
             down: 1,
+            shift: 0.0,
+            band: [0, 1],
         }
     }
 
@@ -66,11 +73,23 @@ impl Reference {
         Self { up, down, ..self }
     }
 
+    /// Multiplies sample `n` of the extended signal by `exp(2 pi i * turns_per_sample * n)`.
+    pub fn shift(self, turns_per_sample: f64) -> Self {
+        Self { shift: turns_per_sample, ..self }
+    }
+
+    /// Also shifts by exactly `-band / bands`. With the mode and the rate of a
+    /// [`Channelizer`](crate::Channelizer), that gives one of its bands.
+    pub fn band(self, band: usize, bands: usize) -> Self {
+        Self { band: [band, bands], ..self }
+    }
+
     /// The number of outputs for a signal of `samples` samples.
     ///
     /// # Errors
     /// No taps, a tap that is not finite, an origin outside the filter, a zero factor, `up > 1` with
-    /// [`Mode::Valid`] or [`Mode::Centered`], or more outputs than can be counted.
+    /// [`Mode::Valid`] or [`Mode::Centered`], a shift that is not finite, a band that does not exist, or more
+    /// outputs than can be counted.
     pub fn output_len(&self, samples: usize) -> Result<usize> {
         Ok(self.span(samples)?.1)
     }
@@ -139,6 +158,11 @@ impl Reference {
         if up == 0 || down == 0 {
             return Err(Error::Rate { up, down });
         }
+        let (shift, [band, bands]) = (self.shift, self.band);
+        if !shift.is_finite() || band >= bands {
+            let what = format!("band {band} of {bands} with a shift of {shift}");
+            return Err(Error::unsupported(what, "the band must exist, and the shift be finite"));
+        }
         let origins = -((taps / 2) as isize)..=((taps - 1) / 2) as isize;
         match self.mode {
             Mode::Centered { origin } if !origins.contains(&origin) => {
@@ -165,8 +189,9 @@ impl Reference {
         let lags = (place as usize % self.up..self.taps.len()).step_by(self.up);
         let mut sum = Complex::<Sum>::default();
         for (back, lag) in lags.enumerate() {
-            let source = self.source(samples as i64, latest - back as i64);
-            self.add_term(&mut sum, lag, source.map_or(self.constant(), &sample));
+            let at = latest - back as i64;
+            let value = self.source(samples as i64, at).map_or(self.constant(), &sample);
+            self.add_term(&mut sum, lag, self.shifted(value, at));
         }
         Complex::new(sum.re.total(), sum.im.total())
     }

@@ -7,11 +7,10 @@
 //!
 //! The order of a sum does not depend on where a call starts, and no tap is padded with zero.
 
-use super::signal::{Extent, Rule, Source, for_strided};
-use super::stored::{Stored, StoredSignal};
-use crate::machine::opaque;
+use super::stored::Stored;
+use crate::machine::{opaque, unknown_zero};
 use crate::thread::index::Divisor;
-use crate::thread::phasor::Shift;
+use crate::thread::phasor::{Shift, phasor};
 use crate::{Complex, Number, Plain, Real, Span, Thread, View, unroll};
 
 /// The frames of a run. A thread also loads this many samples, or taps, at a time.
@@ -69,7 +68,8 @@ impl<R: Real> Branches<R> {
             return sums;
         }
         let ahead = u64::from(self.period.unravel(run).1) * u64::from(self.down);
-        let oldest = ((ahead + u64::from(self.oldest_branch)) % u64::from(self.bands.max(1))) as u32;
+        let oldest =
+            ((ahead + u64::from(self.oldest_branch)) % u64::from(self.bands.max(1))) as u32;
         let mut tap = if branch < oldest { branch + self.bands - oldest } else { branch - oldest };
         while tap < self.tap_stride.count {
             let first = self.origin + i64::from(frame) * i64::from(self.down) + i64::from(tap);
@@ -123,7 +123,8 @@ impl<R: Real> Branches<R> {
     #[inline(always)]
     fn weights<M: Thread>(&self, thread: M, tap: u32) -> [R; RUN] {
         let (taps, last) = (thread.global(self.taps), self.taps.len() as u32 - 1);
-        let (mut weights, apart) = (const { [R::ZERO; RUN] }, opaque(self.tap_stride.count));
+        let (mut weights, apart) =
+            (const { [R::ZERO; RUN] }, self.tap_stride.count + unknown_zero());
         unroll!(q in 0..RUN => [weights[q]] = taps.look_up((tap + q as u32 * apart).min(last)));
         weights
     }
@@ -136,21 +137,33 @@ impl<R: Real> Branches<R> {
         first: i64,
         (spare, apart): (M::Shared<Complex<R>>, u32),
     ) -> [[Complex<R>; 1]; RUN] {
-        let extent = Extent { samples: self.samples, rule: Rule::Constant, fill: Complex::ZERO };
-        let signal =
-            StoredSignal { place: self.input.at(thread, 0), stride: 1, extent, shift: self.shift };
-        let stride = self.stride + i64::from(opaque(0));
+        // Without the zero, the loop around this would keep an address for each format in registers.
+        let zero = unknown_zero();
+        let (first, stride) = (first + i64::from(zero), self.stride + i64::from(zero));
+        let (place, apart) = (self.input.at::<M, Complex<R>>(thread, first), apart + zero);
+        // Edges and shifts take loops over shared memory, which keeps them out of the registers too.
+        let each = 0..opaque(RUN as u32);
         if first >= 0 && first + (RUN as i64 - 1) * stride < self.samples {
-            return signal.inside(first, stride, |_| true);
+            let samples = place.load(stride, |_| true);
+            if !self.shift.turns() {
+                return samples;
+            }
+            unroll!(k in 0..RUN => spare.store(k as u32 * apart, samples[k][0]));
+        } else {
+            unroll!(k in each.clone(), by 1 => {
+                let ahead = i64::from(k) * stride;
+                let exists = ((first + ahead) as u64) < self.samples as u64;
+                let sample = if exists { place.offset(ahead).load_one() } else { Complex::ZERO };
+                spare.store(k * apart, sample);
+            });
         }
-        let (mut samples, apart) = (const { [[Complex::ZERO]; RUN] }, opaque(apart));
-        for_strided(
-            0,
-            opaque(RUN as u32),
-            1,
-            #[inline(always)]
-            |k| spare.store(k * apart, signal.extended(first + i64::from(k) * stride)),
-        );
+        if self.shift.turns() {
+            unroll!(k in each, by 1 => {
+                let phase = self.shift.from(first + i64::from(k) * stride).phase;
+                spare.store(k * apart, spare.load(k * apart) * phasor(phase));
+            });
+        }
+        let (mut samples, apart) = (const { [[Complex::ZERO]; RUN] }, apart + unknown_zero());
         unroll!(k in 0..RUN => samples[k][0] = spare.load(k as u32 * apart));
         samples
     }

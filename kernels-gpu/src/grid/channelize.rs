@@ -6,7 +6,7 @@
 
 use crate::block::branches::{Branches, RUN};
 use crate::block::signal::for_strided;
-use crate::machine::opaque;
+use crate::machine::{opaque, unknown_zero};
 use crate::thread::phasor::phasor;
 use crate::thread::radix;
 use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
@@ -97,10 +97,12 @@ pub fn channelize<M: Thread, R: Real>(thread: M, arguments: &ChannelizeArguments
             let (run, point) = split(above, size);
             let (row, column) = split(point, second.trailing_zeros());
             let transform = ((run * RUN as u32) << width) + across;
-            let own = thread.shared(0).offset((transform * pitch + row * (second | 1) + column).into());
+            let own =
+                thread.shared(0).offset((transform * pitch + row * (second | 1) + column).into());
             let branch = (point << rest) + (strip << width) + across;
-            let sums = branches.sums(thread, [(group << runs) + run, branch], (own, pitch << width));
-            let apart = opaque(pitch << width);
+            let sums =
+                branches.sums(thread, [(group << runs) + run, branch], (own, pitch << width));
+            let apart = (pitch << width) + unknown_zero();
             unroll!(step in 0..RUN => own.store(step as u32 * apart, sums[step]));
         },
     );
@@ -130,7 +132,8 @@ fn transform<M: Thread, R: Real, const A: usize, const B: usize>(
 ) {
     let &ChannelizeArguments { ref branches, output, rest, width, runs, .. } = arguments;
     let (rows, columns, size) = (A as u32, B as u32, (A * B).ilog2());
-    let (tile, pitch) = (thread.shared::<Complex<R>>(0), ChannelizeArguments::<R>::pitch(size, width));
+    let (tile, pitch) =
+        (thread.shared::<Complex<R>>(0), ChannelizeArguments::<R>::pitch(size, width));
     let (count, row_pitch) = ((RUN as u32) << (runs + width), columns | 1);
     for_strided(
         thread.index(),

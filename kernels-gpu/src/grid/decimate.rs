@@ -21,6 +21,9 @@ pub const THREADS: u32 = 64;
 /// The loads that a thread has in flight: eight phases of its vectors, beside a few of the halo.
 const BATCH: usize = 8 * VECTORS;
 
+/// The same where they are converted, which takes registers.
+const CONVERTING_BATCH: usize = 16;
+
 /// The arguments of [`decimate`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -56,7 +59,7 @@ pub fn decimate<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &DecimateArguments<T, H>,
 ) {
-    decimate_in::<M, T, H, P>(thread, arguments, Unconverted);
+    decimate_in::<M, T, H, P, BATCH>(thread, arguments, Unconverted);
 }
 
 /// The same between arrays of any format.
@@ -65,11 +68,11 @@ pub fn converting<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     both: &Converting<DecimateArguments<T, H>, T::Real>,
 ) {
-    decimate_in::<M, T, H, P>(thread, &both.arguments, &both.conversion);
+    decimate_in::<M, T, H, P, CONVERTING_BATCH>(thread, &both.arguments, &both.conversion);
 }
 
 #[inline(always)]
-fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize, const LOADS: usize>(
     thread: M,
     arguments: &DecimateArguments<T, H>,
     formats: impl Formats<M, T>,
@@ -110,7 +113,7 @@ fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
         if phase < live_phases && loader < loaders {
             let (count, row) = (count_of(phase), samples(slot));
             let padded = count.next_multiple_of(TAP_ALIGNMENT);
-            signal.gather::<BATCH, 2>(
+            signal.gather::<LOADS, 2>(
                 first_sample + i64::from(done + loader) * i64::from(down) + i64::from(phase),
                 loaders * down,
                 unravel(outputs.covered() + padded + loaders - 1 - loader, loaders).0,

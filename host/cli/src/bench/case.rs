@@ -6,6 +6,7 @@ use firnace::{DeviceKind, Fir, Method};
 use num_complex::Complex32;
 
 use super::arrays::Array;
+use super::radio::Bands;
 use super::recursive::Recursive;
 use crate::value::{Kind, Value};
 
@@ -21,6 +22,7 @@ Cases (K taps; any numbers may be given):
   shapes  {f32|c32|c32-real}-N-C-K-P-Q                   200 random problems, and any one of them
   new-taps-R-N-K  chunk-N-K                              new taps for each of R rows; a stream's chunk
   sosfilt  sosfilt-notch  sosfiltfilt-C                  recursive filters; zero phase on C channels
+  tune-cu8-D  bands[-cu8]-M[-D[-K]]                      complex bytes shifted and decimated; a channelizer
   polyval-f64-D                                          a polynomial of degree D
   host-K  host-pinned-K  duplex  crossover               from host memory and back
   cpu-K                                                  2^24 samples on the CPU
@@ -38,6 +40,7 @@ const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-204
     kernel-3 kernel-7 kernel-15 kernel-31 kernel-101 kernel-volume-3 kernel-volume-31 separable-volume-17 \
     rgb-u8-17 i16-1024 \
     sosfilt sosfilt-notch sosfiltfilt-385 \
+    tune-cu8-10 bands-64 bands-1024 bands-1024-512 bands-16384 \
     new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
 
@@ -64,6 +67,9 @@ pub enum Work {
     /// The interleaved channels, and the taps.
     Pcm(usize, usize),
     Recursive(Recursive),
+    /// The decimation factor.
+    Tune(usize),
+    Bands(Bands),
     Polynomial(usize),
     Small(usize),
     FirstCall(usize),
@@ -242,6 +248,18 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         }),
         ("sosfiltfilt-N", &[channels]) => {
             Work::Recursive(Recursive { channels, is_notch: false, zero_phase: true })
+        }
+        ("tune-cu8-N", &[down]) => Work::Tune(down),
+        (_, &[count, ref rest @ ..])
+            if rest.len() <= 2
+                && ["bands", "bands-cu8"].contains(&pattern.trim_end_matches("-N")) =>
+        {
+            Work::Bands(Bands {
+                count,
+                down: rest.first().copied().unwrap_or(count),
+                taps: rest.get(1).copied().unwrap_or(16 * count),
+                reads_bytes: pattern.contains("cu8"),
+            })
         }
         ("polyval-f64-N", &[degree]) => Work::Polynomial(degree),
         ("small-N", &[taps]) => Work::Small(taps),

@@ -5,6 +5,7 @@ mod case;
 mod check;
 mod host;
 mod job;
+mod radio;
 mod recursive;
 mod report;
 mod resident;
@@ -118,6 +119,8 @@ fn run_case(bench: &mut Bench, case: &Case) -> Result<()> {
         Work::Colour(taps) => arrays::colour(bench, taps)?,
         Work::Pcm(channels, taps) => arrays::pcm(bench, channels, taps)?,
         Work::Recursive(filter) => recursive::run(bench, filter)?,
+        Work::Tune(down) => radio::tune(bench, down)?,
+        Work::Bands(bands) => radio::channelize(bench, bands)?,
         Work::Polynomial(degree) => resident::polynomial(bench, degree)?,
         Work::Small(taps) => resident::small(bench, taps)?,
         Work::FirstCall(taps) => resident::new_plan(bench, taps, false)?,

@@ -15,7 +15,7 @@ use super::plan::Plan;
 use crate::cpu::live::{Block, Lines};
 use crate::dispatch::{LiveEngine, Voice};
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Format, Method, Sample, Stored};
+use crate::problem::{Filter, Format, Method, Sample, Shift, Stored};
 use crate::size;
 
 /// A causal filter for live audio, made by [`Plan::live`].
@@ -55,6 +55,8 @@ pub struct Live<T: Sample, I = T, O = T> {
     samples: Vec<T>,
     outputs: [Vec<T>; 2],
     formats: [Format; 2],
+    /// It counts from the next sample.
+    shift: Shift,
     types: PhantomData<(I, O)>,
 }
 
@@ -93,6 +95,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             samples: buffer(channels, samples)?,
             outputs: [buffer(lines, outputs)?, buffer(lines, outputs)?],
             formats: self.conversion.formats(&self.engines.filter),
+            shift: self.conversion.shift,
             types: PhantomData,
         })
     }
@@ -180,7 +183,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     pub fn reset(&mut self) {
         self.engine.reset();
         self.heard ^= usize::from(self.fade.take().is_some());
-        self.start = 0;
+        (self.start, self.shift.phase) = (0, 0);
     }
 
     fn push_as(&mut self, interleaved: bool, block: &[I], output: &mut [O]) -> Result<usize> {
@@ -200,7 +203,9 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         let (mut taken, mut given) = (0, 0);
         while taken < len {
             let samples = self.engine.next_step().min(len - taken);
-            from.load(&filter, [taken, samples], block, cast_slice_mut(&mut self.samples));
+            let plain = cast_slice_mut(&mut self.samples);
+            from.load(&filter, [taken, samples], self.shift, block, plain);
+            self.shift = self.shift.from(samples as i64);
             let (outputs, voice) = self.step(samples)?;
             if outputs > 0 {
                 to.store(

@@ -21,7 +21,7 @@ pub struct LiveTaps<T: Sample> {
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Computes the tables that a [`Live`](crate::Live) stream needs to change to this plan's filter.
     ///
-    /// The stream keeps its own formats.
+    /// The stream keeps its own formats and shift.
     ///
     /// # Errors
     ///
@@ -29,10 +29,9 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     pub fn live_taps(&self) -> Result<LiveTaps<T>> {
         let plan = self.with_whole_response()?;
         let is_causal = plan.geometry.mode == Mode::Causal && plan.geometry.kept.is_none();
-        if !is_causal || plan.engines.filter.edge != Edge::Zero || plan.conversion.shift.turns() {
+        if !is_causal || plan.engines.filter.edge != Edge::Zero {
             let what = "a live stream with these settings";
-            let advice =
-                "use Mode::Causal, Edge::Zero, all outputs and no shift, or Plan::streaming";
+            let advice = "use Mode::Causal, Edge::Zero and all outputs, or Plan::streaming";
             return Err(Error::unsupported(what, advice));
         }
         let voice = Voice::new(plan.engines.clone(), plan.pairing)?;

@@ -19,7 +19,8 @@ use crate::problem::{Sample, Stored};
 use crate::size;
 use state::State;
 
-/// A filter in the middle of a signal, made by [`Plan::streaming`].
+/// A filter in the middle of a signal, made by [`Plan::streaming`] or
+/// [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
 ///
 /// Push chunks of any size, then flush. The outputs, joined, are those of one call on the whole
 /// signal on the same device: bit for bit by [`Method::Direct`](crate::Method::Direct), and within
@@ -55,16 +56,20 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
         }
-        let plan = self.with_whole_response()?;
-        let (placement, cpu) = (&self.device().0, Device::cpu());
-        let state = placement.or_on_the_cpu(placement.queue(), |queue| {
-            State::new(&plan, if queue.is_some() { self.device() } else { &cpu }, channels)
-        })?;
-        Ok(Streaming { state })
+        Streaming::new(&self.with_whole_response()?, channels, None)
     }
 }
 
 impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
+    /// With `bands`, the plan is a channelizer's prototype.
+    pub(super) fn new(plan: &Plan<T, I, O>, channels: usize, bands: Option<usize>) -> Result<Self> {
+        let (placement, cpu) = (&plan.device().0, Device::cpu());
+        let state = placement.or_on_the_cpu(placement.queue(), |queue| {
+            State::new(plan, if queue.is_some() { plan.device() } else { &cpu }, channels, bands)
+        })?;
+        Ok(Self { state })
+    }
+
     /// How many outputs the next chunk gives, if it has `chunk_len` samples.
     pub fn output_len(&self, chunk_len: usize) -> Result<usize> {
         self.state.push_len(chunk_len)
@@ -89,7 +94,27 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
 
     /// Forgets the signal so far, and the outputs that were held back.
     pub fn reset(&mut self) {
-        self.state.reset();
+        self.start_at(0);
+    }
+
+    /// Like [`Streaming::reset`], with the next sample counted as number `index`.
+    ///
+    /// That sets the phase of a [shift](crate::Fir::shift) and of a channelizer's bands. The edge, and the
+    /// outputs that a change of rate keeps, still count from the first sample that is pushed.
+    pub fn start_at(&mut self, index: u64) {
+        self.state.start_at(index);
+    }
+
+    /// Changes the [shift](crate::Fir::shift) from the next sample on, with no jump in phase.
+    ///
+    /// That sample has the phase that it would have had, and each after it `turns_per_sample` more. Earlier
+    /// ones keep theirs, within a rounding. The new frequency outlasts a flush or a reset.
+    ///
+    /// # Errors
+    ///
+    /// A number that is not finite, a plan for real samples, or an edge other than [`Edge::Zero`](crate::Edge::Zero).
+    pub fn retune(&mut self, turns_per_sample: f64) -> Result<()> {
+        self.state.retune(turns_per_sample)
     }
 
     /// Takes the next chunk, and gives the outputs that it settles.

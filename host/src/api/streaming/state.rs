@@ -16,8 +16,8 @@ use crate::api::explanation::Explanation;
 use crate::api::place::{Pitched, Source, Target};
 use crate::api::plan::Plan;
 use crate::dispatch::{Operands, Task};
-use crate::error::Result;
-use crate::problem::{Conversion, Format, Problem, Sample, Stored};
+use crate::error::{Error, Result};
+use crate::problem::{Bands, Conversion, Edge, Format, Problem, Sample, Shift, Stored, shift_by};
 use crate::size;
 
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
@@ -34,7 +34,12 @@ pub(super) struct State<T: Sample, I, O> {
     pub channels: usize,
     /// The number of output rows, which for a bank is not that of the channels.
     pub lines: usize,
+    /// For a channelizer. Each output of the schedule is then a frame of that many.
+    bands: Option<usize>,
     schedule: Schedule,
+    /// It counts from the first sample that was pushed, whose index in the signal is `first_index`.
+    shift: Shift,
+    first_index: u64,
     /// The longest chunk from the host that is appended whole.
     short_chunk: usize,
     /// The samples of each channel that a window holds after the history.
@@ -63,7 +68,12 @@ struct Stretch<'a, T> {
 }
 
 impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
-    pub fn new(plan: &Plan<T, I, O>, device: &Device, channels: usize) -> Result<Self> {
+    pub fn new(
+        plan: &Plan<T, I, O>,
+        device: &Device,
+        channels: usize,
+        bands: Option<usize>,
+    ) -> Result<Self> {
         let schedule = Schedule::new(plan.geometry, &plan.engines.filter.edge)?;
         plan.pairing.check([channels].into_iter())?;
         let lines =
@@ -80,7 +90,10 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             device: device.clone(),
             channels,
             lines,
+            bands,
             schedule,
+            shift: plan.conversion.shift,
+            first_index: 0,
             short_chunk,
             room: short_chunk,
             windows,
@@ -91,19 +104,38 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         })
     }
 
-    pub fn reset(&mut self) {
-        (self.filled, self.pushed) = (0, 0);
+    pub fn start_at(&mut self, index: u64) {
+        (self.filled, self.pushed, self.first_index) = (0, 0, index);
+        self.shift = Shift { phase: 0, ..self.shift }.from(index as i64);
+    }
+
+    /// The history is turned by the old shift less the new, so that the new one gives it its old phases.
+    pub fn retune(&mut self, turns: f64) -> Result<()> {
+        let filter = &self.plan.engines.filter;
+        let step = shift_by(turns, filter)?.step;
+        if filter.edge != Edge::Zero {
+            let what = format!("retuning a stream with the edge {:?}", filter.edge);
+            return Err(Error::unsupported(what, "plan it with Edge::Zero"));
+        }
+        if step != self.shift.step {
+            let kept = self.filled.min(self.schedule.history());
+            let difference = Shift { phase: 0, step: self.shift.step.wrapping_sub(step) };
+            self.keep_history(difference.from(-(kept as i64)))?;
+            let now = self.pushed as i64;
+            self.shift = Shift { step, ..self.shift.from(now) }.from(-now);
+        }
+        Ok(())
     }
 
     pub fn push_len(&self, chunk_len: usize) -> Result<usize> {
         self.plan.geometry.length(chunk_len.saturating_add(self.pitch()))?;
         let total = u128::from(self.pushed) + chunk_len as u128;
         size::at_most("the length of the stream", total >> 1, usize::MAX >> 1)?;
-        Ok((self.schedule.settled(total as u64) - self.given()) as usize)
+        self.elements(self.schedule.settled(total as u64) - self.given())
     }
 
     pub fn flush_len(&self) -> Result<usize> {
-        Ok((self.schedule.total(self.pushed)? - self.given()) as usize)
+        self.elements(self.schedule.total(self.pushed)? - self.given())
     }
 
     pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
@@ -111,7 +143,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         let mut problem = self.plan.problem([self.channels, samples, 1])?;
         let geometry = self.plan.geometry;
         problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
-        Explanation::of(&self.task(problem), self.device.queue())
+        Explanation::of(&self.task(problem, 0), self.device.queue())
     }
 
     /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
@@ -130,7 +162,9 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             }
         };
         let head = if len <= longest_whole { len } else { history };
-        self.make_room(head)?;
+        if self.filled + head > self.pitch() {
+            self.keep_history(Shift::default())?;
+        }
         self.take_in((chunk, pitch), head, (0, self.filled))?;
         let (given, from_window) = (self.given(), self.schedule.settled(self.pushed + head as u64));
         self.filter_window(head, given..from_window, (output.reborrow(), output_pitch))?;
@@ -148,7 +182,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             self.filter(
                 stretch,
                 outputs,
-                (output.skip((from_window - given) as usize), output_pitch),
+                (output.skip(self.elements(from_window - given)?), output_pitch),
             )?;
             self.take_in((chunk.skip(len - history), pitch), history, (1, 0))?;
             self.windows.swap(0, 1);
@@ -161,7 +195,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
     /// Writes [`State::flush_len`] outputs of each line, and starts over.
     pub fn flush(&mut self, output: Pitched<Target<'_, O>>) -> Result<()> {
         self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)?;
-        self.reset();
+        self.start_at(0);
         Ok(())
     }
 
@@ -194,6 +228,11 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             chunk,
             to,
         )
+    }
+
+    /// The elements that a line's `outputs` take.
+    fn elements(&self, outputs: u128) -> Result<usize> {
+        size::product("the number of outputs", &[outputs as usize, self.bands.unwrap_or(1)])
     }
 
     fn given(&self) -> u128 {
@@ -235,22 +274,19 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         }
     }
 
-    fn make_room(&mut self, samples: usize) -> Result<()> {
-        let (history, pitch) = (self.schedule.history(), self.pitch());
-        if self.filled + samples > pitch {
-            let [window, spare] = &mut self.windows;
-            let latest = (window.view().source.skip(self.filled - history), pitch);
-            let shape = [self.channels, history];
-            copy_samples(
-                &self.device,
-                shape,
-                Conversion::default(),
-                latest,
-                (spare.view_mut().target, pitch),
-            )?;
-            self.windows.swap(0, 1);
-            self.filled = history;
-        }
+    /// Moves the history to the front of the spare window, shifted on its way, and goes on there.
+    fn keep_history(&mut self, shift: Shift) -> Result<()> {
+        let (kept, pitch) = (self.filled.min(self.schedule.history()), self.pitch());
+        let [window, spare] = &mut self.windows;
+        copy_samples(
+            &self.device,
+            [self.channels, kept],
+            Conversion { shift, ..Conversion::default() },
+            (window.view().source.skip(self.filled - kept), pitch),
+            (spare.view_mut().target, pitch),
+        )?;
+        self.windows.swap(0, 1);
+        self.filled = kept;
         Ok(())
     }
 
@@ -274,15 +310,16 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         };
 
         let device = &self.device;
-        let batch = (2 * self.short_chunk * self.channels).div_ceil(self.lines);
+        let batch = (2 * self.short_chunk * self.channels).div_ceil(self.lines * self.elements(1)?);
         let mut landing = match self.landing.take() {
             Some(landing) => landing,
-            None => DeviceBuffer::budgeted(device, self.lines * batch)?,
+            None => DeviceBuffer::budgeted(device, self.lines * self.elements(batch as u128)?)?,
         };
         for first in outputs.clone().step_by(batch) {
-            let len = (outputs.end - first).min(batch as u128) as usize;
-            self.filter(stretch, first..first + len as u128, (landing.view_mut().target, len))?;
-            let output = output.reborrow().skip((first - outputs.start) as usize);
+            let end = outputs.end.min(first + batch as u128);
+            let len = self.elements(end - first)?;
+            self.filter(stretch, first..end, (landing.view_mut().target, len))?;
+            let output = output.reborrow().skip(self.elements(first - outputs.start)?);
             device.copy_rows([self.lines, len], (landing.view().source, len), (output, pitch))?;
         }
         self.landing = Some(landing);
@@ -305,27 +342,28 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             ([self.channels, stretch.len, 1], (outputs.end - outputs.start) as usize);
         let mut problem = Problem::dense(self.plan.engines.filter, shape, start, length);
         (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
-        let Conversion { output: format, shift, .. } = self.plan.conversion;
-        problem.conversion = Conversion {
-            input: stretch.format,
-            output: format,
-            shift: shift.from(stretch.origin as i64),
-        };
+        problem.conversion = Conversion { input: stretch.format, ..self.plan.conversion };
+        let task = self.task(problem, stretch.origin);
         match (input, output) {
             // Never the CPU in place of the device, which could round differently.
-            (Source::Host(input), Target::Host(output)) => self.task(problem).run_on(
-                self.device.queue(),
-                cast_slice(input),
-                cast_slice_mut(output),
-            ),
-            (Source::Device(input), Target::Device(output)) => self
-                .task(problem)
-                .enqueue(Operands::Device(self.device.holder_of_addresses(), input, output)),
+            (Source::Host(input), Target::Host(output)) => {
+                task.run_on(self.device.queue(), cast_slice(input), cast_slice_mut(output))
+            }
+            (Source::Device(input), Target::Device(output)) => {
+                task.enqueue(Operands::Device(self.device.holder_of_addresses(), input, output))
+            }
             _ => unreachable!("a chunk and its outputs are in one kind of memory"),
         }
     }
 
-    fn task(&self, problem: Problem) -> Task {
+    /// For an input that starts `origin` samples into the stream.
+    fn task(&self, mut problem: Problem, origin: u64) -> Task {
+        problem.conversion.shift = self.shift.from(origin as i64);
+        if let Some(count) = self.bands {
+            let first = (u128::from(self.first_index) + u128::from(origin)) % count as u128;
+            let bands = Bands { problem, count, first: first as usize };
+            return Task::Bands(self.plan.engines.clone(), bands);
+        }
         let batch = self.plan.pairing.pair(problem, self.channels * problem.output.outer);
         Task::Lines(self.plan.engines.clone(), batch)
     }

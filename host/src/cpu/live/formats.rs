@@ -2,8 +2,8 @@
 
 use bytemuck::cast_slice_mut;
 
-use crate::cpu::convert::{decode, encode};
-use crate::problem::{Filter, Format};
+use crate::cpu::convert::{decode, encode, turn};
+use crate::problem::{Filter, Format, Shift};
 
 /// Lines in the caller's memory. Distances count elements.
 #[derive(Clone, Copy)]
@@ -15,8 +15,15 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
-    /// Copies `len` samples of each line, from sample `first` on, to the front of `plain`.
-    pub fn load(&self, filter: &Filter, [first, len]: [usize; 2], stored: &[u8], plain: &mut [u8]) {
+    /// Copies `len` samples of each line, from sample `first` on, to the front of `plain`, and shifts them.
+    pub fn load(
+        &self,
+        filter: &Filter,
+        [first, len]: [usize; 2],
+        shift: Shift,
+        stored: &[u8],
+        plain: &mut [u8],
+    ) {
         let (Self { format, count, strides: [pitch, step] }, parts) = (*self, filter.parts);
         for (line, plain) in
             plain.chunks_exact_mut(len * filter.sample_bytes()).take(count).enumerate()
@@ -25,6 +32,11 @@ impl Lines {
             match filter.real_bytes {
                 4 => decode::<f32>(&format, from, parts, cast_slice_mut(plain)),
                 _ => decode::<f64>(&format, from, parts, cast_slice_mut(plain)),
+            }
+            match filter.real_bytes {
+                _ if !shift.turns() => {}
+                4 => turn::<f32>(shift, 1, cast_slice_mut(plain)),
+                _ => turn::<f64>(shift, 1, cast_slice_mut(plain)),
             }
         }
     }

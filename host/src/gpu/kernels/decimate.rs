@@ -47,6 +47,9 @@ impl Family for Decimate {
             taps.div_ceil(down).min(512 * vector::<T>() as u32).next_multiple_of(TAP_ALIGNMENT);
         let live = down.min(taps);
         let mut phases = if stage * down < taps { 1 } else { live.min(8).next_power_of_two() };
+        if converts && phases > 1 {
+            phases = std::env::var("PHASES").map_or(phases, |v| v.parse().unwrap());
+        }
         while phases > 1 && shared_bytes::<T, H>(threads, phases, stage) > kernels.tile_bytes() {
             phases /= 2;
         }
