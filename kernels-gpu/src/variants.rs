@@ -119,13 +119,13 @@ macro_rules! direct_kernels {
     ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)? $(, $planes:ident)?;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
-            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
+            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
             static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
-                threads = decimate::THREADS, resident = 6;)?
+                threads = decimate::Tiling::converting::<$T>().threads, resident = if $P == 2 { 4 } else { 6 };)?
             $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = separable_planes::THREADS, resident = 2;)?
         }
 

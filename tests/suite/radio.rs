@@ -93,7 +93,7 @@ fn shifts_match_the_reference_in_f64() {
 #[test]
 fn kernels_that_shift_as_they_load_take_any_decimation() {
     let signal = bytes(9000, 3);
-    let cases = [1, 3, 7, 10, 12, 25, 50].map(|down| ("decimate", down));
+    let cases = [1, 6, 7, 10, 12, 25, 50].map(|down| ("decimate", down));
     for (kernel, down) in cases.into_iter().chain([("teams-4096", 1)]) {
         let taps = noise::<f32>(9 * down + 2, 4);
         let exact = Reference::new(&taps).shift(0.3).rate(1, down).apply(&loaded(&signal, BYTES));
@@ -175,7 +175,8 @@ fn retuning_keeps_the_phase() {
     let exact = Reference::new(&taps).rate(1, 3).apply(&turned).unwrap();
     on_each(&devices(), |device| {
         let plan = Fir::new(&taps).unwrap().shift(0.25).rate(1, 3).plan::<C32>(device).unwrap();
-        let (mut stream, mut rest, mut found) = (plan.streaming(2).unwrap(), signal.view(), vec![]);
+        let (mut stream, mut rest, mut found) =
+            (plan.streaming(2).unwrap(), signal.view(), Vec::<C32>::new());
         stream.start_at(7);
         for (turns, len) in steps {
             let (chunk, later) = rest.split_at(Axis(0), len);
@@ -326,7 +327,8 @@ fn powers_of_two_take_one_kernel_or_two() {
         let split = Split::new(bands, bands >> (power % 2), taps, frames);
         let signal = noise::<C32>(split.samples, 15);
         split.check::<C32, _>(&devices(), &signal, Scaling::NONE);
-        let how = |device| split.channelizer().plan::<C32>(device).unwrap().explain(1).unwrap();
+        let how =
+            |device: &Device| split.channelizer().plan::<C32>(device).unwrap().explain(1).unwrap();
         let kernels = if bands <= 1024 { "one kernel" } else { "two kernels" };
         assert!(how(&Device::simulator()).to_string().contains(kernels), "{bands}");
         if matches!(bands, 512 | 1024) {
@@ -342,7 +344,7 @@ fn a_channelizer_gives_the_same_bits_however_its_signal_arrives() {
         let (signal, split) = (bytes(split.samples, 16), Split { shift: 0.01, ..split });
         for device in devices() {
             let tuning = Tuning { scratch_bytes: 5000, ..Tuning::default() };
-            let plan = |channelizer: Channelizer, device| {
+            let plan = |channelizer: Channelizer, device: &Device| {
                 channelizer.mode(Mode::Full).plan::<C32>(device).unwrap().reading(BYTES).unwrap()
             };
             let whole = plan(split.channelizer().tuning(tuning), &device);

@@ -11,6 +11,7 @@ use num_complex::Complex64;
 use crate::files::{Format, Numbers, RawFormat, Reader, parse_number};
 use crate::filtering::{self, Filtering};
 use crate::recursive::{self, ZeroPhase};
+use crate::shift::Shift;
 use crate::value::Value;
 use crate::{kernel, note, signal};
 
@@ -24,7 +25,7 @@ pub struct Arguments {
     sos: Option<PathBuf>,
     /// A kernel of several dimensions instead, such as one for an image: a .npy or text file
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["taps", "sos", "taps_format", "axis", "up", "down", "chunk", "zero_phase"])]
+    #[arg(conflicts_with_all = ["taps", "sos", "taps_format", "axis", "up", "down", "chunk", "zero_phase", "shift"])]
     kernel: Option<PathBuf>,
     /// The axes that --kernel goes along, in the order of its own [default: the last ones]
     #[arg(
@@ -49,7 +50,7 @@ pub struct Arguments {
     /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
     #[arg(long, default_value = "zero", value_parser = parse_edge)]
     edge: Edge<Complex64>,
-    /// The axis to filter [default: the last of an array, time in a WAV]
+    /// The axis to filter [default: the last of an array, time in a WAV or raw samples]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     axis: Option<isize>,
     /// Reverse and conjugate the taps
@@ -69,15 +70,30 @@ pub struct Arguments {
     chunk: Option<NonZeroUsize>,
     #[command(flatten)]
     passes: ZeroPhase,
+    #[command(flatten)]
+    shift: Shift,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum ModeName {
+pub enum ModeName {
     Full,
     Same,
     Valid,
     Causal,
     Centered,
+}
+
+impl ModeName {
+    pub fn with_origin(self, origin: isize) -> Result<Mode> {
+        Ok(match self {
+            Self::Centered => Mode::Centered { origin },
+            _ if origin != 0 => bail!("--origin {origin} needs --mode centered"),
+            Self::Full => Mode::Full,
+            Self::Same => Mode::Same,
+            Self::Valid => Mode::Valid,
+            Self::Causal => Mode::Causal,
+        })
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -106,14 +122,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let origin = origins.iter().copied().find(|&origin| origin != 0).unwrap_or(0);
     let is_recursive = arguments.sos.is_some();
     let usual = if is_recursive { ModeName::Causal } else { ModeName::Same };
-    let mode = match arguments.mode.unwrap_or(usual) {
-        ModeName::Centered => Mode::Centered { origin },
-        _ if origin != 0 => bail!("--origin {origin} needs --mode centered"),
-        ModeName::Full => Mode::Full,
-        ModeName::Same => Mode::Same,
-        ModeName::Valid => Mode::Valid,
-        ModeName::Causal => Mode::Causal,
-    };
+    let mode = arguments.mode.unwrap_or(usual).with_origin(origin)?;
     let method = match arguments.method {
         MethodName::Auto => Method::Auto,
         MethodName::Direct => Method::Direct,
@@ -139,7 +148,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     let what = if is_recursive { "coefficients" } else { "taps" };
     let taps = arguments.signal.numbers(&path, arguments.taps_format, what)?;
-    let signal = arguments.signal.open(taps.complex)?;
+    let complex = taps.complex || arguments.shift.is_given();
+    let signal = arguments.signal.open(complex)?;
     if let (Some(rate), Some(audio)) = (taps.rate, signal.reader.header.audio)
         && u128::from(rate) != u128::from(audio.rate) * up as u128
     {
@@ -163,14 +173,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     let axis = filtering::resolve_axis(arguments.axis, &signal.reader)?;
     let bank = if is_recursive { None } else { bank_size(&taps, &signal.reader, axis)? };
-    let complex = taps.complex;
-    let fir = match (is_recursive, complex) {
+    let fir = match (is_recursive, taps.complex) {
         (true, _) => recursive::sections(taps),
         (_, true) => fir(taps.values, bank.is_some()).context(taps.name),
         _ => fir(taps.values.mapv_into_any(|tap| tap.re), bank.is_some()).context(taps.name),
     };
     let fir =
         arguments.passes.apply_to(fir?).mode(mode).complex_edge(edge).method(method).rate(up, down);
+    let fir = arguments.shift.apply_to(fir, &signal)?;
 
     let filtering = Filtering {
         fir: if arguments.correlate { fir.correlate() } else { fir },

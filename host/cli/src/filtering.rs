@@ -32,7 +32,8 @@ pub struct Filtering {
 /// A negative axis counts from the last, as in NumPy.
 pub fn resolve_axis(axis: Option<isize>, input: &Reader) -> Result<usize> {
     let rank = 1 + input.header.frame_shape.len() as isize;
-    let axis = axis.unwrap_or(if input.header.audio.is_some() { 0 } else { -1 });
+    let has_frames = matches!(input.format, Format::Wav | Format::Raw(_));
+    let axis = axis.unwrap_or(if has_frames { 0 } else { -1 });
     ensure!(
         (-rank..rank).contains(&axis),
         "there is no axis {axis} in {}, which has shape {}",
@@ -102,7 +103,10 @@ impl Filtering {
         if !reader.can_seek() || margin > frames {
             return self.whole(&plan, reader, head, &output);
         }
-        let stream = self.fir.clone().edge(Edge::Zero).plan::<T>(&device)?.streaming(channels)?;
+        let mut stream =
+            self.fir.clone().edge(Edge::Zero).plan::<T>(&device)?.streaming(channels)?;
+        // A shift's phase repeats after 2^64 samples, so this is as good as a negative index.
+        stream.start_at((margin as u64).wrapping_neg());
         let parts = vec![frames - margin..frames, 0..frames, 0..margin];
         let route = Route { piece, parts, skip: margin / self.down * self.up };
         self.stream(&plan, stream, route, reader, head, &output)

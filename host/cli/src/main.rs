@@ -1,6 +1,7 @@
 //! The `firnace` command.
 
 mod bench;
+mod channelize;
 mod convolve;
 mod design;
 mod device;
@@ -11,6 +12,7 @@ mod overlapping;
 mod polyval;
 mod recursive;
 mod resample;
+mod shift;
 mod signal;
 mod value;
 
@@ -36,6 +38,8 @@ enum Command {
     Convolve(convolve::Arguments),
     /// Change the sample rate, as scipy.signal.resample_poly does
     Resample(resample::Arguments),
+    /// Split a signal into bands of equal width, with a polyphase filter
+    Channelize(channelize::Arguments),
     /// Make windowed taps or Butterworth sections, as scipy.signal.firwin and butter do
     Design(design::Arguments),
     /// Evaluate a polynomial at each sample, as numpy.polyval does
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Convolve(arguments) => convolve::run(arguments),
         Command::Resample(arguments) => resample::run(arguments),
+        Command::Channelize(arguments) => channelize::run(arguments),
         Command::Design(arguments) => design::run(arguments),
         Command::Polyval(arguments) => polyval::run(arguments),
         Command::Info => device::info(),

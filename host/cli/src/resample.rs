@@ -6,6 +6,7 @@ use num_complex::Complex64;
 
 use crate::convolve::parse_edge;
 use crate::filtering::{self, Filtering};
+use crate::shift::Shift;
 use crate::signal;
 
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ pub struct Arguments {
     /// Divides the sample rate
     #[arg(long, value_name = "Q", default_value_t = 1)]
     down: usize,
-    /// The axis to resample [default: the last of an array, time in a WAV]
+    /// The axis to resample [default: the last of an array, time in a WAV or raw samples]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     axis: Option<isize>,
     /// Which filter to resample with
@@ -27,6 +28,8 @@ pub struct Arguments {
     /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
     #[arg(long, default_value = "zero", value_parser = parse_edge)]
     edge: Edge<Complex64>,
+    #[command(flatten)]
+    shift: Shift,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,8 +40,8 @@ enum Quality {
     High,
 }
 
-pub fn run(Arguments { signal, up, down, axis, quality, edge }: Arguments) -> Result<()> {
-    let signal = signal.open(false)?;
+pub fn run(Arguments { signal, up, down, axis, quality, edge, shift }: Arguments) -> Result<()> {
+    let signal = signal.open(shift.is_given())?;
     let axis = filtering::resolve_axis(axis, &signal.reader)?;
     let fir = match quality {
         Quality::Scipy => Fir::resampler(up, down)?,
@@ -46,8 +49,8 @@ pub fn run(Arguments { signal, up, down, axis, quality, edge }: Arguments) -> Re
     };
     let common = num_integer::gcd(up, down);
     let filtering = Filtering {
-        fir: fir.complex_edge(edge),
-        complex: false,
+        fir: shift.apply_to(fir.complex_edge(edge), &signal)?,
+        complex: shift.is_given(),
         bank: None,
         up: up / common,
         down: down / common,

@@ -28,10 +28,13 @@ pub struct Arguments {
     /// The type of raw little-endian samples. Integers are for IN only, and are scaled as PCM
     #[arg(long)]
     format: Option<RawFormat>,
+    /// The number of interleaved channels in a raw IN
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    channels: Option<u32>,
     /// Round OUT to this type. A WAV takes i16 or i24
     #[arg(long, value_name = "TYPE")]
     output_type: Option<OutputType>,
-    /// The sample rate of IN, to write a WAV from a file that is not one
+    /// The sample rate of IN, if it is not a WAV: to write one, or to shift in hertz
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
     /// auto, cpu, sim, cuda or cuda:N
@@ -65,7 +68,10 @@ impl Arguments {
 
     /// `complex` says that the result is complex whatever the input.
     pub fn open(self, complex: bool) -> Result<Signal> {
-        let reader = Reader::open(&self.input, self.format.map(Format::Raw))?;
+        let mut reader = Reader::open(&self.input, self.format.map(Format::Raw))?;
+        if let Some(channels) = self.channels {
+            reader.interleave(channels as usize)?;
+        }
         let is_empty_text =
             matches!(reader.format, Format::Text { .. }) && reader.count() == Some(0);
         ensure!(!is_empty_text, "{} holds no numbers", reader.name);

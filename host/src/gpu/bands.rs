@@ -47,9 +47,9 @@ impl Tiles {
         let lanes = knob("LANES", 7);
         let whole = Self { size: bits, rest: 0, width: 0, runs: lanes.saturating_sub(bits) };
         // Short columns leave room for many side by side, whose samples are neighbours.
-        let rest = bits.saturating_sub(knob("SIZE", 5)).clamp(6, *SIZES.end());
+        let rest = bits.saturating_sub(knob("SIZE", 4)).clamp(6, *SIZES.end());
         let columns = bits.checked_sub(rest).into_iter().flat_map(|size| {
-            let widest = knob("SPLIT", 8).saturating_sub(size).max(3).min(rest);
+            let widest = knob("SPLIT", 7).saturating_sub(size).max(knob("NARROW", 3)).min(rest);
             (0..=widest).rev().map(move |width| Self { size, rest, width, runs: 0 })
         });
         iter::once(whole).chain(columns).find(|tiles| {
@@ -190,7 +190,8 @@ impl Call<'_> {
     fn in_tiles(&self, tiles @ Tiles { size, rest, width, runs }: Tiles) -> Result<()> {
         let ((branches, all_runs), output) = (self.branches()?, self.frames_at(self.output));
         let lanes = 1_u32 << (runs + size + width);
-        let threads = (lanes >> knob("HALVE", 0)).clamp(32, channelize::THREADS);
+        let threads =
+            if lanes == 1024 { channelize::THREADS } else { lanes.min(knob("MOST", 256)) };
         let launch = shape(
             &[all_runs.div_ceil(1 << runs), 1 << (rest - width)],
             threads,

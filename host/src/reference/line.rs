@@ -196,6 +196,18 @@ impl Reference {
         Complex::new(sum.re.total(), sum.im.total())
     }
 
+    fn shifted(&self, value: Complex<f64>, at: i64) -> Complex<f64> {
+        let (shift, [band, bands]) = (self.shift.fract(), self.band.map(|number| number as i128));
+        if shift == 0.0 && band == 0 {
+            return value;
+        }
+        // The product's rounding error is added back once its whole turns are gone.
+        let product = shift * at as f64;
+        let turns = product.fract() + shift.mul_add(at as f64, -product)
+            - (band * i128::from(at)).rem_euclid(bands) as f64 / bands as f64;
+        value * Complex::cis(TAU * (turns - turns.round()))
+    }
+
     pub(super) fn add_term(
         &self,
         Complex { re, im }: &mut Complex<Sum>,

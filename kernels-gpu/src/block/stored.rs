@@ -313,7 +313,9 @@ impl<M: Thread, T: Packed> Source<T> for StoredSignal<'_, M, T> {
         const TAIL: usize = 6;
         let inside = self.extent.inside(first, step, count);
         let (index, mut n) = (|n: u32| first + i64::from(n) * i64::from(step), inside.start);
-        while n + BATCH as u32 <= inside.end {
+        // A last batch that repeats some samples costs less than several tails.
+        while inside.end - inside.start >= BATCH as u32 && n + (TAIL as u32) < inside.end {
+            n = n.min(inside.end - BATCH as u32);
             self.batch::<BATCH, BATCH>(
                 (index(n), step),
                 0,

@@ -5,24 +5,37 @@
 //! as the direct kernel does. Each phase is a [chain](super::phases), and all are one bundle.
 
 use super::formats::{Converting, Formats, Unconverted};
-use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
+use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes};
 use crate::block::segment::Packed;
 use crate::block::signal::{Source, for_strided};
 use crate::block::tile::Outputs;
+use crate::thread::index::Divisor;
 use crate::thread::window::{Tap, accumulate};
 use crate::{Thread, View, unroll};
 
-/// The vectors of outputs that a thread sums. Each takes `phases` times its size in shared memory.
-pub const VECTORS: usize = 3;
+/// How an instance of the kernel shares out its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    /// The vectors of outputs that a thread sums. Each takes `phases` times its size in shared memory.
+    pub vectors: usize,
+    /// The largest block.
+    pub threads: u32,
+    /// The loads that a thread has in flight, beside a few of the halo.
+    loads: usize,
+}
 
-/// The largest block. Small ones do not all wait for memory at once: twice this is a quarter slower.
-pub const THREADS: u32 = 64;
+impl Tiling {
+    /// Small blocks do not all wait for memory at once: twice these threads are a quarter slower.
+    pub const PLAIN: Self = Self { vectors: 3, threads: 64, loads: 24 };
 
-/// The loads that a thread has in flight: eight phases of its vectors, beside a few of the halo.
-const BATCH: usize = 8 * VECTORS;
+    /// Where complex samples are converted and shifted, instructions set the pace. Larger tiles take fewer.
+    pub const TUNING: Self = Self { vectors: 5, threads: 128, loads: 12 };
 
-/// The same where they are converted, which takes registers.
-const CONVERTING_BATCH: usize = 16;
+    /// That of [`converting`].
+    pub const fn converting<T: Packed>() -> Self {
+        if T::PER_POINT == 1 { Self::TUNING } else { Self::PLAIN }
+    }
+}
 
 /// The arguments of [`decimate`].
 #[derive(Clone, Copy, Debug)]
@@ -33,24 +46,32 @@ pub struct DecimateArguments<T, H> {
     /// Their reversed taps.
     pub filters: Filters<H>,
     /// The blocks for each row.
-    pub tiles: u32,
+    pub tiles: Divisor,
     /// The decimation factor. Its product with the block size fits in 32 bits.
-    pub down: u32,
+    pub down: Divisor,
     /// The phases in shared memory at a time: up to 32.
-    pub phases: u32,
+    pub phases: Divisor,
+    /// The threads that load each of those: the block size over `phases`.
+    pub loaders: Divisor,
     /// The taps of a phase in a stage: a multiple of [`TAP_ALIGNMENT`]. To keep the order of the
     /// sum, several stages need `phases` to be 1.
     pub stage: u32,
 }
 
 /// A phase's row is an odd number of vectors long, so that the phases start in different banks.
-const fn pitch_bytes<T>(threads: u32, stage: u32) -> u32 {
-    (threads * VECTORS as u32 * 16 + staged_bytes::<T>(stage)) | 16
+const fn pitch_bytes<T>(vectors: u32, stage: u32) -> u32 {
+    (vectors * 16 + staged_bytes::<T>(stage)) | 16
 }
 
-/// The shared memory of a block.
-pub const fn shared_bytes<T, H>(threads: u32, phases: u32, stage: u32) -> u32 {
-    phases * (staged_bytes::<H>(stage) + pitch_bytes::<T>(threads, stage))
+/// The shared memory of a block that sums that many `vectors`.
+pub const fn shared_bytes<T, H>(vectors: u32, phases: u32, stage: u32) -> u32 {
+    phases * (staged_bytes::<H>(stage) + pitch_bytes::<T>(vectors, stage))
+}
+
+macro_rules! tiled {
+    ($tiling:ident, $($argument:expr),*) => {
+        decimate_in::<M, T, H, P, { Tiling::$tiling.vectors }, { Tiling::$tiling.loads }>($($argument),*)
+    };
 }
 
 /// Filters and decimates rows. `P` is the number of samples in 16 bytes.
@@ -59,7 +80,7 @@ pub fn decimate<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     arguments: &DecimateArguments<T, H>,
 ) {
-    decimate_in::<M, T, H, P, BATCH>(thread, arguments, Unconverted);
+    tiled!(PLAIN, thread, arguments, Unconverted);
 }
 
 /// The same between arrays of any format.
@@ -68,17 +89,31 @@ pub fn converting<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     both: &Converting<DecimateArguments<T, H>, T::Real>,
 ) {
-    decimate_in::<M, T, H, P, CONVERTING_BATCH>(thread, &both.arguments, &both.conversion);
+    if const { T::PER_POINT == 1 } {
+        tiled!(TUNING, thread, &both.arguments, &both.conversion);
+    } else {
+        tiled!(PLAIN, thread, &both.arguments, &both.conversion);
+    }
 }
 
 #[inline(always)]
-fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize, const LOADS: usize>(
+fn decimate_in<
+    M: Thread,
+    T: Packed,
+    H: Tap<T>,
+    const P: usize,
+    const VECTORS: usize,
+    const LOADS: usize,
+>(
     thread: M,
     arguments: &DecimateArguments<T, H>,
     formats: impl Formats<M, T>,
 ) {
-    let &DecimateArguments { ref lines, ref filters, tiles, down, phases, stage } = arguments;
-    let (row, tile) = unravel(thread.block(), tiles);
+    let &DecimateArguments { ref lines, ref filters, tiles, down, phases, loaders, stage } =
+        arguments;
+    let (row, tile) = tiles.unravel(thread.block());
+    let ((loader, slot), phases) = (phases.unravel(thread.index()), phases.count);
+    let ((shortest, longer_phases), down) = (down.unravel(filters.taps), down.count);
     let output = formats.output(thread, lines, i64::from(row) * lines.output.outer);
     let outputs = Outputs::<_, P, VECTORS>::new(thread, output, lines.length, tile);
     if outputs.count == 0 {
@@ -87,12 +122,9 @@ fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize, const LOADS: usi
     let signal = formats.signal(thread, lines, i64::from(row) * lines.input.outer, 1);
     let taps = filters.of(thread, row.into());
     let staged_taps = |slot: u32| thread.shared::<H>(slot * staged_bytes::<H>(stage));
-    let pitch = pitch_bytes::<T>(thread.block_size(), stage);
+    let pitch = pitch_bytes::<T>(thread.block_size() * VECTORS as u32, stage);
     let samples = |slot: u32| thread.shared::<T>(phases * staged_bytes::<H>(stage) + slot * pitch);
-    let (loader, slot) = unravel(thread.index(), phases);
-    let loaders = unravel(thread.block_size(), phases).0;
     let own = thread.index() * (P * VECTORS) as u32;
-    let (shortest, longer_phases) = unravel(filters.taps, down);
     let taps_of = |phase: u32| shortest + u32::from(phase < longer_phases);
     let live_phases = down.min(filters.taps);
     let first_sample = lines.origin + outputs.first * i64::from(down);
@@ -110,17 +142,18 @@ fn decimate_in<M: Thread, T: Packed, H: Tap<T>, const P: usize, const LOADS: usi
     loop {
         let count_of = |phase: u32| (taps_of(phase) - done).min(stage);
         let phase = first_phase + slot;
-        if phase < live_phases && loader < loaders {
+        if phase < live_phases && loader < loaders.count {
             let (count, row) = (count_of(phase), samples(slot));
             let padded = count.next_multiple_of(TAP_ALIGNMENT);
+            let (all, each) = (outputs.covered() + padded, loaders.count);
             signal.gather::<LOADS, 2>(
                 first_sample + i64::from(done + loader) * i64::from(down) + i64::from(phase),
-                loaders * down,
-                unravel(outputs.covered() + padded + loaders - 1 - loader, loaders).0,
+                each * down,
+                loaders.unravel(all + each - 1 - loader).0,
                 #[inline(always)]
-                |n, sample| row.store(loader + n * loaders, sample),
+                |n, sample| row.store(loader + n * each, sample),
             );
-            for_strided(loader, padded, loaders, |j| {
+            for_strided(loader, padded, each, |j| {
                 let tap = if j < count { taps.load(phase + (done + j) * down) } else { H::ZERO };
                 staged_taps(slot).store(j, tap);
             });

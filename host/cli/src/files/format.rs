@@ -102,10 +102,15 @@ pub enum RawFormat {
     Cf64,
     S16,
     Cs16,
+    U8,
+    S8,
+    Cu8,
+    Cs8,
 }
 
 impl RawFormat {
     pub(super) fn encoding(self) -> Encoding {
+        let signed_byte = Number::Integer(Integer { bytes: 1, signed: true, scaled: true });
         let (number, complex) = match self {
             Self::F32 => (Number::F32, false),
             Self::F64 => (Number::F64, false),
@@ -113,6 +118,10 @@ impl RawFormat {
             Self::Cf64 => (Number::F64, true),
             Self::S16 => (Number::pcm(2), false),
             Self::Cs16 => (Number::pcm(2), true),
+            Self::U8 => (Number::pcm(1), false),
+            Self::S8 => (signed_byte, false),
+            Self::Cu8 => (Number::pcm(1), true),
+            Self::Cs8 => (signed_byte, true),
         };
         Encoding { number, complex, big_endian: false }
     }

@@ -60,6 +60,29 @@ impl Reader {
         Ok(reader)
     }
 
+    /// Takes raw samples as frames of `channels`. One channel stays a list.
+    pub fn interleave(&mut self, channels: usize) -> Result<()> {
+        let Self { name, format, header, count, .. } = self;
+        if header.audio.is_some() && header.frame_shape == [channels] {
+            return Ok(());
+        }
+        ensure!(
+            matches!(format, Format::Raw(_)),
+            "--channels describes raw samples, but {name} is {format} of shape {}",
+            header.shape_text()
+        );
+        if let Some(count) = count.filter(|count| count % channels != 0) {
+            bail!(
+                "{name} ends inside a frame: its {count} samples are not those of {channels} channels"
+            );
+        }
+        if channels > 1 {
+            (header.frames, header.frame_shape) =
+                (count.map(|count| count / channels), vec![channels]);
+        }
+        Ok(())
+    }
+
     /// Bytes that may follow the samples. A WAV may end in other chunks, but a recorder that passed
     /// 4 GiB leaves the length modulo 2^32.
     fn slack(&self) -> u64 {
@@ -122,7 +145,7 @@ impl Reader {
             ensure!(
                 spare == 0
                     || self.format == Format::Wav && wav::is_padding(self.position * width, spare),
-                "it is truncated: {spare} stray bytes follow its {} samples",
+                "it is truncated inside a frame: {spare} stray bytes follow its {} samples",
                 self.position
             );
             samples.try_reserve(got).context(TOO_LARGE)?;

@@ -22,7 +22,8 @@ fn reported(cases: &str) -> Vec<String> {
 fn each_kind_of_case_passes_its_check() {
     let cases = "first-call-16 f32-1024 f32-19-offset direct-40 c32-100 f64-100 c64-9 rows-129 columns-17 separable-5 \
         per-row-31 decimate-8 resample-3-2 polyval-f64-15 host-16 host-pinned-16 duplex cpu-1024 small-64 plan-64 \
-        nan-1024 nan-16 scale-2 sosfilt sosfilt-notch sosfiltfilt-3";
+        nan-1024 nan-16 scale-2 sosfilt sosfilt-notch sosfiltfilt-3 \
+        tune-cu8-10 bands-64 bands-cu8-12-9-50";
     assert_eq!(reported(cases), cases.split_whitespace().collect::<Vec<_>>());
 }
 

@@ -8,6 +8,7 @@ mod long_files;
 mod named_types;
 mod other_commands;
 mod pipes;
+mod radio;
 mod recursive;
 #[cfg(unix)]
 mod whole_output;

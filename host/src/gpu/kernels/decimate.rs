@@ -4,20 +4,26 @@ use std::fmt;
 
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::decimate::{DecimateArguments, THREADS, VECTORS, shared_bytes};
+use firnace_kernels::grid::decimate::{DecimateArguments, Tiling, shared_bytes};
 use firnace_kernels::grid::lines::TAP_ALIGNMENT;
+use firnace_kernels::thread::index::Divisor;
 
 use super::family::{Family, Kernels, Offer, row_tiles};
 use crate::error::Result;
 use crate::gpu::call::{Ahead, Call};
 use crate::gpu::costs::Costs;
-use crate::gpu::sizes::{shape, vector};
+use crate::gpu::sizes::{count, shape, vector};
 use crate::problem::{Method, Problem};
+use crate::size::even_part;
 
 pub const NAMES: [&str; 1] = ["decimate"];
 
+/// The most phases at a time under [`Tiling::TUNING`]. More would leave room for fewer than 16 warps.
+const TUNING_PHASES: u32 = 5;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Decimate {
+    vectors: usize,
     threads: u32,
     phases: u32,
     stage: u32,
@@ -35,7 +41,14 @@ impl Family for Decimate {
             false => kernels.allow(NAMES[0], Method::Direct, problem)?,
         };
         let (taps, down) = (problem.filter.len as u32, problem.filter.down as u32);
-        let (threads, all) = row_tiles::<T>(problem, VECTORS, THREADS);
+        let tunes = converts && T::PER_POINT == 1;
+        let Tiling { vectors, threads, .. } = if tunes { Tiling::TUNING } else { Tiling::PLAIN };
+        let threads = if tunes {
+            std::env::var("THREADS").map_or(threads, |v| v.parse().unwrap())
+        } else {
+            threads
+        };
+        let (threads, all) = row_tiles::<T>(problem, vectors, threads);
         if !problem.is_rows()
             || problem.filter.up > 1
             || (down == 1 && !converts)
@@ -46,39 +59,53 @@ impl Family for Decimate {
         let stage =
             taps.div_ceil(down).min(512 * vector::<T>() as u32).next_multiple_of(TAP_ALIGNMENT);
         let live = down.min(taps);
-        let mut phases = if stage * down < taps { 1 } else { live.min(8).next_power_of_two() };
-        if converts && phases > 1 {
-            phases = std::env::var("PHASES").map_or(phases, |v| v.parse().unwrap());
-        }
-        while phases > 1 && shared_bytes::<T, H>(threads, phases, stage) > kernels.tile_bytes() {
-            phases /= 2;
-        }
-        // decimate-8 1.21; decimate-80-4016 4.4.
-        let products = costs.products(f64::from(taps) * (VECTORS * vector::<T>()) as f64);
-        let slots = (300.0 + 250.0 * f64::from(live) + 2.2 * products)
-            * if live > phases { 1.55 } else { 1.0 };
+        let most = match tunes {
+            _ if stage * down < taps => 1,
+            true => std::env::var("PHASES").map_or(TUNING_PHASES, |v| v.parse().unwrap()),
+            false => live.min(8).next_power_of_two(),
+        };
+        let fits = |&phases: &u32| {
+            (tunes || phases.is_power_of_two())
+                && shared_bytes::<T, H>(threads * vectors as u32, phases, stage)
+                    <= kernels.tile_bytes()
+        };
+        let most = (1..=most).rev().find(fits).unwrap_or(1);
+        let phases = if tunes { even_part(live as usize, most as usize) as u32 } else { most };
+
+        let outputs = (vectors * vector::<T>()) as f64;
+        let (products, converting) =
+            (costs.products(f64::from(taps) * outputs), outputs * Costs::converting(problem));
+        let slots = if tunes {
+            // tune-cu8-10 4.1.
+            let loaded = f64::from(live.next_multiple_of(phases));
+            1100.0 + 140.0 * f64::from(live) + 1.3 * products + 1.45 * loaded * converting
+        } else {
+            // decimate-8 1.21; decimate-80-4016 4.4.
+            let rounds = if live > phases { 1.55 } else { 1.0 };
+            (300.0 + 250.0 * f64::from(live) + 2.2 * products) * rounds
+                + f64::from(live) * converting
+        };
         let [input, output] = problem.sizes().map(|size| size as f64);
-        let bytes = (f64::from(live) * input + output) * (VECTORS * vector::<T>()) as f64;
-        let slots =
-            slots + f64::from(live) * (VECTORS * vector::<T>()) as f64 * Costs::converting(problem);
-        Some((Self { threads, phases, stage }, costs.threads(all, bytes, slots)))
+        let bytes = (f64::from(live) * input + output) * outputs;
+        Some((Self { vectors, threads, phases, stage }, costs.threads(all, bytes, slots)))
     }
 
     fn launch<T: Packed, H: Plain>(&self, kernels: &Kernels<T, H>, call: &Call<'_>) -> Result<()> {
-        let Self { threads, phases, stage } = *self;
-        let tiles = call.aligned_tiles::<T>(threads, VECTORS);
+        let Self { vectors, threads, phases, stage } = *self;
+        let tiles = call.aligned_tiles::<T>(threads, vectors);
         let arguments = DecimateArguments {
             lines: call.rows(Ahead::NEAR),
             filters: call.tables.reversed(&call.problem)?,
-            tiles: tiles as u32,
-            down: call.problem.filter.down as u32,
-            phases,
+            tiles: Divisor::new(count(&[tiles])?),
+            down: Divisor::new(call.problem.filter.down as u32),
+            phases: Divisor::new(phases),
+            loaders: Divisor::new(threads / phases),
             stage,
         };
         let shape = shape(
             &[call.problem.outer, tiles],
             threads,
-            shared_bytes::<T, H>(threads, phases, stage),
+            shared_bytes::<T, H>(threads * vectors as u32, phases, stage),
         )?;
         match kernels.direct.converting.filter(|_| !call.problem.conversion.is_none()) {
             Some(kernel) => call.launch_converting(kernel, shape, arguments),
