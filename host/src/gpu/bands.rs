@@ -15,6 +15,7 @@ use firnace_kernels::variants::{
 use firnace_kernels::{Complex, Footprint, Kernel, Real, Span};
 
 use super::arrays;
+use super::call::Ahead;
 use super::filter::{GpuFilter, Needs};
 use super::sizes::shape;
 use super::taps::Tables;
@@ -28,9 +29,15 @@ const MOST_OUTPUTS: usize = 1 << 30;
 /// A pass for any number of bands takes factors up to this together. Each pass is a trip through memory.
 const LARGEST_RADIX: usize = 16;
 
-fn knob(name: &str, usual: u32) -> u32 {
-    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
-}
+/// The fewest branches of a block, as a power of two: bands-64 takes 1.06 floors, and 1.10 with twice these.
+const LANES: u32 = 7;
+
+/// From this many bands on, the frames under a run leave the cache before the next run reads them again.
+/// Blocks then go down narrow strips of the branches.
+const UNCACHED_BANDS: usize = 1 << 16;
+
+/// The neighbouring branches in such a strip, as a power of two.
+const STRIP: u32 = 7;
 
 /// The sizes of [`ChannelizeArguments`].
 #[derive(Clone, Copy)]
@@ -44,12 +51,11 @@ struct Tiles {
 impl Tiles {
     /// For `2^bits` bands: whole frames if a block has the room, or else their columns.
     fn fitting(bits: u32, facts: Facts) -> Option<Self> {
-        let lanes = knob("LANES", 7);
-        let whole = Self { size: bits, rest: 0, width: 0, runs: lanes.saturating_sub(bits) };
+        let whole = Self { size: bits, rest: 0, width: 0, runs: LANES.saturating_sub(bits) };
         // Short columns leave room for many side by side, whose samples are neighbours.
-        let rest = bits.saturating_sub(knob("SIZE", 4)).clamp(6, *SIZES.end());
+        let rest = bits.saturating_sub(4).clamp(6, *SIZES.end());
         let columns = bits.checked_sub(rest).into_iter().flat_map(|size| {
-            let widest = knob("SPLIT", 7).saturating_sub(size).max(knob("NARROW", 3)).min(rest);
+            let widest = LANES.saturating_sub(size).max(3).min(rest);
             (0..=widest).rev().map(move |width| Self { size, rest, width, runs: 0 })
         });
         iter::once(whole).chain(columns).find(|tiles| {
@@ -64,7 +70,7 @@ impl Tiles {
 
     /// The width of a block of the second kernel, and its shared memory.
     fn finishing(self) -> (u32, u32) {
-        let width = 12_u32.saturating_sub(self.rest).max(knob("WIDTH", 3)).min(self.size);
+        let width = 12_u32.saturating_sub(self.rest).max(3).min(self.size);
         (width, (size_of::<Complex<f32>>() as u32) << (self.rest + width))
     }
 }
@@ -189,29 +195,34 @@ impl Call<'_> {
 
     fn in_tiles(&self, tiles @ Tiles { size, rest, width, runs }: Tiles) -> Result<()> {
         let ((branches, all_runs), output) = (self.branches()?, self.frames_at(self.output));
+        // Two blocks of half the threads overlap their steps, if both fit: bands-512 1.17 floors, and 1.35.
         let lanes = 1_u32 << (runs + size + width);
-        let threads =
-            if lanes == 1024 { channelize::THREADS } else { lanes.min(knob("MOST", 256)) };
-        let launch = shape(
-            &[all_runs.div_ceil(1 << runs), 1 << (rest - width)],
-            threads,
-            tiles.shared_bytes(),
-        )?;
-        let (problem, facts) = (&self.bands.problem, self.launcher.stream.gpu().facts());
-        let ahead =
-            (facts.multiprocessors * (knob("AHEAD", 52) << 10)) as usize / problem.sizes()[0];
-        let share = (problem.filter.down * RUN << runs) >> (rest - width);
+        let threads = (lanes / 2).max(lanes.min(channelize::THREADS / 2));
+        let (groups, strips) = (all_runs.div_ceil(1 << runs), rest - width);
+        let launch = shape(&[groups, 1 << strips], threads, tiles.shared_bytes())?;
+
+        let (Bands { problem, count, .. }, facts) =
+            (self.bands, self.launcher.stream.gpu().facts());
+        let is_cached = count < UNCACHED_BANDS;
+        let ahead = Ahead::FAR.samples::<u8>(facts) / problem.sizes()[0] as i64;
         // Prefetching pays where the blocks go through the signal in order, and read all of it.
-        let is_dense = self.bands.count.is_multiple_of(problem.filter.down) && ahead > 0;
+        let is_dense = is_cached && count.is_multiple_of(problem.filter.down);
+        let share = ((problem.filter.down * RUN) << runs) >> strips;
         let arguments = ChannelizeArguments {
             branches,
             output,
-            lookahead: problem.start + ahead as i64,
+            lookahead: problem.start + ahead,
             share: if is_dense { share as u32 } else { 0 },
             size,
             rest,
             width,
             runs,
+            together: if is_cached {
+                strips
+            } else {
+                strips.min(std::env::var("STRIP").map_or(STRIP, |v| v.parse().unwrap()) - width)
+            },
+            groups: Divisor::new(groups as u32),
         };
         self.launcher.launch(&CHANNELIZE_F32, launch, &arguments, &[Footprint::of(output)])?;
         if rest == 0 {

@@ -7,6 +7,7 @@
 use crate::block::branches::{Branches, RUN};
 use crate::block::signal::for_strided;
 use crate::machine::{opaque, unknown_zero};
+use crate::thread::index::Divisor;
 use crate::thread::phasor::phasor;
 use crate::thread::radix;
 use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
@@ -50,9 +51,21 @@ pub struct ChannelizeArguments<R> {
     pub width: u32,
     /// The runs that it takes.
     pub runs: u32,
+    /// The neighbouring blocks that take the same runs. Then come those below them, to the last frame.
+    pub together: u32,
+    /// The blocks that it takes to get there. This one is a plain count.
+    pub groups: Divisor,
 }
 
 impl<R: Real> ChannelizeArguments<R> {
+    /// Which runs a block takes, and which transforms of their frames, each counted in blocks.
+    #[inline(always)]
+    fn place(&self, block: u32) -> (u32, u32) {
+        let (above, beside) = split(block, self.together);
+        let (strips, group) = self.groups.unravel(above);
+        (group, (strips << self.together) + beside)
+    }
+
     /// The distance between transforms in shared memory. Their rows are of odd length, and so are they
     /// where neighbouring threads take different ones.
     #[inline(always)]
@@ -85,7 +98,7 @@ fn powers<R: Real>(k: u32, size: u32) -> impl Fn(u32) -> Complex<R> {
 pub fn channelize<M: Thread, R: Real>(thread: M, arguments: &ChannelizeArguments<R>) {
     let &ChannelizeArguments { ref branches, lookahead, share, size, rest, width, runs, .. } =
         arguments;
-    let (group, strip) = split(thread.block(), rest - width);
+    let (group, strip) = arguments.place(thread.block());
     let (pitch, second) = (ChannelizeArguments::<R>::pitch(size, width), radices(size)[1]);
     for_strided(
         thread.index(),
@@ -151,7 +164,7 @@ fn transform<M: Thread, R: Real, const A: usize, const B: usize>(
     thread.sync_block();
 
     // A block is whole warps, so a thread has the same row of every transform.
-    let ((group, strip), row) = (split(thread.block(), rest - width), thread.index() % rows);
+    let ((group, strip), row) = (arguments.place(thread.block()), thread.index() % rows);
     let mut twiddles = const { [Complex::ZERO; 5] };
     unroll!(e in 0..5 => if 1 << e < B {
         twiddles[e] = powers(row, size)(e as u32);

@@ -9,6 +9,7 @@ use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes};
 use crate::block::segment::Packed;
 use crate::block::signal::{Source, for_strided};
 use crate::block::tile::Outputs;
+use crate::machine::unknown_zero;
 use crate::thread::index::Divisor;
 use crate::thread::window::{Tap, accumulate};
 use crate::{Thread, View, unroll};
@@ -22,14 +23,16 @@ pub struct Tiling {
     pub threads: u32,
     /// The loads that a thread has in flight, beside a few of the halo.
     loads: usize,
+    /// Whether a phase may take several stages. Its sums then stay in registers during the loads.
+    pub has_stages: bool,
 }
 
 impl Tiling {
     /// Small blocks do not all wait for memory at once: twice these threads are a quarter slower.
-    pub const PLAIN: Self = Self { vectors: 3, threads: 64, loads: 24 };
+    pub const PLAIN: Self = Self { vectors: 3, threads: 64, loads: 24, has_stages: true };
 
     /// Where complex samples are converted and shifted, instructions set the pace. Larger tiles take fewer.
-    pub const TUNING: Self = Self { vectors: 5, threads: 128, loads: 12 };
+    pub const TUNING: Self = Self { vectors: 5, threads: 128, loads: 12, has_stages: false };
 
     /// That of [`converting`].
     pub const fn converting<T: Packed>() -> Self {
@@ -70,7 +73,7 @@ pub const fn shared_bytes<T, H>(vectors: u32, phases: u32, stage: u32) -> u32 {
 
 macro_rules! tiled {
     ($tiling:ident, $($argument:expr),*) => {
-        decimate_in::<M, T, H, P, { Tiling::$tiling.vectors }, { Tiling::$tiling.loads }>($($argument),*)
+        decimate_in::<M, T, H, P, { Tiling::$tiling.vectors }, { Tiling::$tiling.loads }, { Tiling::$tiling.has_stages }>($($argument),*)
     };
 }
 
@@ -104,6 +107,7 @@ fn decimate_in<
     const P: usize,
     const VECTORS: usize,
     const LOADS: usize,
+    const HAS_STAGES: bool,
 >(
     thread: M,
     arguments: &DecimateArguments<T, H>,
@@ -141,11 +145,14 @@ fn decimate_in<
     let (mut first_phase, mut done) = (0, 0);
     loop {
         let count_of = |phase: u32| (taps_of(phase) - done).min(stage);
+        // The zero keeps what follows from these out of the registers during the sums.
+        let zero = unknown_zero();
+        let (slot, loader) = (slot + zero, loader + zero);
         let phase = first_phase + slot;
         if phase < live_phases && loader < loaders.count {
             let (count, row) = (count_of(phase), samples(slot));
             let padded = count.next_multiple_of(TAP_ALIGNMENT);
-            let (all, each) = (outputs.covered() + padded, loaders.count);
+            let (all, each) = (outputs.covered() + padded, loaders.count + zero);
             signal.gather::<LOADS, 2>(
                 first_sample + i64::from(done + loader) * i64::from(down) + i64::from(phase),
                 each * down,
@@ -169,7 +176,7 @@ fn decimate_in<
                     |i| row.load_array(i),
                     |j| taps.load_array(j),
                 );
-                if done + stage >= taps_of(first_phase) {
+                if !HAS_STAGES || done + stage >= taps_of(first_phase) {
                     unroll!(k in 0..VECTORS => unroll!(at in 0..P => {
                         (sums[k][at], chain[k][at]) = (sums[k][at] + chain[k][at], T::ZERO);
                     }));
@@ -177,7 +184,7 @@ fn decimate_in<
             }
         }
         done += stage;
-        if done >= taps_of(first_phase) {
+        if !HAS_STAGES || done >= taps_of(first_phase) {
             (first_phase, done) = (first_phase + phases, 0);
         }
         if first_phase >= live_phases {

@@ -42,12 +42,8 @@ impl Family for Decimate {
         };
         let (taps, down) = (problem.filter.len as u32, problem.filter.down as u32);
         let tunes = converts && T::PER_POINT == 1;
-        let Tiling { vectors, threads, .. } = if tunes { Tiling::TUNING } else { Tiling::PLAIN };
-        let threads = if tunes {
-            std::env::var("THREADS").map_or(threads, |v| v.parse().unwrap())
-        } else {
-            threads
-        };
+        let Tiling { vectors, threads, has_stages, .. } =
+            if tunes { Tiling::TUNING } else { Tiling::PLAIN };
         let (threads, all) = row_tiles::<T>(problem, vectors, threads);
         if !problem.is_rows()
             || problem.filter.up > 1
@@ -60,8 +56,8 @@ impl Family for Decimate {
             taps.div_ceil(down).min(512 * vector::<T>() as u32).next_multiple_of(TAP_ALIGNMENT);
         let live = down.min(taps);
         let most = match tunes {
-            _ if stage * down < taps => 1,
-            true => std::env::var("PHASES").map_or(TUNING_PHASES, |v| v.parse().unwrap()),
+            _ if stage * down < taps => has_stages.then_some(1)?,
+            true => TUNING_PHASES,
             false => live.min(8).next_power_of_two(),
         };
         let fits = |&phases: &u32| {
@@ -76,9 +72,9 @@ impl Family for Decimate {
         let (products, converting) =
             (costs.products(f64::from(taps) * outputs), outputs * Costs::converting(problem));
         let slots = if tunes {
-            // tune-cu8-10 4.1.
+            // tune-cu8-10 4.4.
             let loaded = f64::from(live.next_multiple_of(phases));
-            1100.0 + 140.0 * f64::from(live) + 1.3 * products + 1.45 * loaded * converting
+            1100.0 + 140.0 * f64::from(live) + 1.3 * products + 1.6 * loaded * converting
         } else {
             // decimate-8 1.21; decimate-80-4016 4.4.
             let rounds = if live > phases { 1.55 } else { 1.0 };
