@@ -27,7 +27,9 @@ def channelize(rows: Array, weights: Array, output: Array) -> None:
     windows, step = sliding_window_view(rows, BRANCH_TAPS, axis=0), PIECE // output.shape[1]
     for first in range(0, len(output), step):
         sums = np.einsum("frq,qr->fr", windows[first : first + step], weights).view(np.complex64)
-        output[first : first + step] = scipy.fft.fft(np.roll(sums, 1, axis=1), overwrite_x=True, workers=-1)
+        output[first : first + step] = scipy.fft.fft(
+            np.roll(sums, 1, axis=1), overwrite_x=True, workers=-1
+        )
 
 
 def check(padded: Array, taps: Array, output: Array) -> None:
@@ -55,7 +57,9 @@ def main() -> None:
         padded = np.pad(samples, (len(taps) - 1, 0))[: SAMPLES + len(taps) - bands]
         rows, weights = padded.view(np.float32), taps[::-1].repeat(2)
         output = np.full((SAMPLES // bands, bands), np.nan, np.complex64)
-        call = partial(channelize, rows.reshape(-1, 2 * bands), weights.reshape(-1, 2 * bands), output)
+        call = partial(
+            channelize, rows.reshape(-1, 2 * bands), weights.reshape(-1, 2 * bands), output
+        )
         ms = statistics.median(timeit.repeat(call, number=1, repeat=RUNS)) * 1e3
         check(padded, taps, output)
         print(f"| {case} | {ours[case]:.0f} | {ms:.0f} | {ms / ours[case]:.1f} |", flush=True)

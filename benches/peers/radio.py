@@ -24,7 +24,8 @@ SUM_BRANCHES = """
 const int first = i / BANDS * DOWN, branch = (i - first - 1) & (BANDS - 1);
 complex<float> sum = 0;
 #pragma unroll
-for (int tap = 0; tap < TAPS; tap += BANDS) sum += taps[branch + tap] * samples[first + branch + tap];
+for (int tap = 0; tap < TAPS; tap += BANDS)
+    sum += taps[branch + tap] * samples[first + branch + tap];
 sums = sum;
 """
 
@@ -69,14 +70,18 @@ def tuner(down: int) -> Rival:
 
     pairs, taps = noise(4 * SAMPLES, "uint8", seed=1), noise(20 * down + 1, "float32", seed=2)
     source, weights = cp.asarray(pairs.view(np.uint16)), cp.asarray(taps)
-    kernel = cp.ElementwiseKernel("uint16 pair, uint64 step", "complex64 shifted", CONVERT_AND_SHIFT)
+    kernel = cp.ElementwiseKernel(
+        "uint16 pair, uint64 step", "complex64 shifted", CONVERT_AND_SHIFT
+    )
     step, shifted = np.uint64(round(SHIFT * 2**64) % 2**64), poisoned(source.shape, "complex64")
 
     def exact(index: int) -> complex:
         stored = pairs[2 * max(0, index * down - len(taps)) : 2 * index * down + 2]
         return shifted_sum(((stored - 127.5) / 128).view(complex), taps, index * down, SHIFT)
 
-    return lambda: upfirdn(weights, kernel(source, step, shifted), 1, down)[: len(source) // down], exact
+    return lambda: upfirdn(weights, kernel(source, step, shifted), 1, down)[
+        : len(source) // down
+    ], exact
 
 
 RIVALS: dict[str, Callable[[], Rival]] = {
@@ -103,11 +108,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--firnace", default="target/release/firnace", help="the command")
     records = run_firnace(parser.parse_args().firnace, list(RIVALS))
-    print("| Case | firnace, ms | Floors | CuPy, ms | Its floors | Speed-up |\n|---|--:|--:|--:|--:|--:|")
+    print("| Case | firnace, ms | Floors | CuPy, ms | Its floors | Speed-up |")
+    print("|---|--:|--:|--:|--:|--:|")
     for record in records:
         name, ours, floor = record["case"], record["ms"], record["copy_ms"]
         theirs = checked_time(name)
-        cells = [f"{value:.3g}" for value in (ours, ours / floor, theirs, theirs / floor, theirs / ours)]
+        cells = [
+            f"{value:.3g}" for value in (ours, ours / floor, theirs, theirs / floor, theirs / ours)
+        ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     if len(records) < len(RIVALS):
         sys.exit("firnace failed a case")

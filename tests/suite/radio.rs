@@ -7,7 +7,7 @@ use firnace::reference::{self, Reference, widen};
 use firnace::unstable::{self, Facts, Tuning};
 use firnace::{
     Channelizer, Complex, Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Padding, Scaling,
-    Stored, Streaming,
+    Separable, Stored, Streaming,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -199,6 +199,7 @@ fn bad_settings_are_refused() {
         (fir.clone().shift(f64::NAN).plan::<C32>(&cpu).err(), "shift of NaN"),
         (fir.clone().shift(0.1).plan::<f32>(&cpu).err(), "Plan::reading"),
         (fir.clone().shift(0.1).zero_phase(Padding::Odd, None).plan::<C32>(&cpu).err(), "shift"),
+        (Separable::<C32>::new(&fir, &fir.clone().shift(0.1), &cpu).err(), "frequency shift"),
         (stream(&fir).retune(f64::INFINITY).err(), "shift of inf"),
         (stream(&fir.clone().edge(Edge::Nearest)).retune(0.1).err(), "Edge::Zero"),
         (fir.plan::<f32>(&cpu).unwrap().streaming(1).unwrap().retune(0.1).err(), "complex"),
@@ -320,7 +321,7 @@ fn channelizers_match_the_reference() {
 #[test]
 fn powers_of_two_take_one_kernel_or_two() {
     let small_card = [unstable::simulator_with(Facts::T4)];
-    for power in (3..=13).chain([15, 16]) {
+    for power in 3..=17 {
         let bands = 1 << power;
         let frames = if power < 9 { 70 } else { (20 << 10) / bands + 2 };
         let taps = if power < 9 { 17 * bands + 3 } else { bands + 5 };

@@ -1,10 +1,9 @@
 //! A channelizer on the CPU: each frame's sums by branch, and then their transform, while they are in cache.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use pulp::Arch;
 
 use super::engine::Engine;
-use super::simd::Real;
+use super::simd::{Real, vectorised};
 use super::{convert, pieces};
 use crate::error::Result;
 use crate::problem::{Bands, Volume};
@@ -62,7 +61,7 @@ pub(super) fn run<R: Real>(
 fn sum_branches<R: Real>(bands: &Bands, taps: &[R], samples: &[[R; 2]], frames: &mut [[R; 2]]) {
     let (count, down) = (bands.count, bands.problem.filter.down);
     let mut oldest = bands.branch_of(bands.problem.window().start);
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for (index, frame) in frames.chunks_exact_mut(count).enumerate() {

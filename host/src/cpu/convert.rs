@@ -5,10 +5,9 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
-use pulp::Arch;
 
 use super::frames;
-use super::simd::Real;
+use super::simd::{Real, vectorised};
 use crate::problem::{Encoding, Format, Shift, Stretch, Volume, copy_elements};
 
 /// Scattered elements are converted this many at a time.
@@ -111,7 +110,7 @@ pub(super) fn scatter<R: Real>(volume: &Volume, results: &mut [R], output: &mut 
 /// Multiplies each frame of `width` complex samples by its phasor.
 pub(super) fn turn<R: Real>(shift: Shift, width: usize, frames: &mut [R]) {
     let samples = frames.as_chunks_mut::<2>().0;
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             let mut phase = shift.phase;
@@ -135,7 +134,7 @@ fn map<A: Pod, B: Pod, X: Pod, Y: Pod>(from: &[A], to: &mut [B], convert: impl F
 }
 
 fn widen<R: Real>(format: &Format, bytes: &[u8], reals: &mut [R]) {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             match format.encoding {
@@ -168,7 +167,7 @@ fn narrow<R: Real>(format: &Format, reals: &mut [R], bytes: &mut [u8]) {
             })
         };
     }
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             if format.is_scaled() {

@@ -92,8 +92,16 @@ macro_rules! real {
 real!(f32, f32s, splat_f32s, mul_add_f32s, mul_e_c32s);
 real!(f64, f64s, splat_f64s, mul_add_f64s, mul_e_c64s);
 
+/// Runs an `#[inline(always)]` closure with the machine's best instructions.
+///
+/// Without this bound it might be an `FnMut`, which is called through a shim that is compiled without them.
+#[inline(always)]
+pub(super) fn vectorised<V>(work: impl FnOnce() -> V) -> V {
+    Arch::new().dispatch(work)
+}
+
 pub(super) fn all_tame<R: Real>(reals: &[R]) -> bool {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || reals.iter().fold(0, |flaws, real| flaws | u32::from(!real.is_tame())) == 0,
     )

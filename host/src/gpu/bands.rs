@@ -36,7 +36,8 @@ const LANES: u32 = 7;
 /// Blocks then go down narrow strips of the branches.
 const UNCACHED_BANDS: usize = 1 << 16;
 
-/// The neighbouring branches in such a strip, as a power of two.
+/// The neighbouring branches in such a strip, as a power of two: bands-262144 takes 3.05 floors, and 3.6 with
+/// eight times these.
 const STRIP: u32 = 7;
 
 /// The sizes of [`ChannelizeArguments`].
@@ -217,11 +218,7 @@ impl Call<'_> {
             rest,
             width,
             runs,
-            together: if is_cached {
-                strips
-            } else {
-                strips.min(std::env::var("STRIP").map_or(STRIP, |v| v.parse().unwrap()) - width)
-            },
+            together: if is_cached { strips } else { strips.min(STRIP - width) },
             groups: Divisor::new(groups as u32),
         };
         self.launcher.launch(&CHANNELIZE_F32, launch, &arguments, &[Footprint::of(output)])?;

@@ -2,7 +2,7 @@
 
 use core::f64::consts::FRAC_PI_2;
 
-use crate::{Complex, Real, unroll};
+use crate::{Complex, Real};
 
 /// `1 / n!`, with the sign that it has in the series of the sine or the cosine.
 const SERIES: [f64; 18] = {
@@ -51,12 +51,12 @@ pub fn phasor<R: Real>(phase: u64) -> Complex<R> {
         R::from_f64((phase << 2) as i64 as f64 * const { FRAC_PI_2 / u64::MAX as f64 })
     };
     let (square, terms) = (angle * angle, if is_single { 5 } else { 9 });
-    let [mut cosine, mut sine] = [R::ZERO; 2];
-    unroll!(step in 0..9 => if step < terms {
-        let [even, odd] = [0, 1].map(|odd| R::from_f64(SERIES[2 * (terms - 1 - step) + odd]));
-        [cosine, sine] =
-            if step == 0 { [even, odd] } else { [cosine.fma(square, even), sine.fma(square, odd)] };
-    });
+    let [mut cosine, mut sine] = [SERIES[2 * terms - 2], SERIES[2 * terms - 1]].map(R::from_f64);
+    // A plain loop, since a host would not inline `unroll!` into its vector code.
+    for step in 2..terms + 1 {
+        cosine = cosine.fma(square, R::from_f64(SERIES[2 * (terms - step)]));
+        sine = sine.fma(square, R::from_f64(SERIES[2 * (terms - step) + 1]));
+    }
     let (sine, quarters) = (sine * angle, high.wrapping_add(1 << 29) >> 30);
     let point =
         if quarters & 1 == 0 { Complex::new(cosine, sine) } else { Complex::new(-sine, cosine) };
