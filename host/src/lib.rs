@@ -72,6 +72,7 @@ pub use {half, ndarray, num_complex};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/radio.md")]
 struct Guide;
 
 #[cfg(doctest)]
