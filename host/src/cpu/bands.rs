@@ -68,7 +68,7 @@ fn sum_branches<R: Real>(bands: &Bands, taps: &[R], samples: &[[R; 2]], frames: 
                 let (samples, mut first) = (&samples[index * down..][..taps.len()], 0);
                 macro_rules! in_groups_of {
                     ($($size:literal)*) => {$(
-                        while first + $size <= count {
+                        while count - first >= $size {
                             let sums = sums::<R, $size>(taps, samples, first, count);
                             frame[first..][..$size].copy_from_slice(&sums);
                             first += $size;
