@@ -3,8 +3,10 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
+use crate::grid::any_bands::{self, MergeArguments, SumArguments, merge_bins, sum_branches};
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
+use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channelize, finish};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
@@ -117,13 +119,13 @@ macro_rules! direct_kernels {
     ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)? $(, $planes:ident)?;)*) => {$(
         kernels! {
             static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
-            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::THREADS, resident = if $P > 1 { 6 } else { 4 };
+            static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
             static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
             static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
-                threads = decimate::THREADS, resident = 6;)?
+                threads = decimate::Tiling::converting::<$T>().threads, resident = if $P == 2 { 4 } else { 6 };)?
             $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = separable_planes::THREADS, resident = 2;)?
         }
 
@@ -313,6 +315,18 @@ level_kernels! {
 }
 
 kernels! {
+    /// Splits a signal into a power of two of bands, or begins to.
+    pub static CHANNELIZE_F32: ChannelizeArguments<f32> = channelize, threads = channelize::THREADS;
+    /// Ends what that began.
+    pub static FINISH_BANDS_F32: FinishArguments<f32> = finish, threads = channelize::FINISH_THREADS, resident = 2;
+    /// The filter of any other channelizer in `f32`.
+    pub static SUM_BRANCHES_F32: SumArguments<f32> = sum_branches, threads = any_bands::THREADS, resident = 4;
+    /// The same in `f64`.
+    pub static SUM_BRANCHES_F64: SumArguments<f64> = sum_branches, threads = any_bands::THREADS, resident = 2;
+    /// A pass of its transform in `f32`.
+    pub static MERGE_BINS_F32: MergeArguments<f32> = merge_bins, threads = any_bands::THREADS, resident = 8;
+    /// The same in `f64`.
+    pub static MERGE_BINS_F64: MergeArguments<f64> = merge_bins, threads = any_bands::THREADS, resident = 8;
     /// Evaluates a polynomial in `f32`.
     pub static POLYVAL_F32: PolyvalArguments<f32> = polyval::<_, _, 4>, threads = polyval::THREADS, resident = 8;
     /// Evaluates a polynomial in `f64`.
