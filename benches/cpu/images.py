@@ -1,4 +1,4 @@
-"""Time firnace's CPU backend beside OpenCV on an image of 8192 x 8192 f32, with both results checked.
+"""Time the CPU backend beside OpenCV on an image of 8192 x 8192 f32, with both results checked.
 
 Needs cargo, NumPy and opencv-python, and a machine that is otherwise idle.
 """

@@ -47,9 +47,12 @@ pub struct DirectKernels<T: Number, H: 'static> {
     pub separable: &'static Kernel<SeparableArguments<T, H>>,
     pub planes: Option<&'static Kernel<PlanesArguments<T, H>>>,
     pub stencil: &'static Kernel<StencilArguments<T, H>>,
-    pub converting: Option<&'static Kernel<Converting<DecimateArguments<T, H>, T::Real>>>,
+    pub converting: Option<&'static ConvertingDecimate<T, H>>,
     pub any: &'static AnyKernels<H>,
 }
+
+#[cfg(not(target_arch = "nvptx64"))]
+type ConvertingDecimate<T, H> = Kernel<Converting<DecimateArguments<T, H>, <T as Number>::Real>>;
 
 /// Those that take [`AnyLines`](crate::grid::phases::AnyLines) of `T`.
 #[cfg(not(target_arch = "nvptx64"))]

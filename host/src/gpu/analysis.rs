@@ -2,7 +2,7 @@
 
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::tables::{AnalyseArguments, ArrangeArguments, EACH, Source, THREADS};
-use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels};
+use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels, TableKernels};
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
 use super::sizes::{of_size, shape};
@@ -75,6 +75,14 @@ pub(super) fn arrange(
         }};
     }
     if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
+}
+
+/// The kernels that make the spectra for `transform`.
+pub(super) fn makers<R: Real>(
+    kernels: &TableKernels<R>,
+    transform: Transform,
+) -> [&'static str; 2] {
+    [kernels.arrange.name(), of_size(kernels.analyse, transform.radices).name()]
 }
 
 /// The kernels for reals `R`, and where they are launched.

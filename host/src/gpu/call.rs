@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use firnace_kernels::block::signal::Extent;
 use firnace_kernels::block::fft::Radices;
-use firnace_kernels::variants::BySize;
+use firnace_kernels::block::signal::Extent;
 use firnace_kernels::grid::formats::Converting;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::phases::AnyLines;
+use firnace_kernels::variants::BySize;
 use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Real, Shape, Span};
 
 use super::arrays;

@@ -14,7 +14,7 @@ use firnace_kernels::variants::{
 };
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
-use super::analysis::{Analysis, Given, Rows, arrange};
+use super::analysis::{Analysis, Given, Rows, arrange, makers};
 use super::cache::Cache;
 use super::padded;
 use super::sizes::shape;
@@ -169,7 +169,7 @@ impl Tables {
     }
 
     /// The spectra that correlate with the reversed taps, in the order that `transform` leaves its bins in.
-    /// While they are made, another thread compiles the `kernel` that they are for.
+    /// The kernels that make them are compiled beside the `kernel` that they are for.
     pub fn spectra<R: Real>(
         &self,
         problem: &Problem,
@@ -185,9 +185,12 @@ impl Tables {
             let memory =
                 self.allocator.allocate(size::product("the size of the spectra", &sizes)?)?;
             let launcher = self.launcher()?;
-            launcher.compiling(kernel, || {
-                self.transform(launcher, (self.table()?, None), (spectra, memory.address()))
-            })?;
+            let makers = match self.filter.real_bytes {
+                4 => makers(FOR_F32.tables, transform),
+                _ => makers(FOR_F64.tables, transform),
+            };
+            launcher.stream.gpu().load_together(kernel, makers);
+            self.transform(launcher, (self.table()?, None), (spectra, memory.address()))?;
             Ok(memory)
         })?;
         Ok(self.select(address, points, 0, problem))
@@ -215,7 +218,10 @@ impl Tables {
         self.taps.get((), || {
             let copy =
                 self.allocator.upload_table(self.host.as_ref().expect("or they were replaced"))?;
-            self.new_table(Given { rows: self.rows_at(copy.address(), self.filter.len), correlate: false })
+            self.new_table(Given {
+                rows: self.rows_at(copy.address(), self.filter.len),
+                correlate: false,
+            })
         })
     }
 
@@ -238,12 +244,7 @@ impl Tables {
         Ok(Launcher::on(stream))
     }
 
-    fn arrange(
-        &self,
-        launcher: Launcher<'_>,
-        given: Given,
-        table: u64,
-    ) -> Result<()> {
+    fn arrange(&self, launcher: Launcher<'_>, given: Given, table: u64) -> Result<()> {
         let table = self.arranged(table, pitch(&self.filter));
         arrange(launcher, self.filter.real_bytes, given, self.filter.up, table)
     }
@@ -284,10 +285,18 @@ impl Tables {
         let taps = self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len);
         let (twiddles, is_real) = (&self.twiddles, self.filter.parts == 1);
         match self.filter.real_bytes {
-            4 => Analysis { launcher, twiddles, real: &FOR_F32, complex: &FOR_C32 }
-                .spectra((taps, given), transform, is_real, address),
-            _ => Analysis { launcher, twiddles, real: &FOR_F64, complex: &FOR_C64 }
-                .spectra((taps, given), transform, is_real, address),
+            4 => Analysis { launcher, twiddles, real: &FOR_F32, complex: &FOR_C32 }.spectra(
+                (taps, given),
+                transform,
+                is_real,
+                address,
+            ),
+            _ => Analysis { launcher, twiddles, real: &FOR_F64, complex: &FOR_C64 }.spectra(
+                (taps, given),
+                transform,
+                is_real,
+                address,
+            ),
         }
     }
 

@@ -31,10 +31,9 @@ pub(crate) trait Gpu: Send + Sync {
     /// Compiles one entry of a PTX module, the first time only. It stays loaded, since unloading
     /// waits for the whole card.
     fn load(&self, entry: &'static str, module: Module<'_>) -> Result<Function>;
-    /// Whether loading one of the library's kernels would take no time.
-    fn has_loaded(&self, _entry: &'static str) -> bool {
-        true
-    }
+    /// Compiles one of the library's kernels, and meanwhile some `lesser` ones, which may then run a few
+    /// percent slower. What fails is left to [`Gpu::load`].
+    fn load_together(&self, _entry: &'static str, _lesser: [&'static str; 2]) {}
     /// `None` if there are no streams but the library's.
     fn fence(&self) -> Result<Option<Box<dyn Fence>>>;
 }

@@ -1,7 +1,7 @@
 //! The one place that launches kernels.
 
 use std::marker::PhantomData;
-use std::{ptr, thread};
+use std::ptr;
 
 use firnace_kernels::{Arguments, Footprint, Kernel, Shape};
 
@@ -35,19 +35,6 @@ impl<'a> Launcher<'a> {
     ) -> Result<()> {
         let function = self.stream.gpu().load(kernel.name(), Module::Shipped)?;
         self.launch_loaded(function, kernel, shape, arguments, writes)
-    }
-
-    /// Does `work` while another thread compiles one of the library's kernels. If that fails, its launch
-    /// tries again and says why.
-    pub fn compiling<T>(self, kernel: &'static str, work: impl FnOnce() -> T) -> T {
-        let gpu = self.stream.gpu();
-        if gpu.has_loaded(kernel) {
-            return work();
-        }
-        thread::scope(|scope| {
-            _ = thread::Builder::new().spawn_scoped(scope, || drop(gpu.load(kernel, Module::Shipped)));
-            work()
-        })
     }
 
     /// Launches `function`, which must have been compiled from `kernel`. No blocks is no work.

@@ -130,7 +130,16 @@ pub fn analyse<
     thread: M,
     arguments: &AnalyseArguments<R>,
 ) {
-    let &AnalyseArguments { source, spectra, twiddles, scale, right_angled, reverses, table, table_pitch } = arguments;
+    let &AnalyseArguments {
+        source,
+        spectra,
+        twiddles,
+        scale,
+        right_angled,
+        reverses,
+        table,
+        table_pitch,
+    } = arguments;
     // The last rows come first: the cache then holds those that the next launch starts with.
     let block = i64::from(thread.blocks() - 1 - thread.block());
     let seat = Seat { points: thread.shared(0), index: thread.index() };
@@ -172,8 +181,5 @@ pub fn analyse<
         transform.begin(values, false)
     };
     thread.sync_block();
-    transform.analyse::<P>(
-        thread.global(spectra).offset(block * i64::from(points)),
-        scale,
-    );
+    transform.analyse::<P>(thread.global(spectra).offset(block * i64::from(points)), scale);
 }

@@ -52,7 +52,7 @@ fn bad_settings() {
     ] {
         bench.refuse(&format!("convolve x.txt --taps h.txt -o out.npy {flags}"), reason);
     }
-    bench.refuse("convolve x.txt --taps h.txt --format s16 -o out.raw", "read but not written");
+    bench.refuse("convolve x.txt --taps h.txt --format s16 -o out.raw", "use --output-type");
     bench.refuse("resample x.txt --up 0 --down 3 -o out.npy", "up is 0");
     bench.refuse("resample x.txt --up 4000000000 --down 3 -o out.npy", "4000000000");
     bench.refuse("design lowpass --taps 11 --cutoff 5000 --rate 8000 -o out.npy", "Nyquist");

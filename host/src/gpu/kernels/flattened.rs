@@ -41,8 +41,7 @@ impl Flattened {
         volume: &Volume,
         limit: usize,
     ) -> Offer<Self> {
-        let ways =
-            Flat::ways(volume).filter(|_| volume.types().method != Method::Direct);
+        let ways = Flat::ways(volume).filter(|_| volume.types().method != Method::Direct);
         cheapest(ways.map(|flat| Self::offer_of(kernels, volume, flat, limit)))
     }
 

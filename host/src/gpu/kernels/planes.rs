@@ -57,8 +57,7 @@ impl<'a> Layout<'a> {
         let (across, down) = (filtered.next()?, filtered.next()?);
         let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
         let channels = volume.axes[across + 1..].iter().map(|axis| axis.length).product();
-        let suits = columns.strides == [channels; 2]
-            && channels <= MOST_CHANNELS;
+        let suits = columns.strides == [channels; 2] && channels <= MOST_CHANNELS;
         suits.then_some(Self {
             volume,
             numbers: [down, across],
@@ -97,7 +96,8 @@ impl<'a> Layout<'a> {
 
     /// The bands that a tile may have, each with the most columns.
     pub fn shapes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (most, threads) = (self.rows.length.div_ceil(self.height), self.bounds.threads as usize);
+        let (most, threads) =
+            (self.rows.length.div_ceil(self.height), self.bounds.threads as usize);
         let bands = [1, 2, 3, 4, 8].map(|bands| even_part(most, bands));
         bands.into_iter().flat_map(move |bands| {
             let blocks = (128..=threads).rev().step_by(32).chain([64, 32]);

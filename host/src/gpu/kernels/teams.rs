@@ -62,7 +62,8 @@ impl Family for Teams {
             blocks,
             (problem.inner * problem.filter.up).div_ceil(teams as usize),
         );
-        let kernel = call.instance(kernels.samples.teams, kernels.samples.converting_teams, radices);
+        let kernel =
+            call.instance(kernels.samples.teams, kernels.samples.converting_teams, radices);
         let arguments = TeamsArguments {
             cut: segments.cut(call, lines)?,
             spectra: call.tables.spectra(problem, transform, kernel)?,

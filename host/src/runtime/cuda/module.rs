@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
 use std::sync::Mutex;
-use std::{mem, ptr};
+use std::{mem, ptr, thread};
 
 use cust::error::CudaResult;
 use cust::function::FunctionAttribute;
@@ -24,16 +24,54 @@ mod shipped {
 #[derive(Default)]
 pub(super) struct Modules(Mutex<BTreeMap<(&'static str, Option<String>), Function>>);
 
-impl Modules {
-    pub fn has(&self, entry: &'static str) -> bool {
-        lock(&self.0).contains_key(&(entry, None))
-    }
+type Compiler = fn(&CStr) -> CudaResult<cust::module::Module>;
 
+/// No options, since `cust` can corrupt their list.
+const LOADER: Compiler = |ptx| cust::module::Module::from_ptx_cstr(ptx, &[]);
+
+/// Unlike the loader, it runs on several threads at once. But it cannot fold the address of shared memory.
+const LINKER: Compiler = |ptx| {
+    let mut linker = Linker::new()?;
+    linker.add_ptx(String::from_utf8_lossy(ptx.to_bytes_with_nul()))?;
+    cust::module::Module::from_cubin(linker.complete()?, &[])
+};
+
+impl Modules {
     pub fn load(
         &self,
         context: Context,
         entry: &'static str,
         module: Module<'_>,
+        shared_bytes: u32,
+    ) -> Result<Function> {
+        self.load_by(LOADER, context, (entry, module), shared_bytes)
+    }
+
+    pub fn load_together(
+        &self,
+        context: Context,
+        entry: &'static str,
+        lesser: [&'static str; 2],
+        shared_bytes: u32,
+    ) {
+        let load = |compiler, entry| {
+            _ = self.load_by(compiler, context, (entry, Module::Shipped), shared_bytes);
+        };
+        thread::scope(|scope| {
+            for entry in lesser {
+                if !lock(&self.0).contains_key(&(entry, None)) {
+                    _ = thread::Builder::new().spawn_scoped(scope, move || load(LINKER, entry));
+                }
+            }
+            load(LOADER, entry);
+        });
+    }
+
+    fn load_by(
+        &self,
+        compiler: Compiler,
+        context: Context,
+        (entry, module): (&'static str, Module<'_>),
         shared_bytes: u32,
     ) -> Result<Function> {
         let key = match module {
@@ -50,21 +88,24 @@ impl Modules {
             Error::unsupported(format!("kernel {entry}"), reason)
         })?;
         // Not under the lock, so that compiling one kernel holds up no other.
-        let function = compile(context, (ptx, key.1.is_none()), entry, shared_bytes)?;
+        let function = compile(compiler, context, (ptx, entry), shared_bytes)?;
         Ok(*lock(&self.0).entry(key).or_insert(function))
     }
 }
 
 /// Compiles `entry`, and lets it use all of `shared_bytes`: past 48 KB a kernel has to opt in.
-fn compile(context: Context, (ptx, is_shipped): (&str, bool), entry: &str, shared_bytes: u32) -> Result<Function> {
+fn compile(
+    compiler: Compiler,
+    context: Context,
+    (ptx, entry): (&str, &str),
+    shared_bytes: u32,
+) -> Result<Function> {
     let (Ok(ptx), false) = (CString::new(ptx), entry.contains('\0')) else {
         let what = format!("a NUL byte in the PTX or the name of {entry:?}");
         return Err(Error::unsupported(what, "PTX is text"));
     };
     let _entered = context.enter()?;
-    // No options, since `cust` can corrupt their list.
-    let module = if is_shipped && std::env::var("NOLINK").is_err() { linked(&ptx) } else { cust::module::Module::from_ptx_cstr(&ptx, &[]) };
-    let module = module
+    let module = compiler(&ptx)
         .during("compiling a kernel")
         .map_err(|error| add_detail(error, entry, &compiler_log(&ptx)))?;
     let function = module
@@ -81,14 +122,6 @@ fn compile(context: Context, (ptx, is_shipped): (&str, bool), entry: &str, share
         .during("granting a kernel shared memory")?;
     mem::forget(module);
     Ok(Function(handle.expose_provenance()))
-}
-
-/// The driver's linker compiles on several threads at once, which loading PTX does not.
-fn linked(ptx: &CStr) -> CudaResult<cust::module::Module> {
-    let mut linker = Linker::new()?;
-    // With its NUL, which the driver reads up to.
-    linker.add_ptx(String::from_utf8_lossy(ptx.to_bytes_with_nul()))?;
-    cust::module::Module::from_cubin(linker.complete()?, &[])
 }
 
 fn add_detail(mut error: Error, entry: &str, log: &str) -> Error {

@@ -133,8 +133,13 @@ impl Gpu for Cuda {
         self.0.modules.load(self.0.context, entry, module, self.0.facts.shared_bytes_per_block)
     }
 
-    fn has_loaded(&self, entry: &'static str) -> bool {
-        self.0.modules.has(entry)
+    fn load_together(&self, entry: &'static str, lesser: [&'static str; 2]) {
+        self.0.modules.load_together(
+            self.0.context,
+            entry,
+            lesser,
+            self.0.facts.shared_bytes_per_block,
+        );
     }
 
     fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
