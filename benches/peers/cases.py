@@ -147,7 +147,8 @@ def expected(case: Case, start: int, index: tuple[int, ...]) -> complex:
         if axis in case.axes:
             place, phase = np.divmod(start + position * case.down - np.arange(case.taps), case.up)
             inside = (place >= 0) & (place < length)
-            weight = (1 if case.is_kernel else taps) * ((phase == 0) & (inside | (case.edge == "nearest")))
+            counts = (phase == 0) & (inside | (case.edge == "nearest"))
+            weight = (1 if case.is_kernel else taps) * counts
         places.append(place.clip(0, length - 1))
         weights.append(weight)
     window = case.input()[np.ix_(*places)] * (taps if case.is_kernel else 1)

@@ -10,16 +10,17 @@ def extended(case: Case, samples: Array) -> Array:
 
 
 def npp(case: Case, samples: Array, kernel: Array) -> Call:
-    rows, columns = case.shape
-    pitch = columns + round_up(case.taps, 64)
+    # For 3 x 3, NPP repeats the region's last row and column instead of reading on. So it is larger.
+    rows, columns = (length + round_up(case.taps, 8) for length in case.shape)
+    pitch = round_up(columns + case.taps, 64)
     # NPP reads a little past both ends of what it needs.
     guard = 1 << 16
     source = cp.pad(padded(case, samples, (rows + case.taps, pitch)).ravel(), guard)[guard:]
-    output = poisoned(case.shape, case.dtype)
+    output = poisoned((rows, pitch), case.dtype)
 
     def run() -> Array:
-        call_native("npp", [source, kernel, output], pitch, columns, rows, columns, case.taps, 2)
-        return output
+        call_native("npp", [source, kernel, output], pitch, pitch, rows, columns, case.taps, 2)
+        return output[: case.shape[0], : case.shape[1]]
 
     return Call(run)
 
