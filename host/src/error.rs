@@ -40,7 +40,7 @@ pub enum Error {
     /// A recursive filter's response lasts too long for this call.
     #[error(
         "the filter has a pole of radius {radius:.9}, so its response does not die away. It takes \
-         only whole signals of up to {limit} samples, padding included, with edge Zero: {advice}"
+         only whole signals of up to {limit} samples, padding and up-sampling included, with edge Zero: {advice}"
     )]
     #[non_exhaustive]
     DoesNotDecay {
@@ -199,10 +199,12 @@ pub enum Error {
     },
 
     /// Even the smallest piece of a job does not fit in the device's memory budget.
-    #[error("the job needs {needed} bytes of device memory, but the budget is {budget}")]
+    #[error(
+        "a budget of {budget} bytes of device memory is too small for the job; {needed} are enough"
+    )]
     #[non_exhaustive]
     Budget {
-        /// The least that it could run in.
+        /// A budget that it runs in. A smaller one may do.
         needed: usize,
         /// The budget set.
         budget: usize,

@@ -34,8 +34,8 @@
 //! | Run a kernel of your own | [`LoadedKernel`], [`Fir::baked`], [`Polynomial::baked`] |
 //!
 //! Bad input gives an [`Error`] and never a panic. An output is NaN or infinite only if its own
-//! window holds such a sample or its sum overflows, whatever the method. [`Fir::on_device`] has the
-//! one exception.
+//! window holds such a sample or its sum overflows, whatever the method. [`Fir::on_device`] and
+//! [`Live`] each state an exception.
 //!
 //! # Features
 //!

@@ -143,3 +143,22 @@ fn taps_that_do_not_fit_are_refused_and_change_nothing() {
         assert!(matches!(image.set_taps(two.view()), Err(Error::Unsupported { .. })));
     }
 }
+
+#[test]
+fn a_handle_refuses_new_taps_where_its_plan_did() {
+    let (recursive, plain) =
+        (Fir::recursive(&[1.0], &[1.0, -0.5]).unwrap(), Fir::new(&[1.0]).unwrap());
+    for device in devices() {
+        let plan = recursive.plan::<f32>(&device).unwrap();
+        let passes = firnace::PlanNd::<f32>::separable(&[(Axis(0), &plain)], &device).unwrap();
+        let handles = [
+            (plan.prepare(&[100], Axis(0)).unwrap(), plan.reach().unwrap()),
+            (passes.prepare(&[100]).unwrap(), 1),
+        ];
+        drop((plan, passes));
+        for (mut handle, len) in handles {
+            let taps = DeviceBuffer::<f32>::zeroed(&device, len).unwrap();
+            assert!(matches!(handle.set_taps(taps.view()), Err(Error::Unsupported { .. })));
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use firnace::ndarray::{Array2, Array3, ArrayD, Axis};
 use firnace::unstable::{peak_memory, round_trip_copy};
-use firnace::{Complex, Device, Edge, Error, Fir, Method, Mode, PinnedBuffer, Separable};
+use firnace::{Complex, Device, Edge, Fir, Method, Mode, PinnedBuffer, Separable};
 use proptest::sample::select;
 use rayon::prelude::*;
 
@@ -162,28 +162,6 @@ fn pinned_memory_gives_the_same_outputs() {
                 assert_eq!(*output, [&[7.0], &whole[..], &[7.0]].concat());
             }
         }
-    }
-}
-
-#[test]
-fn a_budget_that_is_too_small_is_an_error_that_names_a_better_one() {
-    let (signal, case) = (integers::<f32>(40, 1), Case::new(&integers::<f32>(2000, 2)));
-    for device in gpus() {
-        let apply = |budget| {
-            case.fir(Method::Direct)
-                .plan(&device.with_memory_budget(budget))
-                .unwrap()
-                .apply(&signal)
-        };
-        for budget in [0, 1000] {
-            let Err(Error::Budget { needed, budget: named, .. }) = apply(budget) else {
-                panic!("{budget} bytes did")
-            };
-            assert_eq!(named, budget);
-            case.expect(&signal).check(&apply(needed).unwrap(), Method::Direct, &device);
-        }
-        let plan = case.fir(Method::Direct).plan::<f32>(&device.with_memory_budget(1000)).unwrap();
-        assert!(matches!(plan.streaming(1), Err(Error::Budget { budget: 1000, .. })));
     }
 }
 

@@ -200,3 +200,10 @@ fn whole_numbers_past_16_bits_stay_exact() {
         &[40_000., 80_000., 40_000.],
     );
 }
+
+/// A dependency that compares `f64` with a type of its own would stop these from compiling.
+#[test]
+fn no_dependency_breaks_type_inference_on_floats() {
+    assert_eq!(firnace::convolve::<f64, f64>(&[], &[1.0], firnace::Mode::Full).unwrap(), []);
+    assert_eq!(firnace::convolve::<f32, f32>(&[], &[1.0], firnace::Mode::Full).unwrap(), []);
+}

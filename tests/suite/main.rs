@@ -6,6 +6,7 @@
 mod common;
 
 mod allocations;
+mod budgets;
 mod buffers;
 mod child;
 mod cpu;

@@ -392,3 +392,10 @@ fn a_channelizer_can_start_at_any_index() {
         assert!(relative_l2(&found, &turned.collect::<Vec<_>>()) < 1e-6, "{device}");
     }
 }
+
+#[test]
+fn a_chunk_with_too_many_outputs_cannot_be_explained() {
+    let channelizer = Channelizer::new(&[1.0; 9], 1 << 12).unwrap().down(1);
+    let stream = channelizer.plan::<Complex<f32>>(&Device::cpu()).unwrap().streaming().unwrap();
+    assert!(stream.explain(1 << 58).is_err());
+}

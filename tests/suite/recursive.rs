@@ -197,3 +197,12 @@ fn bad_coefficients_and_settings_are_named() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn up_sampling_by_fft_counts_the_taps_of_the_response() {
+    let fir = Fir::recursive(&[1.0], &[1.0, -0.5]).unwrap().method(Method::Fft);
+    let output =
+        fir.clone().rate(2, 1).plan::<f32>(&Device::cpu()).unwrap().apply(&[1.0, 0.0]).unwrap();
+    approx::assert_abs_diff_eq!(output[..], [1.0, 0.5, 0.25, 0.125], epsilon = 1e-6);
+    assert!(fir.rate(100, 1).plan::<f32>(&Device::cpu()).is_err());
+}

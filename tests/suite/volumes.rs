@@ -325,7 +325,9 @@ fn tiles_take_every_shape<T: Value>() {
                     format_args!("{shape:?}"),
                 ),
                 Err(error) => {
-                    assert!(shape[3] > if size_of::<T>() == 4 { 8 } else { 1 }, "{error}")
+                    let is_too_wide = size_of::<T>() == 16 && lens[1] > 32;
+                    let most_channels = if size_of::<T>() == 4 { 8 } else { 1 };
+                    assert!(shape[3] > most_channels || is_too_wide, "{error}")
                 }
             }
             flat(&found)
@@ -341,7 +343,7 @@ fn blocks_walk_through_a_volume() {
     });
     for (edge, shape, lens) in [
         (Edge::Constant(2.0.into()), [2, 19, 30, 70], [3, 3, 3]),
-        (Edge::Wrap, [1, 67, 6, 9], [2, 2, 3]),
+        (Edge::Wrap, [1, 21, 9, 100], [4, 2, 3]),
     ] {
         let (kernel, input) = (
             Kernel { edge, ..Kernel::new::<f32>(&lens, &[1, 2, 3]) },

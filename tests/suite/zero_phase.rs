@@ -227,3 +227,28 @@ fn a_warm_call_allocates_nothing() {
         assert_warm_calls_allocate_nothing(&device, || plan.enqueue(&input, &mut output).unwrap());
     }
 }
+
+#[test]
+fn a_spike_that_the_padding_repeats_stays_within_the_filters_reach() {
+    let fir = Fir::sections(&[[1.0, 0.0, 0.0, 1.0, -0.5, 0.0]]).unwrap().method(Method::Direct);
+    for device in devices() {
+        for (padding, at) in [(Padding::Odd, 6), (Padding::Even, 6), (Padding::Odd, 0)] {
+            let plan = fir.clone().zero_phase(padding, None).plan::<f32>(&device).unwrap();
+            let mut signal = vec![1.0; 1000];
+            signal[at] = 1e10;
+            for output in both_ways(&plan, &signal, [1, 1000, 1]) {
+                assert_abs_diff_eq!(output[60..], [4.0; 940][..], epsilon = 1e-5);
+            }
+        }
+    }
+}
+
+#[test]
+fn no_samples_and_too_many_are_answered_at_once() {
+    let fir = Fir::new(&[1.0, 2.0]).unwrap().zero_phase(Padding::Odd, None);
+    for device in devices() {
+        let plan = fir.plan::<f32>(&device).unwrap();
+        assert!(plan.explain(0).is_ok() && plan.apply(&[]).unwrap().is_empty());
+        assert!(plan.explain(1 << 55).unwrap_err().to_string().contains("under zero phase"));
+    }
+}

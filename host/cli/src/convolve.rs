@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(
         long,
         value_name = "A,B",
-        requires = "kernel",
+        conflicts_with_all = ["taps", "sos"],
         value_delimiter = ',',
         allow_hyphen_values = true
     )]

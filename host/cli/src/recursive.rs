@@ -5,17 +5,20 @@ use firnace::{Fir, Padding};
 
 use crate::files::Numbers;
 
+/// The padding's flags name them too, since clap forgets a requirement that conflicts with what is given.
+const CONFLICTS: [&str; 6] = ["mode", "origin", "edge", "correlate", "up", "kernel"];
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ZeroPhase {
     /// Filter forwards and then backwards, as scipy.signal.sosfiltfilt and filtfilt do
-    #[arg(long, conflicts_with_all = ["mode", "origin", "edge", "correlate", "up"])]
+    #[arg(long, conflicts_with_all = CONFLICTS)]
     pub zero_phase: bool,
     /// How --zero-phase extends the signal
-    #[arg(long, default_value = "odd", requires = "zero_phase")]
+    #[arg(long, default_value = "odd", requires = "zero_phase", conflicts_with_all = CONFLICTS)]
     padtype: PaddingName,
     /// The samples that --zero-phase adds at each end [default: SciPy's]
-    #[arg(long, value_name = "N", requires = "zero_phase")]
+    #[arg(long, value_name = "N", requires = "zero_phase", conflicts_with_all = CONFLICTS)]
     padlen: Option<usize>,
 }
 

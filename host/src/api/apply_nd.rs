@@ -5,8 +5,9 @@ use ndarray::{Array, ArrayView, ArrayViewMut, Dimension};
 
 use super::explanation::Explanation;
 use super::layout::{memory_order, to_dense, write_dense, zeros_in_order};
-use super::plan_nd::PlanNd;
+use super::plan_nd::{Filters, PlanNd};
 use super::prepared::{Prepared, workspace_bytes};
+use super::taps;
 use super::view::{DeviceView, DeviceViewMut, operands};
 use crate::dispatch::Task;
 use crate::error::Result;
@@ -82,7 +83,7 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
 
     /// As [`Plan::prepare`](crate::Plan::prepare).
     pub fn prepare(&self, shape: &[usize]) -> Result<Prepared<'static, T, I, O>> {
-        Prepared::new(self.device(), self.row_major(shape)?, shape.iter().product(), None)
+        self.prepared(shape, None)
     }
 
     /// As [`Plan::prepare_in`](crate::Plan::prepare_in).
@@ -91,12 +92,22 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
         shape: &[usize],
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, O>> {
-        Prepared::new(
+        self.prepared(shape, Some(workspace.into()))
+    }
+
+    fn prepared<'w>(
+        &self,
+        shape: &[usize],
+        workspace: Option<DeviceViewMut<'w, u8>>,
+    ) -> Result<Prepared<'w, T, I, O>> {
+        let prepared = Prepared::new(
             self.device(),
             self.row_major(shape)?,
             shape.iter().product(),
-            Some(workspace.into()),
-        )
+            workspace,
+        )?;
+        let is_separable = matches!(self.filters, Filters::Passes(_));
+        Ok(prepared.refusing_taps(is_separable, taps::refusal_of_separable))
     }
 
     pub(super) fn row_major(&self, shape: &[usize]) -> Result<Task> {

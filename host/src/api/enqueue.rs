@@ -5,6 +5,7 @@ use ndarray::Axis;
 use super::explanation::Explanation;
 use super::plan::Plan;
 use super::prepared::{Prepared, workspace_bytes};
+use super::taps;
 use super::view::{DeviceView, DeviceViewMut, operands};
 use super::view_2d::{DeviceView2, DeviceViewMut2};
 use crate::dispatch::Task;
@@ -70,8 +71,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     ///
     /// It waits for the device's queue, so that no later call has to.
     pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T, I, O>> {
-        let task = self.array_task(shape, axis)?;
-        Prepared::new(self.device(), task, size::product("the input's size", shape)?, None)
+        self.prepared(shape, axis, None)
     }
 
     /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of the plan's device, at any
@@ -82,8 +82,19 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         axis: Axis,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, O>> {
-        let (task, workspace) = (self.array_task(shape, axis)?, Some(workspace.into()));
-        Prepared::new(self.device(), task, size::product("the input's size", shape)?, workspace)
+        self.prepared(shape, axis, Some(workspace.into()))
+    }
+
+    fn prepared<'w>(
+        &self,
+        shape: &[usize],
+        axis: Axis,
+        workspace: Option<DeviceViewMut<'w, u8>>,
+    ) -> Result<Prepared<'w, T, I, O>> {
+        let (task, samples) =
+            (self.array_task(shape, axis)?, size::product("the input's size", shape)?);
+        let prepared = Prepared::new(self.device(), task, samples, workspace)?;
+        Ok(prepared.refusing_taps(self.response.is_some(), taps::refusal_of_response))
     }
 
     /// For an input of `len` elements, which must be as many as `shape` has.

@@ -10,7 +10,7 @@ use num_complex::Complex;
 use super::device::Device;
 use super::plan::Plan;
 use super::response::Response;
-use super::taps::Taps;
+use super::taps::{Taps, check_method};
 use super::view::DeviceView;
 use super::view_2d::DeviceView2;
 use crate::design::{self, Band, Recursion, Window};
@@ -418,10 +418,8 @@ impl Fir {
 
     fn check(&self, complex_samples: bool) -> Result<()> {
         self.geometry.check()?;
-        if self.method == Method::Fft && self.geometry.up > self.geometry.taps {
-            let what =
-                format!("Method::Fft with up = {} and fewer taps than that", self.geometry.up);
-            return Err(Error::unsupported(what, "use Method::Auto or Method::Direct"));
+        if let Source::Taps(_) = self.source {
+            check_method(self.method, self.geometry.up, self.geometry.taps)?;
         }
         let advice = "convert the samples to a complex type";
         match self.edge {

@@ -41,7 +41,7 @@ pub struct Plan<T: Sample, I = T, O = T> {
     pub(super) pairing: Pairing,
     pub(super) engines: Arc<Engines>,
     /// If there is one, it has the taps for each call, and `engines` only the first of them.
-    response: Option<Arc<Response>>,
+    pub(super) response: Option<Arc<Response>>,
     pub(super) conversion: Conversion,
     types: PhantomData<(T, I, O)>,
 }
@@ -147,7 +147,8 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
 
     /// How far the filter reaches: an output depends on no sample that is this many from its place, or more.
     ///
-    /// So a long signal can be filtered in pieces that overlap by this much, even with zero phase.
+    /// So a long signal can be filtered in pieces that overlap by this much, even with zero phase. Under
+    /// [`Edge::Wrap`](crate::Edge::Wrap), its two ends are neighbours.
     ///
     /// # Errors
     ///
@@ -179,7 +180,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// This describes a call on host memory, which [`Device::auto`] may keep on the CPU. For one on
     /// device memory, see [`Plan::explain_enqueue`].
     pub fn explain(&self, samples: usize) -> Result<Explanation> {
-        let task = self.signal_task(samples.max(1))?;
+        let task = self.signal_task(self.at_least_one(samples))?;
         Explanation::of(&task, task.choose(&self.device.0))
     }
 
@@ -194,7 +195,15 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// An empty call is explained as the smallest that is not.
     pub(super) fn task_to_explain(&self, shape: &[usize], axis: Axis) -> Result<Task> {
         self.output_shape(shape, axis)?;
-        self.task(&shape.iter().map(|&len| len.max(1)).collect::<Vec<_>>(), axis, None)
+        let mut smallest: Vec<_> = shape.iter().map(|&len| len.max(1)).collect();
+        smallest[axis.0] = self.at_least_one(shape[axis.0]);
+        self.task(&smallest, axis, None)
+    }
+
+    /// `samples`, or for none the shortest line that it takes.
+    fn at_least_one(&self, samples: usize) -> usize {
+        let shortest = self.response.as_ref().map_or(1, |response| response.shortest());
+        if samples == 0 { shortest } else { samples }
     }
 
     /// Turns an input's shape into the output's.

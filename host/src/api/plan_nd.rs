@@ -41,7 +41,7 @@ pub struct PlanNd<T: Sample, I = T, O = T> {
     device: Device,
     /// In the order of the array's axes.
     filtered: Arc<[Filtered]>,
-    filters: Filters,
+    pub(super) filters: Filters,
     conversion: Conversion,
     types: PhantomData<(T, I, O)>,
 }

@@ -52,6 +52,8 @@ pub struct Prepared<'w, T: Sample, I = T, O = T> {
     device: Device,
     scratch: u64,
     samples: usize,
+    /// Why its plan takes no new taps.
+    refusal_of_taps: Option<fn() -> Error>,
     /// Whether a call has gone to a stream of the caller's.
     has_strayed: bool,
     borrows: PhantomData<(&'w mut [u8], T, I, O)>,
@@ -81,11 +83,13 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         }
         let (mut fence, mut owned, mut scratch) = (None, None, 0);
         if let Some(queue) = device.queue() {
+            let refusal = |error| task.with_enough(queue, error);
             scratch = match workspace.and_then(|workspace| workspace.address()) {
                 Some(address) => address.next_multiple_of(ALIGNMENT as u64),
-                None => owned.insert(queue.allocator.allocate(needed)?).address(),
+                None => owned.insert(queue.allocator.allocate(needed).map_err(refusal)?).address(),
             };
-            task.launch(queue, Launcher::rehearsing(queue.stream()), [scratch; 3])?;
+            task.launch(queue, Launcher::rehearsing(queue.stream()), [scratch; 3])
+                .map_err(refusal)?;
             // Other streams must find the tables complete.
             queue.stream().synchronize()?;
             fence = queue.gpu().fence()?;
@@ -98,9 +102,15 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
             device,
             scratch,
             samples,
+            refusal_of_taps: None,
             has_strayed: false,
             borrows: PhantomData,
         })
+    }
+
+    pub(super) fn refusing_taps(mut self, applies: bool, refusal: fn() -> Error) -> Self {
+        self.refusal_of_taps = applies.then_some(refusal);
+        self
     }
 
     /// Says where and how its calls run.
@@ -174,19 +184,17 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
 
     /// As [`Plan::set_taps`](crate::Plan::set_taps), between the calls before it and those after it.
     ///
-    /// The plan that it came from must have been dropped, and must not have been separable. A kernel of
-    /// several dimensions takes its taps as one row.
+    /// The plan that it came from must have been dropped, and must have been one that takes new taps. A
+    /// kernel of several dimensions takes them as one row.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
-        if let Task::ZeroPhase(_) = self.task {
-            return Err(taps::refusal_of_response());
-        } else if let Task::Bands(..) = self.task {
-            return Err(Error::unsupported("new taps for a channelizer", "plan another"));
+        if let Some(refusal) = self.refusal_of_taps {
+            return Err(refusal());
         }
         let Self {
             task: Task::Lines(engines, _) | Task::Kernel(engines, _), device, fence, ..
         } = self
         else {
-            return Err(taps::refusal_of_separable());
+            return Err(Error::unsupported("new taps for a channelizer", "plan another"));
         };
         taps::replace(engines, device, taps.into(), |work| {
             in_order(fence, device.holder_of_addresses(), work)

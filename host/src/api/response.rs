@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::taps::rounded;
+use super::taps::{check_method, rounded};
 use crate::design::{ImpulseResponse, Recursion};
 use crate::dispatch::{Engines, Task, ZeroPhaseTask};
 use crate::error::{Error, Result};
@@ -94,9 +94,13 @@ impl Response {
         Ok(self.covering(usize::MAX)?.forward.clone())
     }
 
+    /// The fewest samples in a line.
+    pub fn shortest(&self) -> usize {
+        self.zero_phase.map_or(1, |(_, added)| added.saturating_add(1))
+    }
+
     pub fn reach(&self) -> Result<usize> {
-        let padding = self.zero_phase.map_or(0, |(_, added)| added.saturating_add(1));
-        Ok(self.covering(usize::MAX)?.forward.filter.reach().max(padding))
+        Ok(self.covering(usize::MAX)?.forward.filter.reach().max(self.shortest()))
     }
 
     /// The task for `problem`, whose filter has any number of taps.
@@ -205,6 +209,7 @@ impl Response {
 
     fn engines(&self, reals: &[f64], filter: Filter) -> Result<Arc<Engines>> {
         let filter = Filter { len: reals.len() / filter.tap_parts, ..filter };
+        check_method(filter.method, filter.up, filter.len)?;
         let mut engines = Engines::new(filter, false, self.tuning.clone(), None);
         engines.take_from_host(match filter.real_bytes {
             4 => rounded::<f32>(reals, filter.tap_parts)?,

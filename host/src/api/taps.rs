@@ -12,7 +12,7 @@ use super::place::{Source, Target};
 use super::view_2d::DeviceView2;
 use crate::dispatch::Engines;
 use crate::error::{Error, Result};
-use crate::problem::{Filter, MAX_TAPS, Sample};
+use crate::problem::{Filter, MAX_TAPS, Method, Sample};
 use crate::runtime::Launcher;
 use crate::size::{self, Bytes};
 
@@ -176,4 +176,13 @@ pub(super) fn rounded<R: Sample>(reals: &[f64], parts: usize) -> Result<Bytes> {
         Some(at) => Err(Error::TapNotFinite { index: at / parts, value: reals[at] }),
         None => Ok(bytes),
     }
+}
+
+/// A transform needs a tap in every phase.
+pub(super) fn check_method(method: Method, up: usize, taps: usize) -> Result<()> {
+    if method == Method::Fft && up > taps {
+        let what = format!("Method::Fft with up = {up} and fewer taps than that");
+        return Err(Error::unsupported(what, "use Method::Auto or Method::Direct"));
+    }
+    Ok(())
 }

@@ -17,6 +17,7 @@ mod gaussian;
 mod poles;
 mod recursion;
 mod sections;
+mod wide;
 mod windowed;
 
 pub use band::Band;

@@ -6,9 +6,9 @@
 
 use std::f64::consts::TAU;
 
-use num_complex::{Complex, Complex64};
-use twofloat::TwoFloat;
+use num_complex::Complex64;
 
+use super::wide::Wide;
 use crate::error::Result;
 use crate::size;
 
@@ -32,7 +32,7 @@ pub(super) fn radius(denominator: &[Complex64]) -> Result<f64> {
 
 /// The sum of `coefficients`, of which a narrow filter's nearly cancel.
 pub(super) fn sum(coefficients: &[Complex64]) -> Complex64 {
-    rounded(coefficients.iter().copied().map(widened).sum())
+    coefficients.iter().fold(Wide::default(), |sum, &term| sum + term.into()).rounded()
 }
 
 fn roots(polynomial: &[Complex64]) -> Vec<Complex64> {
@@ -70,19 +70,11 @@ fn by_horner<'a>(
     coefficients: impl Iterator<Item = &'a Complex64>,
     z: Complex64,
 ) -> Option<Complex64> {
-    let (wide, magnitude, zero) = (widened(z), z.norm(), widened(Complex64::ZERO));
+    let (magnitude, zero) = (z.norm(), Wide::default());
     let (value, slope, bound) =
         coefficients.fold((zero, zero, 0.0), |(value, slope, bound), &c| {
-            (value * wide + widened(c), slope * wide + value, bound * magnitude + c.l1_norm())
+            (value * z + c.into(), slope * z + value, bound * magnitude + c.l1_norm())
         });
-    let (value, slope) = (rounded(value), rounded(slope));
+    let (value, slope) = (value.rounded(), slope.rounded());
     (value.norm() > 4.0 * f64::EPSILON.powi(2) * bound).then(|| slope.fdiv(value))
-}
-
-fn widened(value: Complex64) -> Complex<TwoFloat> {
-    Complex::new(value.re.into(), value.im.into())
-}
-
-fn rounded(value: Complex<TwoFloat>) -> Complex64 {
-    Complex::new(value.re.into(), value.im.into())
 }

@@ -37,6 +37,11 @@ impl Engines {
         }
     }
 
+    /// The same filter without taps, to plan for another queue.
+    pub(super) fn unplanned(&self) -> Self {
+        Self::new(self.filter, self.correlate, self.tuning.clone(), self.baked.clone())
+    }
+
     /// `taps` are in the filter's precision, row after row.
     pub fn take_from_host(&mut self, mut taps: Bytes) {
         let Filter { len, real_bytes, tap_parts, .. } = self.filter;

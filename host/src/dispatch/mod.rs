@@ -1,5 +1,6 @@
 //! The one place that picks the CPU or a card, and runs a call's passes there.
 
+mod budget;
 mod cards;
 mod engines;
 mod live;

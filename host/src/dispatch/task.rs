@@ -165,7 +165,8 @@ impl Task {
             Operands::Device(queue, input, output) => queue
                 .enqueue(self.needs(queue)?.scratch_bytes, |launcher, scratch| {
                     self.launch(queue, launcher, [input, output, scratch])
-                }),
+                })
+                .map_err(|error| self.with_enough(queue, error)),
         }
     }
 
@@ -174,10 +175,16 @@ impl Task {
         if self.outputs() == 0 {
             return Ok(());
         }
+        let mut run = |queue: Option<&Queue>| {
+            self.run_on(queue, input, output).map_err(|error| match queue {
+                Some(queue) => self.with_enough(queue, error),
+                None => error,
+            })
+        };
         if !self.is_on_host() {
-            return self.run_on(placement.queue(), input, output);
+            return run(placement.queue());
         }
-        placement.or_on_the_cpu(self.choose(placement), |queue| self.run_on(queue, input, output))
+        placement.or_on_the_cpu(self.choose(placement), run)
     }
 
     /// The same, on the CPU for `None`.

@@ -5,7 +5,8 @@
 //! has zeros for its edge.
 //!
 //! Only the last `K` outputs can tell that the forward pass ends with the padding. For all before them,
-//! the two passes are one filter of `2 K - 1` taps.
+//! the two passes are one filter of `2 K - 1` taps. Such a long line gets its steady state written out before
+//! it instead, so that its level can be a typical sample.
 
 use std::ops::Range;
 
@@ -24,9 +25,9 @@ pub enum Padding {
     /// `2a-c 2a-b | a b c d`, which keeps the slope.
     #[default]
     Odd,
-    /// `c b | a b c d`
+    /// `c b | a b c d`, as [`Edge::Mirror`](crate::Edge::Mirror).
     Even,
-    /// `a a | a b c d`
+    /// `a a | a b c d`, as [`Edge::Nearest`](crate::Edge::Nearest).
     Constant,
     /// No samples are added.
     None,
@@ -41,6 +42,9 @@ pub(crate) enum Pass {
     /// The convolution of those two.
     Both,
 }
+
+/// Planning visits every piece, so there must be an end to them.
+const MOST_SAMPLES: usize = 1 << 40;
 
 /// Arrays in scratch memory start at multiples of this.
 const ALIGNMENT: usize = 256;
@@ -122,9 +126,16 @@ impl ZeroPhase {
         if repays { settled.div_ceil(down).min(length) } else { 0 }
     }
 
+    /// The samples of the steady state that are written out before the padding.
+    fn steady(&self) -> usize {
+        if self.in_one_pass() > 0 { self.problem.filter.len - 1 } else { 0 }
+    }
+
     /// Pieces whose working arrays take about `bytes` together, unless one line's filter needs more.
     pub fn cut(&self, bytes: usize) -> Result<Cut> {
         let Problem { filter, samples, length, outer, inner, .. } = self.problem;
+        let all = (outer * inner) as u128 * samples as u128;
+        size::at_most("the number of samples under zero phase", all, MOST_SAMPLES)?;
         // Kernels count a piece's samples in 31 bits.
         let (room, overlap) = ((bytes / filter.sample_bytes()).min(1 << 28), 2 * (filter.len - 1));
         // With no levels to restore, one pass writes the output itself. Only a line's end then takes array 1.
@@ -134,7 +145,8 @@ impl ZeroPhase {
         // A shorter stretch would spend more than a fifth of its time on the overlap.
         let stretch = affordable.saturating_sub(overlap).max(4 * overlap);
         let outputs = (stretch / filter.down).clamp(1, length);
-        let window = ((outputs - 1) * filter.down + 1 + overlap).min(samples + 2 * self.added);
+        let window = ((outputs - 1) * filter.down + 1 + overlap)
+            .min(samples + 2 * self.added + self.steady());
         let between = if is_lean { filter.len } else { window };
         let inner = even_part(inner, room / (window + between));
         let outer = even_part(outer, room / (window + between) / inner);
@@ -181,7 +193,7 @@ impl ZeroPhase {
             lines: piece,
             padded: self.padded(piece.samples),
             first: window.start,
-            anchor: -(self.added as i64),
+            anchor: if self.steady() > 0 { Padded::ANY } else { -(self.added as i64) },
             len: padded[1],
             levels: 0,
         }))?;
@@ -222,7 +234,7 @@ impl ZeroPhase {
     fn window(&self, piece: &Problem) -> Range<i64> {
         let (behind, added) = (piece.window(), self.added as i64);
         let end = behind.end + piece.filter.len as i64 - 1;
-        behind.start.max(-added)..end.min(piece.samples as i64 + added)
+        behind.start.max(-added - self.steady() as i64)..end.min(piece.samples as i64 + added)
     }
 
     fn padded(&self, samples: usize) -> Padded {
@@ -231,6 +243,6 @@ impl ZeroPhase {
             Padding::Even => Rule::Even,
             Padding::Constant | Padding::None => Rule::Constant,
         };
-        Padded { samples: samples as i64, rule }
+        Padded { samples: samples as i64, added: self.added as i64, rule }
     }
 }

@@ -41,6 +41,11 @@ impl Allocator {
         self.0.budget
     }
 
+    /// The bytes that count against it now.
+    pub fn used(&self) -> usize {
+        self.0.used.load(Relaxed)
+    }
+
     /// The most bytes that counted against the budget at one time, and the allocations so far.
     #[cfg(feature = "unstable")]
     pub fn usage(&self) -> [usize; 2] {

@@ -7,7 +7,7 @@
 use crate::block::segment::Packed;
 use crate::block::stored::Stored;
 use crate::thread::index::Divisor;
-use crate::{Number, Span, Thread, View, unroll};
+use crate::{Complex, Number, Span, Thread, View, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
@@ -33,16 +33,22 @@ pub enum Rule {
 pub struct Padded {
     /// Its own samples.
     pub samples: i64,
+    /// Those at each end. The first of them also stands for all before it.
+    pub added: i64,
     /// How it is padded.
     pub rule: Rule,
 }
 
 impl Padded {
+    /// In place of a level's index, where a pass reads the steady state itself and any level will do.
+    pub const ANY: i64 = i64::MIN;
+
     /// The value at `index` as a sample and a difference to add to it. `load` gives two samples by index.
     ///
     /// The terms stay apart, since their sum would be rounded at the size of the line's offset.
     #[inline(always)]
     pub fn terms<T: Number>(&self, index: i64, load: impl FnOnce([i64; 2]) -> [T; 2]) -> [T; 2] {
+        let index = index.max(-self.added);
         let nearest = index.max(0).min(self.samples - 1);
         let mirrored =
             if matches!(self.rule, Rule::Constant) { nearest } else { 2 * nearest - index };
@@ -57,7 +63,15 @@ impl Padded {
     /// The [`Padded::terms`] of a level. One that is NaN or huge would spoil its whole line, and is left out.
     #[inline(always)]
     pub fn level<T: Packed>(&self, index: i64, load: impl FnOnce([i64; 2]) -> [T; 2]) -> [T; 2] {
-        let [base, rest] = self.terms(index, load);
+        let [base, rest] = if index == Self::ANY {
+            // The smaller of two, so that one spike does not cost the whole line its digits.
+            let [first, middle] = load([0, self.samples / 2]);
+            let size = |Complex { re, im }: Complex<T::Real>| re * re + im * im;
+            let is_first = size(first.point()) < size(middle.point()) || !middle.is_tame();
+            [if is_first { first } else { middle }, T::ZERO]
+        } else {
+            self.terms(index, load)
+        };
         [if base.is_tame() { base } else { T::ZERO }, if rest.is_tame() { rest } else { T::ZERO }]
     }
 }

@@ -47,6 +47,9 @@ fn bad_settings() {
         ("--chunk 0", "--chunk"),
         ("--chunk 2 --edge wrap", "Wrap"),
         ("--format f32", "neither file is raw"),
+        ("--axes 0", "cannot be used with"),
+        ("--mode same --padlen 3", "cannot be used with"),
+        ("--padtype even", "--zero-phase"),
         ("--device gpu", "cuda:N"),
         ("--device cuda:4096", "no CUDA device"),
     ] {

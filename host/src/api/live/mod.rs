@@ -25,6 +25,7 @@ use crate::size;
 /// whose work is spread over the pushes, so their time follows the number of samples.
 ///
 /// The outputs, joined, are those of one call within rounding. There is no flush: push zeros to hear a tail.
+/// Unless it sums directly, the CPU takes a sample past 2^64 (`f32`) or 2^512 (`f64`) as NaN.
 ///
 /// ```
 /// use firnace::{Device, Fir, Mode};

@@ -1,5 +1,6 @@
 //! Filtering a signal that arrives in chunks.
 
+mod budget;
 mod copy;
 mod schedule;
 mod state;

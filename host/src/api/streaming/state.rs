@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::budget::with_enough;
 use super::copy::copy_samples;
 use super::schedule::Schedule;
 use crate::api::buffer::DeviceBuffer;
@@ -83,7 +84,10 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         let short_chunk = (affordable / lines).max(schedule.history());
         let len =
             size::product("a stream's history", &[channels, schedule.history() + short_chunk])?;
-        let window = || DeviceBuffer::budgeted(device, len);
+        let window = || {
+            DeviceBuffer::budgeted(device, len)
+                .map_err(|error| with_enough(plan, (channels, bands), &schedule, error))
+        };
         let windows = [window()?, window()?];
         Ok(Self {
             plan: plan.clone(),
@@ -143,11 +147,28 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         let mut problem = self.plan.problem([self.channels, samples, 1])?;
         let geometry = self.plan.geometry;
         problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
+        size::product(
+            "the output's size",
+            &[self.elements(problem.length as u128)?, size_of::<T>()],
+        )?;
         Explanation::of(&self.task(problem, 0), self.device.queue())
     }
 
     /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
     pub fn push(
+        &mut self,
+        chunk: Pitched<Source<'_, I>>,
+        len: usize,
+        output: Pitched<Target<'_, O>>,
+    ) -> Result<()> {
+        self.advance(chunk, len, output).map_err(|error| self.with_enough(error))
+    }
+
+    fn with_enough(&self, error: Error) -> Error {
+        with_enough(&self.plan, (self.channels, self.bands), &self.schedule, error)
+    }
+
+    fn advance(
         &mut self,
         (chunk, pitch): Pitched<Source<'_, I>>,
         len: usize,
@@ -194,7 +215,8 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
 
     /// Writes [`State::flush_len`] outputs of each line, and starts over.
     pub fn flush(&mut self, output: Pitched<Target<'_, O>>) -> Result<()> {
-        self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)?;
+        self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)
+            .map_err(|error| self.with_enough(error))?;
         self.start_at(0);
         Ok(())
     }
