@@ -50,6 +50,12 @@ pub struct Axis<T> {
     pub tap_stride: u32,
 }
 
+/// [`Extent::source`] with the length hidden, so that a loop around it does not hold its rare path in registers.
+#[inline(always)]
+fn source_of<T>(extent: Extent<T>, index: i64) -> Option<i64> {
+    Extent { samples: extent.samples + i64::from(opaque(0)), ..extent }.source(index)
+}
+
 /// The shape of a block's tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -200,7 +206,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             if axis.taps > 1 {
                 (index, tap) = unravel(index, axis.taps);
             }
-            let source = axis.extent.source(axis.origin + i64::from(output + tap));
+            let source = source_of(axis.extent, axis.origin + i64::from(output + tap));
             slice.input = slice.input.zip(source).map(|(offset, at)| offset + at * axis.strides[0]);
             slice.taps += tap * axis.tap_stride;
         }
@@ -218,7 +224,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             return Some(flat);
         }
         let (index, channel) = self.planes.channels.unravel(own);
-        let source = extent.source(origin + i64::from(later) + i64::from(index));
+        let source = source_of(*extent, origin + i64::from(later) + i64::from(index));
         source.map(|index| index * channels + i64::from(channel))
     }
 
@@ -299,7 +305,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
             1,
             #[inline(always)]
             |row| {
-                let sample = extent.source(first + i64::from(row)).map_or(
+                let sample = source_of(extent, first + i64::from(row)).map_or(
                     extent.fill,
                     #[inline(always)]
                     |at| place(source + at * pitch).load_one(),

@@ -2,7 +2,6 @@
 
 use core::ops::Range;
 
-use crate::machine::opaque;
 use crate::{Plain, View, unroll};
 
 /// How a signal continues past its ends.
@@ -41,8 +40,6 @@ impl<T> Extent<T> {
         if (index as u64) < samples as u64 {
             return Some(index);
         }
-        // Hidden, so that a loop around this rare path does not hold its setup in registers.
-        let samples = samples + i64::from(opaque(0));
         let (period, turn) = match self.rule {
             Rule::Constant => return None,
             Rule::Nearest => return Some(if index < 0 { 0 } else { samples - 1 }),

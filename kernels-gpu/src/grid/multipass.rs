@@ -206,7 +206,11 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     if arguments.wide {
         SecondStep::new(thread, &column).forward(thread, bins);
     } else {
-        unroll!(k in 0..N => column.points.store(k as u32 * arguments.columns, bins[k]));
+        let mut place = column.points;
+        unroll!(k in 0..N => {
+            place.store(0, bins[k]);
+            place = place.offset(arguments.columns.into());
+        });
     }
 }
 

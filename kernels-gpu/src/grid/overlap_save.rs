@@ -247,7 +247,8 @@ fn overlap_save_in<
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
     // Doubles leave no register for the place of the outputs.
-    let index = if size_of::<T>() == 16 { opaque(index) } else { index };
+    let (row, index) =
+        if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { (row, index) };
     let segment =
         cut.segment_in::<M, _, A>(thread, formats, (row, index), thread.index(), radices.threads());
     let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
@@ -256,7 +257,7 @@ fn overlap_save_in<
         cold_path();
         // Worked out again, since the transform leaves no register to keep them in.
         let zero = unknown_zero();
-        let ((row, index), position) = (locate(zero), thread.index() + zero);
+        let ((row, index), position) = (locate(zero), opaque(thread.index() + zero));
         let segment =
             cut.segment_in::<M, _, A>(thread, formats, (row, index), position, radices.threads());
         let masks = self::masks::<M, T>(thread, radices, position);

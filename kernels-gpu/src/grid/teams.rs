@@ -16,6 +16,7 @@ use super::overlap_save::{Cut, begin_segment, spare};
 use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, Seat, Transform};
 use crate::block::segment::{Packed, Segment};
+use crate::block::signal::Source;
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
@@ -107,13 +108,13 @@ fn teams_in<
         let (rest, across) = unravel(index, width);
         (rest / size * width + across, rest % size)
     };
-    let roles = [outer_role(thread.index()), (thread.index() / size, thread.index() % size)];
+    let roles_of = |index: u32| [outer_role(index), (index / size, index % size)];
     let seat = |(team, index)| Seat { points: thread.shared(team * bytes), index };
-    let transform = Transform::<M, T, A, B, C>::new(
-        thread,
-        [seat(roles[0]), seat(roles[1])],
-        thread.global(twiddles),
-    );
+    let transform_for = |roles: [(u32, u32); 2]| {
+        let seats = [seat(roles[0]), seat(roles[1])];
+        Transform::<M, T, A, B, C>::new(thread, seats, thread.global(twiddles))
+    };
+    let roles = roles_of(thread.index());
 
     // A team past the last does the last transform again, and stores nothing.
     let number = |team: u32| thread.block() * teams + team;
@@ -132,6 +133,9 @@ fn teams_in<
             let length = divide((lines.length + up - 1 - phase) as u64, up as u64).0 as i64;
             let output =
                 outer * lines.output.outer + (first * up + phase) * lines.output.along + column;
+            // Worked out now, or its terms would all be kept through the transform.
+            let output =
+                i64::from(opaque((output >> 32) as u32)) << 32 | i64::from(opaque(output as u32));
             let outputs = (length - first).max(0).min(cut.step.into()) as u32;
             let segment = Segment::<_, _, T, A> {
                 signal: formats.signal(
@@ -143,7 +147,7 @@ fn teams_in<
                 first_sample: window.first + first,
                 output: formats.output(thread, lines, output),
                 along: up * lines.output.along,
-                outputs: if number(team) < transforms { outputs } else { 0 },
+                outputs: opaque(if number(team) < transforms { outputs } else { 0 }),
                 taps: window.count,
                 position,
                 stride: size,
@@ -158,22 +162,28 @@ fn teams_in<
     let first = i64::from(thread.block()) * i64::from(share);
     let screened = begin_segment(
         thread,
-        &transform,
+        &transform_for(roles),
         &segment,
         roles[0].0 * bytes,
         masks(thread.index()),
         || formats.look_ahead(thread, lines, 0, first, share),
     );
 
+    // Converting leaves no register to keep these in.
+    let is_converted = segment.signal.plain().is_none();
+    let roles = if is_converted { roles_of(thread.index() + unknown_zero()) } else { roles };
+    let transform = transform_for(roles);
     let ((outer, _), phase, column) = locate(roles[1].0);
     let row = spectra.row(spectra.window(lines.origin + phase));
     let points =
         transform.convolve::<P>(spectra.of(thread, outer.into(), column).offset(row.into()));
     // Worked out again, since the transform leaves no register to keep them in.
-    let index = opaque(thread.index());
+    let zero = unknown_zero();
+    let index = thread.index() + zero;
     let (role, spoiled) =
         (outer_role(index), |half| if screened.any { masks(index).load(half) } else { 0 });
-    let segment = Segment { position: role.1, ..segment };
+    let along = i64::from(spectra.up + zero) * lines.output.along;
+    let segment = Segment { position: role.1, along, ..segment };
     segment.store(&points, || spare(thread, &transform, role.0 * bytes), spoiled);
     if screened.any {
         cold_path();
