@@ -145,6 +145,30 @@ fn a_borrowed_workspace_may_start_anywhere_but_must_be_large_enough() {
 }
 
 #[test]
+fn a_handle_moves_to_another_workspace() {
+    let tuning = Tuning { kernel: Some("direct"), ..Tuning::default() };
+    let fir = Fir::new(&[1.0, 10.0]).unwrap().mode(Mode::Causal).tuning(tuning);
+    for device in devices().into_iter().filter(|device| device.kind() != DeviceKind::Cpu) {
+        let plan = fir.plan::<f32>(&device).unwrap();
+        let bytes = plan.workspace_bytes(&[2, 2], Axis(0)).unwrap();
+        let [mut first, mut second, mut short] =
+            [bytes, bytes, bytes - 1].map(|len| DeviceBuffer::zeroed(&device, len).unwrap());
+        let input = DeviceBuffer::from_slice(&device, &[1.0, 2.0, 3.0, 4.0]).unwrap();
+        let mut output = DeviceBuffer::zeroed(&device, 4).unwrap();
+
+        let mut handle = plan.prepare_in(&[2, 2], Axis(0), &mut first).unwrap();
+        handle.set_workspace(&mut second).unwrap();
+        assert!(matches!(handle.set_workspace(&mut short), Err(Error::Shape { .. })));
+        handle.enqueue(&input, &mut output).unwrap();
+        drop(handle);
+
+        assert_eq!(output.to_vec().unwrap(), [1.0, 2.0, 13.0, 24.0]);
+        let is_used = |memory: DeviceBuffer<u8>| memory.to_vec().unwrap() != vec![0; memory.len()];
+        assert_eq!([first, second, short].map(is_used), [false, true, false]);
+    }
+}
+
+#[test]
 fn a_call_on_device_memory_is_explained_where_it_runs() {
     let (fir, long) = (Fir::new(&[1.0, 2.0]).unwrap(), Fir::new(&[1.0; 3000]).unwrap());
     for device in devices().into_iter().chain([Device::auto()]) {

@@ -6,6 +6,7 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::device::Device;
@@ -13,7 +14,7 @@ use super::explanation::Explanation;
 use super::taps;
 use super::view::{DeviceView, DeviceViewMut, operands};
 use super::view_2d::DeviceView2;
-use crate::dispatch::{Operands, Task};
+use crate::dispatch::{Engines, Operands, Task};
 use crate::error::{Error, Result};
 use crate::gpu::Queue;
 use crate::problem::{Sample, Stored};
@@ -51,6 +52,7 @@ pub struct Prepared<'w, T: Sample, I = T, O = T> {
     task: Task,
     device: Device,
     scratch: u64,
+    workspace_bytes: usize,
     samples: usize,
     /// Whether a call has gone to a stream of the caller's.
     has_strayed: bool,
@@ -64,6 +66,15 @@ pub(super) fn workspace_bytes(device: &Device, task: &Task) -> Result<usize> {
     Ok(if bytes == 0 { 0 } else { bytes + ALIGNMENT - 1 })
 }
 
+/// Where the scratch memory starts in a workspace of the caller's. The CPU takes none.
+fn scratch_in(workspace: DeviceViewMut<'_, u8>, device: &Device, needed: usize) -> Result<u64> {
+    device.owns(workspace.device())?;
+    if workspace.len() < needed {
+        return Err(Error::shape("the workspace", &[needed], &[workspace.len()]));
+    }
+    Ok(workspace.address().unwrap_or_default().next_multiple_of(ALIGNMENT as u64))
+}
+
 impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// For an input of `samples`. Without a `workspace`, it allocates one.
     pub(super) fn new(
@@ -73,16 +84,11 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         workspace: Option<DeviceViewMut<'w, u8>>,
     ) -> Result<Self> {
         let needed = workspace_bytes(device, &task)?;
-        if let Some(workspace) = &workspace {
-            device.owns(workspace.device())?;
-            if workspace.len() < needed {
-                return Err(Error::shape("the workspace", &[needed], &[workspace.len()]));
-            }
-        }
+        let borrowed = workspace.map(|view| scratch_in(view, device, needed)).transpose()?;
         let (mut fence, mut owned, mut scratch) = (None, None, 0);
         if let Some(queue) = device.queue() {
-            scratch = match workspace.and_then(|workspace| workspace.address()) {
-                Some(address) => address.next_multiple_of(ALIGNMENT as u64),
+            scratch = match borrowed {
+                Some(address) => address,
                 None => owned.insert(queue.allocator.allocate(needed)?).address(),
             };
             task.launch(queue, Launcher::rehearsing(queue.stream()), [scratch; 3])?;
@@ -97,6 +103,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
             task,
             device,
             scratch,
+            workspace_bytes: needed,
             samples,
             has_strayed: false,
             borrows: PhantomData,
@@ -157,10 +164,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         let (Some(fence), Some(queue), Some(input), Some(output)) =
             (&mut self.fence, self.device.queue(), input.address(), output.address())
         else {
-            return Err(Error::unsupported(
-                format!("a CUDA stream on the {}", self.device),
-                "use a card",
-            ));
+            return Err(refusal_of_stream(&self.device));
         };
         let addresses = [input, output, self.scratch];
         self.has_strayed = true;
@@ -177,26 +181,59 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// The plan that it came from must have been dropped, and must not have been separable. A kernel of
     /// several dimensions takes its taps as one row.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
-        if let Task::ZeroPhase(_) = self.task {
-            return Err(taps::refusal_of_response());
-        } else if let Task::Bands(..) = self.task {
-            return Err(Error::unsupported("new taps for a channelizer", "plan another"));
-        }
-        let Self {
-            task: Task::Lines(engines, _) | Task::Kernel(engines, _), device, fence, ..
-        } = self
-        else {
-            return Err(taps::refusal_of_separable());
-        };
-        taps::replace(engines, device, taps.into(), |work| {
+        let Self { task, device, fence, .. } = self;
+        taps::replace(replaceable(task)?, device, taps.into(), |work| {
             in_order(fence, device.holder_of_addresses(), work)
         })
+    }
+
+    /// Like [`Prepared::set_taps`], on a stream of yours. The view is of the plan's device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Prepared::enqueue_on`], with `taps` as the input.
+    #[cfg(feature = "cuda")]
+    pub unsafe fn set_taps_on<'a, H: Sample>(
+        &mut self,
+        stream: *mut c_void,
+        taps: impl Into<DeviceView2<'a, H>>,
+    ) -> Result<()> {
+        let Self { task, device, fence: Some(fence), .. } = self else {
+            return Err(refusal_of_stream(&self.device));
+        };
+        taps::replace(replaceable(task)?, device, taps.into(), |work| {
+            // SAFETY: by the caller's promise.
+            unsafe { fence.pass(stream, &mut |stream| work(Launcher::on(stream))) }
+        })
+    }
+
+    /// Gives later calls another workspace, as [`Plan::prepare_in`](crate::Plan::prepare_in) takes one.
+    ///
+    /// A workspace holds nothing from call to call, so each may have its own, from a pool of yours.
+    pub fn set_workspace(&mut self, workspace: impl Into<DeviceViewMut<'w, u8>>) -> Result<()> {
+        self.scratch = scratch_in(workspace.into(), &self.device, self.workspace_bytes)?;
+        Ok(())
     }
 
     fn check(&self, input: usize, output: usize) -> Result<()> {
         size::expect_shape("the input", &[self.samples], &[input])?;
         size::expect_shape("the output", &[self.task.outputs()], &[output])
     }
+}
+
+/// The filter of `task`, if its taps can be replaced.
+fn replaceable(task: &mut Task) -> Result<&mut Arc<Engines>> {
+    match task {
+        Task::Lines(engines, _) | Task::Kernel(engines, _) => Ok(engines),
+        Task::ZeroPhase(_) => Err(taps::refusal_of_response()),
+        Task::Bands(..) => Err(Error::unsupported("new taps for a channelizer", "plan another")),
+        Task::Passes(..) => Err(taps::refusal_of_separable()),
+    }
+}
+
+#[cfg(feature = "cuda")]
+fn refusal_of_stream(device: &Device) -> Error {
+    Error::unsupported(format!("a CUDA stream on the {device}"), "use a card")
 }
 
 /// Lets `work` queue on the queue's stream, behind the handle's latest call.

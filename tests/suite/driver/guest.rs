@@ -215,6 +215,28 @@ fn new_taps_follow_the_call_of_a_dropped_handle() {
 }
 
 #[test]
+fn a_handle_takes_new_taps_on_the_callers_stream() {
+    with_mock(|mock| {
+        let card = Device::cuda(0).unwrap();
+        let ([input, _], stream) = (buffers(&card), new_stream());
+        let mut handle =
+            long_filter().plan::<f32>(&card).unwrap().prepare(&[LEN], Axis(0)).unwrap();
+        let (taps, slow) = (input.slice(..40_000).unwrap(), slow_calls(mock));
+        // SAFETY: the mock's kernels touch no memory.
+        let graph = capture(stream, || unsafe { handle.set_taps_on(raw(stream), taps) }.unwrap());
+        assert!(mock.count(c"captured") > 0);
+        assert_eq!((mock.count(c"queued"), slow_calls(mock)), (0, slow));
+        call("cuGraphDestroy", &[graph]);
+
+        let mut on_cpu =
+            long_filter().plan::<f32>(&Device::cpu()).unwrap().prepare(&[LEN], Axis(0)).unwrap();
+        // SAFETY: as above.
+        let refused = unsafe { on_cpu.set_taps_on(raw(stream), taps) };
+        assert!(matches!(refused, Err(Error::Unsupported { .. })));
+    });
+}
+
+#[test]
 fn no_table_is_made_while_a_graph_is_captured() {
     with_mock(|_| {
         let stream = new_stream();
