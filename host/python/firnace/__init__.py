@@ -1,0 +1,13 @@
+"""SciPy's filters on NVIDIA GPUs, for NumPy, CuPy, PyTorch and Dask arrays.
+
+`firnace.signal` and `firnace.ndimage` have SciPy's functions. `Plan` and `Channelizer` keep a
+filter for repeated calls, and start a `Stream` for a signal that arrives in chunks.
+"""
+
+from . import _native, ndimage, signal
+from ._cache import clear_cache
+from ._plans import Channelizer, Plan
+from ._stream import Stream
+
+__all__ = ["Channelizer", "Plan", "Stream", "clear_cache", "ndimage", "signal"]
+__version__: str = _native.VERSION

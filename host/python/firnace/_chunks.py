@@ -1,0 +1,122 @@
+"""A step on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
+
+from itertools import accumulate, pairwise
+from math import gcd, isnan
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from ._cache import SHARED
+from ._job import job_of
+from ._libraries import library_of
+from ._run import plan_for, run
+from ._step import Step
+from ._types import Array
+
+
+class Cut(NamedTuple):
+    """How one filtered axis is divided."""
+
+    chunks: tuple[int, ...]
+    # The samples that each chunk takes from a neighbour.
+    depth: int
+    # For each chunk, which outputs of its longer piece belong to it.
+    kept: list[slice]
+
+
+def apply(step: Step, x: Array, taps: Array) -> Array:
+    if any(isnan(length) for length in (*x.shape, *taps.shape)):
+        raise ValueError("the sizes of the chunks are unknown: call compute_chunk_sizes() first")
+    if step.shift is not None or step.kind == "bands":
+        raise NotImplementedError(
+            "a shift or a channelizer takes no Dask array: push its chunks through a stream"
+        )
+    if step.is_recursive and type(taps) is not np.ndarray:
+        taps = taps.compute()
+        taps = library_of(taps).to_host(taps)
+
+    shape = step.output_shape(x.shape, taps.shape)
+    cuts = {
+        axis: _cut(step, number, x.chunks[axis], shape[axis], _reach(step, number, x, taps))
+        for number, axis in enumerate(step.axes)
+    }
+    whole = {axis: -1 for axis, length in enumerate(x.shape) if length == 1}
+    x = x.rechunk(whole | {axis: cut.chunks for axis, cut in cuts.items()})
+    chunks = [(shape[axis],) if axis in whole else sizes for axis, sizes in enumerate(x.chunks)]
+    for axis, cut in cuts.items():
+        chunks[axis] = tuple(kept.stop - kept.start for kept in cut.kept)
+
+    # Where each line has taps of its own, a chunk gets those of its lines.
+    is_paired = [
+        step.kind == "kernel" and axis not in cuts and length == x.shape[axis]
+        for axis, length in enumerate(taps.shape)
+    ]
+    taps_chunks = tuple(x.chunks[axis] if paired else -1 for axis, paired in enumerate(is_paired))
+    taps = da.asarray(taps).rechunk(taps_chunks)
+
+    depth = {axis: cut.depth for axis, cut in cuts.items()}
+    boundary = {
+        axis: "periodic" if axis in cuts and step.edge(step.axes.index(axis)) == "wrap" else "none"
+        for axis in range(x.ndim)
+    }
+    return da.map_blocks(
+        _filter_chunk,
+        da.overlap.overlap(x, depth, boundary, allow_rechunk=False) if any(depth.values()) else x,
+        taps,
+        step=step,
+        kept={axis: cut.kept for axis, cut in cuts.items()},
+        chunks=tuple(chunks),
+        meta=library_of(x._meta).empty((0,) * x.ndim, step.dtype, x._meta),
+        token="firnace",
+    )
+
+
+def _reach(step: Step, number: int, x: Array, taps: Array) -> int:
+    """No output depends on a sample this far from its own place."""
+    if not step.is_recursive:
+        return (step.taps_along(number, taps.shape) - 1) // step.up + 2
+    plan = plan_for(job_of(step, x.shape, x.dtype, taps.shape, taps.dtype), taps, "cpu", SHARED)
+    try:
+        return plan.reach()
+    except ValueError:
+        # It does not decay.
+        return int(x.shape[step.axes[0]]) + 1
+
+
+def _cut(step: Step, number: int, chunks: tuple[int, ...], outputs: int, reach: int) -> Cut:
+    # A piece that starts at a multiple of this has its outputs in the places of the whole array's.
+    period = step.down // gcd(step.up, step.down)
+    samples, depth = sum(chunks), -(-reach // period) * period
+    borders = [0]
+    for end in accumulate(chunks):
+        border = end - end % period
+        if borders[-1] + depth <= border <= samples - depth:
+            borders.append(border)
+    if len(borders) == 1:
+        return Cut((samples,), 0, [slice(0, outputs)])
+
+    lead = depth * step.up // step.down
+    firsts = [border * step.up // step.down for border in borders]
+    skipped = [lead if border or step.edge(number) == "wrap" else 0 for border in borders]
+    counts = [end - first for first, end in pairwise([*firsts, outputs])]
+    return Cut(
+        tuple(end - first for first, end in pairwise([*borders, samples])),
+        depth,
+        [slice(first, first + count) for first, count in zip(skipped, counts, strict=True)],
+    )
+
+
+def _filter_chunk(
+    piece: Array,
+    taps: Array,
+    step: Step,
+    kept: dict[int, list[slice]],
+    block_id: Any = None,
+) -> Array:
+    if library_of(piece).card(piece) is None:
+        taps = library_of(taps).to_host(taps)
+    filtered = run(library_of(piece), step, piece, taps, SHARED)
+    return filtered[
+        tuple(kept[axis][at] if axis in kept else slice(None) for axis, at in enumerate(block_id))
+    ]

@@ -1,0 +1,284 @@
+"""The array libraries: what the array API standard leaves out, or takes too long to call."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+
+from ._types import Array, Shape, is_integer, name_of
+
+DLPACK_CPU = 1
+
+
+class NumPy:
+    """Also the base of the others, which differ from it in little."""
+
+    def empty(self, shape: Shape, name: str, like: Array) -> Array:
+        return np.empty(shape, name)
+
+    def cast(self, x: Array, name: str) -> Array:
+        return x.astype(name, copy=False)
+
+    def is_dense(self, x: Array) -> bool:
+        """Whether it is row-major without gaps, and its memory holds its plain values."""
+        flags = x.flags
+        return bool(flags.c_contiguous and flags.aligned and x.dtype.isnative)
+
+    def dense(self, x: Array) -> Array:
+        return x if self.is_dense(x) else np.array(x, x.dtype.name, order="C")
+
+    def strides(self, x: Array) -> Shape:
+        return tuple(x.strides)
+
+    def may_overlap(self, x: Array, y: Array) -> bool:
+        return bool(np.may_share_memory(x, y))
+
+    def card(self, x: Array) -> int | None:
+        return None
+
+    def memory(self, x: Array) -> NDArray[Any]:
+        """A dense array on the host, as an object with the buffer protocol."""
+        return np.asarray(x)
+
+    def to_host(self, x: Array) -> NDArray[Any]:
+        return np.asarray(x)
+
+    def adopt(self, x: Array, like: Array) -> Array:
+        """A NumPy array, or one of this library, on the device of `like`."""
+        return x
+
+    def median(self, x: Array, axis: int) -> Array:
+        return np.median(x, axis=axis, keepdims=True)
+
+
+class CardLibrary(NumPy):
+    """One whose arrays can be on a card."""
+
+    def address(self, x: Array) -> int:
+        raise NotImplementedError
+
+    def raw_stream(self, card: int) -> int:
+        """The current stream."""
+        raise NotImplementedError
+
+    def lasting_stream(self, card: int) -> tuple[int, Any]:
+        """A stream that all threads share, the current one if it is such, and its owner."""
+        raise NotImplementedError
+
+    def join(self, card: int, stream: Any) -> None:
+        """Makes the current stream and this one each wait for what is queued on the other."""
+        raise NotImplementedError
+
+
+class CuPy(CardLibrary):
+    def __init__(self) -> None:
+        self.cupy = sys.modules["cupy"]
+
+    def empty(self, shape: Shape, name: str, like: Array) -> Array:
+        if like.data.device_id == self.cupy.cuda.runtime.getDevice():
+            return self.cupy.ndarray(shape, name)
+        with like.device:
+            return self.cupy.ndarray(shape, name)
+
+    def cast(self, x: Array, name: str) -> Array:
+        with x.device:
+            return x.astype(name, copy=False)
+
+    def is_dense(self, x: Array) -> bool:
+        return bool(x.flags.c_contiguous)
+
+    def dense(self, x: Array) -> Array:
+        return x if x.flags.c_contiguous else x.copy()
+
+    def card(self, x: Array) -> int | None:
+        return int(x.data.device_id)
+
+    def to_host(self, x: Array) -> NDArray[Any]:
+        return np.asarray(x.get())
+
+    def adopt(self, x: Array, like: Array) -> Array:
+        with like.device:
+            return self.cupy.asarray(x)
+
+    def address(self, x: Array) -> int:
+        return int(x.data.ptr)
+
+    def raw_stream(self, card: int) -> int:
+        return int(self.cupy.cuda.get_current_stream(card).ptr)
+
+    def lasting_stream(self, card: int) -> tuple[int, Any]:
+        cuda = self.cupy.cuda
+        stream = cuda.get_current_stream(card)
+        if stream.ptr == cuda.Stream.ptds.ptr:
+            with cuda.Device(card):
+                stream = cuda.Stream(non_blocking=True)
+        return stream.ptr, stream
+
+    def join(self, card: int, stream: Any) -> None:
+        with self.cupy.cuda.Device(card):
+            current = self.cupy.cuda.get_current_stream()
+            stream.wait_event(current.record())
+            current.wait_event(stream.record())
+
+
+class Torch(CardLibrary):
+    def __init__(self) -> None:
+        self.torch = torch = sys.modules["torch"]
+        self.plain_types = (torch.Tensor, torch.nn.Parameter)
+        # The public way builds a `Stream`, which takes longer than a launch.
+        self.find_stream = getattr(
+            torch._C,
+            "_cuda_getCurrentRawStream",
+            lambda card: torch.cuda.current_stream(card).cuda_stream,
+        )
+
+    def is_tracked(self, x: Array) -> bool:
+        """Whether autograd or a compiler must see what is done with it."""
+        if type(x) in self.plain_types:
+            return bool(x.is_meta or (x.requires_grad and self.torch.is_grad_enabled()))
+        return type(x) is not np.ndarray
+
+    def empty(self, shape: Shape, name: str, like: Array) -> Array:
+        return like.new_empty(shape, dtype=getattr(self.torch, name))
+
+    def cast(self, x: Array, name: str) -> Array:
+        return x.to(getattr(self.torch, name))
+
+    def is_dense(self, x: Array) -> bool:
+        return bool(x.is_contiguous() and not x.is_conj() and not x.is_neg())
+
+    def dense(self, x: Array) -> Array:
+        return x if self.is_dense(x) else x.resolve_conj().resolve_neg().contiguous()
+
+    def strides(self, x: Array) -> Shape:
+        return tuple(x.stride())
+
+    def may_overlap(self, x: Array, y: Array) -> bool:
+        # So no tensor is written behind autograd's back.
+        return True
+
+    def card(self, x: Array) -> int | None:
+        if x.is_cuda:
+            return int(x.get_device())
+        if not x.is_cpu:
+            raise TypeError(f"firnace takes tensors on the CPU or a CUDA card, not on {x.device}")
+        return None
+
+    def memory(self, x: Array) -> NDArray[Any]:
+        return self.to_host(x.view(self.torch.int16) if x.dtype is self.torch.bfloat16 else x)
+
+    def to_host(self, x: Array) -> NDArray[Any]:
+        return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))
+
+    def from_host(self, x: NDArray[Any]) -> Array:
+        return self.torch.from_numpy(np.array(x, x.dtype.name, order="C"))
+
+    def adopt(self, x: Array, like: Array) -> Array:
+        return (self.from_host(x) if type(x) is np.ndarray else x).to(like.device)
+
+    def median(self, x: Array, axis: int) -> Array:
+        # PyTorch's own is the lower of two middle values.
+        length = x.shape[axis]
+        middle = x.sort(axis).values.narrow(axis, (length - 1) // 2, 2 - length % 2)
+        return middle.mean(axis, keepdim=True)
+
+    def address(self, x: Array) -> int:
+        return int(x.data_ptr())
+
+    def raw_stream(self, card: int) -> int:
+        return int(self.find_stream(card))
+
+    def lasting_stream(self, card: int) -> tuple[int, Any]:
+        stream = self.torch.cuda.current_stream(card)
+        return stream.cuda_stream, stream
+
+    def join(self, card: int, stream: Any) -> None:
+        current = self.torch.cuda.current_stream(card)
+        stream.wait_stream(current)
+        current.wait_stream(stream)
+
+
+class Dask(NumPy):
+    def adopt(self, x: Array, like: Array) -> Array:
+        if library_of(x) is self:
+            return x
+        chunk = library_of(like._meta).adopt(x, like._meta)
+        return sys.modules["dask.array"].from_array(chunk, chunks=-1)
+
+    def may_overlap(self, x: Array, y: Array) -> bool:
+        return True
+
+
+HOST = NumPy()
+_BY_TYPE: dict[type, NumPy] = {np.ndarray: HOST}
+_OTHERS = (("cupy", "ndarray", CuPy), ("torch", "Tensor", Torch), ("dask.array", "Array", Dask))
+_OPENED: dict[str, NumPy] = {}
+
+
+def as_array(x: Array) -> Array:
+    """An array of a library that firnace knows. It imports none of them."""
+    if type(x) in _BY_TYPE:
+        return x
+    for module, class_name, library in _OTHERS:
+        if isinstance(x, getattr(sys.modules.get(module), class_name, ())):
+            _BY_TYPE[type(x)] = _OPENED.setdefault(module, library())
+            return x
+    if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] != DLPACK_CPU:
+        raise TypeError(
+            f"firnace does not take a {type(x).__name__} on a card: "
+            "pass it through cupy.from_dlpack or torch.from_dlpack"
+        )
+    return np.asarray(x)
+
+
+def library_of(x: Array) -> NumPy:
+    return _BY_TYPE.get(type(x)) or _BY_TYPE[type(as_array(x))]
+
+
+def together(x: Array, y: Array) -> tuple[Array, Array]:
+    """Both in one library and on one device. NumPy yields to the others, and the host to a card."""
+    first, second = library_of(x), library_of(y)
+    if isinstance(first, Dask) or isinstance(second, Dask):
+        if isinstance(first, Torch) or isinstance(second, Torch):
+            raise TypeError("a Dask array does not go with a tensor: convert that to NumPy or CuPy")
+        leads = isinstance(first, Dask)
+    elif first is HOST or second is HOST:
+        leads = second is HOST
+    elif first is not second:
+        raise TypeError("one call takes arrays of CuPy or of PyTorch, not of both")
+    elif x.device == y.device:
+        return x, y
+    elif None in (first.card(x), second.card(y)):
+        leads = second.card(y) is None
+    else:
+        raise ValueError(f"the arrays are on two cards: {x.device} and {y.device}")
+    return (x, first.adopt(y, x)) if leads else (second.adopt(x, y), y)
+
+
+def refuse_gradient(x: Array) -> None:
+    library = library_of(x)
+    if isinstance(library, Torch) and x.requires_grad and library.torch.is_grad_enabled():
+        raise NotImplementedError(
+            "this call has no gradient for a tensor that requires one: detach it. firnace.signal's "
+            "convolutions and correlations have gradients, as do upfirdn and resample_poly in x"
+        )
+
+
+def converted(x: Array, name: str) -> Array:
+    """Floats as the type `name`. Integers round to nearest even, saturate, and take NaN as 0."""
+    library = library_of(x)
+    if not is_integer(name):
+        return library.cast(x, name)
+    xp = array_namespace(x)
+    x = xp.round(xp.where(xp.isnan(x), 0.0, x))
+    if name == "bool":
+        return x != 0
+    limits = np.iinfo(name)
+    # The largest 64-bit integers are not floats, so the bound would round up and overflow.
+    top = float(np.nextafter(np.dtype(name_of(x.dtype)).type(limits.max + 1), 0))
+    clipped = library.cast(xp.clip(x, float(limits.min), top), name)
+    if int(top) == limits.max:
+        return clipped
+    return xp.where(x > top, xp.full((), limits.max, dtype=clipped.dtype, device=x.device), clipped)

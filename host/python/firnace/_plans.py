@@ -1,0 +1,185 @@
+"""Filters that are kept for repeated calls."""
+
+import operator
+from functools import lru_cache
+from typing import Literal, Self
+
+from numpy.lib.array_utils import normalize_axis_index
+
+from ._cache import Cache
+from ._dispatch import apply
+from ._job import job_of
+from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
+from ._run import arranged, plan_for
+from ._step import Method, Step, check_factors, fill_of, frozen, one_of, running
+from ._stream import Stream
+from ._types import Array, DType, chosen, is_complex, name_of, promoted
+from .signal._recursive import sections_of
+
+MODES = ("full", "same", "valid", "causal", "centered")
+EDGES = ("constant", "nearest", "reflect", "mirror", "wrap")
+
+
+class _Filter:
+    """What a plan and a channelizer share. It pickles as its description."""
+
+    def _describe(self, step: Step, taps: Array, dtype: DType | None) -> None:
+        taps = as_array(taps)
+        if taps.ndim != 1 or taps.shape[0] == 0:
+            raise ValueError(f"the taps have the shape {(*taps.shape,)}, but must be a row")
+        check_factors(up=step.up, down=step.down)
+        library = library_of(taps)
+        if isinstance(library, Dask):
+            raise TypeError("a plan takes no Dask array as its taps: compute them first")
+        refuse_gradient(taps)
+        if library.card(taps) is None or step.kind != "separable":
+            taps = frozen(library.to_host(taps))
+        self._step, self._taps, self._cache = step, taps, Cache()
+        self._dtype = None if dtype is None else name_of(dtype)
+        if library_of(taps) is HOST:
+            # So the Rust library refuses bad settings now. A call may round them further.
+            step = step._replace(axes=(0,), dtype="complex128")
+            plan_for(job_of(step, (1,), "complex128", taps.shape, taps.dtype), taps, "cpu", Cache())
+
+    def _step_for(self, stored: DType, rank: int, axis: int) -> Step:
+        return _placed(self._step, stored, self._taps.dtype, self._dtype, rank, axis)
+
+    def _explain(self, x: Array, axis: int) -> str:
+        x = as_array(x)
+        step, taps = self._step_for(x.dtype, x.ndim, axis), self._taps
+        job, card = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype), library_of(x).card(x)
+        card = library_of(taps).card(taps) if card is None else card
+        plan = plan_for(job, arranged(job, taps), step.place if card is None else card, self._cache)
+        return plan.explain(job.shape, card is not None)
+
+
+@lru_cache(1024)
+def _placed(
+    step: Step, stored: DType, taps_type: DType, dtype: str | None, rank: int, axis: int
+) -> Step:
+    if step.kind == "bands" and rank != 1:
+        raise ValueError(f"the signal has {rank} axes, but a channelizer takes one")
+    natural = promoted(stored, "float32")
+    if is_complex(name_of(taps_type)) or step.shift is not None or step.bands or step.fill[1]:
+        natural = promoted(natural, "complex64")
+    return step._replace(axes=(normalize_axis_index(axis, rank),), dtype=chosen(dtype, natural))
+
+
+class Plan(_Filter):
+    """A filter along one axis, with the settings of the Rust library's `Fir`.
+
+    mode       "full", "same", "valid", "causal", or "centered" as in `scipy.ndimage`, at `origin`
+    edge       "constant" (of `cval`), "nearest", "reflect", "mirror" or "wrap"
+    correlate  Reverses and conjugates the taps
+    up, down   A change of rate, as in `upfirdn`
+    shift      Multiplies sample n by `exp(2j * pi * shift * n)` before the filter
+    dtype      That of the result, which otherwise has the samples' precision, whatever the taps'
+
+    Taps on the host are copied. Taps on a card are read again by each call.
+    """
+
+    def __init__(
+        self,
+        taps: Array,
+        *,
+        mode: Literal["full", "same", "valid", "causal", "centered"] = "same",
+        origin: int = 0,
+        edge: Literal["constant", "nearest", "reflect", "mirror", "wrap"] = "constant",
+        cval: complex = 0,
+        correlate: bool = False,
+        up: int = 1,
+        down: int = 1,
+        shift: float | None = None,
+        dtype: DType | None = None,
+        method: Method = "auto",
+        device: str | None = None,
+    ) -> None:
+        if (origin and mode != "centered") or (cval and edge != "constant"):
+            raise ValueError("origin is for the mode 'centered', and cval for the edge 'constant'")
+        step = Step("separable", (), "", one_of("mode", mode, MODES), **running(method, device))
+        step = step._replace(
+            origins=(operator.index(origin),),
+            edges=(one_of("edge", edge, EDGES),),
+            fill=fill_of(cval),
+            correlate=bool(correlate),
+            up=operator.index(up),
+            down=operator.index(down),
+            shift=None if shift is None else float(shift),
+        )
+        self._describe(step, taps, dtype)
+
+    @classmethod
+    def sections(
+        cls,
+        sos: Array,
+        *,
+        down: int = 1,
+        shift: float | None = None,
+        dtype: DType | None = None,
+        method: Method = "auto",
+        device: str | None = None,
+    ) -> Self:
+        """A recursive filter with the results of `sosfilt`."""
+        step = Step("sections", (), "", "causal", **running(method, device))._replace(
+            down=operator.index(down), shift=None if shift is None else float(shift)
+        )
+        plan = cls.__new__(cls)
+        plan._describe(step, sections_of(sos), dtype)
+        return plan
+
+    def __call__(self, x: Array, axis: int = -1) -> Array:
+        """Filters every line of `x` along `axis`."""
+        x = as_array(x)
+        return apply(self._step_for(x.dtype, x.ndim, axis), x, self._taps, self._cache)
+
+    def explain(self, x: Array, axis: int = -1) -> str:
+        """The device, the method and the kernel that such a call takes. The wording may change."""
+        return self._explain(x, axis)
+
+    def stream(self, axis: int = -1) -> Stream:
+        """Starts a signal that arrives in chunks along `axis`. The other axes are its channels."""
+        return Stream(self._step_for, self._taps, axis)
+
+
+class Channelizer(_Filter):
+    """Splits a signal into `bands`, with one real `prototype` filter.
+
+    Band b is the signal shifted by `-b / bands` turns a sample, filtered, and thinned to every
+    `down`-th output. The other keywords are those of a `Plan`.
+    """
+
+    def __init__(
+        self,
+        prototype: Array,
+        bands: int,
+        *,
+        down: int | None = None,
+        mode: Literal["full", "same", "valid", "causal"] = "causal",
+        shift: float | None = None,
+        dtype: DType | None = None,
+        device: str | None = None,
+    ) -> None:
+        prototype = as_array(prototype)
+        if is_complex(name_of(prototype.dtype)):
+            raise ValueError(f"a channelizer takes real taps, not {prototype.dtype}")
+        check_factors(bands=bands)
+        step = Step("bands", (), "", one_of("mode", mode, MODES[:-1]), **running("auto", device))
+        step = step._replace(
+            bands=operator.index(bands),
+            down=operator.index(bands if down is None else down),
+            shift=None if shift is None else float(shift),
+        )
+        self._describe(step, prototype, dtype)
+
+    def __call__(self, x: Array) -> Array:
+        """An array with a row for each frame, and the bands in the order of an FFT's bins."""
+        x = as_array(x)
+        return apply(self._step_for(x.dtype, x.ndim, 0), x, self._taps, self._cache)
+
+    def explain(self, x: Array) -> str:
+        """As `Plan.explain`."""
+        return self._explain(x, 0)
+
+    def stream(self) -> Stream:
+        """Starts a signal that arrives in chunks."""
+        return Stream(self._step_for, self._taps, 0)

@@ -1,0 +1,172 @@
+"""One filtering of an array, as plain data. Every function translates its arguments to this."""
+
+import re
+from collections.abc import Callable, Collection
+from enum import IntEnum
+from functools import lru_cache, wraps
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, TypeVarTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._libraries import refuse_gradient
+from ._types import Shape
+
+Method: TypeAlias = Literal["auto", "direct", "fft"]
+Ts = TypeVarTuple("Ts")
+R = TypeVar("R")
+# The Rust library's limits, which must hold before a filter is designed or an output allocated.
+MOST_TAPS, LARGEST_FACTOR = 1 << 26, 1 << 24
+
+
+class Gradients(IntEnum):
+    NONE = 0
+    SAMPLES = 1
+    BOTH = 2
+
+
+class Step(NamedTuple):
+    """The settings, under the Rust library's names. The kind says what the array of taps holds:
+
+    kernel     taps of the samples' rank, which broadcast against them along the other axes
+    separable  a filter for each of the axes, joined; `lengths` parts them if there are several
+    sections   second-order sections, joined
+    recursive  a numerator and a denominator of `lengths`, joined
+    bands      a channelizer's prototype
+    """
+
+    kind: str
+    axes: tuple[int, ...]
+    dtype: str
+    mode: str
+    method: str = "auto"
+    # Where host arrays are filtered: "auto", "cpu", or the number of a card.
+    place: str | int = "auto"
+    # One for each axis, if any.
+    origins: tuple[int, ...] = ()
+    edges: tuple[str, ...] = ()
+    # The two parts of a constant edge.
+    fill: tuple[float, float] = (0.0, 0.0)
+    correlate: bool = False
+    up: int = 1
+    down: int = 1
+    outputs: tuple[int, int] | None = None
+    shift: float | None = None
+    lengths: tuple[int, ...] = ()
+    # Any padding, even "none", means zero phase.
+    padding: str | None = None
+    padlen: int | None = None
+    bands: int = 0
+    # Whether the arithmetic is in double precision for any types, so that integers stay exact.
+    exact: bool = False
+    gradients: int = Gradients.NONE
+
+    @property
+    def is_recursive(self) -> bool:
+        return self.kind in ("sections", "recursive")
+
+    def edge(self, number: int) -> str:
+        return self.edges[number] if self.edges else "constant"
+
+    def taps_along(self, number: int, taps_shape: Shape) -> int:
+        if self.kind == "kernel":
+            return taps_shape[self.axes[number]]
+        return self.lengths[number] if self.lengths else taps_shape[0]
+
+    def start(self, number: int, samples: int, taps: int) -> int:
+        """Where the first output lies in the full convolution."""
+        if self.mode == "centered":
+            origin = self.origins[number]
+            start = (taps - 1) // 2 - origin if self.correlate else taps // 2 + origin
+        elif self.mode == "valid":
+            start = min(samples, taps) - 1
+        else:
+            start = (taps - 1) // 2 if self.mode == "same" else 0
+        return start + (self.outputs[0] * self.down if self.outputs else 0)
+
+    def length(self, samples: int, taps: int) -> int:
+        if self.outputs:
+            return self.outputs[1] - self.outputs[0]
+        if self.mode == "full" and samples:
+            undecimated = (samples - 1) * self.up + taps
+        elif self.mode == "valid" and samples:
+            undecimated = max(samples, taps) - min(samples, taps) + 1
+        else:
+            undecimated = samples * self.up
+        return (undecimated + self.down - 1) // self.down
+
+    def output_shape(self, shape: Shape, taps_shape: Shape) -> Shape:
+        output = list(shape)
+        if self.kind == "kernel":
+            output = [taps if n == 1 else n for n, taps in zip(shape, taps_shape, strict=True)]
+        for number, axis in enumerate(self.axes):
+            output[axis] = self.length(shape[axis], self.taps_along(number, taps_shape))
+        return (*output, self.bands) if self.kind == "bands" else tuple(output)
+
+
+def memoized(translate: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
+    """Remembers translations, which take longer than a launch, where the arguments have a hash."""
+
+    @lru_cache(1024, typed=True)
+    def remembered(*arguments: Any) -> R:
+        if _tensors_among(arguments):
+            raise TypeError("a tensor has a hash, but its value may change")
+        return translate(*arguments)
+
+    @wraps(translate)
+    def call(*arguments: *Ts) -> R:
+        try:
+            return remembered(*arguments)
+        except TypeError:
+            pass  # If it was the translation that raised this, it will again.
+        for tensor in _tensors_among(arguments):
+            refuse_gradient(tensor)
+        return translate(*arguments)
+
+    return call
+
+
+def _tensors_among(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list):
+        return [tensor for part in value for tensor in _tensors_among(part)]
+    return [value] if hasattr(value, "requires_grad") else []
+
+
+def frozen(taps: NDArray[Any]) -> NDArray[Any]:
+    """A flat copy over `bytes`, which the cache takes as a key without reading it again."""
+    return np.frombuffer(taps.tobytes(), taps.dtype)
+
+
+def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} is {value!r}, but must be one of {list(choices)}")
+    return value
+
+
+def check_factors(**factors: int) -> None:
+    for name, factor in factors.items():
+        if not 1 <= factor <= LARGEST_FACTOR:
+            raise ValueError(f"{name} is {factor}, outside the limits of 1 and {LARGEST_FACTOR}")
+
+
+def within_limit(taps: int) -> int:
+    if taps > MOST_TAPS:
+        raise ValueError(f"the filter would have {taps} taps, past the limit of {MOST_TAPS}")
+    return taps
+
+
+def running(method: str, device: object) -> dict[str, Any]:
+    """The fields for the keywords that every function has."""
+    name = "auto" if device is None else str(device)
+    card = re.fullmatch(r"cuda(?::(\d+))?", name)
+    if not card and name not in ("auto", "cpu"):
+        raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or such as 'cuda:1'")
+    return {
+        "method": one_of("method", method, ("auto", "direct", "fft")),
+        "place": int(card[1] or 0) if card else name,
+    }
+
+
+def fill_of(value: Any) -> tuple[float, float]:
+    number = complex(value)
+    return number.real, number.imag

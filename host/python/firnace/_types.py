@@ -1,0 +1,68 @@
+"""Element types, by NumPy's names, whichever library an array is of."""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# An array of NumPy, CuPy, PyTorch or Dask. As an argument, also what `numpy.asarray` takes.
+Array: TypeAlias = Any
+# A dtype of any of those libraries, or what `numpy.dtype` takes.
+DType: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+
+HALVES = ("float16", "bfloat16")
+# Those that a plan in float32 converts as it loads and stores them.
+NARROW = ("uint8", "int8", "uint16", "int16", *HALVES)
+# Those whose values need double precision.
+WIDE = ("uint32", "int32", "uint64", "int64", "float64", "complex128")
+KNOWN = ("bool", "float32", "complex64", *NARROW, *WIDE)
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    if dtype.__class__.__module__ == "torch" or (isinstance(dtype, str) and dtype in KNOWN):
+        name = str(dtype).removeprefix("torch.")
+    else:
+        name = np.dtype(dtype).name
+    if name not in KNOWN:
+        raise NotImplementedError(
+            f"firnace has no arithmetic in the type {name}: "
+            "convert the array to float64 or complex128, or call SciPy"
+        )
+    return name
+
+
+def is_complex(name: str) -> bool:
+    return name.startswith("complex")
+
+
+def is_integer(name: str) -> bool:
+    return name == "bool" or "int" in name
+
+
+def promoted(*dtypes: DType) -> str:
+    """NumPy's result type. It has no bfloat16, which yields to larger types as float16 does."""
+    names = {name_of(dtype) for dtype in dtypes}
+    name = np.result_type(*(name.replace("bfloat", "float") for name in names)).name
+    if name == "float16" and "bfloat16" in names:
+        return "float32" if "float16" in names else "bfloat16"
+    return name
+
+
+def inexact(dtype: DType) -> str:
+    """The type that an FFT of such an array has the precision of."""
+    name = name_of(dtype)
+    return "float64" if is_integer(name) else "float32" if name in HALVES else name
+
+
+def sample_type(*, is_wide: bool, has_two_parts: bool) -> str:
+    return (("float32", "complex64"), ("float64", "complex128"))[is_wide][has_two_parts]
+
+
+def chosen(dtype: DType | None, natural: str) -> str:
+    """The type of a result that is `natural` unless the caller gave a `dtype`."""
+    name = natural if dtype is None else name_of(dtype)
+    if is_complex(natural) and not is_complex(name):
+        raise TypeError(f"the result is complex, so dtype cannot be {name}")
+    return name

@@ -1,0 +1,127 @@
+"""The arguments that the filters share: the output, the edges, and settings for each axis."""
+
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .._dispatch import apply
+from .._libraries import as_array, library_of, refuse_gradient
+from .._step import Step, fill_of, running
+from .._types import Array, DType, chosen, is_complex, name_of, promoted
+
+T = TypeVar("T")
+# One value for all the filtered axes, or one for each.
+Each: TypeAlias = T | Sequence[T]
+EDGES = {
+    **{name: name for name in ("reflect", "constant", "nearest", "mirror", "wrap")},
+    "grid-mirror": "reflect",
+    "grid-constant": "constant",
+    "grid-wrap": "wrap",
+}
+
+
+def result_type(x: Array, weights: Array | None, output: Any, dtype: DType | None) -> str:
+    natural = name_of(x.dtype)
+    if weights is not None and is_complex(name_of(weights.dtype)):
+        natural = promoted(natural, "complex64")
+    if output is None:
+        return chosen(dtype, natural)
+    is_array = _is_array(output)
+    try:
+        name = name_of(output.dtype if is_array else output)
+    except NotImplementedError as error:
+        if isinstance(output, str) and np.dtype(output).kind not in "fc":
+            raise RuntimeError(f"output is {output!r}, which is not a type of numbers") from error
+        raise
+    if dtype is not None and name_of(dtype) != name:
+        raise ValueError(f"output has the type {name}, but dtype is {name_of(dtype)}")
+    if is_array and tuple(output.shape) != tuple(x.shape):
+        raise RuntimeError(f"output has the shape {(*output.shape,)}, but must have {(*x.shape,)}")
+    if is_complex(natural) and not is_complex(name):
+        if is_array or isinstance(output, str):
+            raise RuntimeError(f"the result is complex, but output has the type {name}")
+        # Programs filter warnings by their first words, so those are SciPy's.
+        words = "promoting specified output dtype to complex"
+        warnings.warn(f"{words}, since {name} cannot hold the result", stacklevel=3)
+        return promoted(name, "complex64")
+    return name
+
+
+def _is_array(output: Any) -> bool:
+    return not isinstance(output, type | np.dtype) and hasattr(output, "shape")
+
+
+def filtered(step: Step, x: Array, taps: Array, output: Any) -> Array:
+    """Applies the step, into `output` if that is an array."""
+    if x.ndim == 0:
+        result = apply(step, x[None], taps).reshape(())
+    elif output is None or not _is_array(output):
+        return apply(step, x, taps)
+    else:
+        result = apply(step, x, taps, out=output if _can_write(output, x, taps) else None)
+    if output is None or not _is_array(output) or result is output:
+        return result
+    refuse_gradient(output)
+    if library_of(as_array(output)) is not library_of(result):
+        raise TypeError(f"output is a {type(output)}, but the result is a {type(result)}")
+    output[...] = result
+    return output
+
+
+def _can_write(output: Array, x: Array, taps: Array) -> bool:
+    library = library_of(x)
+    return (
+        type(output) is type(x)
+        and type(taps) in (np.ndarray, type(x))
+        and not any(
+            library.may_overlap(output, read) for read in (x, taps) if type(read) is type(x)
+        )
+        and library.is_dense(output)
+        and library.card(output) == library.card(x)
+    )
+
+
+def centered(
+    kind: str,
+    axes: Sequence[int],
+    origins: Sequence[Any],
+    modes: Sequence[Any],
+    cval: Any,
+    stored: DType,
+    result: str,
+    method: str,
+    device: str | None,
+) -> Step:
+    edges = tuple(_edge(mode) for mode in modes)
+    fill = fill_of(cval) if "constant" in edges else (0.0, 0.0)
+    if fill[1] and not is_complex(name_of(stored)):
+        raise ValueError(f"cval is {cval}, but the input is real")
+    return Step(kind, tuple(axes), result, "centered", **running(method, device))._replace(
+        origins=tuple(map(operator.index, origins)), edges=edges, fill=fill
+    )
+
+
+def _edge(mode: Any) -> str:
+    if not isinstance(mode, str) or mode not in EDGES:
+        raise RuntimeError(f"mode is {mode!r}, but must be one of {list(EDGES)}")
+    return EDGES[mode]
+
+
+def check_origin(origin: int, taps: int) -> None:
+    if not -(taps // 2) <= origin <= (taps - 1) // 2:
+        raise ValueError(f"origin {origin} lies outside a filter of {taps} taps")
+
+
+def axes_of(axes: Any, rank: int) -> tuple[int, ...]:
+    return normalize_axis_tuple(range(rank) if axes is None else axes, rank, "axes")
+
+
+def for_each(name: str, value: Any, count: int) -> list[Any]:
+    values = [value] * count if isinstance(value, str) or not np.iterable(value) else list(value)
+    if len(values) != count:
+        raise RuntimeError(f"{name} has {len(values)} values, but {count} axes are filtered")
+    return values

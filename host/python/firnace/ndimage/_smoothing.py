@@ -1,0 +1,193 @@
+"""Gaussian and box filters, as a pass along each axis."""
+
+import operator
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.polynomial.hermite_e import HermiteE
+from numpy.typing import NDArray
+
+from .._dispatch import apply
+from .._libraries import as_array
+from .._step import Method, Step, frozen, memoized, within_limit
+from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
+from ._arguments import Each, axes_of, centered, check_origin, filtered, for_each, result_type
+
+# SciPy passes over an axis whose sigma is no larger.
+LEAST_SIGMA = 1e-15
+Steps: TypeAlias = list[tuple[Step, NDArray[np.float64]]]
+
+
+class Pass(NamedTuple):
+    axis: int
+    taps: NDArray[np.float64]
+    mode: str
+    origin: int = 0
+
+
+def gaussian_filter(
+    input: Array,
+    sigma: Each[float],
+    order: Each[int] = 0,
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Each[int | None] = None,
+    axes: Each[int] | None = None,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.gaussian_filter`."""
+    x = as_array(input)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return _run(_gaussian(x.ndim, axes, sigma, order, mode, truncate, radius, *shared), x, output)
+
+
+def gaussian_filter1d(
+    input: Array,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Array | DType | None = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.gaussian_filter1d`."""
+    x = as_array(input)
+    if sigma < 0:
+        raise ValueError(f"sigma is {sigma}, but must not be negative")
+    axis = normalize_axis_index(axis, x.ndim)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return _run(_gaussian(x.ndim, axis, sigma, order, mode, truncate, radius, *shared), x, output)
+
+
+def uniform_filter(
+    input: Array,
+    size: Each[int] = 3,
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    origin: Each[int] = 0,
+    *,
+    axes: Each[int] | None = None,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.uniform_filter`."""
+    x = as_array(input)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return _run(_uniform(x.ndim, axes, size, mode, origin, *shared), x, output)
+
+
+def uniform_filter1d(
+    input: Array,
+    size: int,
+    axis: int = -1,
+    output: Array | DType | None = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+    *,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.uniform_filter1d`."""
+    x = as_array(input)
+    axis = normalize_axis_index(axis, x.ndim)
+    if operator.index(size) < 1:
+        raise RuntimeError(f"size is {size}, but must be at least 1")
+    check_origin(origin, size)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return _run(_uniform(x.ndim, axis, size, mode, origin, *shared), x, output)
+
+
+def _run(steps: Steps, x: Array, output: Any) -> Array:
+    for step, taps in steps[:-1]:
+        x = apply(step, x, taps)
+    step, taps = steps[-1]
+    return filtered(step, x, taps, output)
+
+
+@memoized
+def _gaussian(
+    rank: int,
+    given_axes: Any,
+    sigma: Any,
+    order: Any,
+    mode: Any,
+    truncate: float,
+    radius: Any,
+    *shared: Any,
+) -> Steps:
+    axes = axes_of(given_axes, rank)
+    named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
+    each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
+    passes = [
+        Pass(axis, _gaussian_taps(float(sigma), order, truncate, radius), mode)
+        for axis, sigma, order, radius, mode in each
+        if sigma > LEAST_SIGMA
+    ]
+    return _steps(passes, rank, *shared)
+
+
+@memoized
+def _gaussian_taps(sigma: float, order: int, truncate: float, radius: Any) -> NDArray[np.float64]:
+    radius = int(truncate * sigma + 0.5) if radius is None else radius
+    if not isinstance(radius, Integral) or radius < 0 or order < 0:
+        raise ValueError(f"radius is {radius} and order is {order}, but both must count from 0")
+    deviations = (np.arange(within_limit(2 * int(radius) + 1)) - int(radius)) / sigma
+    bell = np.exp(-(deviations**2) / 2)
+    derivative = HermiteE.basis(operator.index(order))(deviations) * (-1 / sigma) ** order
+    return np.asarray(derivative * bell / bell.sum())
+
+
+@memoized
+def _uniform(rank: int, given_axes: Any, size: Any, mode: Any, origin: Any, *shared: Any) -> Steps:
+    axes = axes_of(given_axes, rank)
+    named = {"size": size, "mode": mode, "origin": origin}
+    each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
+    passes = []
+    for axis, length, edge, shift in each:
+        if length > 1:
+            taps = within_limit(int(length))
+            check_origin(shift, taps)
+            # SciPy correlates, which places an even filter one further along.
+            passes.append(Pass(axis, np.full(taps, 1 / taps), edge, taps % 2 - 1 - shift))
+    return _steps(passes, rank, *shared)
+
+
+def _steps(
+    passes: Sequence[Pass],
+    rank: int,
+    cval: Any,
+    stored: DType,
+    result: str,
+    method: str,
+    device: str | None,
+) -> Steps:
+    def joined(passes: Sequence[Pass], result: str) -> tuple[Step, NDArray[np.float64]]:
+        axes, taps, modes, origins = zip(*passes, strict=True)
+        step = centered("separable", axes, origins, modes, cval, stored, result, method, device)
+        return step._replace(lengths=tuple(map(len, taps))), frozen(np.concatenate(taps))
+
+    step, taps = joined(passes or [Pass(max(rank - 1, 0), np.ones(1), "nearest")], result)
+    if not any(step.fill) or list(step.axes) == sorted(step.axes):
+        return [(step, taps)]
+    # The library goes from the lowest axis to the highest, and here the order shows.
+    name = name_of(stored)
+    between = sample_type(is_wide=name in WIDE or result in WIDE, has_two_parts=is_complex(name))
+    return [joined([one], result if one is passes[-1] else between) for one in passes]

@@ -1,0 +1,30 @@
+"""The filters of `scipy.signal`, with its arguments and its results.
+
+Every function also takes these keywords:
+
+dtype   The type of the result. The arithmetic is in single precision unless that or the samples'
+        type needs double.
+method  "direct" or "fft" forces how the sums are computed. `filtfilt` keeps SciPy's meaning.
+device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered. Without it, a
+        large call takes the card, if there is one.
+"""
+
+from ._convolution import convolve, convolve2d, correlate, correlate2d, fftconvolve, oaconvolve
+from ._rates import decimate, resample_poly, upfirdn
+from ._recursive import filtfilt, lfilter, sosfilt, sosfiltfilt
+
+__all__ = [
+    "convolve",
+    "convolve2d",
+    "correlate",
+    "correlate2d",
+    "decimate",
+    "fftconvolve",
+    "filtfilt",
+    "lfilter",
+    "oaconvolve",
+    "resample_poly",
+    "sosfilt",
+    "sosfiltfilt",
+    "upfirdn",
+]

@@ -1,0 +1,141 @@
+"""Gradients, and the compiler."""
+
+import pytest
+import torch
+from calls import convolutions, rate_changes
+from common import assert_same, noise, put
+from hypothesis import given
+from hypothesis import strategies as st
+
+import firnace.torch
+from firnace import ndimage, signal
+
+WIDE = ("float64", "complex128")
+SOS = [[0.5, 0, 0, 1, -0.5, 0]]
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.card)])
+def device(request):
+    return request.param
+
+
+def leaf(values, device, dtype=None):
+    return torch.tensor(values, dtype=dtype, device=device, requires_grad=True)
+
+
+def test_known_gradients(device):
+    x, h = leaf([1.0, 2, 3], device), leaf([1.0, 10], device)
+    signal.convolve(x, h, "causal").backward(x.detach())
+    assert (x.grad.tolist(), h.grad.tolist()) == ([21, 32, 3], [14, 8])
+    x = leaf([1, 2, 3], device, torch.complex128)
+    signal.convolve(x, [1j, 2])[:3].backward(x.detach())
+    assert_same(x.grad, [4 - 1j, 6 - 2j, -3j])
+
+
+def check_gradients(call, names, device):
+    def function(*operands):
+        return call._replace(
+            operands=call.operands | dict(zip(names, operands, strict=True))
+        ).ours()
+
+    leaves = [put(f"torch-{device}", call.operands[name]).requires_grad_() for name in names]
+    torch.manual_seed(0)
+    # Folding an edge adds in any order on a card.
+    assert torch.autograd.gradcheck(function, leaves, fast_mode=True, nondet_tol=1e-12)
+    assert torch.autograd.gradgradcheck(function, leaves, fast_mode=True, nondet_tol=1e-12)
+
+
+@given(convolutions(WIDE, longest=6), st.sampled_from([["in1", "in2"], ["in1"], ["in2"]]))
+def test_convolutions_are_differentiable_in_both_operands(device, call, names):
+    check_gradients(call, names, device)
+
+
+@given(rate_changes(WIDE))
+def test_changes_of_rate_are_differentiable_in_the_samples(device, call):
+    check_gradients(call, ["x"], device)
+
+
+def test_taps_on_the_cpu_get_their_gradient_there(device):
+    x, h = leaf([1.0, 2, 3], device), leaf([1.0, 10], "cpu")
+    signal.convolve(x, h).sum().backward()
+    assert (x.grad.tolist(), h.grad.tolist()) == ([11, 11, 11], [6, 6])
+
+
+def test_bfloat16_and_lazy_conjugates(device):
+    x, h = (leaf(values, device, torch.bfloat16) for values in ([1, 2, 3], [1, 10]))
+    y = signal.convolve(x, h)
+    y.sum().backward()
+    assert (y.dtype, y.tolist(), h.grad.tolist()) == (torch.bfloat16, [1, 12, 23, 30], [6, 6])
+    z = torch.tensor([1j, 2j], device=device).conj()
+    assert signal.convolve(z, z).tolist() == [-1, -4, -4]
+    assert signal.convolve(z.imag, z.imag).tolist() == [1, 4, 4]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda t: signal.upfirdn(t, t.detach()),
+        lambda t: signal.resample_poly(t.detach(), 2, 1, window=t),
+        lambda t: signal.lfilter([1.0, 2], 1, t),
+        lambda t: signal.lfilter(t, 2, t.detach()),
+        lambda t: signal.lfilter([1.0], t[:2], t.detach()),
+        lambda t: signal.lfilter([1.0, 2], 1, t.detach(), zi=t[:1]),
+        lambda t: signal.filtfilt([1.0, 2], 1, t),
+        lambda t: signal.sosfilt(SOS, t),
+        lambda t: signal.sosfiltfilt(SOS, t),
+        lambda t: signal.decimate(t, 2, ftype="fir"),
+        lambda t: ndimage.convolve(t.detach(), t),
+        lambda t: ndimage.correlate1d(t, [1.0]),
+        lambda t: ndimage.gaussian_filter(t, 0),
+        lambda t: ndimage.gaussian_filter1d(t.detach(), t[0]),
+        lambda t: signal.convolve2d([[1.0]], [[1.0]], fillvalue=t[0]),
+        lambda t: ndimage.uniform_filter(t.detach(), output=t),
+        lambda t: firnace.Plan([1.0])(t),
+        lambda t: firnace.Plan(t)(t.detach()),
+        lambda t: firnace.Plan([1.0]).stream().push(t),
+    ],
+)
+def test_other_functions_refuse_a_tensor_that_requires_a_gradient(call):
+    tensor = torch.ones(40, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="detach"):
+        call(tensor)
+    with torch.no_grad():
+        call(tensor)
+
+
+def test_a_setting_that_is_a_tensor_is_read_by_each_call():
+    x, cval = torch.zeros(1), torch.tensor(1.0)
+    for expected in (2, 4):
+        assert ndimage.convolve1d(x, [1, 1, 1], mode="constant", cval=cval).item() == expected
+        cval += 1
+
+
+def layer(x, h):
+    y = signal.fftconvolve(x.tanh(), h[None], "causal", axes=-1)
+    y = signal.resample_poly(y, 3, 2, axis=-1, padtype="edge")
+    y = signal.upfirdn([1.0, 2.0], y, down=2, dtype=y.dtype)
+    return signal.correlate2d(y[0], h, "same", "symm").square()
+
+
+def with_gradients(function, *leaves):
+    result = function(*leaves)
+    return result, *torch.autograd.grad(result.sum(), leaves)
+
+
+def test_a_compiled_function_is_one_graph_with_the_same_gradients(device):
+    # For the CPU, Inductor would need a C++ compiler and a minute.
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    compiled = torch.compile(layer, fullgraph=True, backend=backend)
+    # The second length makes it compile for any.
+    for length in (20, 32, 44):
+        x, h = leaf(noise((2, 3, length)), device), leaf(noise((3, 6), seed=1), device)
+        torch.testing.assert_close(with_gradients(compiled, x, h), with_gradients(layer, x, h))
+
+
+def test_functions_without_gradients_compile_too(device):
+    def function(x):
+        return signal.sosfiltfilt(SOS, ndimage.gaussian_filter(x.T, 1))
+
+    x = put(f"torch-{device}", noise((30, 4)))
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(x), function(x))
