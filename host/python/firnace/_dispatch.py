@@ -1,5 +1,10 @@
 """Sends a step to Dask's graph, to PyTorch's operator, or straight to the Rust library."""
 
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
 import numpy as np
 
 from ._cache import SHARED, Cache
@@ -8,13 +13,33 @@ from ._run import run
 from ._step import Step
 from ._types import Array
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def untraced(function: Callable[P, R]) -> Callable[P, R]:
+    """Gives a public function an inner one, which `firnace.torch` keeps Dynamo out of.
+
+    The public one would not do: Dynamo traces whatever function `torch.compile` is called on.
+    """
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            # Dynamo runs the imports that it meets, so a user who forgot this one is spared.
+            import firnace.torch  # noqa: F401
+        return function(*arguments, **keywords)
+
+    return call
+
 
 def apply(
     step: Step, x: Array, taps: Array, cache: Cache = SHARED, out: Array | None = None
 ) -> Array:
     library = library_of(x)
     # Taps on the host stay there, since their tables can be kept.
-    if type(taps) is not np.ndarray and not (isinstance(library, Torch) and is_on_cpu(taps)):
+    if type(taps) is not np.ndarray and not library.takes(x, taps):
         x, taps = together(x, taps)
         library = library_of(x)
     if isinstance(library, Torch) and (library.is_tracked(x) or library.is_tracked(taps)):
@@ -26,7 +51,3 @@ def apply(
 
         return _chunks.apply(step, x, taps)
     return run(library, step, x, taps, cache, out)
-
-
-def is_on_cpu(taps: Array) -> bool:
-    return bool(getattr(taps, "is_cpu", False))

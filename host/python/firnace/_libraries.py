@@ -38,6 +38,10 @@ class NumPy:
     def card(self, x: Array) -> int | None:
         return None
 
+    def takes(self, x: Array, taps: Array) -> bool:
+        """Whether a call can have these taps where they are. `together` settles other cases."""
+        return False
+
     def memory(self, x: Array) -> NDArray[Any]:
         """A dense array on the host, as an object with the buffer protocol."""
         return np.asarray(x)
@@ -94,6 +98,9 @@ class CuPy(CardLibrary):
 
     def card(self, x: Array) -> int | None:
         return int(x.data.device_id)
+
+    def takes(self, x: Array, taps: Array) -> bool:
+        return type(taps) is type(x) and bool(x.data.device_id == taps.data.device_id)
 
     def to_host(self, x: Array) -> NDArray[Any]:
         return np.asarray(x.get())
@@ -165,6 +172,9 @@ class Torch(CardLibrary):
         if not x.is_cpu:
             raise TypeError(f"firnace takes tensors on the CPU or a CUDA card, not on {x.device}")
         return None
+
+    def takes(self, x: Array, taps: Array) -> bool:
+        return library_of(taps) is self and bool(taps.is_cpu or x.device == taps.device)
 
     def memory(self, x: Array) -> NDArray[Any]:
         return self.to_host(x.view(self.torch.int16) if x.dtype is self.torch.bfloat16 else x)

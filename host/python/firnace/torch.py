@@ -1,4 +1,4 @@
-"""Import this before `torch.compile` meets firnace's functions, to keep them in one graph."""
+"""Keeps firnace's functions in one graph under `torch.compile`, which imports this itself."""
 
 import torch
 
@@ -9,5 +9,5 @@ __all__: list[str] = []
 # Dynamo would trace the translation of arguments. This leaves it to the next stage, which runs
 # the function on fake tensors and sees only the operator that `_operator` registers.
 for _module in (signal, ndimage):
-    torch.compiler.allow_in_graph([getattr(_module, name) for name in _module.__all__])
+    torch.compiler.allow_in_graph([getattr(_module, name).__wrapped__ for name in _module.__all__])
 del _operator

@@ -139,8 +139,6 @@ def test_a_graph_replays_both_passes_on_new_samples_and_taps(is_warm):
 
 
 def test_the_compiler_captures_graphs_of_its_own():
-    import firnace.torch  # noqa: F401
-
     compiled = torch.compile(signal.convolve, mode="reduce-overhead", fullgraph=True)
     for scale in (1, 2, 3, 4):
         found = compiled(put("torch-cuda", X), put("torch-cuda", scale * LONG))

@@ -1,6 +1,10 @@
 """Plans, channelizers and their streams."""
 
 import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,6 +94,12 @@ def test_explain_names_the_device_and_the_method(place):
             assert f", {method}, " in words
             assert words.startswith("cpu") != is_on_card
     assert Channelizer(TAPS, 4).explain(x).startswith("cpu") != is_on_card
+
+
+def test_the_manuals_example_runs():
+    manual = (Path(__file__).resolve().parents[3] / "docs/python.md").read_text()
+    (example,) = re.findall(r"```python\n(import numpy.*?)```", manual, re.DOTALL)
+    subprocess.run([sys.executable, "-c", example], check=True)
 
 
 def test_taps_on_the_host_are_copied():

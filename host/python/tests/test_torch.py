@@ -7,7 +7,7 @@ from common import assert_same, noise, put
 from hypothesis import given
 from hypothesis import strategies as st
 
-import firnace.torch
+import firnace
 from firnace import ndimage, signal
 
 WIDE = ("float64", "complex128")
@@ -130,6 +130,16 @@ def test_a_compiled_function_is_one_graph_with_the_same_gradients(device):
     for length in (20, 32, 44):
         x, h = leaf(noise((2, 3, length)), device), leaf(noise((3, 6), seed=1), device)
         torch.testing.assert_close(with_gradients(compiled, x, h), with_gradients(layer, x, h))
+
+
+def test_a_function_may_be_compiled_by_itself(device):
+    x, h = leaf([1.0, 2, 3], device), leaf([1.0, 10], device)
+    compiled = torch.compile(signal.convolve, fullgraph=True, backend="aot_eager")
+    assert [found.tolist() for found in with_gradients(compiled, x, h)] == [
+        [1, 12, 23, 30],
+        [11, 11, 11],
+        [6, 6],
+    ]
 
 
 def test_functions_without_gradients_compile_too(device):

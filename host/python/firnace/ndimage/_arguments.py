@@ -46,7 +46,7 @@ def result_type(x: Array, weights: Array | None, output: Any, dtype: DType | Non
             raise RuntimeError(f"the result is complex, but output has the type {name}")
         # Programs filter warnings by their first words, so those are SciPy's.
         words = "promoting specified output dtype to complex"
-        warnings.warn(f"{words}, since {name} cannot hold the result", stacklevel=3)
+        warnings.warn(f"{words}, since {name} cannot hold the result", stacklevel=4)
         return promoted(name, "complex64")
     return name
 

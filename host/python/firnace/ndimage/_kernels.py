@@ -4,12 +4,14 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
+from .._dispatch import untraced
 from .._libraries import as_array
 from .._step import Method, Step, memoized
 from .._types import Array, DType, Shape
 from ._arguments import Each, axes_of, centered, check_origin, filtered, for_each, result_type
 
 
+@untraced
 def convolve(
     input: Array,
     weights: Array,
@@ -29,6 +31,7 @@ def convolve(
     )
 
 
+@untraced
 def correlate(
     input: Array,
     weights: Array,
@@ -46,6 +49,7 @@ def correlate(
     return _by_kernel(input, weights, output, dtype, True, mode, cval, origin, axes, method, device)
 
 
+@untraced
 def convolve1d(
     input: Array,
     weights: Array,
@@ -63,6 +67,7 @@ def convolve1d(
     return _by_line(input, weights, output, dtype, False, mode, cval, origin, axis, method, device)
 
 
+@untraced
 def correlate1d(
     input: Array,
     weights: Array,

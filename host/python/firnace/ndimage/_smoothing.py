@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.polynomial.hermite_e import HermiteE
 from numpy.typing import NDArray
 
-from .._dispatch import apply
+from .._dispatch import apply, untraced
 from .._libraries import as_array
 from .._step import Method, Step, frozen, memoized, within_limit
 from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
@@ -28,6 +28,7 @@ class Pass(NamedTuple):
     origin: int = 0
 
 
+@untraced
 def gaussian_filter(
     input: Array,
     sigma: Each[float],
@@ -49,6 +50,7 @@ def gaussian_filter(
     return _run(_gaussian(x.ndim, axes, sigma, order, mode, truncate, radius, *shared), x, output)
 
 
+@untraced
 def gaussian_filter1d(
     input: Array,
     sigma: float,
@@ -73,6 +75,7 @@ def gaussian_filter1d(
     return _run(_gaussian(x.ndim, axis, sigma, order, mode, truncate, radius, *shared), x, output)
 
 
+@untraced
 def uniform_filter(
     input: Array,
     size: Each[int] = 3,
@@ -92,6 +95,7 @@ def uniform_filter(
     return _run(_uniform(x.ndim, axes, size, mode, origin, *shared), x, output)
 
 
+@untraced
 def uniform_filter1d(
     input: Array,
     size: int,

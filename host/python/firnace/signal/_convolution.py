@@ -8,7 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._dispatch import apply
+from .._dispatch import apply, untraced
 from .._libraries import as_array, library_of, together
 from .._step import Gradients, Method, Step, fill_of, memoized, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_complex, is_integer, name_of, promoted
@@ -22,6 +22,7 @@ BOUNDARIES = {
 }
 
 
+@untraced
 def convolve(
     in1: Array,
     in2: Array,
@@ -35,6 +36,7 @@ def convolve(
     return _combine(in1, in2, "convolve", mode, method, dtype, device)
 
 
+@untraced
 def correlate(
     in1: Array,
     in2: Array,
@@ -48,6 +50,7 @@ def correlate(
     return _combine(in1, in2, "correlate", mode, method, dtype, device)
 
 
+@untraced
 def fftconvolve(
     in1: Array,
     in2: Array,
@@ -62,6 +65,7 @@ def fftconvolve(
     return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
 
 
+@untraced
 def oaconvolve(
     in1: Array,
     in2: Array,
@@ -76,6 +80,7 @@ def oaconvolve(
     return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
 
 
+@untraced
 def convolve2d(
     in1: Array,
     in2: Array,
@@ -91,6 +96,7 @@ def convolve2d(
     return _combine(in1, in2, "convolve2d", mode, method, dtype, device, None, boundary, fillvalue)
 
 
+@untraced
 def correlate2d(
     in1: Array,
     in2: Array,

@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from .._dispatch import apply
+from .._dispatch import apply, untraced
 from .._libraries import as_array, converted, library_of
 from .._step import (
     Gradients,
@@ -51,6 +51,7 @@ LEVELS = ("mean", "median", "minimum", "maximum")
 UNCHANGED = frozen(np.ones(1))
 
 
+@untraced
 def upfirdn(
     h: Array,
     x: Array,
@@ -71,6 +72,7 @@ def upfirdn(
     return apply(step, x, h)
 
 
+@untraced
 def resample_poly(
     x: Array,
     up: int,
@@ -107,6 +109,7 @@ def resample_poly(
     return converted(apply(step._replace(dtype=floats), x - level, taps) + level, step.dtype)
 
 
+@untraced
 def decimate(
     x: Array,
     q: int,

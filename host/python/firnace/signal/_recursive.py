@@ -8,7 +8,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._dispatch import apply
+from .._dispatch import apply, untraced
 from .._libraries import as_array, converted, library_of, refuse_gradient, together
 from .._step import Method, Step, memoized, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
@@ -20,6 +20,7 @@ NO_STATE = (
 )
 
 
+@untraced
 def lfilter(
     b: Array,
     a: Array,
@@ -45,6 +46,7 @@ def lfilter(
     return apply(step, x, taps) if zi is None else _with_state(step, x, taps, zi)
 
 
+@untraced
 def sosfilt(
     sos: Array,
     x: Array,
@@ -63,6 +65,7 @@ def sosfilt(
     return apply(step, x, sos)
 
 
+@untraced
 def filtfilt(
     b: Array,
     a: Array,
@@ -87,6 +90,7 @@ def filtfilt(
     return apply(step, x, _joined(b, a))
 
 
+@untraced
 def sosfiltfilt(
     sos: Array,
     x: Array,
