@@ -22,6 +22,16 @@ conda_install() {
     micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "$@" >&2
 }
 
+# snapshot FOLDER: makes it a git repository that holds the working tree.
+snapshot() {
+    mkdir "$1"
+    git -C "$root" ls-files -z --cached --others --exclude-standard |
+        tar -C "$root" --null --files-from - -c | tar -C "$1" --no-same-owner -x
+    git -C "$1" init --quiet
+    git -C "$1" add --all
+    git -C "$1" -c user.name=ci -c user.email=ci@localhost commit --quiet --message snapshot
+}
+
 # Sets $rust_src to the standard library's source, by firnace-build's order of search.
 need_rust_src() {
     local library=lib/rustlib/src/rust/library
