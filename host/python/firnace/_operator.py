@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -25,6 +25,10 @@ def apply(library: Torch, step: Step, x: Tensor, taps: Array) -> Tensor:
 
 
 def _call(step: Step, x: Tensor, taps: Tensor) -> Tensor:
+    library = cast("Torch", library_of(x))
+    if not (library.is_tracked(x) or library.is_tracked(taps)):
+        # As in most backward passes. The dispatcher takes several times as long as the call.
+        return cast("Tensor", run(library, step, x, taps, SHARED))
     # The range of outputs depends on sizes, which a compiler may keep symbolic.
     text = json.dumps(step._replace(outputs=None), default=int)
     result: Tensor = _filter(x, taps, text, list(step.outputs or ()))
