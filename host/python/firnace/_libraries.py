@@ -229,18 +229,26 @@ _OPENED: dict[str, NumPy] = {}
 
 def as_array(x: Array) -> Array:
     """An array of a library that firnace knows. It imports none of them."""
-    if type(x) in _BY_TYPE:
-        return x
+    known = _BY_TYPE.get(type(x))
+    if known is not None:
+        return _without_empty_chunks(x) if type(known) is Dask else x
     for module, class_name, library in _OTHERS:
         if isinstance(x, getattr(sys.modules.get(module), class_name, ())):
             _BY_TYPE[type(x)] = _OPENED.setdefault(module, library())
-            return x
+            return as_array(x)
     if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] != DLPACK_CPU:
         raise TypeError(
             f"firnace does not take a {type(x).__name__} on a card: "
             "pass it through cupy.from_dlpack or torch.from_dlpack"
         )
     return np.asarray(x)
+
+
+def _without_empty_chunks(x: Array) -> Array:
+    """Dask's reductions, reshaping and broadcasting fail on those."""
+    if not any(0 in sizes for sizes in x.chunks):
+        return x
+    return x.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in x.chunks))
 
 
 def library_of(x: Array) -> NumPy:

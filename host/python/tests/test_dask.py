@@ -60,6 +60,14 @@ def test_a_filter_that_never_decays_takes_one_chunk():
     assert_same(signal.lfilter([1], [1, -1], da.from_array(x, 100)).compute(), x.cumsum())
 
 
+def test_empty_chunks_do_not_reach_dasks_own_arithmetic():
+    x, window = noise((2, 1)), np.array([0.5])
+    lazy = signal.resample_poly(da.from_array(x, ((0, 2), 1)), 1, 2, padtype="minimum")
+    assert_same(lazy.compute(), scipy.signal.resample_poly(x, 1, 2, padtype="minimum"))
+    lazy = signal.resample_poly(x, 2, 1, window=da.from_array(window, ((0, 1),)))
+    assert_same(lazy.compute(), scipy.signal.resample_poly(x, 2, 1, window=window))
+
+
 def test_other_settings_give_other_keys():
     x = da.arange(50.0, chunks=10)
     lazy = [signal.convolve(x, h, mode) for h in ([1, 2], [2, 1]) for mode in ("same", "valid")]
