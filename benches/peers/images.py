@@ -10,7 +10,7 @@ def extended(case: Case, samples: Array) -> Array:
 
 
 def npp(case: Case, samples: Array, kernel: Array) -> Call:
-    # For 3 x 3, NPP repeats the region's last row and column instead of reading on. So it is larger.
+    # The region is larger, since for 3 x 3 NPP repeats its last row and column.
     rows, columns = (length + round_up(case.taps, 8) for length in case.shape)
     pitch = round_up(columns + case.taps, 64)
     # NPP reads a little past both ends of what it needs.

@@ -58,12 +58,14 @@ macro_rules! store {
         let narrow = #[inline(always)] |i: usize| {
             f32::from_bits(if const { T::PART_BYTES < 4 } { to_words($values)[i] } else { part(i) as u32 })
         };
+        // Not as a float: the assembler converts one by value, where the store is narrower than it.
+        let short = #[inline(always)] || to_words($values)[0] as u16;
         let wide = #[inline(always)] |i| f64::from_bits(part(i));
         // SAFETY: in bounds and aligned, by the launcher's promise.
         unsafe {
             match const { access::<T, N>() } {
-                (1, _) => asm!(concat!($op, ".u8 [{}], {};"), in($class) address, in(reg32) narrow(0), options(nostack)),
-                (2, _) => asm!(concat!($op, ".u16 [{}], {};"), in($class) address, in(reg32) narrow(0), options(nostack)),
+                (1, _) => asm!(concat!($op, ".u8 [{}], {};"), in($class) address, in(reg16) short(), options(nostack)),
+                (2, _) => asm!(concat!($op, ".u16 [{}], {};"), in($class) address, in(reg16) short(), options(nostack)),
                 (4, 1) => asm!(concat!($op, ".b32 [{}], {};"), in($class) address, in(reg32) narrow(0), options(nostack)),
                 (4, 2) => asm!(concat!($op, ".v2.b32 [{}], {{{}, {}}};"), in($class) address, in(reg32) narrow(0), in(reg32) narrow(1), options(nostack)),
                 (4, _) => asm!(concat!($op, ".v4.b32 [{}], {{{}, {}, {}, {}}};"), in($class) address, in(reg32) narrow(0), in(reg32) narrow(1), in(reg32) narrow(2), in(reg32) narrow(3), options(nostack)),
