@@ -11,3 +11,6 @@ from ._stream import Stream
 
 __all__ = ["Channelizer", "Plan", "Stream", "clear_cache", "ndimage", "signal"]
 __version__: str = _native.VERSION
+
+# A pickle names a class by its module, and the private ones may move.
+Channelizer.__module__ = Plan.__module__ = Stream.__module__ = __name__

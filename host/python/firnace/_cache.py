@@ -18,15 +18,12 @@ _CACHES: "WeakSet[Cache]" = WeakSet()
 
 
 class Cache:
-    """The latest entries, bounded in number and in size. It pickles as an empty one."""
+    """The latest entries, bounded in number and in size."""
 
     def __init__(self) -> None:
         self.entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(MOST_BYTES, _weight)
         self.lock = Lock()
         _CACHES.add(self)
-
-    def __reduce__(self) -> tuple[type["Cache"], tuple[()]]:
-        return Cache, ()
 
     def get(self, key: Hashable) -> Any:
         with self.lock:

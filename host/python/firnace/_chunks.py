@@ -80,7 +80,8 @@ def _reach(step: Step, number: int, x: Array, taps: Array) -> int:
     try:
         return plan.reach()
     except ValueError:
-        # It does not decay.
+        # It does not decay. If the axis is too long for that, this says so before any work.
+        plan.explain(x.shape, False)
         return int(x.shape[step.axes[0]]) + 1
 
 

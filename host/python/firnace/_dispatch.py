@@ -42,7 +42,7 @@ def apply(
     if type(taps) is not np.ndarray and not library.takes(x, taps):
         x, taps = together(x, taps)
         library = library_of(x)
-    if isinstance(library, Torch) and (library.is_tracked(x) or library.is_tracked(taps)):
+    if isinstance(library, Torch) and library.needs_operator(x, taps):
         from . import _operator
 
         return _operator.apply(library, step, x, taps)

@@ -134,6 +134,7 @@ class Torch(CardLibrary):
     def __init__(self) -> None:
         self.torch = torch = sys.modules["torch"]
         self.plain_types = (torch.Tensor, torch.nn.Parameter)
+        self.forward_ad = torch.autograd.forward_ad
         # The public way builds a `Stream`, which takes longer than a launch.
         self.find_stream = getattr(
             torch._C,
@@ -141,11 +142,34 @@ class Torch(CardLibrary):
             lambda card: torch.cuda.current_stream(card).cuda_stream,
         )
 
+    def needs_operator(self, x: Array, taps: Array) -> bool:
+        return self.is_tracked(x) or self.is_tracked(taps) or self.is_recording()
+
     def is_tracked(self, x: Array) -> bool:
         """Whether autograd or a compiler must see what is done with it."""
         if type(x) in self.plain_types:
             return bool(x.is_meta or (x.requires_grad and self.torch.is_grad_enabled()))
         return type(x) is not np.ndarray
+
+    def is_recording(self) -> bool:
+        """Whether a tracer or a transform is at work, which sees no write to a tensor's memory."""
+        state = self.torch._C
+        return bool(
+            state._is_tracing()
+            or state._len_torch_dispatch_stack()
+            or state._are_functorch_transforms_active()
+            or self.forward_ad._current_level >= 0
+        )
+
+    def refuse_transform(self, x: Array) -> None:
+        if type(x) is not np.ndarray and (
+            self.torch._C._functorch.is_functorch_wrapped_tensor(x)
+            or self.forward_ad.unpack_dual(x).tangent is not None
+        ):
+            raise NotImplementedError(
+                "firnace has no forward-mode gradient, and does not run under torch.func or vmap: "
+                "use backward() or torch.autograd.grad, and an axis for the batch"
+            )
 
     def empty(self, shape: Shape, name: str, like: Array) -> Array:
         return like.new_empty(shape, dtype=getattr(self.torch, name))
@@ -277,7 +301,10 @@ def together(x: Array, y: Array) -> tuple[Array, Array]:
 
 def refuse_gradient(x: Array) -> None:
     library = library_of(x)
-    if isinstance(library, Torch) and x.requires_grad and library.torch.is_grad_enabled():
+    if not isinstance(library, Torch):
+        return
+    library.refuse_transform(x)
+    if x.requires_grad and library.torch.is_grad_enabled():
         raise NotImplementedError(
             "this call has no gradient for a tensor that requires one: detach it. firnace.signal's "
             "convolutions and correlations have gradients, as do upfirdn and resample_poly in x"

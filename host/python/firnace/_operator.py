@@ -17,6 +17,8 @@ from ._types import Array, inexact
 
 
 def apply(library: Torch, step: Step, x: Tensor, taps: Array) -> Tensor:
+    library.refuse_transform(x)
+    library.refuse_transform(taps)
     if step.gradients < Gradients.SAMPLES:
         refuse_gradient(x)
     if step.gradients < Gradients.BOTH:
@@ -26,7 +28,7 @@ def apply(library: Torch, step: Step, x: Tensor, taps: Array) -> Tensor:
 
 def _call(step: Step, x: Tensor, taps: Tensor) -> Tensor:
     library = cast("Torch", library_of(x))
-    if not (library.is_tracked(x) or library.is_tracked(taps)):
+    if not library.needs_operator(x, taps):
         # As in most backward passes. The dispatcher takes several times as long as the call.
         return cast("Tensor", run(library, step, x, taps, SHARED))
     # The range of outputs depends on sizes, which a compiler may keep symbolic.
@@ -91,7 +93,7 @@ def _correlation(step: Step, mode: str, dtype: str) -> Step:
     method = step.method if step.up == step.down == 1 else "auto"
     return Step(
         "kernel", step.axes, dtype, mode, method, step.place, up=step.down, down=step.up
-    )._replace(correlate=True)
+    )._replace(correlate=True, takes_any_taps=True)
 
 
 def _of_samples(

@@ -1,13 +1,14 @@
 """Filters that are kept for repeated calls."""
 
 import operator
-from functools import lru_cache
-from typing import Literal, Self
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, Literal, Self
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from ._cache import Cache
-from ._dispatch import apply
+from ._dispatch import apply, untraced
 from ._job import job_of
 from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
 from ._run import arranged, plan_for
@@ -21,7 +22,7 @@ EDGES = ("constant", "nearest", "reflect", "mirror", "wrap")
 
 
 class _Filter:
-    """What a plan and a channelizer share. It pickles as its description."""
+    """What a plan and a channelizer share."""
 
     def _describe(self, step: Step, taps: Array, dtype: DType | None) -> None:
         taps = as_array(taps)
@@ -41,8 +42,19 @@ class _Filter:
             step = step._replace(axes=(0,), dtype="complex128")
             plan_for(job_of(step, (1,), "complex128", taps.shape, taps.dtype), taps, "cpu", Cache())
 
+    def _pickled(self, make: Callable[..., Self], taps: Array, **settings: Any) -> tuple[Any, ...]:
+        """A call by public names only, so that every later version can load it."""
+        step = self._step
+        device = step.place if isinstance(step.place, str) else f"cuda:{step.place}"
+        settings.update(down=step.down, shift=step.shift, dtype=self._dtype, device=device)
+        return partial(make, **settings), (taps,)
+
     def _step_for(self, stored: DType, rank: int, axis: int) -> Step:
         return _placed(self._step, stored, self._taps.dtype, self._dtype, rank, axis)
+
+    def _apply(self, x: Array, axis: int) -> Array:
+        x = as_array(x)
+        return apply(self._step_for(x.dtype, x.ndim, axis), x, self._taps, self._cache)
 
     def _explain(self, x: Array, axis: int) -> str:
         x = as_array(x)
@@ -127,10 +139,10 @@ class Plan(_Filter):
         plan._describe(step, sections_of(sos), dtype)
         return plan
 
+    @untraced
     def __call__(self, x: Array, axis: int = -1) -> Array:
         """Filters every line of `x` along `axis`."""
-        x = as_array(x)
-        return apply(self._step_for(x.dtype, x.ndim, axis), x, self._taps, self._cache)
+        return self._apply(x, axis)
 
     def explain(self, x: Array, axis: int = -1) -> str:
         """The device, the method and the kernel that such a call takes. The wording may change."""
@@ -139,6 +151,22 @@ class Plan(_Filter):
     def stream(self, axis: int = -1) -> Stream:
         """Starts a signal that arrives in chunks along `axis`. The other axes are its channels."""
         return Stream(self._step_for, self._taps, axis)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        step = self._step
+        if step.kind == "sections":
+            return self._pickled(self.sections, self._taps.reshape(-1, 6), method=step.method)
+        return self._pickled(
+            type(self),
+            self._taps,
+            mode=step.mode,
+            origin=step.origins[0],
+            edge=step.edges[0],
+            cval=complex(*step.fill),
+            correlate=step.correlate,
+            up=step.up,
+            method=step.method,
+        )
 
 
 class Channelizer(_Filter):
@@ -171,10 +199,10 @@ class Channelizer(_Filter):
         )
         self._describe(step, prototype, dtype)
 
+    @untraced
     def __call__(self, x: Array) -> Array:
         """An array with a row for each frame, and the bands in the order of an FFT's bins."""
-        x = as_array(x)
-        return apply(self._step_for(x.dtype, x.ndim, 0), x, self._taps, self._cache)
+        return self._apply(x, 0)
 
     def explain(self, x: Array) -> str:
         """As `Plan.explain`."""
@@ -183,3 +211,6 @@ class Channelizer(_Filter):
     def stream(self) -> Stream:
         """Starts a signal that arrives in chunks."""
         return Stream(self._step_for, self._taps, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._pickled(type(self), self._taps, bands=self._step.bands, mode=self._step.mode)

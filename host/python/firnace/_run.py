@@ -22,6 +22,8 @@ def run(
     library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
 ) -> Array:
     """`taps` are on the host, or beside `x`. The result is `out` if it could be written there."""
+    if step.takes_any_taps and library_of(taps).card(taps) is None:
+        x, taps = _with_finite_taps(library, step, x, library_of(taps).to_host(taps))
     if not library.is_dense(x):
         return _run_strided(library, step, x, taps, cache)
     job = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype)
@@ -45,6 +47,17 @@ def run(
     else:
         _enqueue(cast("CardLibrary", library), card, job, x, taps, out, cache)
     return out if job.writes == step.dtype else converted(out, step.dtype)
+
+
+def _with_finite_taps(
+    library: NumPy, step: Step, x: Array, taps: NDArray[Any]
+) -> tuple[Array, NDArray[Any]]:
+    """A plan refuses other taps on the host. They spoil their lines instead, as on a card."""
+    is_finite = np.isfinite(taps)
+    if is_finite.all():
+        return x, taps
+    factors = np.where(is_finite.all(step.axes, keepdims=True), 1, np.nan)
+    return x * library.adopt(factors, x), np.where(is_finite, taps, 0)
 
 
 def arranged(job: Job, taps: Array) -> Array:

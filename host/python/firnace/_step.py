@@ -59,6 +59,8 @@ class Step(NamedTuple):
     bands: int = 0
     # Whether the arithmetic is in double precision for any types, so that integers stay exact.
     exact: bool = False
+    # Set where the caller's samples serve as the taps, and so need not be finite.
+    takes_any_taps: bool = False
     gradients: int = Gradients.NONE
 
     @property

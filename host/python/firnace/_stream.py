@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import cast
+from typing import NoReturn, cast
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from . import _native
+from ._dispatch import untraced
 from ._job import job_of
 from ._libraries import (
     CardLibrary,
     Dask,
+    Torch,
     as_array,
     converted,
     library_of,
@@ -24,7 +26,7 @@ from ._types import Array, DType, Shape, name_of
 
 
 class Stream:
-    """A filter in the middle of a signal, from `Plan.stream` or `Channelizer.stream`.
+    """A filter in the middle of a signal. Only `Plan.stream` and `Channelizer.stream` make one.
 
     The outputs of `push` and of a last `flush`, joined, are those of one call on the whole signal.
     The first chunk fixes the library, the device, the type and the channels of all the others.
@@ -34,32 +36,46 @@ class Stream:
         self._step_for, self._taps, self._axis = step_for, taps, axis
         self._state: _State | None = None
 
+    @untraced
     def push(self, chunk: Array) -> Array:
         """Takes the next chunk, of any length, and gives the outputs that no later one changes."""
-        state, lines = self._take(chunk)
-        return state.advance(lines)
+        return self._push(chunk)
 
+    @untraced
     def flush(self) -> Array:
         """Ends the signal, gives its remaining outputs, and is then ready for another."""
-        if self._state is None:
-            raise ValueError("there is nothing to flush before the first chunk")
-        return self._state.advance(None)
+        return self._flush()
 
     def explain(self, chunk: Array) -> str:
         """Says where and how such a chunk would be filtered, as `Plan.explain` does."""
         state, lines = self._take(chunk)
         return state.native.explain(lines.shape[-1])
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a stream cannot be copied or pickled: start another from its plan")
+
+    def _push(self, chunk: Array) -> Array:
+        self._state, lines = self._take(chunk)
+        return self._state.advance(lines)
+
+    def _flush(self) -> Array:
+        if self._state is None:
+            raise ValueError("there is nothing to flush before the first chunk")
+        return self._state.advance(None)
+
     def _take(self, chunk: Array) -> tuple["_State", Array]:
         chunk = as_array(chunk)
         refuse_gradient(chunk)
-        if isinstance(library_of(chunk), Dask):
+        library = library_of(chunk)
+        if isinstance(library, Torch) and library.is_recording():
+            raise RuntimeError("PyTorch cannot trace or transform a stream, whose place changes")
+        if isinstance(library, Dask):
             raise TypeError("a stream takes no Dask array: push its chunks, or call the plan on it")
         if type(self._taps) is not np.ndarray:
             chunk, _ = together(chunk, self._taps)
         step = self._step_for(chunk.dtype, chunk.ndim, self._axis)
         lines = array_namespace(chunk).moveaxis(chunk, step.axes[0], -1)
-        self._state = state = self._state or _State(step, lines, self._taps)
+        state = self._state or _State(step, lines, self._taps)
         if _kind_of(lines) != state.kind:
             raise ValueError(f"the first chunk had {state.kind}, but this has {_kind_of(lines)}")
         return state, lines

@@ -2,7 +2,7 @@
 
 import torch
 
-from . import _operator, ndimage, signal
+from . import Channelizer, Plan, Stream, _operator, ndimage, signal
 
 __all__: list[str] = []
 
@@ -11,3 +11,12 @@ __all__: list[str] = []
 for _module in (signal, ndimage):
     torch.compiler.allow_in_graph([getattr(_module, name).__wrapped__ for name in _module.__all__])
 del _operator
+
+# No graph can hold these objects, so it breaks around their calls.
+for _class, _name in (
+    (Plan, "_apply"),
+    (Channelizer, "_apply"),
+    (Stream, "_push"),
+    (Stream, "_flush"),
+):
+    setattr(_class, _name, torch.compiler.disable(getattr(_class, _name)))

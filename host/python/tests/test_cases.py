@@ -120,6 +120,13 @@ def test_the_first_operand_may_hold_nan_though_it_is_the_shorter():
     assert_same(signal.convolve([np.nan, 1], [1, 2, 3]), [np.nan, np.nan, np.nan, 3])
 
 
+def test_a_nan_in_a_shorter_first_operand_stays_in_its_line(place):
+    short, long = put(place, np.array([[np.nan, 1], [1, 10]])), put(place, np.ones((2, 3)))
+    found = fetch(signal.fftconvolve(short, long, axes=1))
+    assert np.isnan(found[0, :3]).all()
+    assert_same(found[1], [1.0, 11, 11, 10])
+
+
 def test_correlate2d_conjugates_the_second_operand_though_it_is_the_larger():
     small, large = noise((2, 2), "complex128"), noise((3, 4), "complex128")
     expected = scipy.signal.correlate(small, large, "valid")

@@ -58,6 +58,8 @@ def test_a_long_signal_stays_in_chunks_and_is_not_read_early(call):
 def test_a_filter_that_never_decays_takes_one_chunk():
     x = noise(1000)
     assert_same(signal.lfilter([1], [1, -1], da.from_array(x, 100)).compute(), x.cumsum())
+    with pytest.raises(ValueError, match="16384 samples"):
+        signal.lfilter([1], [1, -1], da.ones(20_000, chunks=5000))
 
 
 def test_empty_chunks_do_not_reach_dasks_own_arithmetic():

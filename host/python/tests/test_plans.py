@@ -1,5 +1,6 @@
 """Plans, channelizers and their streams."""
 
+import copy
 import pickle
 import re
 import subprocess
@@ -45,6 +46,20 @@ def test_a_plan_and_its_pickle_filter_as_scipy_does(place, name):
     for plan in (make(TAPS), make(put(place, TAPS))):
         assert_same(plan(put(place, x), 0), scipys(x), place)
         assert_same(pickle.loads(pickle.dumps(plan))(put(place, x.T)), scipys(x).T, place)
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        Plan(TAPS, cval=1j, dtype="complex64", method="fft", device="cpu"),
+        Plan.sections(SOS, down=2, shift=0.1),
+        Channelizer(TAPS, 4, down=3, mode="full"),
+    ],
+)
+def test_a_pickle_keeps_every_setting_under_public_names(plan):
+    saved = pickle.dumps(plan)
+    assert b"firnace._" not in saved
+    np.testing.assert_array_equal(pickle.loads(saved)(noise(50)), plan(noise(50)), strict=True)
 
 
 def streamed(stream, place, x, cuts):
@@ -113,7 +128,10 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
     stream = Plan([1, 10], mode="causal").stream()
     with pytest.raises(ValueError, match="first chunk"):
         stream.flush()
+    stream.explain(np.ones(3, "float32"))
     stream.push([1.0])
+    with pytest.raises(TypeError, match="copied"):
+        copy.copy(stream)
     for other in (np.ones((2, 3)), np.ones(3, "float32")):
         with pytest.raises(ValueError, match="first chunk"):
             stream.push(other)

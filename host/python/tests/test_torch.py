@@ -1,11 +1,14 @@
 """Gradients, and the compiler."""
 
+import numpy as np
 import pytest
 import torch
 from calls import convolutions, rate_changes
 from common import assert_same, noise, put
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import firnace
 from firnace import ndimage, signal
@@ -59,6 +62,13 @@ def test_taps_on_the_cpu_get_their_gradient_there(device):
     x, h = leaf([1.0, 2, 3], device), leaf([1.0, 10], "cpu")
     signal.convolve(x, h).sum().backward()
     assert (x.grad.tolist(), h.grad.tolist()) == ([11, 11, 11], [6, 6])
+
+
+def test_a_nan_among_the_samples_spoils_only_its_own_lines_gradient(device):
+    x = torch.tensor([[1, np.nan, 3, 4], [1, 2, 3, 4]], device=device)
+    h = leaf([[1.0, 1], [1, 1]], device)
+    signal.fftconvolve(x, h, axes=1).sum().backward()
+    assert_same(h.grad, np.float32([[np.nan, np.nan], [10, 10]]))
 
 
 def test_bfloat16_and_lazy_conjugates(device):
@@ -149,3 +159,45 @@ def test_functions_without_gradients_compile_too(device):
     x = put(f"torch-{device}", noise((30, 4)))
     compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(x), function(x))
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_plans_and_streams_run_between_compiled_graphs(device):
+    plan = firnace.Plan([1.0, 10], mode="full")
+    stream = plan.stream()
+
+    def function(x):
+        return plan(2 * x) + torch.cat([stream.push(x), stream.flush()])
+
+    compiled = torch.compile(function, backend="aot_eager")
+    assert compiled(torch.ones(2, device=device)).tolist() == [3, 33, 30]
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)])
+def test_a_trace_holds_the_filter(device, trace):
+    def function(x):
+        return firnace.Plan([1.0, 2])(ndimage.gaussian_filter(signal.convolve(x, x[:2]), 1))
+
+    example, x = (put(f"torch-{device}", noise(9, seed=seed)) for seed in (1, 2))
+    torch.testing.assert_close(trace(function, example)(x), function(x))
+    with pytest.raises(RuntimeError, match="stream"):
+        trace(lambda x: firnace.Plan([1.0]).stream().push(x), example)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda t: signal.convolve(t, [2.0]),
+        lambda t: signal.convolve(torch.ones(9), t),
+        lambda t: signal.lfilter(t, [1, 0.5], torch.ones(9)),
+    ],
+)
+def test_forward_mode_and_torch_func_are_refused(call):
+    x = torch.ones(3)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        call(forward_ad.make_dual(x, x))
+    with pytest.raises(NotImplementedError, match=r"torch\.func"):
+        torch.func.grad(lambda t: call(t).sum())(x)
+    with pytest.raises(NotImplementedError, match="vmap"):
+        torch.vmap(call)(x[None])

@@ -129,7 +129,7 @@ def _combine(in1: Array, in2: Array, function: str, *settings: Any) -> Array:
         x, _ = together(x, taps)
         return library_of(x).cast(x.reshape(-1)[:0], found)
     step, swapped, part = found
-    # Taps on the host must be finite, and samples need not.
+    # Among the samples a NaN stays in its windows. Only NumPy's values are free to look at.
     if swapped and (type(x) is not np.ndarray or np.isfinite(x).all()):
         if step.correlate:
             xp = array_namespace(taps)
@@ -203,7 +203,7 @@ def _translate(
         and prod(shape2) > prod(shape1) > 0
         and prod(shape2[axis] for axis in axes) >= prod(shape1[axis] for axis in axes)
     ):
-        swapped = along(step._replace(correlate=False), shape2, shape1)
+        swapped = along(step._replace(correlate=False, takes_any_taps=True), shape2, shape1)
     if mode == "same" and function == "correlate2d":
         origins = tuple(-1 if shape2[axis] % 2 == 0 else 0 for axis in step.axes)
         step = step._replace(mode="centered", origins=origins)
