@@ -1,11 +1,11 @@
 //! Each GPU kernel by name, around the boundaries of its tiles.
 
+mod launched;
+mod transforms;
+
 use firnace::ndarray::{Array2, ArrayView2, Axis};
 use firnace::unstable::{self, Facts, Tuning};
-use firnace::{
-    Channelizer, Complex, Device, DeviceBuffer, Edge, Error, Fir, FirNd, Method, Mode, Polynomial,
-    Scaling, Separable,
-};
+use firnace::{Device, DeviceBuffer, Fir, Method, Mode, Separable};
 
 use crate::common::{
     Case, EDGES, Value, assert_same_bits, cuda, gpus, method_of, noise, on_each, only,
@@ -20,10 +20,6 @@ for_each_type!(
     column_takes_every_shape_around_a_tile,
     column_walks_down_many_tiles,
     separable_takes_every_shape_around_a_tile,
-    transforms_take_every_length_around_a_segment,
-    transforms_take_the_shortest_and_longest_filter,
-    outer_passes_take_batches_edges_and_nan,
-    wide_outer_passes_take_edges_and_nan,
     small_scratch_memory_cuts_columns_into_pieces,
     smaller_cards_get_recipes_that_fit,
 );
@@ -31,11 +27,6 @@ for_each_type!(
 /// The samples in 16 bytes.
 fn vector<T>() -> usize {
     16 / size_of::<T>()
-}
-
-/// The samples in one point of a transform.
-fn per_point<T: Value>() -> usize {
-    if T::COMPLEX { 1 } else { 2 }
 }
 
 /// Taps of the samples' type for an even seed, and real ones for an odd seed.
@@ -50,24 +41,6 @@ fn case<T: Value>(taps: usize, seed: usize) -> Case {
 
 fn forced(case: &Case, kernel: &'static str) -> Fir {
     case.fir(Method::Auto).tuning(only(kernel))
-}
-
-/// The kernels that start with `prefix` and exist for `T` on `device`, with the samples of their blocks.
-fn transforms<T: Value>(device: &Device, prefix: &str) -> Vec<(&'static str, usize)> {
-    let exists =
-        |kernel| match forced(&case::<T>(3, 0), kernel).plan::<T>(device).unwrap().explain(100) {
-            Ok(_) => true,
-            Err(Error::KernelRefused { .. }) => false,
-            Err(error) => panic!("{error}"),
-        };
-    let named =
-        unstable::kernels().into_iter().filter_map(|name| Some((name, name.strip_prefix(prefix)?)));
-    let found: Vec<_> = named
-        .filter(|(name, _)| exists(*name))
-        .map(|(name, points)| (name, points.parse::<usize>().unwrap() * per_point::<T>()))
-        .collect();
-    assert!(!found.is_empty(), "no kernel is named {prefix}*");
-    found
 }
 
 #[track_caller]
@@ -313,67 +286,6 @@ fn separable_takes_every_shape_around_a_tile<T: Value>() {
     }
 }
 
-fn transforms_take_every_length_around_a_segment<T: Value>() {
-    for (kernel, segment) in transforms::<T>(&gpus()[0], "fft-") {
-        let (taps, step) = (33, segment - 32);
-        let lengths = [segment / 2, step, 2 * step]
-            .into_iter()
-            .flat_map(|boundary| boundary - 1..=boundary + 1);
-        for (seed, samples) in lengths.chain([1, 3 * step + 7]).enumerate() {
-            let mut signal = noise::<T>(samples, 6);
-            if seed % 2 == 1 {
-                signal[samples / 2] = T::real(f64::INFINITY);
-                signal[samples - 1] = T::real(f64::NAN);
-            }
-            check(kernel, &case::<T>(taps, seed), &signal);
-        }
-    }
-}
-
-fn transforms_take_the_shortest_and_longest_filter<T: Value>() {
-    for (kernel, segment) in transforms::<T>(&gpus()[0], "fft-") {
-        let mut signal = noise::<T>(segment + 2, 7);
-        check(kernel, &Case { mode: Mode::Valid, ..case::<T>(segment, 0) }, &signal);
-        signal[segment / 2 + 9] = T::real(f64::NAN);
-        for taps in [1, 2] {
-            check(kernel, &case::<T>(taps, 0), &signal);
-        }
-        check(kernel, &Case { mode: Mode::Full, ..case::<T>(segment / 2 + 33, 0) }, &signal);
-        let too_long = forced(&case::<T>(segment + 1, 2), kernel).plan::<T>(&gpus()[0]).unwrap();
-        assert!(matches!(too_long.apply(&signal), Err(Error::KernelRefused { .. })));
-    }
-}
-
-fn outer_passes_take_batches_edges_and_nan<T: Value>() {
-    let simulator = &gpus()[0];
-    let three_pass = transforms::<T>(simulator, "3-pass-");
-    // The inner passes are the kernels above, so the smallest shows the rest.
-    let (kernel, segment) = three_pass[0];
-    let segment = segment * if size_of::<T::Real>() == 4 { 32 } else { 16 };
-    let mut input = image::<T>([2, 3 * segment / 2]);
-    input[[1, segment]] = T::real(f64::NAN);
-    for (transforms, taps) in [(2, segment / 2 + 33), (100, segment / 4)] {
-        let case = case::<T>(taps, 3);
-        let scratch_bytes = transforms * (segment + 128) * size_of::<T>();
-        let fir = case.fir(Method::Auto).tuning(Tuning { kernel: Some(kernel), scratch_bytes });
-        check_lines(&gpus(), &fir, &case, input.view(), Axis(1));
-    }
-
-    let mut signal = noise::<T>(3000, 8);
-    signal[1000] = T::real(f64::NEG_INFINITY);
-    for (kernel, _) in [three_pass[1], transforms::<T>(simulator, "5-pass-")[0]] {
-        check(kernel, &Case { edge: Edge::Wrap, ..Case::new(&noise::<T>(300, 9)) }, &signal);
-    }
-}
-
-fn wide_outer_passes_take_edges_and_nan<T: Value>() {
-    let (kernel, segment) = transforms::<T>(&gpus()[0], "wide-3-pass-")[0];
-    let segment = segment * if size_of::<T::Real>() == 4 { 128 } else { 64 };
-    let mut signal = noise::<T>(2 * segment - 9000, 8);
-    signal[segment] = T::real(f64::NAN);
-    check(kernel, &case::<T>(4000, 3), &signal);
-}
-
 fn small_scratch_memory_cuts_columns_into_pieces<T: Value>() {
     let settings = [("direct", 1, 1), ("fft-4096", 3, 2), ("fft-4096", 1, 1), ("fft-4096", 1, 3)];
     for (seed, (kernel, up, down)) in settings.into_iter().enumerate() {
@@ -403,90 +315,4 @@ fn smaller_cards_get_recipes_that_fit<T: Value>() {
             check_lines(std::slice::from_ref(&card), &fir, &case, input.view(), Axis(1));
         }
     }
-}
-
-/// Runs each kernel that can be forced, on each layout and rate that it takes.
-fn launch_all<T: Value>(simulator: &Device) {
-    let both_ways = Fir::new(&[1.0]).unwrap().zero_phase(firnace::Padding::None, None);
-    let [input, mut output] =
-        [(); 2].map(|()| firnace::DeviceBuffer::<T>::zeroed(simulator, 1).unwrap());
-    both_ways.plan(simulator).unwrap().enqueue(&input, &mut output).unwrap();
-    let settings = [0, 1]
-        .into_iter()
-        .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
-    for (seed, up, down) in settings {
-        let case = Case { up, down, ..case::<T>(5, seed) };
-        // The inner passes of longer transforms are the kernels of shorter ones.
-        let long = transforms::<T>(simulator, "3-pass-")[0].0;
-        for kernel in
-            unstable::kernels().into_iter().filter(|&name| !name.contains("pass") || name == long)
-        {
-            let fir = forced(&case, kernel);
-            let forced_bank = |kernel| {
-                Fir::bank(Array2::<f32>::ones([2, 3]).view()).unwrap().tuning(only(kernel))
-            };
-            let outcomes = [
-                fir.plan::<T>(simulator).unwrap().apply(&noise::<T>(9, 1)).map(drop),
-                fir.plan::<T>(simulator)
-                    .unwrap()
-                    .apply_axis(image::<T>([9, 2]).view(), Axis(0))
-                    .map(drop),
-                forced_bank(kernel)
-                    .plan::<T>(simulator)
-                    .unwrap()
-                    .apply(&noise::<T>(9, 1))
-                    .map(drop),
-                Separable::<T>::new(&fir, &fir, simulator)
-                    .and_then(|plan| plan.apply(image([2, 2]).view()))
-                    .map(drop),
-                FirNd::new(Array2::from_elem([2, 2], T::rounded(case.taps[0])).view())
-                    .and_then(|kernel_nd| {
-                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
-                    })
-                    .and_then(|plan| plan.apply(image([2, 2]).view()))
-                    .map(drop),
-                FirNd::new(Array2::<f32>::ones([2, 2]).view())
-                    .and_then(|kernel_nd| {
-                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
-                    })
-                    .and_then(|plan| plan.apply(image([2, 2]).view()))
-                    .map(drop),
-                fir.plan::<T>(simulator)
-                    .and_then(|plan| plan.reading::<T>(Scaling { scale: 2.0, offset: 0.0 }))
-                    .and_then(|plan| plan.apply(&noise::<T>(9, 1)))
-                    .map(drop),
-            ];
-            for outcome in outcomes {
-                assert!(
-                    matches!(
-                        outcome,
-                        Ok(()) | Err(Error::KernelRefused { .. } | Error::Unsupported { .. })
-                    ),
-                    "{outcome:?}"
-                );
-            }
-        }
-    }
-}
-
-#[test]
-fn every_shipped_kernel_gets_launched() {
-    let simulator = Device::simulator();
-    launch_all::<f32>(&simulator);
-    launch_all::<f64>(&simulator);
-    launch_all::<Complex<f32>>(&simulator);
-    launch_all::<Complex<f64>>(&simulator);
-    Polynomial::new(&[1.0f32], &simulator).unwrap().apply(&[1.0]).unwrap();
-    Polynomial::new(&[1.0f64], &simulator).unwrap().apply(&[1.0]).unwrap();
-    for bands in [3, 2048] {
-        let channelizer = Channelizer::new(&[1.0], bands).unwrap();
-        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f32>::ONE]).unwrap();
-        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
-    }
-    unstable::launch_empty(&simulator).unwrap();
-
-    let launched = unstable::simulated_entries();
-    let idle: Vec<_> =
-        env!("FIRNACE_ENTRIES").split(' ').filter(|name| !launched.contains(name)).collect();
-    assert!(idle.is_empty(), "no call launches {idle:?}");
 }

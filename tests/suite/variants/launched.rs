@@ -1,0 +1,96 @@
+//! No kernel is shipped that no call can reach.
+
+use firnace::ndarray::{Array2, Axis};
+use firnace::{
+    Channelizer, Complex, Device, Error, Fir, FirNd, Polynomial, Scaling, Separable, unstable,
+};
+
+use super::transforms::transforms;
+use super::{case, forced, image};
+use crate::common::{Case, Value, noise, only};
+
+/// Runs each kernel that can be forced, on each layout and rate that it takes.
+fn launch_all<T: Value>(simulator: &Device) {
+    let both_ways = Fir::new(&[1.0]).unwrap().zero_phase(firnace::Padding::None, None);
+    let [input, mut output] =
+        [(); 2].map(|()| firnace::DeviceBuffer::<T>::zeroed(simulator, 1).unwrap());
+    both_ways.plan(simulator).unwrap().enqueue(&input, &mut output).unwrap();
+    let settings = [0, 1]
+        .into_iter()
+        .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
+    for (seed, up, down) in settings {
+        let case = Case { up, down, ..case::<T>(5, seed) };
+        // The inner passes of longer transforms are the kernels of shorter ones.
+        let long = transforms::<T>(simulator, "3-pass-")[0].0;
+        for kernel in
+            unstable::kernels().into_iter().filter(|&name| !name.contains("pass") || name == long)
+        {
+            let fir = forced(&case, kernel);
+            let forced_bank = |kernel| {
+                Fir::bank(Array2::<f32>::ones([2, 3]).view()).unwrap().tuning(only(kernel))
+            };
+            let outcomes = [
+                fir.plan::<T>(simulator).unwrap().apply(&noise::<T>(9, 1)).map(drop),
+                fir.plan::<T>(simulator)
+                    .unwrap()
+                    .apply_axis(image::<T>([9, 2]).view(), Axis(0))
+                    .map(drop),
+                forced_bank(kernel)
+                    .plan::<T>(simulator)
+                    .unwrap()
+                    .apply(&noise::<T>(9, 1))
+                    .map(drop),
+                Separable::<T>::new(&fir, &fir, simulator)
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                FirNd::new(Array2::from_elem([2, 2], T::rounded(case.taps[0])).view())
+                    .and_then(|kernel_nd| {
+                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
+                    })
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                FirNd::new(Array2::<f32>::ones([2, 2]).view())
+                    .and_then(|kernel_nd| {
+                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
+                    })
+                    .and_then(|plan| plan.apply(image([2, 2]).view()))
+                    .map(drop),
+                fir.plan::<T>(simulator)
+                    .and_then(|plan| plan.reading::<T>(Scaling { scale: 2.0, offset: 0.0 }))
+                    .and_then(|plan| plan.apply(&noise::<T>(9, 1)))
+                    .map(drop),
+            ];
+            for outcome in outcomes {
+                assert!(
+                    matches!(
+                        outcome,
+                        Ok(()) | Err(Error::KernelRefused { .. } | Error::Unsupported { .. })
+                    ),
+                    "{outcome:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_shipped_kernel_gets_launched() {
+    let simulator = Device::simulator();
+    launch_all::<f32>(&simulator);
+    launch_all::<f64>(&simulator);
+    launch_all::<Complex<f32>>(&simulator);
+    launch_all::<Complex<f64>>(&simulator);
+    Polynomial::new(&[1.0f32], &simulator).unwrap().apply(&[1.0]).unwrap();
+    Polynomial::new(&[1.0f64], &simulator).unwrap().apply(&[1.0]).unwrap();
+    for bands in [3, 2048] {
+        let channelizer = Channelizer::new(&[1.0], bands).unwrap();
+        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f32>::ONE]).unwrap();
+        channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
+    }
+    unstable::launch_empty(&simulator).unwrap();
+
+    let launched = unstable::simulated_entries();
+    let idle: Vec<_> =
+        env!("FIRNACE_ENTRIES").split(' ').filter(|name| !launched.contains(name)).collect();
+    assert!(idle.is_empty(), "no call launches {idle:?}");
+}
