@@ -103,8 +103,7 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
     let needed = row_of(own)..row_of(own + GROUP as u32 - 1) + any.phases.reach();
     // Each thread lays out taps of one output of its group.
     let laid = window(own + lane % GROUP as u32);
-    let taps =
-        any.taps(thread, block.outer, block.first_column).offset(any.phases.row(laid).into());
+    let taps = (any.taps(thread, block.outer, block.first_column), any.phases.row(laid));
 
     let mut is_careful = false;
     let sums = loop {
@@ -123,8 +122,8 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
                     thread.sync_block();
                 }
                 let terms = from.wrapping_sub((laid.first - first) as u32);
-                let share = [team * 32 + lane, THREADS >> tile.groups.trailing_zeros()];
-                lay_band(band, to.saturating_sub(from), share, taps, terms, laid.count);
+                let share = [lane, team, (THREADS / 32) >> tile.groups.trailing_zeros()];
+                lay_band((band, to.saturating_sub(from)), share, taps, terms, laid.count);
                 block.load::<P>(&samples, matrix, first + i64::from(start));
                 thread.sync_block();
                 if is_live && from < to {
@@ -152,32 +151,33 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
     block.store::<P>(matrix);
 }
 
-/// Fills every `share[1]`-th place of `rows` rows of a band, from `share[0]` on. Row 0 holds term
-/// `first` of `count`, which may lie before the window.
+/// Fills a thread's share of `rows` rows of a band, which `teams` warps lay out in turns. Row 0 holds
+/// term `first` of the `count` that lie at `start` in `taps`, and may come before them.
 ///
 /// Padding is minus zero, which no tap is once zero has been added to it.
 #[inline(always)]
 fn lay_band<T: Number>(
-    band: impl View<T>,
-    rows: u32,
-    share: [u32; 2],
-    taps: impl View<T>,
+    (band, rows): (impl View<T>, u32),
+    [lane, team, teams]: [u32; 3],
+    (taps, start): (impl View<T>, u32),
     first: u32,
     count: u32,
 ) {
     const IN_FLIGHT: usize = 8;
-    let end = rows * GROUP as u32;
+    /// The rows that a warp covers at once, and in a turn.
+    const APART: u32 = 32 / GROUP as u32;
+    const TURN: u32 = IN_FLIGHT as u32 * APART;
     for_strided(
-        share[0],
-        end,
-        IN_FLIGHT as u32 * share[1],
+        team * TURN + lane / GROUP as u32,
+        rows,
+        teams * TURN,
         #[inline(always)]
-        |start| {
-            let place = |k: usize| start + k as u32 * share[1];
-            let term = |k: usize| first.wrapping_add(place(k) / GROUP as u32);
-            let values = unroll_array!(k in 0..IN_FLIGHT => taps.look_up::<1>(term(k).min(count.max(1) - 1))[0]);
-            unroll!(k in 0..IN_FLIGHT => if place(k) < end {
-                band.store(place(k), if term(k) < count { values[k] + T::ZERO } else { -T::ZERO });
+        |row| {
+            let to = band.offset((row * GROUP as u32 + lane % GROUP as u32).into());
+            let term = |k: usize| first.wrapping_add(row).wrapping_add(k as u32 * APART);
+            let values = unroll_array!(k in 0..IN_FLIGHT => taps.look_up::<1>(start + term(k).min(count.max(1) - 1))[0]);
+            unroll!(k in 0..IN_FLIGHT => if k as u32 * APART < rows - row {
+                to.store(32 * k as u32, if term(k) < count { values[k] + T::ZERO } else { -T::ZERO });
             });
         },
     );
