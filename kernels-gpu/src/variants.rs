@@ -99,7 +99,7 @@ macro_rules! any_kernels {
         kernels! {
             static $simple: SimpleArguments<$T> = simple, threads = 256, resident = if $P == 1 { 3 } else { 4 };
             static $banded: BandedArguments<$T> = banded::<_, _, $P>, threads = banded::THREADS, resident = 2;
-            static $slide: FoldedArguments<$T> = slide::<_, _, $P>, threads = folded::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
+            static $slide: FoldedArguments<$T> = slide::<_, _, $P>, threads = folded::THREADS, resident = if $P == 4 { 4 } else if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
             static $thin: FoldedArguments<$T> = thin::<_, _, $P>, threads = folded::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
             static $interleave: InterleaveArguments<$T> = interleave, threads = 256;
             static $total: TotalArguments<$T> = total, threads = folded::THREADS, resident = 8;

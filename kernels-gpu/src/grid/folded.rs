@@ -159,7 +159,8 @@ impl<M: Thread, T: Number> Lane<M, T> {
                     unroll!(_ in 0..now, by 4 => {
                         let chains = from.load_array::<P>(0);
                         unroll!(at in 0..P => totals[at] = totals[at] + chains[at]);
-                        from = from.offset((width * P as u32).into());
+                        // Hidden, or the compiler would keep a pointer for each of many steps.
+                        from = from.offset(opaque(width * P as u32).into());
                     });
                     if is_last { store(row, totals) } else { self.totals.store_array(kept, totals) }
                 },
@@ -179,7 +180,6 @@ pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Folded
     let (any, lane) = (&arguments.any, Lane::new(thread, arguments));
     let (lines, down, sums) = (&any.lines, any.phases.down, (VECTORS * P) as u32);
     let first_output = i64::from(lane.tile) * i64::from(sums);
-    let outputs = (lines.length - first_output).min(sums.into()) as u32;
     let (shortest, longer) = unravel(any.phases.filters.taps, down);
     let chain = identity(
         #[inline(always)]
@@ -189,15 +189,21 @@ pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Folded
             let first = lines.origin + first_output * i64::from(down) + i64::from(column);
             let taps = any.taps(thread, lane.major, lane.column).offset(column.into());
             let sums = Chain { signal, first, down, taps, count }.sums::<P, _>(|n| lane.own(n));
-            unroll!(k in 0..VECTORS => lane.own((k * P) as u32).store_array(0, sums[k]));
+            // Hidden, or each row's address would take a register all through the sums.
+            let mut place = lane.own(0);
+            unroll!(k in 0..VECTORS => {
+                place.store_array(0, sums[k]);
+                place = place.offset(opaque(lane.pitch).into());
+            });
         },
     );
-    let along = lines.output.along;
-    let first = i64::from(lane.column) + lane.bundle_offset + first_output * along;
-    let first = lines.output.line(thread, lane.major.into(), first);
     lane.add_up::<P>(arguments.chains, chain, |row, totals| {
-        let first = first.offset(i64::from(row * P as u32) * along);
-        unroll!(at in 0..P => if row * P as u32 + (at as u32) < outputs {
+        // Worked out from the row on, since the sums leave no register to keep it in.
+        let output = i64::from(lane.tile) * i64::from(sums) + i64::from(row * P as u32);
+        let (along, outputs) = (lines.output.along, (lines.length - output).clamp(0, P as i64));
+        let first = i64::from(lane.column) + lane.bundle_offset + output * along;
+        let first = lines.output.line(thread, lane.major.into(), first);
+        unroll!(at in 0..P => if (at as i64) < outputs {
             first.offset(at as i64 * along).store(0, totals[at]);
         });
     });
