@@ -21,8 +21,8 @@ use crate::size::even_part;
 
 pub const NAMES: [&str; 2] = ["slide", "thin"];
 
-/// The share of issue slots that these kernels fill: decimate-8 0.62, decimate-80-4016 0.58.
-const ISSUE_RATE: f64 = 0.58;
+/// The share of issue slots that each of these kernels fills.
+const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Folded {
@@ -82,9 +82,12 @@ impl Family for Folded {
             let widest = if slides { THREADS } else { THREADS / chains };
             widths(lines.inner, widest as usize).flat_map(move |width| {
                 let room = THREADS / width as u32;
-                (0..if slides { 4 } else { 1 }).map(move |halvings| {
-                    let lanes =
-                        even_part(chains as usize, room.min(chains) as usize >> halvings) as u32;
+                // Halves rounded either way, since 63 chains fill warps best in rounds of 32.
+                let halves = move |halvings: u32| {
+                    [room.min(chains) >> halvings, room.min(chains).div_ceil(1 << halvings)]
+                };
+                (0..4).flat_map(halves).take(if slides { 8 } else { 1 }).map(move |most_lanes| {
+                    let lanes = even_part(chains as usize, most_lanes as usize) as u32;
                     let recipe = Self {
                         repeating,
                         block: [width as u32, lanes, room / lanes],
@@ -184,12 +187,15 @@ impl Folded {
         let [width, lanes, groups] = self.block;
         let (filter, each) = (&lines.filter, vector::<H>() as f64);
         let (sums, rounds) = (VECTORS as f64 * each, f64::from(chains.div_ceil(lanes)));
+        let dense = width as usize == lines.input.along;
         // For one chain of a unit: its loads, its issue slots, and how often it waits for memory.
         let [loads, slots, waits] = match self.repeating {
             None => {
                 let terms = filter.len.div_ceil(filter.down) as f64;
                 let slots = 150.0 + 3.0 * sums + terms * (6.0 + costs.products(sums));
-                [sums + terms, slots, 1.0]
+                // Where a warp lies along a line, its taps scatter as its samples do. This is fitted to
+                // each count of lanes, for factors of 25 to 2000.
+                [if dense { 2.0 } else { 1.0 } * (sums + terms), slots, 1.0]
             }
             Some(repeating) => {
                 let turns = repeating.span(lines, VECTORS).div_ceil(filter.fold() * STEPS) as f64;
@@ -200,7 +206,6 @@ impl Folded {
         let units: f64 = self.units::<H>(lines).into_iter().map(|count| count as f64).product();
         let blocks = (units * f64::from(bundles) / f64::from(width * groups)).ceil();
         let threads = f64::from((width * lanes * groups).next_multiple_of(32));
-        let dense = width as usize == lines.input.along;
         let (together, along) = match dense {
             true => ((width * lanes) as usize, filter.down * lines.input.along),
             false => ((width as usize).min(lines.inner), lines.input.along),
@@ -213,8 +218,8 @@ impl Folded {
         // Only the warps with a unit's first lanes add up.
         let adding_share =
             (f64::from(32.max(VECTORS as u32 * width)) / f64::from(width * lanes)).min(1.0);
-        let round =
-            costs.arithmetic(threads * (slots + adding * adding_share)) / ISSUE_RATE + touched;
+        let rate = ISSUE_RATES[usize::from(self.repeating.is_some())];
+        let round = costs.arithmetic(threads * (slots + adding * adding_share)) / rate + touched;
         let alone = rounds * (slots + 3.0 * adding + 700.0 * waits);
         let block =
             (rounds * round + costs.arithmetic(threads * 800.0)).max(alone * threads / 512.0);
