@@ -3,7 +3,7 @@
 //! The image between the two filters never leaves shared memory. For the second filter neighbouring
 //! threads take neighbouring rows, each a run of outputs within its row.
 
-use super::lines::{Filters, Lines, staged_bytes, unravel};
+use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
 use crate::block::signal::{Extent, Rule, for_outside};
 use crate::block::strip::{self, ROWS, Strip};
 use crate::machine::opaque;
@@ -16,6 +16,9 @@ pub const THREADS: u32 = 256;
 
 /// The rows of a tile.
 pub const HEIGHT: u32 = THREADS / 32 * ROWS as u32;
+
+/// The most taps in either filter.
+pub const LONGEST: u32 = THREADS / 2;
 
 /// The most vectors in a thread's run along a row. Four runs and a halo fill a tile's 32.
 const VECTORS: usize = 7;
@@ -67,18 +70,27 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
     let strip = Strip::<M, T, P>::new(thread, tile);
 
+    let width = tile_columns::<T>(horizontal.taps);
     let locate = |block: u32| {
         let (rest, across) = arguments.tiles[1].unravel(block);
         let (outer, down) = arguments.tiles[0].unravel(rest);
-        (i64::from(outer), down, across)
+        let first_row = i64::from(down) * i64::from(HEIGHT);
+        let first_column = i64::from(across) * i64::from(width);
+        let rows = (lines.length - first_row).min(HEIGHT.into()) as u32;
+        let columns = (arguments.row_length - first_column).min(width.into()) as u32;
+        (i64::from(outer), [first_row, first_column], [rows, columns])
     };
-    let (outer, down, across) = locate(thread.block());
-    let width = tile_columns::<T>(horizontal.taps);
-    let first_row = i64::from(down) * i64::from(HEIGHT);
-    let first_column = i64::from(across) * i64::from(width);
-    let rows = (lines.length - first_row).min(HEIGHT.into()) as u32;
-    let columns = (arguments.row_length - first_column).min(width.into()) as u32;
-    let lane = thread.index() % 32;
+    let (outer, [first_row, first_column], [rows, columns]) = locate(thread.block());
+
+    // Each half of the block brings one filter, so that the taps are in flight along with the tile.
+    let own_tap = |index: u32| {
+        let (half, tap) = unravel(index, LONGEST);
+        let (filter, staged) =
+            if half == 0 { (*vertical, vertical_taps) } else { (*horizontal, horizontal_taps) };
+        let places = (filter.of(thread, 0).offset(tap.into()), staged.offset(tap.into()));
+        (tap < filter.taps.next_multiple_of(TAP_ALIGNMENT)).then_some(places)
+    };
+    let weight = own_tap(thread.index()).map_or(H::ZERO, |(from, _)| from.load(0));
 
     let left = arguments.row_origin + first_column;
     let full_width = Strip::<M, T, P>::WIDTH;
@@ -95,8 +107,9 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         lines.origin + first_row,
         rows.next_multiple_of(ROWS as u32) + vertical.taps - 1,
     );
-    vertical.stage(thread, 0, 0, vertical.taps, vertical_taps);
-    horizontal.stage(thread, 0, 0, horizontal.taps, horizontal_taps);
+    if let Some((_, to)) = own_tap(opaque(thread.index())) {
+        to.store(0, weight);
+    }
     thread.sync_block();
 
     let mut between = const { [[T::ZERO; P]; ROWS] };
@@ -106,7 +119,7 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     thread.sync_block();
 
     // An odd number of vectors, so that neighbouring rows start in different banks.
-    let pitch = 33 * P as u32;
+    let (pitch, lane) = (33 * P as u32, opaque(thread.index()) % 32);
     let band = tile.offset((strip.first_row() * pitch + lane).into());
     let place = |row: usize, column: usize| row as u32 * pitch + 32 * column as u32;
     unroll!(row in 0..ROWS => unroll!(column in 0..P => {
@@ -131,12 +144,13 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     let own = tile.offset((row * pitch + start).into());
     let mut sums = const { [[T::ZERO; P]; VECTORS] };
     if start < columns {
-        accumulate::<T, H, P, VECTORS, false>(
-            &mut sums,
-            horizontal.taps,
-            |i| own.load_array(i),
-            |j| horizontal_taps.load_array(j),
-        );
+        let taps = (horizontal_taps, horizontal.taps);
+        // A wider halo leaves room for shorter runs only.
+        if horizontal.taps <= ((32 - 4 * VECTORS) * P + 1) as u32 {
+            filter_run::<M, T, H, P, VECTORS>(&mut sums, own, taps);
+        } else {
+            filter_run::<M, T, H, P, { VECTORS - 1 }>(&mut sums, own, taps);
+        }
     }
     thread.sync_block();
     unroll!(vector in 0..VECTORS => if ((vector * P) as u32) < width / 4 {
@@ -146,8 +160,24 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
 
     let along = lines.output.along;
     // Worked out again, since the sums leave no register to keep it in.
-    let (outer, down, _) = locate(opaque(thread.block()));
-    let first_row = i64::from(down) * i64::from(HEIGHT);
+    let (outer, [first_row, first_column], [rows, columns]) = locate(opaque(thread.block()));
     let corner = lines.output.line(thread, outer, first_row * along + first_column);
     strip.store((corner, along), rows, 0..columns, |row, column| band.load(place(row, column)));
+}
+
+/// Gives the first `V` vectors of `sums` the outputs of a `run`.
+#[inline(always)]
+fn filter_run<M: Thread, T: Plain, H: Tap<T>, const P: usize, const V: usize>(
+    sums: &mut [[T; P]; VECTORS],
+    run: M::Shared<T>,
+    (taps, count): (M::Shared<H>, u32),
+) {
+    let mut first = const { [[T::ZERO; P]; V] };
+    accumulate::<T, H, P, V, false>(
+        &mut first,
+        count,
+        |i| run.load_array(i),
+        |j| taps.load_array(j),
+    );
+    unroll!(vector in 0..V => sums[vector] = first[vector]);
 }

@@ -7,7 +7,7 @@ use firnace_kernels::Span;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::separable::{
-    HEIGHT, SeparableArguments, THREADS, shared_bytes, tile_columns,
+    HEIGHT, LONGEST, SeparableArguments, THREADS, shared_bytes, tile_columns,
 };
 use firnace_kernels::thread::index::Divisor;
 
@@ -22,9 +22,6 @@ use crate::problem::{Dimension, Method, Problem, Volume};
 use crate::runtime::Launcher;
 
 pub const NAME: &str = "separable";
-
-/// The longest filters that it takes.
-const LONGEST: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Separable {
@@ -42,7 +39,9 @@ fn images(volume: &Volume) -> Option<[Dimension; 3]> {
         [batch, rows, columns] if !batch.is_filtered() => [batch, rows, columns],
         _ => return None,
     };
-    let suits = axes[1..].iter().all(|axis| axis.filter.keeps_rate() && axis.filter.len <= LONGEST);
+    let suits = axes[1..]
+        .iter()
+        .all(|axis| axis.filter.keeps_rate() && axis.filter.len <= LONGEST as usize);
     (suits && axes[2].strides == [1, 1] && volume.conversion.is_none()).then_some(axes)
 }
 
@@ -67,7 +66,7 @@ impl Separable {
         if tile_columns::<T>(taps[1]) == 0 || !kernels[0].fit(shared_bytes::<H>(taps)) {
             return None;
         }
-        // separable-17 1.19, separable-33 1.98.
+        // separable-17 1.15, separable-33 1.92.
         let slots = 900.0
             + 1.4 * costs.products(f64::from(8 * taps[0] + 7 * taps[1]) * vector::<T>() as f64);
         let threads = f64::from(THREADS)
