@@ -36,11 +36,23 @@ pub struct PlanesArguments<T: Number, H> {
     pub planes: Planes<T>,
 }
 
-/// The shared memory of the tile, or of the lines that replace it. Those are an odd number of vectors
-/// apart, so that neighbours start in different banks.
+/// The vectors from one line to the next. It is odd, so that neighbours start in different banks.
+///
+/// Of three channels a warp turns 11 samples each, whose banks differ if it is 3 or 5 modulo 8.
+const fn line_pitch(line_vectors: u32, channels: u32) -> u32 {
+    let odd = line_vectors | 1;
+    match odd % 8 {
+        1 if channels == 3 => odd + 2,
+        7 if channels == 3 => odd + 4,
+        _ => odd,
+    }
+}
+
+/// The shared memory of the tile, or of the lines that replace it.
 const fn tile_bytes<T>(tile: Tile, taps: u32, channels: u32, line_vectors: u32) -> u32 {
     let rows = tile.planes * tile.bands * VECTORS as u32 * (16 / size_of::<T>() as u32);
-    let (columns, lines) = (tile.bytes::<T>(taps), rows * channels * (line_vectors | 1) * 16);
+    let (columns, lines) =
+        (tile.bytes::<T>(taps), rows * channels * line_pitch(line_vectors, channels) * 16);
     if columns > lines { columns } else { lines }
 }
 
@@ -102,7 +114,7 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     }
     thread.sync_block();
 
-    let pitch = (line_vectors | 1) * P as u32;
+    let pitch = line_pitch(line_vectors, channels) * P as u32;
     let among_lines = |seat: &Seat<M, T, P, VECTORS>| {
         let (index, channel) = planes.channels.unravel(seat.column);
         let line = (seat.own_plane * tile.bands + seat.band) * height * channels + channel;
