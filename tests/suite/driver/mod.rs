@@ -259,3 +259,25 @@ fn warm_calls_allocate_nothing() {
         crate::allocations::assert_warm_card_allocates_nothing(&Device::cuda(0).unwrap())
     });
 }
+
+#[test]
+fn a_stream_moves_its_history_once_in_several_chunks_on_the_card() {
+    with_mock(|mock| {
+        let device = Device::cuda(0).unwrap();
+        let plan = Fir::new(&[1.0; 16]).unwrap().plan::<f32>(&device).unwrap();
+        for len in [1 << 10, 40_000, 1 << 16, 1 << 18] {
+            let mut stream = plan.streaming(1).unwrap();
+            let [input, mut output] = [(); 2].map(|()| DeviceBuffer::zeroed(&device, len).unwrap());
+            let mut launches_after = |chunks: usize| {
+                for _ in 0..chunks {
+                    let output = output.view_2d_mut([1, len], len).unwrap();
+                    stream.enqueue(input.view_2d([1, len], len).unwrap(), output).unwrap();
+                }
+                mock.count(c"cuLaunchKernel")
+            };
+            let (before, after) = (launches_after(1), launches_after(8));
+            // Each chunk is copied and filtered.
+            assert!((16..=18).contains(&(after - before)), "{len}: {}", after - before);
+        }
+    });
+}

@@ -269,11 +269,12 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         self.short_chunk.max(self.room / DEVICE_CHUNKS)
     }
 
-    /// Lets the window take chunks of `len` whole. Without the memory, it stays as it is.
+    /// Lets the window take several chunks of `len` between two moves of the history. Without the
+    /// memory, it stays as it is.
     fn grow_for(&mut self, len: usize) {
         let budget = self.device.holder_of_addresses().allocator.budget();
         let most = SHORT_DEVICE_CHUNK_SAMPLES.min(budget / 128 / size_of::<T>()) / self.lines;
-        if len <= self.short_device_chunk() || len > most {
+        if len <= self.room / DEVICE_CHUNKS || len > most {
             return;
         }
         let (history, room) = (self.schedule.history(), DEVICE_CHUNKS * len.next_power_of_two());
