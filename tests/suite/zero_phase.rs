@@ -221,7 +221,8 @@ fn a_host_array_larger_than_the_card_passes_through_it() {
 #[test]
 fn a_warm_call_allocates_nothing() {
     let fir = Fir::sections(&butterworth(2, Band::Lowpass(0.4), 2.0).unwrap()).unwrap();
-    for device in fast_devices() {
+    // A budget of its own keeps other tests' allocations out of the count.
+    for device in fast_devices().iter().map(|device| device.with_memory_budget(usize::MAX)) {
         let plan = fir.clone().zero_phase(Padding::Odd, None).plan::<f32>(&device).unwrap();
         let [input, mut output] = [(); 2].map(|()| DeviceBuffer::zeroed(&device, 500).unwrap());
         assert_warm_calls_allocate_nothing(&device, || plan.enqueue(&input, &mut output).unwrap());
