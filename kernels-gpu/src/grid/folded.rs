@@ -199,7 +199,7 @@ pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Folded
     );
     lane.add_up::<P>(arguments.chains, chain, |row, totals| {
         // Worked out from the row on, since the sums leave no register to keep it in.
-        let output = i64::from(lane.tile) * i64::from(sums) + i64::from(row * P as u32);
+        let output = first_output + i64::from(row * P as u32);
         let (along, outputs) = (lines.output.along, (lines.length - output).clamp(0, P as i64));
         let first = i64::from(lane.column) + lane.bundle_offset + output * along;
         let first = lines.output.line(thread, lane.major.into(), first);

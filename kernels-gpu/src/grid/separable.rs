@@ -145,7 +145,8 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
     let mut sums = const { [[T::ZERO; P]; VECTORS] };
     if start < columns {
         let taps = (horizontal_taps, horizontal.taps);
-        // A wider halo leaves room for shorter runs only.
+        // A wider halo leaves room for shorter runs only. Testing the taps, and not `width`, also
+        // bounds the first loop for the compiler.
         if horizontal.taps <= ((32 - 4 * VECTORS) * P + 1) as u32 {
             filter_run::<M, T, H, P, VECTORS>(&mut sums, own, taps);
         } else {

@@ -21,7 +21,7 @@ use crate::size::even_part;
 
 pub const NAMES: [&str; 2] = ["slide", "thin"];
 
-/// The share of issue slots that each of these kernels fills.
+/// The share of issue slots that each of [`NAMES`] fills, scattered loads aside. Fitted to their times.
 const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
 
 #[derive(Clone, Copy, Debug)]

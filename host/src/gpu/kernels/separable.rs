@@ -66,7 +66,7 @@ impl Separable {
         if tile_columns::<T>(taps[1]) == 0 || !kernels[0].fit(shared_bytes::<H>(taps)) {
             return None;
         }
-        // separable-17 1.15, separable-33 1.92.
+        // separable-17 1.15, separable-33 1.91.
         let slots = 900.0
             + 1.4 * costs.products(f64::from(8 * taps[0] + 7 * taps[1]) * vector::<T>() as f64);
         let threads = f64::from(THREADS)
