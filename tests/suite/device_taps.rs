@@ -4,7 +4,9 @@ use firnace::ndarray::{Array2, Axis, s};
 use firnace::unstable::allocations;
 use firnace::{Complex, Device, DeviceBuffer, Error, Fir, Method, Plan, PlanNd};
 
-use crate::common::{METHODS, Value, assert_same_bits, devices, gpus, noise, only};
+use crate::common::{
+    METHODS, Value, assert_same_bits, devices, gpus, noise, only, with_each_method,
+};
 
 for_each_type!(they_give_the_bits_of_host_taps, replacing_them_remakes_every_table_in_place);
 
@@ -103,11 +105,10 @@ fn a_prepared_handle_takes_new_taps_between_its_calls() {
 fn a_tap_that_is_not_finite_spoils_no_other_filter() {
     let (mut taps, input) = (array::<f32>([3, 20], 1), array::<f32>([3, 100], 2));
     taps[[1, 10]] = f32::NAN;
-    for (device, method) in gpus().iter().flat_map(|device| METHODS.map(|method| (device, method)))
-    {
+    for (device, method) in with_each_method(gpus()) {
         let fir =
-            Fir::per_line_on_device(upload(device, &taps).view_2d([3, 20], 20).unwrap()).unwrap();
-        let found = outputs(&fir.method(method).plan(device).unwrap(), &input);
+            Fir::per_line_on_device(upload(&device, &taps).view_2d([3, 20], 20).unwrap()).unwrap();
+        let found = outputs(&fir.method(method).plan(&device).unwrap(), &input);
         let finite: Vec<_> =
             found.chunks(100).map(|line| line.iter().filter(|x| x.is_finite()).count()).collect();
         assert_eq!([finite[0], finite[2]], [100, 100]);

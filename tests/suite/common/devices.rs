@@ -42,6 +42,10 @@ pub fn gpus() -> Vec<Device> {
     devices().into_iter().filter(|device| device.kind() != DeviceKind::Cpu).collect()
 }
 
+pub fn with_each_method(devices: Vec<Device>) -> impl Iterator<Item = (Device, Method)> {
+    devices.into_iter().flat_map(|device| super::METHODS.map(|method| (device.clone(), method)))
+}
+
 /// Forces a kernel.
 pub fn only(kernel: &'static str) -> Tuning {
     Tuning { kernel: Some(kernel), ..Tuning::default() }

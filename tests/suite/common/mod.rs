@@ -11,7 +11,9 @@ use firnace::{Complex, Edge, Method, Mode};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-pub use self::devices::{card, cuda, devices, fast_devices, gpus, method_of, on_each, only};
+pub use self::devices::{
+    card, cuda, devices, fast_devices, gpus, method_of, on_each, only, with_each_method,
+};
 pub use self::expected::{Case, Expected, separable_reference};
 pub use self::values::{
     Value, agrees, assert_same_bits, integers, noise, relative_l2, values, widened,

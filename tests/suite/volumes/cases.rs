@@ -8,7 +8,7 @@ use firnace::{Device, DeviceBuffer, Edge, Error, Fir, FirNd, Method, Mode, PlanN
 use super::{Kernel, along, apply_both_ways, array_of, filled, flat};
 use crate::common::{
     Case, EDGES, METHODS, assert_same_bits, devices, fast_devices, gpus, integers, noise,
-    relative_l2,
+    relative_l2, with_each_method,
 };
 
 #[test]
@@ -128,10 +128,8 @@ fn arrays_larger_than_the_budget_go_in_pieces() {
 fn taps_on_the_device_are_replaced_in_place() {
     let (input, axes) = (filled(&[20, 30], |len| noise::<f32>(len, 1)), [Axis(1), Axis(0)]);
     let kernels = [2, 3].map(|seed| filled(&[4, 3], |len| noise::<f32>(len, seed)));
-    for (device, method) in devices()
-        .into_iter()
-        .flat_map(|device| METHODS.map(|method| (device.with_memory_budget(usize::MAX), method)))
-    {
+    for (device, method) in with_each_method(devices()) {
+        let device = device.with_memory_budget(usize::MAX);
         let taps =
             kernels.each_ref().map(|taps| DeviceBuffer::from_slice(&device, &flat(taps)).unwrap());
         let plan_of =
@@ -167,9 +165,7 @@ fn even_kernels_origins_and_axes_of_one_sample() {
     let counting = |shape: &[usize], from: f64| {
         filled(shape, |len| (0..len).map(|index| from + index as f64).collect())
     };
-    for (device, method) in
-        devices().into_iter().flat_map(|device| METHODS.map(|method| (device.clone(), method)))
-    {
+    for (device, method) in with_each_method(devices()) {
         let fir = FirNd::new(k.view()).unwrap().method(method);
         for (fir, input, wanted) in [
             (fir.clone(), &x, array![[1.0, 4.0], [6.0, 21.0]]),
@@ -202,9 +198,7 @@ fn high_ranks_and_empty_arrays() {
     let kernel = Kernel { edge: Edge::Wrap, ..Kernel::new::<f64>(&[2; 5], &[0, 2, 4, 6, 8]) };
     let input = array_of::<f64>(&[2; 10], false);
     let exact = kernel.exact(input.view()).unwrap();
-    for (device, method) in
-        devices().into_iter().flat_map(|device| METHODS.map(|method| (device.clone(), method)))
-    {
+    for (device, method) in with_each_method(devices()) {
         let plan = kernel.fir(method).plan::<f64>(&kernel.axes, &device).unwrap();
         kernel.check(input.view(), &plan.apply(input.view()).unwrap(), &exact, method);
         for axis in [0, 1] {
