@@ -96,7 +96,7 @@ pub struct Expected {
     len: usize,
     indices: Vec<usize>,
     pub exact: Vec<Complex<f64>>,
-    /// `K eps sum |h||x|`, for each output.
+    /// `K eps sum |h||x|` for each output, and `sqrt(2)` times that under complex taps.
     pub direct_bounds: Vec<f64>,
     /// `2 eps log2(L) |h|2 |x|2`.
     pub fft_bound: f64,
@@ -139,13 +139,14 @@ impl Expected {
         let signal_energy =
             energies(signal).iter().sum::<f64>() + 2.0 * taps as f64 * past_each_end;
         let norms = (energies(&case.taps).iter().sum::<f64>() * signal_energy).sqrt();
+        let parts: f64 = if case.taps.iter().any(|tap| tap.im != 0.0) { 2.0 } else { 1.0 };
         Self {
             description: format!("{samples} samples, {case}"),
             len,
             exact: outputs(case.reference(), signal),
             direct_bounds: magnitude_sums
                 .iter()
-                .map(|sum| taps as f64 * epsilon * sum.re)
+                .map(|sum| parts.sqrt() * taps as f64 * epsilon * sum.re)
                 .collect(),
             fft_bound: FFT_MULTIPLE
                 * epsilon
