@@ -228,6 +228,11 @@ pub enum Error {
         reason: String,
     },
 
+    /// The Python package ended the call, at Ctrl-C.
+    #[doc(hidden)]
+    #[error("the call was interrupted")]
+    Interrupted,
+
     /// The CUDA driver reported a failure.
     #[error("CUDA error {code} while {operation}: {advice}")]
     #[non_exhaustive]

@@ -48,6 +48,7 @@ pub mod design;
 mod dispatch;
 mod error;
 mod gpu;
+mod interrupt;
 mod lock;
 mod problem;
 pub mod reference;
@@ -55,6 +56,8 @@ mod runtime;
 mod size;
 mod tally;
 
+#[doc(hidden)]
+pub use api::binding;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub use api::unstable;

@@ -6,6 +6,7 @@
 mod common;
 
 mod allocations;
+mod binding;
 mod budgets;
 mod buffers;
 mod child;

@@ -180,6 +180,7 @@ fn bad_coefficients_and_settings_are_named() {
         (Fir::sections(&[good, [1.0, f64::NAN, 0.0, 1.0, 0.0, 0.0]]), "b[1] of section 1 is NaN"),
         (Fir::sections(&[[1.0, 0.0, 0.0, 0.0, 1.0, 0.0]]), "a[0] of section 0 is 0"),
         (Fir::sections::<f64>(&[]), "no sections"),
+        (Fir::sections(&vec![good; 100_000]), "sections is 100000, past the limit of 1024"),
         (Fir::recursive(&[1.0], &[f64::INFINITY, 1.0]), "a[0] is inf"),
         (Fir::recursive(&[1e300], &[1e-300]), "divided by a[0]"),
         (Fir::recursive(&[1.0], &[]), "empty"),

@@ -94,7 +94,7 @@ impl Channelizer {
 /// finite unless a sample in its window is not, or a sum overflows.
 #[derive(Clone)]
 pub struct ChannelizerPlan<T: Sample, I = T> {
-    prototype: Plan<T, I>,
+    pub(super) prototype: Plan<T, I>,
     bands: usize,
 }
 

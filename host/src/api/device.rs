@@ -47,7 +47,7 @@ impl Device {
     /// [`Plan::explain`](crate::Plan::explain) says where such a call runs. It still takes the CPU
     /// if the card turns out to be full. Buffers live on the card, so all that is enqueued runs there.
     pub fn auto() -> Self {
-        Self(Arc::new(Placement::automatic()))
+        Self(Arc::new(Placement::automatic(None)))
     }
 
     /// The CPU. Large jobs run in the caller's `rayon` pool.

@@ -200,7 +200,7 @@ impl Fir {
     }
 
     /// `pair` is given the number of rows.
-    fn of(taps: Taps, pair: fn(usize) -> Pairing) -> Self {
+    pub(super) fn of(taps: Taps, pair: fn(usize) -> Pairing) -> Self {
         let [rows, len] = taps.shape;
         Self::starting(Source::Taps(taps), pair(rows), len)
     }

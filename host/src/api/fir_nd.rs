@@ -63,7 +63,7 @@ impl FirNd {
         Self::of(shape, || Fir::on_device(taps))
     }
 
-    fn of(shape: &[usize], flat: impl FnOnce() -> Result<Fir>) -> Result<Self> {
+    pub(super) fn of(shape: &[usize], flat: impl FnOnce() -> Result<Fir>) -> Result<Self> {
         if shape.is_empty() {
             return Err(Error::unsupported("a kernel of 0 dimensions", "it needs at least one"));
         }

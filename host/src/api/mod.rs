@@ -2,6 +2,7 @@
 
 mod apply;
 mod apply_nd;
+pub mod binding;
 mod buffer;
 mod channelizer;
 mod device;

@@ -16,13 +16,10 @@ use super::view::{DeviceView, DeviceViewMut, operands};
 use super::view_2d::DeviceView2;
 use crate::dispatch::{Engines, Operands, Task};
 use crate::error::{Error, Result};
-use crate::gpu::Queue;
+use crate::gpu::{Arena, Queue};
 use crate::problem::{Sample, Stored};
 use crate::runtime::{Fence, Launcher, Memory};
 use crate::size;
-
-/// Kernels take scratch memory at a multiple of this.
-const ALIGNMENT: usize = 256;
 
 /// A filter that is ready for arrays of one shape, made by [`Plan::prepare`](crate::Plan::prepare)
 /// or [`PlanNd::prepare`](crate::PlanNd::prepare).
@@ -49,10 +46,10 @@ pub struct Prepared<'w, T: Sample, I = T, O = T> {
     /// Dropped first, so that the memory below is freed behind the latest call.
     fence: Option<Box<dyn Fence>>,
     _workspace: Option<Memory>,
-    task: Task,
+    pub(super) task: Task,
     device: Device,
     scratch: u64,
-    workspace_bytes: usize,
+    pub(super) workspace_bytes: usize,
     samples: usize,
     /// Why its plan takes no new taps.
     refusal_of_taps: Option<fn() -> Error>,
@@ -65,7 +62,7 @@ pub struct Prepared<'w, T: Sample, I = T, O = T> {
 pub(super) fn workspace_bytes(device: &Device, task: &Task) -> Result<usize> {
     let bytes =
         device.queue().map_or(Ok(0), |queue| task.needs(queue).map(|needs| needs.scratch_bytes))?;
-    Ok(if bytes == 0 { 0 } else { bytes + ALIGNMENT - 1 })
+    Ok(if bytes == 0 { 0 } else { bytes + Memory::ALIGNMENT - 1 })
 }
 
 /// Where the scratch memory starts in a workspace of the caller's. The CPU takes none.
@@ -74,7 +71,7 @@ fn scratch_in(workspace: DeviceViewMut<'_, u8>, device: &Device, needed: usize) 
     if workspace.len() < needed {
         return Err(Error::shape("the workspace", &[needed], &[workspace.len()]));
     }
-    Ok(workspace.address().unwrap_or_default().next_multiple_of(ALIGNMENT as u64))
+    Ok(workspace.address().unwrap_or_default().next_multiple_of(Memory::ALIGNMENT as u64))
 }
 
 impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
@@ -100,6 +97,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
             queue.stream().synchronize()?;
             fence = queue.gpu().fence()?;
         }
+        let tables = table_arena(&task).map_or(0, |arena| arena.bytes() + Memory::ALIGNMENT);
         let device = device.clone();
         Ok(Self {
             fence,
@@ -107,7 +105,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
             task,
             device,
             scratch,
-            workspace_bytes: needed,
+            workspace_bytes: needed + tables,
             samples,
             refusal_of_taps: None,
             has_strayed: false,
@@ -222,6 +220,10 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// A workspace holds nothing from call to call, so each may have its own, from a pool of yours.
     pub fn set_workspace(&mut self, workspace: impl Into<DeviceViewMut<'w, u8>>) -> Result<()> {
         self.scratch = scratch_in(workspace.into(), &self.device, self.workspace_bytes)?;
+        if let Some(arena) = table_arena(&self.task) {
+            arena.move_to(self.scratch);
+            self.scratch += arena.bytes() as u64;
+        }
         Ok(())
     }
 
@@ -229,6 +231,11 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         size::expect_shape("the input", &[self.samples], &[input])?;
         size::expect_shape("the output", &[self.task.outputs()], &[output])
     }
+}
+
+/// The front of the workspace, if the tables of `task` lie there.
+fn table_arena(task: &Task) -> Option<&Arena> {
+    task.engines().first()?.table_arena()
 }
 
 /// The filter of `task`, if its taps can be replaced.

@@ -103,6 +103,20 @@ impl Response {
         Ok(self.covering(usize::MAX)?.forward.filter.reach().max(self.shortest()))
     }
 
+    /// The memory of every stretch that has been made, and the working memory that calls left.
+    pub fn held_bytes(&self) -> usize {
+        let of_stretch = |(_, stretch): &(_, Arc<Stretch>)| {
+            let of_two_way = |TwoWay { reals, backward, both }: &TwoWay| {
+                let engines = both.get().into_iter().chain([backward]);
+                size_of_val(&**reals) + engines.map(|engines| engines.held_bytes()).sum::<usize>()
+            };
+            stretch.forward.held_bytes() + stretch.two_way.as_ref().map_or(0, of_two_way)
+        };
+        let stretches: usize = lock(&self.known).iter().map(of_stretch).sum();
+        let spare: usize = lock(&self.spare).iter().map(|memory| memory.len()).sum();
+        self.recursion.held_bytes() + stretches + spare
+    }
+
     /// The task for `problem`, whose filter has any number of taps.
     pub fn task(&self, mut problem: Problem) -> Result<Task> {
         if problem.outputs() == 0 {

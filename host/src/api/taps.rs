@@ -32,6 +32,8 @@ pub(super) struct Taps {
 enum Reals {
     Host(Arc<Vec<f64>>),
     Device(Arc<DeviceBuffer<u8>>),
+    /// Each call of a handle brings them.
+    PerCall,
 }
 
 fn parts<H: Sample>() -> usize {
@@ -83,6 +85,11 @@ impl Taps {
         Ok(Self { shape, parts: parts::<H>(), reals: Reals::Device(Arc::new(copy)), origin })
     }
 
+    pub fn per_call<H: Sample>(shape: [usize; 2]) -> Result<Self> {
+        count::<H>(shape)?;
+        Ok(Self { shape, parts: parts::<H>(), reals: Reals::PerCall, origin: None })
+    }
+
     /// Row after row, unless only a card has them.
     pub fn reals(&self) -> Option<&[f64]> {
         if let Reals::Host(reals) = &self.reals { Some(reals) } else { None }
@@ -112,6 +119,10 @@ impl Taps {
                     address,
                     self.shape[1],
                 )?;
+            }
+            Reals::PerCall => {
+                let refusal = || Error::unsupported("taps with each call", "they need a GPU");
+                engines.take_per_call(device.queue().ok_or_else(refusal)?)?;
             }
         }
         Ok(())

@@ -35,6 +35,14 @@ impl<R: Real> Engine<R> {
         Self { filter, taps, phases, spectra, flattened, scratch }
     }
 
+    /// The memory of its taps, its tables and its idle scratch.
+    pub fn held_bytes(&self) -> usize {
+        let phases = self.phases.get().map_or(0, |phases| size_of_val(&**phases));
+        let spectra: usize = lock(&self.spectra).iter().map(|(_, made)| made.held_bytes()).sum();
+        let flat: usize = lock(&self.flattened).iter().map(|(_, made)| made.held_bytes()).sum();
+        self.taps.len() + phases + spectra + flat + self.scratch.held_bytes()
+    }
+
     pub fn run(&self, problem: &Problem, input: &[R], output: &mut [R]) -> Result<()> {
         let (recipe, call) = (Recipe::choose(problem), Call { problem, input });
         let mut for_each =

@@ -18,6 +18,7 @@ use super::simd::Real;
 use super::terms;
 use super::tiles::{ALONG, Output, Tile};
 use crate::error::Result;
+use crate::interrupt;
 use crate::problem::Filter;
 use crate::size;
 
@@ -43,6 +44,7 @@ impl<R: Real> Spectra<R> {
         let transform = FftPlanner::new().plan_fft_forward(size);
         let mut scratch = size::zeros(transform.get_inplace_scratch_len())?;
         for (row, bins) in rows.zip(bins.chunks_exact_mut(size)) {
+            interrupt::check()?;
             exact.fill(Complex::ZERO);
             for (value, tap) in exact.iter_mut().zip(row) {
                 *value = Complex::new(tap[0].into(), tap.get(1).map_or(0.0, |&im| im.into()))
@@ -59,6 +61,11 @@ impl<R: Real> Spectra<R> {
             inverse: planner.plan_fft_inverse(size),
             bins,
         })
+    }
+
+    /// Each of the two transforms keeps about a twiddle factor for each point.
+    pub fn held_bytes(&self) -> usize {
+        (self.bins.len() + 2 * self.size()) * size_of::<Complex<R>>()
     }
 
     pub fn size(&self) -> usize {

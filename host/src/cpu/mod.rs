@@ -69,6 +69,10 @@ impl CpuFilter {
         })
     }
 
+    pub fn held_bytes(&self) -> usize {
+        with_engine!(self, |engine| engine.held_bytes())
+    }
+
     /// Runs in the caller's rayon pool, or on the calling thread alone if the problem is small.
     pub fn run(&self, problem: &Problem, input: &[u8], output: &mut [u8]) -> Result<()> {
         with_engine!(self, |engine| match problem.conversion.is_none() {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::recipe::SMALLEST_TASK_NS;
 use super::threads;
 use crate::error::Result;
+use crate::interrupt;
 use crate::problem::{Each, Volume};
 use crate::size::even_part;
 
@@ -69,7 +70,7 @@ impl Cutting<'_> {
         output: &mut [u8],
     ) -> Result<()> {
         let Some((&number, later)) = axes.split_first() else {
-            return (self.work)(&outputs, output);
+            return interrupt::check().and_then(|()| (self.work)(&outputs, output));
         };
         let (axis, most) = (&self.volume.axes[number], self.shape[number]);
         let (count, bytes) =

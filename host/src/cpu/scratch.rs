@@ -19,6 +19,10 @@ impl<R: Real> ScratchPool<R> {
         lock(&self.0).push(scratch);
         result
     }
+
+    pub fn held_bytes(&self) -> usize {
+        lock(&self.0).iter().map(Scratch::held_bytes).sum()
+    }
 }
 
 /// The working memory of one thread. Its size follows the tile and the filter, not the signal.
@@ -35,6 +39,27 @@ pub(super) struct Scratch<R> {
     pub between_passes: [Buffer<R>; 2],
     /// Where the terms of a kernel of several dimensions find their samples.
     pub places: Vec<usize>,
+}
+
+impl<R> Scratch<R> {
+    fn held_bytes(&self) -> usize {
+        // Every field is named, so that a new one cannot be left out.
+        let Self {
+            samples,
+            results,
+            offsets,
+            lane_taps,
+            line,
+            line_results,
+            transform,
+            sums,
+            between_passes: [first, second],
+            places,
+        } = self;
+        let reals = [samples, results, lane_taps, line, line_results, transform, first, second];
+        let reals: usize = reals.iter().map(|buffer| size_of_val(&*buffer.0)).sum();
+        reals + size_of_val(&*sums.0) + size_of_val(&*offsets.table) + size_of_val(&**places)
+    }
 }
 
 /// Memory that only grows.

@@ -13,6 +13,7 @@ use super::terms::{self, Terms};
 use super::tiles::ALONG;
 use super::{convert, pieces};
 use crate::error::Result;
+use crate::interrupt;
 use crate::problem::{Dimension, Each, Flat, Method, Role, Strips, Volume};
 use crate::size;
 
@@ -185,6 +186,10 @@ impl<R: Real> Piece<'_, R> {
         let mut outcome = Ok(());
         let [_, format] = volume.conversion.formats(&filter);
         rows.for_each_row(|[from, to], row| {
+            // One piece under a large kernel can take minutes.
+            if let Err(error) = interrupt::check() {
+                return outcome = Err(error);
+            }
             let (runs, len) = if row.strides[0] == 1 { (1, row.length) } else { (row.length, 1) };
             for [from, to] in
                 (0..runs).map(|run| [from + run * row.strides[0], to + run * row.strides[1]])

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use crate::interrupt::Interrupt;
 use crate::tally::{self, Event};
 
 /// The first process to use the library.
@@ -43,7 +44,11 @@ pub(super) fn join<V: Send>(
     first: impl FnOnce() -> V + Send,
     second: impl FnOnce() -> V + Send,
 ) -> (V, V) {
-    if has_pool() { rayon::join(first, second) } else { (first(), second()) }
+    if !has_pool() {
+        return (first(), second());
+    }
+    let interrupt = Interrupt::current();
+    rayon::join(|| interrupt.cover(first), || interrupt.cover(second))
 }
 
 /// Calls `work(index, chunk)` for each chunk of `len` values, in parallel if that is `worthwhile`.
@@ -54,7 +59,8 @@ pub(super) fn for_chunks<V: Send, E: Send>(
     work: impl Fn((usize, &mut [V])) -> Result<(), E> + Send + Sync,
 ) -> Result<(), E> {
     if worthwhile && has_pool() {
-        values.par_chunks_mut(len).enumerate().try_for_each(work)
+        let interrupt = Interrupt::current();
+        values.par_chunks_mut(len).enumerate().try_for_each(|chunk| interrupt.cover(|| work(chunk)))
     } else {
         values.chunks_mut(len).enumerate().try_for_each(work)
     }

@@ -7,6 +7,7 @@ use super::scratch::{Scratch, ScratchPool};
 use super::simd::Real;
 use super::threads;
 use crate::error::Result;
+use crate::interrupt;
 use crate::problem::Problem;
 
 pub(super) const OUTER: usize = 0;
@@ -121,7 +122,7 @@ impl<R: Real> Sharing<'_, R> {
             Some((low, high)) => {
                 self.visit(low, scratch, output).and_then(|()| self.visit(high, scratch, output))
             }
-            None => (self.work)(block, scratch, output),
+            None => interrupt::check().and_then(|()| (self.work)(block, scratch, output)),
         }
     }
 

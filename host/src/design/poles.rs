@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::size;
 
 /// The search takes time in the square of the order.
-const MAX_ORDER: usize = 2048;
+pub(super) const MAX_ORDER: usize = 2048;
 const MAX_ROUNDS: usize = 200;
 
 /// The largest magnitude among the roots of `denominator`, which starts with 1. Without any it is 0.

@@ -7,6 +7,7 @@ use num_complex::Complex64;
 
 use super::poles;
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::problem::{MAX_TAPS, Sample};
 use crate::size;
 
@@ -15,6 +16,9 @@ const LARGEST_DECAYING_RADIUS: f64 = 1.0 - 1e-9;
 
 /// To see whether a response has ended, it is followed to this many times the taps that are wanted.
 const LOOKAHEAD: usize = 4;
+
+/// So many taps of the longest cascade take about 10 ms.
+const TAPS_BETWEEN_CHECKS: usize = 1024;
 
 pub(crate) struct Recursion {
     /// The response of the filter's feed-forward part, which then passes through the stages.
@@ -48,6 +52,7 @@ impl Recursion {
         if sections.is_empty() {
             return Err(Error::unsupported("a filter of no sections", "it needs at least one"));
         }
+        size::at_most("the number of sections", sections.len() as u128, poles::MAX_ORDER / 2)?;
         let mut recursion = Self::without_poles(vec![Complex64::ONE], parts::<H>(), 0);
         for (index, section) in sections.iter().enumerate() {
             let [b, a] = normalized(&section[..3], &section[3..], Some(index))?;
@@ -103,6 +108,11 @@ impl Recursion {
         Ok(())
     }
 
+    pub fn held_bytes(&self) -> usize {
+        let terms = |stage: &Stage| size_of_val(&*stage.forward) + size_of_val(&*stage.feedback);
+        size_of_val(&*self.source) + self.stages.iter().map(terms).sum::<usize>()
+    }
+
     pub fn decays(&self) -> bool {
         self.radius <= LARGEST_DECAYING_RADIUS
     }
@@ -138,6 +148,9 @@ impl Recursion {
         let horizon = if stretch <= LOOKAHEAD * most { LOOKAHEAD * most } else { most };
         let (mut total, mut unstored, mut latest) = (0.0, 0.0, 0.0);
         for (index, tap) in (0..horizon).zip(&mut taps) {
+            if index.is_multiple_of(TAPS_BETWEEN_CHECKS) {
+                interrupt::check()?;
+            }
             let magnitude = self.magnitude(&[tap.re, tap.im]);
             if !self.decays() && index > 0 && (magnitude > largest || magnitude.is_nan()) {
                 break;

@@ -44,6 +44,15 @@ mod with_cuda {
         Ok(card(ordinal)?.1)
     }
 
+    /// The queues of the cards that are open. A forked child has none of its parent's.
+    pub(crate) fn opened() -> Vec<Arc<Queue>> {
+        let open = lock(&OPEN);
+        open.values()
+            .map(|(_, queue)| queue.clone())
+            .filter(|queue| queue.gpu().is_ours())
+            .collect()
+    }
+
     /// A queue on the caller's stream.
     ///
     /// # Safety
@@ -95,6 +104,10 @@ mod without_cuda {
 
     pub(crate) fn open(_: usize) -> Result<Arc<Queue>> {
         Err(refusal())
+    }
+
+    pub(crate) fn opened() -> Vec<Arc<Queue>> {
+        Vec::new()
     }
 
     pub(crate) fn first_that_works() -> Option<Arc<Queue>> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::cpu::CpuFilter;
 use crate::error::{Error, Result};
-use crate::gpu::{GpuFilter, Queue, Tuning};
+use crate::gpu::{Arena, GpuFilter, Queue, Tuning};
 use crate::problem::Filter;
 use crate::runtime::{Foreign, Launcher};
 use crate::size::Bytes;
@@ -70,6 +70,24 @@ impl Engines {
         self.on(queue).replace_taps(launcher, address, pitch, self.correlate)?;
         self.host = None;
         Ok(())
+    }
+
+    /// Makes ready for taps that each call brings, with their tables in that call's workspace.
+    pub fn take_per_call(&mut self, queue: &Queue) -> Result<()> {
+        let gpu = GpuFilter::per_call(&queue.allocator, self.filter, &self.tuning)?;
+        (self.host, self.gpu) = (None, gpu.into());
+        Ok(())
+    }
+
+    /// Where its tables lie, if that is in each call's workspace.
+    pub fn table_arena(&self) -> Option<&Arena> {
+        self.gpu.get()?.table_arena()
+    }
+
+    /// The memory that it keeps between calls, on the host and on a card together.
+    pub fn held_bytes(&self) -> usize {
+        let on_host = self.host.as_ref().map_or(0, |(_, cpu)| cpu.held_bytes());
+        on_host + self.gpu.get().map_or(0, GpuFilter::held_bytes)
     }
 
     pub fn is_baked(&self) -> bool {

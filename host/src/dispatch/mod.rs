@@ -10,7 +10,7 @@ mod zero_phase;
 
 #[cfg(feature = "cuda")]
 pub(crate) use cards::adopt;
-pub(crate) use cards::{list, open};
+pub(crate) use cards::{list, open, opened};
 pub(crate) use engines::Engines;
 pub(crate) use live::{LiveEngine, Voice};
 pub(crate) use placement::{Placement, Work, name_of};

@@ -38,22 +38,23 @@ pub(crate) struct Placement {
     /// `None` is the CPU. Only an automatic device starts out unset.
     queue: OnceLock<Option<Arc<Queue>>>,
     automatic: bool,
+    /// With it, an automatic device takes no card but the one that it names.
+    in_use: Option<fn() -> Option<usize>>,
     budget: Option<usize>,
 }
 
 impl Placement {
-    pub fn automatic() -> Self {
+    pub fn automatic(in_use: Option<fn() -> Option<usize>>) -> Self {
         threads::claim();
-        Self { queue: OnceLock::new(), automatic: true, budget: None }
+        Self { queue: OnceLock::new(), automatic: true, in_use, budget: None }
     }
 
     pub fn fixed(queue: Option<Arc<Queue>>) -> Self {
-        Self { queue: queue.into(), automatic: false, ..Self::automatic() }
+        Self { queue: queue.into(), automatic: false, ..Self::automatic(None) }
     }
 
     pub fn with_budget(&self, bytes: usize) -> Self {
-        let limited =
-            Self { queue: OnceLock::new(), automatic: self.automatic, budget: Some(bytes) };
+        let limited = Self { queue: OnceLock::new(), budget: Some(bytes), ..*self };
         if let Some(queue) = self.queue.get() {
             limited.queue.get_or_init(|| queue.clone().map(|queue| limited.limit(queue)));
         }
@@ -70,9 +71,17 @@ impl Placement {
     /// Where device memory lives. `None` is the CPU.
     #[inline]
     pub fn queue(&self) -> Option<&Queue> {
-        self.queue
-            .get_or_init(|| cards::first_that_works().map(|queue| self.limit(queue)))
-            .as_deref()
+        self.queue_if_known().unwrap_or_else(|| self.find_queue())
+    }
+
+    #[cold]
+    fn find_queue(&self) -> Option<&Queue> {
+        let found = match self.in_use {
+            // While no card is in use, the question stays open.
+            Some(in_use) => cards::open(in_use()?).ok(),
+            None => cards::first_that_works(),
+        };
+        self.queue.get_or_init(|| found.map(|queue| self.limit(queue))).as_deref()
     }
 
     /// The same, unless an automatic device has yet to look for its card.

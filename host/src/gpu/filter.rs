@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::Recent;
+use super::cache::{Arena, Recent};
 use super::call::{Call, VolumeCall};
 use super::engine::{Engine, engine};
 pub(crate) use super::planner::Needs;
@@ -47,6 +47,20 @@ impl GpuFilter {
             kernel_recipes,
             schedules,
         }
+    }
+
+    /// For taps that each call brings, with their tables in that call's workspace.
+    pub fn per_call(allocator: &Allocator, filter: Filter, tuning: &Tuning) -> Result<Self> {
+        let tables = Tables::per_call(allocator.clone(), filter)?;
+        Ok(Self { tables, ..Self::new(allocator, filter, None, tuning, None) })
+    }
+
+    pub fn table_arena(&self) -> Option<&Arena> {
+        self.tables.arena.as_deref()
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.tables.held_bytes()
     }
 
     /// Queues the taking of new taps, whose rows lie `pitch` apart from `address` on.

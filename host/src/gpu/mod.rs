@@ -28,6 +28,7 @@ mod tuning;
 mod twiddles;
 mod workspace;
 
+pub(crate) use cache::Arena;
 pub(crate) use filter::{GpuFilter, Needs};
 #[cfg(feature = "unstable")]
 pub(crate) use kernels::names as kernel_names;

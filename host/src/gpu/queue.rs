@@ -61,6 +61,13 @@ impl Queue {
         launch(Launcher::on(self.stream()), workspace.take(&self.allocator, scratch_bytes)?)
     }
 
+    /// Frees the device memory that its calls reuse.
+    pub fn trim(&self) -> Result<()> {
+        *lock(&self.lanes) = Lanes::default();
+        lock(&self.workspace).trim();
+        self.gpu().trim()
+    }
+
     /// Takes host data through the GPU, and returns when all of `output` is written.
     pub fn transfer(&self, transfer: &Transfer<'_>, input: &[u8], output: &mut [u8]) -> Result<()> {
         lock(&self.lanes).run(&self.allocator, &self.staging, transfer, input, output)

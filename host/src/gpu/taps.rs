@@ -15,7 +15,7 @@ use firnace_kernels::variants::{
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
 use super::analysis::{Analysis, Given, Rows, arrange, makers};
-use super::cache::Cache;
+use super::cache::{Arena, Cache, Table};
 use super::padded;
 use super::sizes::shape;
 use super::transform::Transform;
@@ -23,7 +23,7 @@ use super::twiddles::Twiddles;
 use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::problem::{Filter, Flat, Problem, Volume};
-use crate::runtime::{Allocator, Launcher, Memory};
+use crate::runtime::{Allocator, Launcher};
 use crate::size::{self, Bytes};
 
 /// The distance between the rows of the table of taps.
@@ -48,6 +48,8 @@ pub(super) struct Tables {
     filter: Filter,
     /// Without them, [`Tables::replace`] comes before any call.
     host: Option<Arc<Bytes>>,
+    /// With one, all but the twiddles lie there, and [`Tables::replace`] comes before every call.
+    pub arena: Option<Arc<Arena>>,
     taps: Cache<()>,
     interleaved: Cache<()>,
     spectra: Cache<Spectra>,
@@ -63,12 +65,27 @@ impl Tables {
             allocator,
             filter,
             host,
+            arena: None,
             taps: Cache::new(),
             interleaved: Cache::new(),
             spectra: Cache::new(),
             flattened: Mutex::default(),
             twiddles,
         }
+    }
+
+    /// For taps that each call brings.
+    pub fn per_call(allocator: Allocator, filter: Filter) -> Result<Self> {
+        let tables = Self { arena: Some(Arc::default()), ..Self::new(allocator, filter, None) };
+        tables.replace(tables.launcher()?, 0, filter.len, false)?;
+        Ok(tables)
+    }
+
+    /// The device memory of all that has been made.
+    pub fn held_bytes(&self) -> usize {
+        let flat: usize = lock(&self.flattened).iter().map(|(_, made)| made.held_bytes()).sum();
+        let taps = self.taps.held_bytes() + self.interleaved.held_bytes();
+        taps + self.spectra.held_bytes() + self.twiddles.held_bytes() + flat
     }
 
     /// The device memory that the table of taps takes, with the copy that it is made from.
@@ -118,9 +135,10 @@ impl Tables {
         if let Some((_, tables)) = known.iter().find(|(other, _)| *other == spreading) {
             return Ok(tables.clone());
         }
-        let tables = Arc::new(Self::new(self.allocator.clone(), flat.problem(volume).filter, None));
+        let tables = Self::new(self.allocator.clone(), flat.problem(volume).filter, None);
+        let tables = Arc::new(Self { arena: self.arena.clone(), ..tables });
         tables.taps.get((), || {
-            let memory = self.allocator.allocate(spreading.outputs() * self.filter.tap_bytes())?;
+            let memory = self.allocate(spreading.outputs() * self.filter.tap_bytes())?;
             padded::copy(self.launcher()?, &spreading, [self.table()?, memory.address()])?;
             Ok(memory)
         })?;
@@ -161,7 +179,7 @@ impl Tables {
     pub fn interleaved<H: Copy>(&self, problem: &Problem) -> Result<Filters<H>> {
         let table = self.table()?;
         let address = self.interleaved.get((), || {
-            let memory = self.allocator.allocate(self.table_bytes())?;
+            let memory = self.allocate(self.table_bytes())?;
             self.interleave(self.launcher()?, table, memory.address())?;
             Ok(memory)
         })?;
@@ -182,8 +200,7 @@ impl Tables {
         let points = transform.points as usize;
         let address = self.spectra.get(spectra, || {
             let sizes = [self.rows(), points, size_of::<Complex<R>>()];
-            let memory =
-                self.allocator.allocate(size::product("the size of the spectra", &sizes)?)?;
+            let memory = self.allocate(size::product("the size of the spectra", &sizes)?)?;
             let launcher = self.launcher()?;
             let makers = match self.filter.real_bytes {
                 4 => makers(FOR_F32.tables, transform),
@@ -225,8 +242,15 @@ impl Tables {
         })
     }
 
-    fn new_table(&self, given: Given) -> Result<Memory> {
-        let (launcher, table) = (self.launcher()?, self.allocator.allocate(self.table_bytes())?);
+    fn allocate(&self, bytes: usize) -> Result<Table> {
+        match &self.arena {
+            Some(arena) => Ok(arena.reserve(bytes)),
+            None => self.allocator.allocate(bytes).map(Table::Owned),
+        }
+    }
+
+    fn new_table(&self, given: Given) -> Result<Table> {
+        let (launcher, table) = (self.launcher()?, self.allocate(self.table_bytes())?);
         self.arrange(launcher, given, table.address())?;
         Ok(table)
     }
@@ -234,6 +258,10 @@ impl Tables {
     /// Where a new table is made. A graph would make it only when it is replayed.
     fn launcher(&self) -> Result<Launcher<'_>> {
         let stream = &**self.allocator.stream();
+        if self.arena.is_some() {
+            // An arena has no memory until a call, which fills every table.
+            return Ok(Launcher::rehearsing(stream));
+        }
         if stream.is_captured() {
             let advice = "prepare the plan, or run it once, before the capture starts";
             return Err(Error::unsupported(

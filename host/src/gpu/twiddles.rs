@@ -7,7 +7,7 @@ use firnace_kernels::grid::multipass::WIDE;
 use firnace_kernels::{Complex, Real, Span};
 use num_complex::Complex64;
 
-use super::cache::Cache;
+use super::cache::{Cache, Table};
 use crate::error::Result;
 use crate::runtime::Allocator;
 use crate::size;
@@ -28,6 +28,10 @@ pub(super) struct Twiddles {
 impl Twiddles {
     pub fn new(allocator: Allocator) -> Self {
         Self { allocator, made: Cache::new() }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.made.held_bytes()
     }
 
     pub fn of_block<R: Real>(
@@ -72,7 +76,7 @@ impl Twiddles {
             for (place, part) in bytes.chunks_exact_mut(size_of::<R>()).zip(parts) {
                 place.copy_from_slice(&R::from_f64(part).part(0).to_le_bytes()[..size_of::<R>()]);
             }
-            self.allocator.upload_table(&bytes)
+            self.allocator.upload_table(&bytes).map(Table::Owned)
         })?;
         Ok(Span::new(address, len.into()))
     }

@@ -13,6 +13,11 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
+    /// Frees it, unless a graph may still replay on it.
+    pub fn trim(&mut self) {
+        self.memory.take_if(|_| !self.captured);
+    }
+
     /// At least `bytes` with any contents. A larger request may move it.
     pub fn take(&mut self, allocator: &Allocator, bytes: usize) -> Result<u64> {
         if bytes == 0 {

@@ -22,6 +22,10 @@ pub(crate) trait Gpu: Send + Sync {
     fn is_ours(&self) -> bool;
     #[cfg_attr(not(feature = "unstable"), allow(dead_code))]
     fn free_bytes(&self) -> Result<usize>;
+    /// Gives freed memory back to the driver, but for what queued work still uses.
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Zeroed host memory that the card reaches by itself, aligned to 16. `bytes` is not zero.
     fn pin(&self, bytes: usize) -> Result<Box<dyn HostMemory>>;

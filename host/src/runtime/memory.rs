@@ -19,7 +19,7 @@ struct Ledger {
     allocations: AtomicUsize,
 }
 
-/// Device memory at a multiple of 256. It may be dropped while queued work still uses it.
+/// Device memory at a multiple of [`Memory::ALIGNMENT`]. It may be dropped while queued work still uses it.
 pub(crate) struct Memory {
     allocator: Allocator,
     address: u64,
@@ -87,6 +87,9 @@ impl Allocator {
 }
 
 impl Memory {
+    /// Kernels take tables and scratch memory at a multiple of this.
+    pub const ALIGNMENT: usize = 256;
+
     pub fn address(&self) -> u64 {
         self.address
     }

@@ -8,6 +8,7 @@ use ndarray::{ArrayViewMutD, Axis, IxDyn, ShapeBuilder};
 use super::cut::{ALIGNMENT, Cut, FEWEST_LANES, Piece, Transfer};
 use super::staging;
 use crate::error::Result;
+use crate::interrupt::{self, Interrupt};
 use crate::lock::lock;
 use crate::problem::Each;
 use crate::runtime::{Allocator, Memory, Pinned, RoundTrip, Staging, Stream, is_pinned};
@@ -94,10 +95,12 @@ fn drive<'a>(
 ) -> Result<()> {
     // The first error takes the place of the remaining pieces, which stops every thread.
     let work = Mutex::new(Ok(pieces(cut, output)));
+    let interrupt = Interrupt::current();
     let take_pieces = |mut lane: Lane<'_>| {
         let next = || lock(&work).as_mut().ok()?.next();
         while let Some((piece, to)) = next() {
-            if let Err(error) = lane.run(cut.transfer, &piece, input, to) {
+            let run = |()| lane.run(cut.transfer, &piece, input, to);
+            if let Err(error) = interrupt.cover(interrupt::check).and_then(run) {
                 let mut work = lock(&work);
                 if work.is_ok() {
                     *work = Err(error);

@@ -224,6 +224,7 @@ forward! {
     cuStreamGetFlags(a: P, b: P);
     cuStreamGetPriority(a: P, b: P);
     cuStreamIsCapturing(a: P, b: P);
+    cuStreamQuery(a: P);
     cuStreamSynchronize(a: P);
     cuStreamWaitEvent(a: P, b: P, c: u32);
     cuSurfObjectCreate(a: P, b: P);

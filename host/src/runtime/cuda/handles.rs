@@ -54,6 +54,11 @@ impl RawStream {
         unsafe { sys::cuStreamSynchronize(self.handle) }.during("waiting for the card")
     }
 
+    pub fn is_idle(&self) -> bool {
+        // SAFETY: the stream is alive.
+        unsafe { sys::cuStreamQuery(self.handle) == sys::CUresult::CUDA_SUCCESS }
+    }
+
     pub fn record(&self, event: &Event) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { sys::cuEventRecord(event.handle, self.handle) }.during("recording an event")

@@ -1,6 +1,8 @@
 //! Device memory that is freed in stream order, so that nobody waits for it.
 
 use std::sync::Mutex;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use cust::sys;
 
@@ -9,6 +11,8 @@ use super::error::{OUT_OF_MEMORY, Outcome};
 use super::handles::{Event, RawStream};
 use crate::error::{Error, Result};
 use crate::lock::lock;
+
+const LONGEST_TRIM: Duration = Duration::from_millis(20);
 
 /// All of its methods need the context entered.
 pub(super) struct Heap {
@@ -53,6 +57,19 @@ impl Heap {
             Err(Error::Cuda { code: OUT_OF_MEMORY, .. }) => Err(Error::OutOfDeviceMemory { bytes }),
             Err(other) => Err(other),
         }
+    }
+
+    /// The driver's pool keeps freed memory until something waits for the stream that freed it.
+    /// Behind long work that is left to a later wait of the program's.
+    pub fn trim(&self) -> Result<()> {
+        let start = Instant::now();
+        while start.elapsed() < LONGEST_TRIM {
+            if self.retiring.is_idle() {
+                return self.retiring.synchronize();
+            }
+            thread::sleep(LONGEST_TRIM / 100);
+        }
+        Ok(())
     }
 
     /// Frees `addresses` once all that is now queued on `user` has ended. After an error they stay

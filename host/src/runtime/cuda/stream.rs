@@ -121,6 +121,11 @@ impl Gpu for Cuda {
         Ok(cust::memory::mem_get_info().during("reading the free memory")?.0)
     }
 
+    fn trim(&self) -> Result<()> {
+        let _entered = self.0.context.enter()?;
+        self.0.heap.trim()
+    }
+
     fn pin(&self, bytes: usize) -> Result<Box<dyn HostMemory>> {
         Ok(Box::new(PageLocked::zeroed(self.0.context, bytes)?))
     }
