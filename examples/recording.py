@@ -5,8 +5,7 @@ at half the rate:
 
     python examples/recording.py in.i16 out.i16 --channels 32 --rate 30000 --cards 0 1
 
-Each worker is a process, with one of the cards. Without --cards there are two, which take the first
-card where that pays, and else the CPU.
+Each worker is a process, with one of the cards. Without --cards there are two, on the CPU.
 """
 
 import argparse

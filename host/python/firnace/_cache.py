@@ -1,4 +1,4 @@
-"""The plans and handles that are kept from call to call."""
+"""What is kept from call to call, within limits on the memory that it holds."""
 
 import os
 from collections.abc import Hashable
@@ -8,20 +8,18 @@ from weakref import WeakSet
 
 from cachetools import LRUCache
 
-MOST_ENTRIES = 128
-# Of taps. Their tables take a few times as much.
-MOST_BYTES = 512 << 20
+from . import _native
 
-# A graph may be replayed at any time, so the handles that it captured are never dropped.
-CAPTURED: dict[Hashable, Any] = {}
 _CACHES: "WeakSet[Cache]" = WeakSet()
 
 
 class Cache:
     """The latest entries, bounded in number and in size."""
 
-    def __init__(self) -> None:
-        self.entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(MOST_BYTES, _weight)
+    def __init__(self, most_entries: int = 128, most_bytes: int = 1 << 62) -> None:
+        # No entry counts for less than its share, which bounds their number.
+        self.share = most_bytes // most_entries
+        self.entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(most_bytes, lambda e: e[1])
         self.lock = Lock()
         _CACHES.add(self)
 
@@ -33,13 +31,19 @@ class Cache:
                 return None
 
     def put(self, key: Hashable, value: Any, size: int) -> None:
-        if size <= MOST_BYTES:
+        """Also gives a present entry its new size, and drops it if that is past the limit."""
+        self.drop(key)
+        if size <= self.entries.maxsize:
             with self.lock:
-                self.entries[key] = value, size
+                self.entries[key] = value, max(size, self.share)
 
+    def drop(self, key: Hashable) -> None:
+        with self.lock:
+            self.entries.pop(key, None)
 
-def _weight(entry: tuple[Any, int]) -> int:
-    return max(entry[1], MOST_BYTES // MOST_ENTRIES)
+    def clear(self) -> None:
+        with self.lock:
+            self.entries.clear()
 
 
 def _unlock() -> None:
@@ -51,10 +55,14 @@ def _unlock() -> None:
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unlock)
 
-SHARED = Cache()
+# The functions' plans, and the taps that they designed.
+PLANS = Cache(128, 448 << 20)
+DESIGNS = Cache(1024, 64 << 20)
 
 
 def clear_cache() -> None:
-    """Drops the plans that the functions keep, and so frees their tables on the card."""
-    with SHARED.lock:
-        SHARED.entries.clear()
+    """Drops what the functions keep, and gives its memory back, on the host and on the card."""
+    PLANS.clear()
+    DESIGNS.clear()
+    _native.trim_cards()
+    _native.trim_heap()

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from ._cache import SHARED
+from ._cache import PLANS, Cache
 from ._job import job_of
+from ._launch import planned
 from ._libraries import library_of
-from ._run import plan_for, run
+from ._nonfinite import stand_in
+from ._run import run
 from ._step import Step
 from ._types import Array
 
@@ -68,7 +70,6 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
         kept={axis: cut.kept for axis, cut in cuts.items()},
         chunks=tuple(chunks),
         meta=library_of(x._meta).empty((0,) * x.ndim, step.dtype, x._meta),
-        token="firnace",
     )
 
 
@@ -76,7 +77,8 @@ def _reach(step: Step, number: int, x: Array, taps: Array) -> int:
     """No output depends on a sample this far from its own place."""
     if not step.is_recursive:
         return (step.taps_along(number, taps.shape) - 1) // step.up + 2
-    plan = plan_for(job_of(step, x.shape, x.dtype, taps.shape, taps.dtype), taps, "cpu", SHARED)
+    job = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype)
+    plan = planned(job, stand_in(step, taps), "cpu", Cache()).plan
     try:
         return plan.reach()
     except ValueError:
@@ -117,7 +119,7 @@ def _filter_chunk(
 ) -> Array:
     if library_of(piece).card(piece) is None:
         taps = library_of(taps).to_host(taps)
-    filtered = run(library_of(piece), step, piece, taps, SHARED)
+    filtered = run(library_of(piece), step, piece, taps, PLANS)
     return filtered[
         tuple(kept[axis][at] if axis in kept else slice(None) for axis, at in enumerate(block_id))
     ]

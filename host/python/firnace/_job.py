@@ -8,6 +8,15 @@ from typing import Any
 from ._step import Step
 from ._types import NARROW, WIDE, DType, Shape, is_complex, name_of, sample_type
 
+# A plan for no more taps than this is small, whatever they are.
+FEWEST_TAPS_OF_DATA = 1 << 13
+# Work in products of a direct sum. This much takes about a tenth of a second.
+LONG_WORK = 1 << 31
+# What a sample costs at the least, and what a coefficient adds to a tap of a recursive response.
+SAMPLE_WORK, COEFFICIENT_WORK = 256, 512
+# The taps of that response that even the shortest call follows.
+LEAST_RESPONSE = 1 << 16
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Job:
@@ -31,12 +40,15 @@ class Job:
     looped: int | None
     is_input_ready: bool
     are_taps_ready: bool
+    # Taps about as large as the samples are seldom seen again, so their plan is not kept.
+    are_taps_data: bool
+    is_long: bool
 
 
 @lru_cache(1024)
 def job_of(step: Step, given: Shape, dtype: DType, taps_shape: Shape, taps_dtype: DType) -> Job:
     stored, taps_stored = name_of(dtype), name_of(taps_dtype)
-    is_wide = step.exact or stored in WIDE or step.dtype in WIDE
+    is_wide = step.is_double or stored in WIDE or step.dtype in WIDE
     turns = step.shift is not None or step.kind == "bands" or step.fill[1] != 0
     samples = sample_type(
         is_wide=is_wide, has_two_parts=is_complex(stored) or is_complex(taps_stored) or turns
@@ -49,6 +61,7 @@ def job_of(step: Step, given: Shape, dtype: DType, taps_shape: Shape, taps_dtype
 
     shape, output_shape = tuple(given), step.output_shape(given, taps_shape)
     spread = looped = None
+    all_taps, samples_given = prod(taps_shape), prod(shape)
     if step.kind == "kernel":
         others = [axis for axis in range(len(shape)) if axis not in step.axes]
         varying = [axis for axis in others if taps_shape[axis] != 1]
@@ -75,7 +88,19 @@ def job_of(step: Step, given: Shape, dtype: DType, taps_shape: Shape, taps_dtype
         looped=looped,
         is_input_ready=reads == stored and shape == tuple(given),
         are_taps_ready=taps_type == taps_stored,
+        are_taps_data=step.kind == "kernel"
+        and all_taps > max(FEWEST_TAPS_OF_DATA, samples_given // 2 - 1),
+        is_long=is_long(step, max(samples_given, prod(output_shape)), all_taps),
     )
+
+
+def is_long(step: Step, samples: int, taps: int) -> bool:
+    """Whether a call may take long enough for Ctrl-C to matter."""
+    if step.is_recursive:
+        response = max(samples, LEAST_RESPONSE)
+        per_sample = COEFFICIENT_WORK * taps + (samples if step.method == "direct" else 0)
+        return response * per_sample > LONG_WORK
+    return (samples + SAMPLE_WORK) * (taps // step.up + SAMPLE_WORK) > LONG_WORK
 
 
 def _paired(

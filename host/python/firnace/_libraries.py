@@ -1,15 +1,20 @@
 """The array libraries: what the array API standard leaves out, or takes too long to call."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
+from . import _native
 from ._types import Array, Shape, is_integer, name_of
 
+R = TypeVar("R")
 DLPACK_CPU = 1
+# `dtype.isbuiltin` of a type that another package adds to NumPy.
+USER_DEFINED = 2
 
 
 class NumPy:
@@ -44,7 +49,8 @@ class NumPy:
 
     def memory(self, x: Array) -> NDArray[Any]:
         """A dense array on the host, as an object with the buffer protocol."""
-        return np.asarray(x)
+        # `bfloat16` is not a type of NumPy's own, and has no format there.
+        return np.asarray(x.view("uint16") if x.dtype.isbuiltin == USER_DEFINED else x)
 
     def to_host(self, x: Array) -> NDArray[Any]:
         return np.asarray(x)
@@ -80,6 +86,28 @@ class CuPy(CardLibrary):
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
 
+    def run_beside(self, x: Array, call: Callable[[], R]) -> R:
+        """Makes the card of `x` current, and lets a graph own all that a captured call allocates.
+
+        CuPy's pool would lend that memory out again, for each replay to overwrite.
+        """
+        cuda, card = self.cupy.cuda, x.data.device_id
+        if card != cuda.runtime.getDevice():
+            with x.device:
+                return self.run_beside(x, call)
+        stream = self.raw_stream(card)
+        if not (stream and _native.is_captured(stream)):
+            return call()
+        allocate, allocated = cuda.get_allocator(), list[Any]()
+
+        def allocate_and_keep(size: int) -> Any:
+            allocated.append(allocate(size))
+            return allocated[-1]
+
+        _native.keep_with_graph(stream, allocated)
+        with cuda.using_allocator(allocate_and_keep):
+            return call()
+
     def empty(self, shape: Shape, name: str, like: Array) -> Array:
         if like.data.device_id == self.cupy.cuda.runtime.getDevice():
             return self.cupy.ndarray(shape, name)
@@ -94,7 +122,10 @@ class CuPy(CardLibrary):
         return bool(x.flags.c_contiguous)
 
     def dense(self, x: Array) -> Array:
-        return x if x.flags.c_contiguous else x.copy()
+        if x.flags.c_contiguous:
+            return x
+        with x.device:
+            return x.copy()
 
     def card(self, x: Array) -> int | None:
         return int(x.data.device_id)
@@ -178,9 +209,12 @@ class Torch(CardLibrary):
         return x.to(getattr(self.torch, name))
 
     def is_dense(self, x: Array) -> bool:
-        return bool(x.is_contiguous() and not x.is_conj() and not x.is_neg())
+        return x.is_contiguous() and not (x.is_conj() or x.is_neg() or x._is_zerotensor())
 
     def dense(self, x: Array) -> Array:
+        # Autograd has tensors of zeros without memory.
+        if x._is_zerotensor():
+            return self.torch.zeros(x.shape, dtype=x.dtype, device=x.device)
         return x if self.is_dense(x) else x.resolve_conj().resolve_neg().contiguous()
 
     def strides(self, x: Array) -> Shape:
@@ -204,9 +238,12 @@ class Torch(CardLibrary):
         return self.to_host(x.view(self.torch.int16) if x.dtype is self.torch.bfloat16 else x)
 
     def to_host(self, x: Array) -> NDArray[Any]:
+        x = self.dense(x) if x._is_zerotensor() else x
         return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))
 
     def from_host(self, x: NDArray[Any]) -> Array:
+        if x.dtype.isbuiltin == USER_DEFINED:
+            return self.cast(self.from_host(x.astype("float32")), name_of(x.dtype))
         return self.torch.from_numpy(np.array(x, x.dtype.name, order="C"))
 
     def adopt(self, x: Array, like: Array) -> Array:
@@ -326,4 +363,6 @@ def converted(x: Array, name: str) -> Array:
     clipped = library.cast(xp.clip(x, float(limits.min), top), name)
     if int(top) == limits.max:
         return clipped
-    return xp.where(x > top, xp.full((), limits.max, dtype=clipped.dtype, device=x.device), clipped)
+    # PyTorch has few operations on unsigned integers, so this goes by the same bits in `int64`.
+    clipped, most = library.cast(clipped, "int64"), -1 if name == "uint64" else limits.max
+    return library.cast(xp.where(x > top, xp.full_like(clipped, most), clipped), name)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._cache import SHARED
+from ._cache import PLANS
 from ._libraries import Torch, library_of, refuse_gradient
 from ._run import run
 from ._step import Gradients, Step
@@ -30,10 +30,11 @@ def _call(step: Step, x: Tensor, taps: Tensor) -> Tensor:
     library = cast("Torch", library_of(x))
     if not library.needs_operator(x, taps):
         # As in most backward passes. The dispatcher takes several times as long as the call.
-        return cast("Tensor", run(library, step, x, taps, SHARED))
+        return cast("Tensor", run(library, step, x, taps, PLANS))
     # The range of outputs depends on sizes, which a compiler may keep symbolic.
     text = json.dumps(step._replace(outputs=None), default=int)
-    result: Tensor = _filter(x, taps, text, list(step.outputs or ()))
+    operator = _filter_by_host if step.is_recursive or taps.device != x.device else _filter
+    result: Tensor = operator(x, taps, text, list(step.outputs or ()))
     return result
 
 
@@ -47,7 +48,7 @@ def _parsed(text: str) -> Step:
 
 
 def _run(x: Tensor, taps: Tensor, text: str, outputs: Sequence[int]) -> Tensor:
-    result: Tensor = run(library_of(x), _step_of(text, outputs), x, taps, SHARED).contiguous()
+    result: Tensor = run(library_of(x), _step_of(text, outputs), x, taps, PLANS).contiguous()
     return result
 
 
@@ -83,9 +84,18 @@ def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None,
     return of_samples, of_taps, None, None
 
 
-_filter = torch.library.custom_op("firnace::filter", _run, mutates_args=())
-_filter.register_fake(_fake)
-_filter.register_autograd(_backward, setup_context=_save)
+def _registered(name: str, **options: Any) -> Any:
+    schema = "(Tensor x, Tensor taps, str step, SymInt[] outputs) -> Tensor"
+    operator = torch.library.custom_op(name, _run, mutates_args=(), schema=schema, **options)
+    operator.register_fake(_fake)
+    operator.register_autograd(_backward, setup_context=_save)
+    return operator
+
+
+_filter = _registered("firnace::filter")
+# A replay would not read the taps on the host again, so the compiler must not capture this one.
+_UNSAFE = getattr(torch.Tag, "cudagraph_unsafe", None)
+_filter_by_host = _registered("firnace::filter_by_host", **{"tags": (_UNSAFE,)} if _UNSAFE else {})
 
 
 def _correlation(step: Step, mode: str, dtype: str) -> Step:
@@ -93,7 +103,7 @@ def _correlation(step: Step, mode: str, dtype: str) -> Step:
     method = step.method if step.up == step.down == 1 else "auto"
     return Step(
         "kernel", step.axes, dtype, mode, method, step.place, up=step.down, down=step.up
-    )._replace(correlate=True, takes_any_taps=True)
+    )._replace(correlate=True)
 
 
 def _of_samples(
@@ -102,6 +112,7 @@ def _of_samples(
     if upstream.numel() == 0:
         return upstream.new_zeros(shape)
     correlation, firsts = _correlation(step, "full", step.dtype), []
+    correlation = correlation._replace(sums_directly=step.sums_directly or step.method == "direct")
     for axis, start in zip(step.axes, starts, strict=True):
         # Zero taps at the end put a kept output of the correlation at each sample.
         zeros = (start + 1 - kernel.shape[axis]) % step.up

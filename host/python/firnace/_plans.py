@@ -8,11 +8,16 @@ from typing import Any, Literal, Self
 from numpy.lib.array_utils import normalize_axis_index
 
 from ._cache import Cache
-from ._dispatch import apply, untraced
+from ._dispatch import apply, public
+from ._integers import terms_of
 from ._job import job_of
+from ._launch import place_of, planned
 from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
-from ._run import arranged, plan_for
-from ._step import Method, Step, check_factors, fill_of, frozen, one_of, running
+from ._limits import check_factors, check_taps
+from ._memo import frozen
+from ._nonfinite import stand_in
+from ._run import arranged
+from ._step import Method, Step, fill_of, one_of, running
 from ._stream import Stream
 from ._types import Array, DType, chosen, is_complex, name_of, promoted
 from .signal._recursive import sections_of
@@ -28,6 +33,7 @@ class _Filter:
         taps = as_array(taps)
         if taps.ndim != 1 or taps.shape[0] == 0:
             raise ValueError(f"the taps have the shape {(*taps.shape,)}, but must be a row")
+        check_taps(taps.shape[0])
         check_factors(up=step.up, down=step.down)
         library = library_of(taps)
         if isinstance(library, Dask):
@@ -40,7 +46,8 @@ class _Filter:
         if library_of(taps) is HOST:
             # So the Rust library refuses bad settings now. A call may round them further.
             step = step._replace(axes=(0,), dtype="complex128")
-            plan_for(job_of(step, (1,), "complex128", taps.shape, taps.dtype), taps, "cpu", Cache())
+            job = job_of(step, (1,), "complex128", taps.shape, taps.dtype)
+            planned(job, stand_in(step, taps), "cpu", self._cache)
 
     def _pickled(self, make: Callable[..., Self], taps: Array, **settings: Any) -> tuple[Any, ...]:
         """A call by public names only, so that every later version can load it."""
@@ -59,9 +66,11 @@ class _Filter:
     def _explain(self, x: Array, axis: int) -> str:
         x = as_array(x)
         step, taps = self._step_for(x.dtype, x.ndim, axis), self._taps
+        step = terms_of(step, x, taps, x.shape)[0].step
         job, card = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype), library_of(x).card(x)
         card = library_of(taps).card(taps) if card is None else card
-        plan = plan_for(job, arranged(job, taps), step.place if card is None else card, self._cache)
+        taps = stand_in(step, taps) if library_of(taps) is HOST else arranged(job, taps)
+        plan = planned(job, taps, place_of(step, card), self._cache).plan
         return plan.explain(job.shape, card is not None)
 
 
@@ -139,7 +148,7 @@ class Plan(_Filter):
         plan._describe(step, sections_of(sos), dtype)
         return plan
 
-    @untraced
+    @public
     def __call__(self, x: Array, axis: int = -1) -> Array:
         """Filters every line of `x` along `axis`."""
         return self._apply(x, axis)
@@ -199,7 +208,7 @@ class Channelizer(_Filter):
         )
         self._describe(step, prototype, dtype)
 
-    @untraced
+    @public
     def __call__(self, x: Array) -> Array:
         """An array with a row for each frame, and the bands in the order of an FFT's bins."""
         return self._apply(x, 0)

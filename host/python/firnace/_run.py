@@ -1,29 +1,48 @@
 """Runs a step on arrays whose values exist, on the host or on a card."""
 
-from math import prod
-from typing import Any, cast
+from functools import partial
+from typing import cast
 
 import numpy as np
 from array_api_compat import array_namespace
-from numpy.typing import NDArray
 
-from . import _native
-from ._cache import CAPTURED, Cache
+from ._cache import Cache
+from ._integers import terms_of, total
 from ._job import Job, job_of
+from ._launch import on_card, on_host, place_of, reclaiming
 from ._libraries import CardLibrary, NumPy, converted, library_of
+from ._native import CoefficientError
+from ._nonfinite import spoiled
 from ._step import Step
-from ._types import Array, is_complex
-
-# Taps on the host are known by their bytes. Past this many they are a signal, seldom seen again.
-MOST_CACHED_BYTES = 16 << 20
+from ._types import Array, is_integer
 
 
 def run(
     library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
 ) -> Array:
     """`taps` are on the host, or beside `x`. The result is `out` if it could be written there."""
-    if step.takes_any_taps and library_of(taps).card(taps) is None:
-        x, taps = _with_finite_taps(library, step, x, library_of(taps).to_host(taps))
+    try:
+        if not is_integer(step.dtype):
+            return _run(library, step, x, taps, cache, out)
+        terms = terms_of(step, x, taps)
+        if len(terms) == 1:
+            return _run(library, terms[0].step, x, taps, cache, out)
+        results = (_run(library, term.step, term.limb.of(x), term.taps, cache) for term in terms)
+        return total(terms, results, step.dtype)
+    except CoefficientError:
+        taps = library_of(taps).to_host(taps)
+        is_finite = np.isfinite(taps).all()
+        if is_finite and step.is_double:
+            raise
+    if is_finite:
+        # They may be too large only for single precision.
+        return run(library, step._replace(is_double=True), x, taps, cache, out)
+    return spoiled(partial(run, library, cache=cache), step, x, taps)
+
+
+def _run(
+    library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
+) -> Array:
     if not library.is_dense(x):
         return _run_strided(library, step, x, taps, cache)
     job = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype)
@@ -36,28 +55,18 @@ def run(
         if x.shape != job.shape:
             x = array_namespace(x).broadcast_to(x, job.shape)
         x = library.dense(x)
-    taps = arranged(job, taps)
-    if out is None or job.writes != step.dtype:
+    taps, is_new = arranged(job, taps), out is None or job.writes != step.dtype
+    if is_new:
         out = library.empty(job.output_shape, job.writes, x)
 
     card = library.card(x)
+    place = place_of(step, card)
     if card is None:
-        plan = plan_for(job, taps, step.place, cache)
-        plan.apply(job.shape, library.memory(x), library.memory(out))
+        memory, written = library.memory(x), library.memory(out)
+        reclaiming(place, on_host, job, place, memory, taps, written, is_new, cache)
     else:
-        _enqueue(cast("CardLibrary", library), card, job, x, taps, out, cache)
+        reclaiming(card, on_card, cast("CardLibrary", library), card, job, x, taps, out, cache)
     return out if job.writes == step.dtype else converted(out, step.dtype)
-
-
-def _with_finite_taps(
-    library: NumPy, step: Step, x: Array, taps: NDArray[Any]
-) -> tuple[Array, NDArray[Any]]:
-    """A plan refuses other taps on the host. They spoil their lines instead, as on a card."""
-    is_finite = np.isfinite(taps)
-    if is_finite.all():
-        return x, taps
-    factors = np.where(is_finite.all(step.axes, keepdims=True), 1, np.nan)
-    return x * library.adopt(factors, x), np.where(is_finite, taps, 0)
 
 
 def arranged(job: Job, taps: Array) -> Array:
@@ -73,78 +82,6 @@ def arranged(job: Job, taps: Array) -> Array:
     return library.dense(taps if job.are_taps_ready else library.cast(taps, job.taps_type))
 
 
-def widened(job: Job, taps: NDArray[Any]) -> NDArray[Any]:
-    """Taps on the host, as the extension module takes them."""
-    # SciPy refuses other values, which the Rust library would divide by.
-    if job.step.kind == "sections" and np.any(taps[3::6] != 1):
-        raise ValueError(f"a0 must be 1 in every section, but they are {taps[3::6].tolist()}")
-    return np.require(taps, "complex128" if is_complex(job.taps_type) else "float64", ["C", "A"])
-
-
-def check_place(step: Step, card: int) -> None:
-    if step.place not in ("auto", card):
-        raise ValueError(f"device= places host arrays, but this one is on cuda:{card}")
-
-
-def plan_for(job: Job, taps: Array, place: str | int, cache: Cache) -> _native.Plan:
-    """For taps on a card, a new plan that has none yet."""
-    if type(taps) is not np.ndarray:
-        return _native.Plan(job, None, place)
-    if taps.nbytes > MOST_CACHED_BYTES:
-        return _native.Plan(job, widened(job, taps), place)
-    key = (job.plan_key, _bytes_of(taps), place)
-    plan: _native.Plan | None = cache.get(key)
-    if plan is None:
-        plan = _native.Plan(job, widened(job, taps), place)
-        cache.put(key, plan, taps.nbytes)
-    return plan
-
-
-def _bytes_of(taps: NDArray[Any]) -> bytes:
-    base: object = taps.base
-    if type(base) is bytes and len(base) == taps.nbytes and taps.flags.c_contiguous:
-        return base
-    return taps.tobytes()
-
-
-def _enqueue(
-    library: CardLibrary, card: int, job: Job, x: Array, taps: Array, out: Array, cache: Cache
-) -> None:
-    check_place(job.step, card)
-    stream, is_on_host = library.raw_stream(card), type(taps) is np.ndarray
-    # A handle's calls run in turn, and new taps overwrite its tables. So no two streams share one,
-    # and no graph shares one with other work.
-    capture = _native.capture_of(stream)
-    key = (job, _bytes_of(taps) if is_on_host else None, card, stream, capture)
-    handle: _native.Handle | None = cache.get(key) if capture is None else CAPTURED.get(key)
-    if handle is None:
-        handle = _prepare(library, card, job, x, taps, cache)
-        if capture is not None:
-            CAPTURED[key] = handle
-        elif not is_on_host or taps.nbytes <= MOST_CACHED_BYTES:
-            cache.put(key, handle, taps.nbytes)
-
-    # The library lends this memory to no other stream, so it may be dropped once it is queued.
-    size = handle.workspace_bytes
-    workspace = library.empty((size,), "uint8", x) if size else None
-    handle.enqueue(
-        stream,
-        library.address(x),
-        library.address(out),
-        library.address(workspace) if size else 0,
-        None if is_on_host else library.address(taps),
-    )
-
-
-def _prepare(
-    library: CardLibrary, card: int, job: Job, x: Array, taps: Array, cache: Cache
-) -> _native.Handle:
-    plan = plan_for(job, taps, card, cache)
-    size = plan.workspace_bytes(job.shape)
-    workspace = library.empty((size,), "uint8", x)
-    return plan.prepare(job.shape, prod(job.output_shape), (library.address(workspace), size))
-
-
 def _run_strided(library: NumPy, step: Step, x: Array, taps: Array, cache: Cache) -> Array:
     """An array without gaps is read where it lies, in any order of axes. Others are copied."""
     xp, strides = array_namespace(x), library.strides(x)
@@ -152,7 +89,7 @@ def _run_strided(library: NumPy, step: Step, x: Array, taps: Array, cache: Cache
     stored = xp.permute_dims(x, order)
     # Passes run from the lowest axis to the highest, which shows under a constant edge.
     if not library.is_dense(stored) or (step.kind == "separable" and any(step.fill)):
-        return run(library, step, library.dense(x), taps, cache)
+        return _run(library, step, library.dense(x), taps, cache)
     back = tuple(order.index(axis) for axis in range(x.ndim))
     step = step._replace(axes=tuple(back[axis] for axis in step.axes))
     if step.kind == "kernel":
@@ -160,7 +97,7 @@ def _run_strided(library: NumPy, step: Step, x: Array, taps: Array, cache: Cache
         numbers = sorted(range(len(step.axes)), key=step.axes.__getitem__)
         origins = tuple(step.origins[number] for number in numbers if step.origins)
         step = step._replace(axes=tuple(sorted(step.axes)), origins=origins)
-    return xp.permute_dims(run(library, step, stored, taps, cache), back)
+    return xp.permute_dims(_run(library, step, stored, taps, cache), back)
 
 
 def _run_each(library: NumPy, job: Job, x: Array, taps: Array, cache: Cache) -> Array:
@@ -172,5 +109,5 @@ def _run_each(library: NumPy, job: Job, x: Array, taps: Array, cache: Cache) -> 
 
     out = library.empty(job.output_shape, job.step.dtype, x)
     for place in range(taps.shape[axis]):
-        at(out, place)[...] = run(library, job.step, at(x, place), at(taps, place), cache)
+        at(out, place)[...] = _run(library, job.step, at(x, place), at(taps, place), cache)
     return out

@@ -1,22 +1,14 @@
 """One filtering of an array, as plain data. Every function translates its arguments to this."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from enum import IntEnum
-from functools import lru_cache, wraps
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, TypeVarTuple
+from numbers import Integral
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ._libraries import refuse_gradient
 from ._types import Shape
 
 Method: TypeAlias = Literal["auto", "direct", "fft"]
-Ts = TypeVarTuple("Ts")
-R = TypeVar("R")
-# The Rust library's limits, which must hold before a filter is designed or an output allocated.
-MOST_TAPS, LARGEST_FACTOR = 1 << 26, 1 << 24
 
 
 class Gradients(IntEnum):
@@ -40,12 +32,12 @@ class Step(NamedTuple):
     dtype: str
     mode: str
     method: str = "auto"
-    # Where host arrays are filtered: "auto", "cpu", or the number of a card.
+    # Where host arrays are filtered: "auto", "cpu", "cuda" for the current card, or a number.
     place: str | int = "auto"
     # One for each axis, if any.
     origins: tuple[int, ...] = ()
     edges: tuple[str, ...] = ()
-    # The two parts of a constant edge.
+    # The two parts of a constant edge. Without `edges`, both are 0.
     fill: tuple[float, float] = (0.0, 0.0)
     correlate: bool = False
     up: int = 1
@@ -57,10 +49,10 @@ class Step(NamedTuple):
     padding: str | None = None
     padlen: int | None = None
     bands: int = 0
-    # Whether the arithmetic is in double precision for any types, so that integers stay exact.
-    exact: bool = False
-    # Set where the caller's samples serve as the taps, and so need not be finite.
-    takes_any_taps: bool = False
+    # Whether "auto" means the direct sum, whose error stays within each output's own window.
+    sums_directly: bool = False
+    # Whether the arithmetic is in double precision for any types.
+    is_double: bool = False
     gradients: int = Gradients.NONE
 
     @property
@@ -106,55 +98,10 @@ class Step(NamedTuple):
         return (*output, self.bands) if self.kind == "bands" else tuple(output)
 
 
-def memoized(translate: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
-    """Remembers translations, which take longer than a launch, where the arguments have a hash."""
-
-    @lru_cache(1024, typed=True)
-    def remembered(*arguments: Any) -> R:
-        if _tensors_among(arguments):
-            raise TypeError("a tensor has a hash, but its value may change")
-        return translate(*arguments)
-
-    @wraps(translate)
-    def call(*arguments: *Ts) -> R:
-        try:
-            return remembered(*arguments)
-        except TypeError:
-            pass  # If it was the translation that raised this, it will again.
-        for tensor in _tensors_among(arguments):
-            refuse_gradient(tensor)
-        return translate(*arguments)
-
-    return call
-
-
-def _tensors_among(value: Any) -> list[Any]:
-    if isinstance(value, tuple | list):
-        return [tensor for part in value for tensor in _tensors_among(part)]
-    return [value] if hasattr(value, "requires_grad") else []
-
-
-def frozen(taps: NDArray[Any]) -> NDArray[Any]:
-    """A flat copy over `bytes`, which the cache takes as a key without reading it again."""
-    return np.frombuffer(taps.tobytes(), taps.dtype)
-
-
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"{name} is {value!r}, but must be one of {list(choices)}")
     return value
-
-
-def check_factors(**factors: int) -> None:
-    for name, factor in factors.items():
-        if not 1 <= factor <= LARGEST_FACTOR:
-            raise ValueError(f"{name} is {factor}, outside the limits of 1 and {LARGEST_FACTOR}")
-
-
-def within_limit(taps: int) -> int:
-    if taps > MOST_TAPS:
-        raise ValueError(f"the filter would have {taps} taps, past the limit of {MOST_TAPS}")
-    return taps
 
 
 def running(method: str, device: object) -> dict[str, Any]:
@@ -165,10 +112,13 @@ def running(method: str, device: object) -> dict[str, Any]:
         raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or such as 'cuda:1'")
     return {
         "method": one_of("method", method, ("auto", "direct", "fft")),
-        "place": int(card[1] or 0) if card else name,
+        "place": int(card[1]) if card and card[1] else name,
     }
 
 
 def fill_of(value: Any) -> tuple[float, float]:
+    if isinstance(value, Integral):
+        # A float would round a large integer.
+        return int(value), 0.0
     number = complex(value)
     return number.real, number.imag

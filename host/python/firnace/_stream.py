@@ -8,8 +8,10 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from . import _native
-from ._dispatch import untraced
-from ._job import job_of
+from ._dispatch import public
+from ._integers import Term, terms_of, total
+from ._job import is_long, job_of
+from ._launch import place_of, reclaiming, widened
 from ._libraries import (
     CardLibrary,
     Dask,
@@ -20,9 +22,13 @@ from ._libraries import (
     refuse_gradient,
     together,
 )
-from ._run import arranged, check_place, widened
+from ._nonfinite import stand_in
+from ._run import arranged
 from ._step import Step
 from ._types import Array, DType, Shape, name_of
+
+# For the error bound of a transform, which takes no more of a chunk than this.
+LONGEST_TRANSFORM = 1 << 30
 
 
 class Stream:
@@ -36,12 +42,12 @@ class Stream:
         self._step_for, self._taps, self._axis = step_for, taps, axis
         self._state: _State | None = None
 
-    @untraced
+    @public
     def push(self, chunk: Array) -> Array:
         """Takes the next chunk, of any length, and gives the outputs that no later one changes."""
         return self._push(chunk)
 
-    @untraced
+    @public
     def flush(self) -> Array:
         """Ends the signal, gives its remaining outputs, and is then ready for another."""
         return self._flush()
@@ -49,7 +55,7 @@ class Stream:
     def explain(self, chunk: Array) -> str:
         """Says where and how such a chunk would be filtered, as `Plan.explain` does."""
         state, lines = self._take(chunk)
-        return state.native.explain(lines.shape[-1])
+        return state.natives[0].explain(lines.shape[-1])
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a stream cannot be copied or pickled: start another from its plan")
@@ -92,49 +98,74 @@ def _kind_of(lines: Array) -> dict[str, object]:
 
 
 class _State:
-    """The Rust library's stream, on lines that have time as their last axis."""
+    """The Rust library's streams, one for each term, on lines that have time as their last axis."""
 
     def __init__(self, step: Step, lines: Array, taps: Array) -> None:
         self.step, self.kind = step, _kind_of(lines)
         self.channels: Shape = tuple(lines.shape[:-1])
         self.library = cast("CardLibrary", library_of(lines))
         self.card, self.like = self.library.card(lines), self.library.empty((0,), "uint8", lines)
-        job = job_of(step._replace(axes=(0,)), (1,), lines.dtype, taps.shape, taps.dtype)
-        self.sample_type, taps = job.sample_type, arranged(job, taps)
-        given = widened(job, taps) if type(taps) is np.ndarray else self.library.address(taps)
-        if self.card is not None:
-            check_place(step, self.card)
+        self.place, self.taps = place_of(step, self.card), taps.shape[0]
+        usable = stand_in(step, taps) if type(taps) is np.ndarray else taps
+        self.is_spoiled = usable is not taps
+        self.terms = terms_of(step._replace(axes=(0,)), lines, usable, (LONGEST_TRANSFORM,))
         # The history lives on one CUDA stream, whichever is current later.
         self.queue = None if self.card is None else self.library.lasting_stream(self.card)
-        place = step.place if self.card is None else self.card
+        self.natives = [self._start(term, lines.dtype) for term in self.terms]
+
+    def _start(self, term: Term, stored: DType) -> _native.Stream:
+        job = job_of(term.step, (1,), stored, term.taps.shape, term.taps.dtype)
+        self.sample_type, taps = job.sample_type, arranged(job, term.taps)
+        given = widened(job, taps) if type(taps) is np.ndarray else self.library.address(taps)
         self._join()
-        self.native = _native.Stream(job, given, prod(self.channels), place, self.queue)
+        settings = (job, given, prod(self.channels), self.place, self.queue)
+        native = reclaiming(self.place, _native.Stream, *settings)
         self._join()
+        return native
 
     def _join(self) -> None:
         if self.card is None or self.queue is None:
             return
         current = self.library.raw_stream(self.card)
-        if _native.capture_of(current) is not None:
+        if _native.is_captured(current):
             raise RuntimeError("a CUDA graph cannot capture a stream, whose place changes")
         if current != self.queue[0]:
             self.library.join(self.card, self.queue[1])
 
     def advance(self, lines: Array | None) -> Array:
-        library, step = self.library, self.step
-        length = None if lines is None else lines.shape[-1]
+        step, terms = self.step, self.terms
+        if len(self.natives) != len(terms):
+            raise RuntimeError("a chunk was interrupted halfway: start another stream")
+        # The terms' streams must stay in step, so none counts until all have the chunk.
+        natives, results = self.natives, []
+        for term, native in zip(terms, natives, strict=True):
+            results.append(self._filter(native, None if lines is None else term.limb.of(lines)))
+            self.natives = []
+        self.natives = natives
+        if self.is_spoiled:
+            out = converted(results[0] * np.nan, step.dtype)
+        elif len(terms) == 1:
+            out = converted(results[0], step.dtype)
+        else:
+            out = total(terms, results, step.dtype)
+        if step.bands:
+            return out.reshape(out.shape[-1] // step.bands, step.bands)
+        return array_namespace(out).moveaxis(out, -1, step.axes[0])
+
+    def _filter(self, native: _native.Stream, lines: Array | None) -> Array:
+        library, length = self.library, None if lines is None else lines.shape[-1]
         if lines is not None:
             lines = library.dense(library.cast(lines, self.sample_type))
-        count = self.native.output_len(length)
+        count = native.output_len(length)
         out = library.empty((*self.channels, count), self.sample_type, self.like)
         if self.card is None:
-            self.native.push(None if lines is None else library.memory(lines), library.memory(out))
+            chunk = None if lines is None else library.memory(lines)
+            samples = prod(self.channels) * max(length or 0, count)
+            takes_long = is_long(self.step, samples, self.taps)
+            reclaiming(self.place, native.push, chunk, library.memory(out), takes_long)
         else:
             self._join()
-            chunk = None if length is None else (library.address(lines), length)
-            self.native.enqueue(chunk, (library.address(out), count))
+            rows = None if length is None else (library.address(lines), length)
+            reclaiming(self.place, native.enqueue, rows, (library.address(out), count))
             self._join()
-        out = converted(out, step.dtype)
-        if step.bands:
-            return out.reshape(count // step.bands, step.bands)
-        return array_namespace(out).moveaxis(out, -1, step.axes[0])
+        return out

@@ -1,5 +1,9 @@
 """Keeps firnace's functions in one graph under `torch.compile`, which imports this itself."""
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 import torch
 
 from . import Channelizer, Plan, Stream, _operator, ndimage, signal
@@ -20,3 +24,25 @@ for _class, _name in (
     (Stream, "_flush"),
 ):
     setattr(_class, _name, torch.compiler.disable(getattr(_class, _name)))
+
+
+def traced(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+    """Calls an inner function while Dynamo traces."""
+    result = function(
+        *[_constant(value) for value in arguments],
+        **{name: _constant(value) for name, value in keywords.items()},
+    )
+    # Dynamo hands NumPy's arrays to the function as tensors.
+    if any(isinstance(value, torch.Tensor) for value in (*arguments, *keywords.values())):
+        return result
+    if isinstance(result, tuple):
+        return tuple(part.numpy() for part in result)
+    return result.numpy() if isinstance(result, torch.Tensor) else result
+
+
+def _constant(value: Any) -> Any:
+    """A float that differs between calls becomes a symbol, but filters are designed from values."""
+    if type(value) in (tuple, list):
+        return type(value)([_constant(part) for part in value])
+    # This changes no value, but Dynamo has to evaluate it.
+    return math.copysign(value, value) if type(value) is float else value

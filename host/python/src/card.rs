@@ -1,16 +1,15 @@
 //! Calls on another library's memory and stream.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
-use std::ptr;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
+use firnace::binding::{self, HeldBytes};
 use firnace::{Device, DeviceView, DeviceViewMut, Prepared, Sample, Stored};
-use libloading::Library;
 use pyo3::prelude::*;
 
 use crate::design::{Job, with_sample};
+use crate::driver::raw;
 use crate::error::Result;
 
 /// A handle borrows the device of its workspace for as long as it lives, so these are never dropped.
@@ -19,10 +18,6 @@ pub fn card(ordinal: usize) -> Result<&'static Device> {
     let device = Device::cuda(ordinal)?;
     let mut cards = CARDS.lock().unwrap_or_else(PoisonError::into_inner);
     Ok(cards.entry(ordinal).or_insert_with(|| Box::leak(Box::new(device))))
-}
-
-pub fn raw(stream: usize) -> *mut c_void {
-    ptr::with_exposed_provenance_mut(stream)
 }
 
 /// Elements in device memory.
@@ -67,7 +62,9 @@ pub struct Call<'a> {
 }
 
 /// A [`Prepared`] of any types.
-pub trait Ready: Send {
+pub trait Ready: HeldBytes + Send {
+    fn workspace_len(&self) -> usize;
+
     /// # Safety
     ///
     /// As for [`Prepared::enqueue_on`].
@@ -75,10 +72,15 @@ pub trait Ready: Send {
 }
 
 impl<T: Sample, I: Stored, O: Stored> Ready for Prepared<'static, T, I, O> {
+    fn workspace_len(&self) -> usize {
+        binding::workspace_len(self)
+    }
+
     unsafe fn enqueue(&mut self, call: Call<'_>) -> Result<()> {
         let Call { device, input, output, workspace, .. } = call;
         // SAFETY: by the caller's promise.
         unsafe {
+            self.set_workspace(workspace.view_mut(device)?)?;
             if let Some((name, shape @ [rows, len], address)) = call.taps {
                 let taps = Span { address, len: rows * len };
                 with_sample!(name, H => {
@@ -86,7 +88,6 @@ impl<T: Sample, I: Stored, O: Stored> Ready for Prepared<'static, T, I, O> {
                     Ok(self.set_taps_on(raw(call.stream), taps)?)
                 })?;
             }
-            self.set_workspace(workspace.view_mut(device)?)?;
             Ok(self.enqueue_on(raw(call.stream), input.view(device)?, output.view_mut(device)?)?)
         }
     }
@@ -96,8 +97,13 @@ impl<T: Sample, I: Stored, O: Stored> Ready for Prepared<'static, T, I, O> {
 pub struct Handle {
     ready: Mutex<Box<dyn Ready>>,
     device: &'static Device,
-    /// Of the input, the output and the workspace.
-    lengths: [usize; 3],
+    /// Of the input and the output.
+    lengths: [usize; 2],
+    #[pyo3(get)]
+    workspace_bytes: usize,
+    /// The memory of the tables that it keeps alive.
+    #[pyo3(get)]
+    held_bytes: usize,
     taps_type: String,
     taps_rows: [usize; 2],
 }
@@ -106,21 +112,18 @@ impl Handle {
     pub fn new(
         ready: Box<dyn Ready>,
         device: &'static Device,
-        lengths: [usize; 3],
+        lengths: [usize; 2],
         job: &Job,
     ) -> Self {
         let (taps_type, taps_rows) = (job.taps_type.clone(), job.rows());
-        Self { ready: Mutex::new(ready), device, lengths, taps_type, taps_rows }
+        let (workspace_bytes, held_bytes) = (ready.workspace_len(), ready.held_bytes());
+        let ready = Mutex::new(ready);
+        Self { ready, device, lengths, workspace_bytes, held_bytes, taps_type, taps_rows }
     }
 }
 
 #[pymethods]
 impl Handle {
-    #[getter]
-    fn workspace_bytes(&self) -> usize {
-        self.lengths[2]
-    }
-
     /// Queues a call, after new taps if there are any.
     fn enqueue(
         &self,
@@ -136,32 +139,13 @@ impl Handle {
             stream,
             input: (input, self.lengths[0]).into(),
             output: (output, self.lengths[1]).into(),
-            workspace: (workspace, self.lengths[2]).into(),
+            workspace: (workspace, self.workspace_bytes).into(),
             taps: taps.map(|address| (&*self.taps_type, self.taps_rows, address)),
         };
         // SAFETY: the stream is the current one of the library that owns the memory, which reuses
-        // memory in that stream's order. The package keeps a captured handle for good.
+        // memory in that stream's order. A graph that captures the call keeps the handle alive.
         py.detach(|| unsafe {
             self.ready.lock().unwrap_or_else(PoisonError::into_inner).enqueue(call)
         })
     }
-}
-
-/// The number of the graph capture that a live `stream` is in, if any. Neither CuPy nor PyTorch tells it.
-#[pyfunction]
-pub fn capture_of(stream: usize) -> Option<u64> {
-    type Query = unsafe extern "C" fn(*mut c_void, *mut u32, *mut u64) -> i32;
-    const ACTIVE: u32 = 1;
-    static DRIVER: LazyLock<Option<(Query, Library)>> = LazyLock::new(|| {
-        let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-        // SAFETY: the driver's initialisers make no demands, and that is the function's signature.
-        unsafe {
-            let library = Library::new(name).ok()?;
-            Some((*library.get("cuStreamGetCaptureInfo").ok()?, library))
-        }
-    });
-    let ((query, _), mut status, mut number) = (DRIVER.as_ref()?, 0, 0);
-    // SAFETY: the stream is alive, and the driver writes one value to each.
-    let code = unsafe { query(raw(stream), &mut status, &mut number) };
-    (code == 0 && status == ACTIVE).then_some(number)
 }

@@ -2,8 +2,8 @@
 
 use firnace::ndarray::{ArrayView, Axis};
 use firnace::{
-    Channelizer, Complex, Device, DeviceBuffer, DeviceView, Edge, Fir, FirNd, Method, Mode,
-    Padding, Sample,
+    Channelizer, Complex, Device, DeviceView, Edge, Fir, FirNd, Method, Mode, Padding, Sample,
+    binding,
 };
 use pyo3::prelude::*;
 
@@ -35,6 +35,7 @@ pub struct Step {
     down: usize,
     outputs: Option<(usize, usize)>,
     method: String,
+    sums_directly: bool,
     shift: Option<f64>,
     lengths: Vec<usize>,
     padding: Option<String>,
@@ -44,7 +45,7 @@ pub struct Step {
 
 #[derive(FromPyObject)]
 pub enum Taps {
-    /// The address of taps of [`Job::taps_type`] on the plan's device.
+    /// For a stream: the address of one row of [`Job::taps_type`] on its device.
     Card(u64),
     /// `f64`, or pairs of them if that type is complex.
     Host(HostArray),
@@ -90,11 +91,10 @@ impl Job {
             Some(Taps::Host(taps)) => self.on_host::<f64>(typed(taps.bytes())?),
             Some(&Taps::Card(address)) => with_sample!(self.taps_type, H => {
                 // SAFETY: the package vouches for the address, and orders the device's stream.
-                self.on_card(unsafe { DeviceView::<H>::from_raw(device, address, len) }?)
+                let taps = unsafe { DeviceView::<H>::from_raw(device, address, len) }?;
+                self.step.lines(Fir::on_device(taps)?)
             }),
-            None => with_sample!(self.taps_type, H => {
-                self.on_card(DeviceBuffer::<H>::zeroed(device, len)?.view())
-            }),
+            None => with_sample!(self.taps_type, H => self.per_call::<H>()),
         }
     }
 
@@ -120,16 +120,11 @@ impl Job {
         }
     }
 
-    fn on_card<H: Sample>(&self, taps: DeviceView<'_, H>) -> Result<Design> {
-        match self.taps_shape[..] {
-            _ if self.step.axes.len() > 1 => {
-                self.step.kernel(FirNd::on_device(taps, &self.taps_shape)?)
-            }
-            [rows, len] => {
-                self.step.lines(Fir::per_line_on_device(taps.into_2d([rows, len], len)?)?)
-            }
-            _ => self.step.lines(Fir::on_device(taps)?),
+    fn per_call<H: Sample>(&self) -> Result<Design> {
+        if self.step.axes.len() > 1 {
+            return self.step.kernel(binding::kernel_per_call::<H>(&self.taps_shape)?);
         }
+        self.step.lines(binding::taps_per_call::<H>(self.rows(), self.taps_shape.len() == 2)?)
     }
 
     /// The taps as the rows that a handle takes.
@@ -206,6 +201,7 @@ impl Step {
 
     fn method(&self) -> Result<Method> {
         Ok(match &*self.method {
+            "auto" if self.sums_directly => Method::Direct,
             "auto" => Method::Auto,
             "direct" => Method::Direct,
             "fft" => Method::Fft,

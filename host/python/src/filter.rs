@@ -1,5 +1,6 @@
 //! Plans of every kind and type behind one trait.
 
+use firnace::binding::HeldBytes;
 use firnace::half::{bf16, f16};
 use firnace::ndarray::{ArrayView, ArrayViewMutD, Axis};
 use firnace::{
@@ -13,6 +14,7 @@ use crate::error::{Result, invalid};
 use crate::host::{typed, typed_mut};
 
 pub trait Filter: Send + Sync {
+    fn held_bytes(&self) -> usize;
     fn apply(&self, shape: &[usize], input: &[u8], output: &mut [u8]) -> Result<()>;
     fn explain(&self, shape: &[usize], is_on_card: bool) -> Result<Explanation>;
     fn reach(&self) -> Result<usize>;
@@ -81,6 +83,14 @@ impl<T: Sample, I: Stored, O: Stored> Planned<T, I, O> {
 }
 
 impl<T: Sample, I: Stored, O: Stored> Filter for Planned<T, I, O> {
+    fn held_bytes(&self) -> usize {
+        match self {
+            Self::Lines(plan, _) => plan.held_bytes(),
+            Self::Axes(plan) => plan.held_bytes(),
+            Self::Bands(plan) => plan.held_bytes(),
+        }
+    }
+
     fn apply(&self, shape: &[usize], input: &[u8], output: &mut [u8]) -> Result<()> {
         let samples = typed(input)?;
         let input = ArrayView::from_shape(shape, samples).map_err(invalid)?;

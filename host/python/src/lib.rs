@@ -7,18 +7,24 @@
 
 mod card;
 mod design;
+mod driver;
 mod error;
 mod filter;
 mod host;
+mod interrupt;
 mod plan;
 mod stream;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::card::{Handle, capture_of};
+    use crate::card::Handle;
     #[pymodule_export]
-    use crate::plan::Plan;
+    use crate::driver::{current_card, is_captured, keep_with_graph};
+    #[pymodule_export]
+    use crate::error::CoefficientError;
+    #[pymodule_export]
+    use crate::plan::{Plan, trim_cards, trim_heap};
     #[pymodule_export]
     use crate::stream::Stream;
 

@@ -1,14 +1,16 @@
 //! The class `Stream`. Chunks have a row for each channel.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use firnace::{Device, Sample, Streaming};
 use pyo3::prelude::*;
 
-use crate::card::{Span, raw};
+use crate::card::Span;
 use crate::design::{Design, Job, Taps, with_sample};
+use crate::driver::raw;
 use crate::error::{Result, invalid};
 use crate::host::{HostArray, typed, typed_mut};
+use crate::interrupt::OnInterrupt::Wait;
 use crate::plan::Place;
 
 /// A [`Streaming`] of any type. No chunk means the end of the signal.
@@ -64,7 +66,7 @@ impl<T: Sample> Running for Streaming<T> {
 
 #[pyclass(frozen, module = "firnace._native")]
 pub struct Stream {
-    running: Mutex<Box<dyn Running>>,
+    running: Arc<Mutex<Box<dyn Running>>>,
     device: Device,
     channels: usize,
     /// Owns the CUDA stream, and so is dropped last.
@@ -94,7 +96,7 @@ impl Stream {
         queue: Option<(usize, Py<PyAny>)>,
     ) -> Result<Self> {
         let (stream, owner) = queue.unzip();
-        let (running, device) = py.detach(|| -> Result<_> {
+        let (running, device) = Wait.run(py, move || {
             let device = match (&place, stream) {
                 // SAFETY: its owner is kept until the device and all that was made with it are gone.
                 (&Place::Card(ordinal), Some(stream)) => unsafe {
@@ -107,7 +109,7 @@ impl Stream {
                 with_sample!(job.sample_type, T => start::<T>(&design, &device, channels));
             Ok((running?, device))
         })?;
-        Ok(Self { running: Mutex::new(running), device, channels, _owner: owner })
+        Ok(Self { running: Arc::new(Mutex::new(running)), device, channels, _owner: owner })
     }
 
     fn output_len(&self, py: Python<'_>, chunk_len: Option<usize>) -> Result<usize> {
@@ -118,14 +120,22 @@ impl Stream {
         self.with(py, |running| running.explain(chunk_len))
     }
 
+    /// One that `is_long` can be interrupted, and then leaves the stream as it was.
     fn push(
         &self,
         py: Python<'_>,
         chunk: Option<HostArray>,
         mut output: HostArray,
-    ) -> Result<usize> {
-        let (chunk, output) = (chunk.as_ref().map(HostArray::bytes), output.bytes_mut()?);
-        self.with(py, |running| running.push(chunk, output))
+        is_long: bool,
+    ) -> Result<()> {
+        let running = self.running.clone();
+        // The arrays come back, so that they are released under the GIL.
+        let arrays = Wait.if_long(is_long).run(py, move || {
+            let mut running = running.lock().unwrap_or_else(PoisonError::into_inner);
+            running.push(chunk.as_ref().map(HostArray::bytes), output.bytes_mut()?)?;
+            Ok((chunk, output))
+        });
+        arrays.map(drop)
     }
 
     /// Each array is given by its address and the length of a row.

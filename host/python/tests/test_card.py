@@ -1,5 +1,10 @@
 """Streams, memory and graphs on a card."""
 
+import gc
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -145,6 +150,172 @@ def test_the_compiler_captures_graphs_of_its_own():
         assert_same(found, scale * EXPECTED)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, taps, sos: ndimage.gaussian_filter(2 * x, 2) + 1,
+        lambda x, taps, sos: signal.resample_poly(2 * x, 3, 2) + 1,
+        lambda x, taps, sos: signal.convolve(2 * x, taps) + 1,
+        lambda x, taps, sos: signal.convolve(2 * x, taps.numpy()) + 1,
+        lambda x, taps, sos: signal.sosfilt(sos, 2 * x) + 1,
+    ],
+)
+def test_the_compiler_reads_coefficients_that_the_host_needs_at_every_call(call):
+    torch.compiler.reset()
+    compiled = torch.compile(call, mode="reduce-overhead", fullgraph=True)
+    for scale in (1, 2, 3, 4):
+        sos = put("torch-cuda", scipy.signal.butter(4, scale / 10, output="sos"))
+        operands = put("torch-cuda", scale * X), put("torch-cpu", scale * LONG[:99]), sos
+        assert_same(compiled(*operands), fetch(call(*operands)))
+
+
+@contextmanager
+def captured(place, graphs):
+    """Appends the graph of what is queued, as the function that replays it."""
+    torch.cuda.synchronize()
+    if place == "torch-cuda":
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            yield
+        graphs.append(graph.replay)
+        return
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    stream.begin_capture()
+    yield
+    graphs.append(stream.end_capture().launch)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, taps: signal.convolve(x, LONG),
+        lambda x, taps: signal.convolve(x, taps),
+        lambda x, taps: ndimage.gaussian_filter(x.reshape(64, 64, 64), 3),
+        lambda x, taps: ndimage.gaussian_filter(x[::2], 3, output="int32"),
+        lambda x, taps: signal.filtfilt(LONG[:9], 1, x),
+    ],
+)
+def test_a_replay_of_a_cupy_graph_writes_to_no_later_array(call):
+    import cupy
+
+    with cupy.cuda.Stream(non_blocking=True):
+        x, taps, graphs = cupy.asarray(X), cupy.asarray(LONG), []
+        expected = call(x, taps).get()
+        with captured("cupy", graphs):
+            found = call(x, taps)
+            call(x, taps)
+        firnace.clear_cache()
+        # Enough to take all that the pool has.
+        later = [cupy.full(1 << bits, 7, "uint8") for bits in range(23, 8, -1) for _ in range(16)]
+        graphs[0]()
+        assert all((array == 7).all() for array in later)
+        assert_same(found, expected)
+
+
+def free_mib():
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
+    return torch.cuda.mem_get_info()[0] >> 20
+
+
+def test_a_graph_keeps_its_tables_until_it_is_gone(card_place):
+    taps = np.zeros(1 << 22, "float32")
+    with side_stream(card_place):
+        x, graphs, results = put(card_place, X), [], []
+        signal.convolve(x, taps, "same")
+        before = free_mib()
+        for scale in range(1, 9):
+            taps[len(taps) // 2 - 1] = scale
+            with captured(card_place, graphs):
+                results.append(signal.convolve(x, taps, "same"))
+        firnace.clear_cache()
+        assert free_mib() < before - 128
+        for scale in range(1, 9):
+            graphs[scale - 1]()
+            assert_same(results[scale - 1], scale * X)
+    del graphs, results
+    gc.collect()
+    # The driver tells of a graph's end on a thread of its own.
+    for _ in range(100):
+        if free_mib() > before - 48:
+            return
+        time.sleep(0.05)
+    pytest.fail(f"{before - free_mib()} MiB are still held")
+
+
+@pytest.mark.parametrize("taps_place", ["host", "card"])
+def test_the_cards_memory_stays_within_the_limit_and_comes_back(card_place, taps_place):
+    x = put(card_place, noise(1 << 23, "float32"))
+    signal.convolve(x, x[: 1 << 21])
+    firnace.clear_cache()
+    before = free_mib()
+    for more in range(40):
+        taps = x[: (1 << 21) + more]
+        signal.convolve(x, fetch(taps) if taps_place == "host" else taps)
+    assert free_mib() > before - 512
+    signal.convolve(fetch(x), fetch(taps), device="cuda")
+    firnace.clear_cache()
+    assert torch.cuda.mem_get_info()[0] >> 20 > before - 48
+
+
+def run_alone(program):
+    subprocess.run([sys.executable, "-c", f"if True:{program}"], check=True)
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_tables_find_room_when_the_librarys_cache_has_the_whole_card(library):
+    run_alone(f"""
+        import numpy as np, {library} as xp
+        from firnace import signal
+
+        on_card = {{"device": "cuda"}} if xp.__name__ == "torch" else {{}}
+        x, taps, blocks = xp.ones(1 << 23, dtype=xp.float32, **on_card), np.ones(1 << 22, "f"), []
+        float(signal.convolve(x, taps[:9])[0])
+        for bits in range(36, 19, -1):
+            try:
+                while True:
+                    blocks.append(xp.empty(1 << bits, dtype=xp.uint8, **on_card))
+            except (MemoryError, RuntimeError):
+                pass
+        del blocks
+        assert abs(float(signal.convolve(x, taps, "valid")[0]) / len(taps) - 1) < 1e-5
+    """)
+
+
+def test_host_arrays_take_the_card_only_once_cuda_is_started():
+    run_alone("""
+        import os, numpy as np, torch, firnace
+
+        x, plan = np.ones(1 << 22, "float32"), firnace.Plan(np.ones(8192), method="direct")
+        assert plan.explain(x).startswith("cpu") and plan.stream().explain(x).startswith("cpu")
+        assert plan(x)[9000] == 8192
+        if not (child := os.fork()):
+            os._exit(int(torch.ones(3, device="cuda").sum()))
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+        torch.ones(1, device="cuda")
+        assert plan.explain(x).startswith("cuda:0") and plan(x)[9000] == 8192
+    """)
+
+
+@pytest.mark.parametrize("taps_place", ["host", "card"])
+def test_each_threads_own_stream_holds_up_no_other_threads(taps_place):
+    x, taps = put("cupy", X), put("cupy", LONG) if taps_place == "card" else LONG
+
+    def call():
+        with side_stream("cupy-per-thread"):
+            return fetch(signal.convolve(x, taps))
+
+    with ThreadPoolExecutor(1) as other, side_stream("cupy-per-thread") as own:
+        call(), other.submit(call).result()
+        stalled = stall(own)
+        late = signal.convolve(x, taps)
+        early = other.submit(call).result()
+        assert not stalled.query()
+        assert_same(early, EXPECTED)
+        assert_same(late, EXPECTED)
+
+
 def test_cupy_captures_a_graph():
     import cupy
 
@@ -171,6 +342,7 @@ def test_device_places_host_arrays_only(card_place):
     expected = scipy.ndimage.gaussian_filter(image, 2)
     assert_same(ndimage.gaussian_filter(image, 2, device="cuda:0"), expected, "numpy")
     assert firnace.Plan([1.0], device="cuda").explain(image) != firnace.Plan([1.0]).explain(image)
+    assert_same(ndimage.gaussian_filter(put(card_place, image), 2, device="cuda"), expected)
     with pytest.raises(ValueError, match="cuda:0"):
         ndimage.gaussian_filter(put(card_place, image), 2, device="cpu")
 

@@ -125,3 +125,14 @@ def test_a_worker_uses_the_card_that_it_is_given():
         with pytest.raises(RuntimeError, match="no CUDA device"):
             client.compute(lazy(1), workers=[blind]).result()
         assert_same(client.compute(lazy(2), workers=[seeing]).result(), np.full(99, 3.0))
+
+
+@pytest.mark.filterwarnings("error")
+def test_integer_results_stay_lazy_and_give_no_warning():
+    x = np.arange(40) ** 2
+    for call in (
+        lambda x: signal.lfilter([1, 2], 1, x, zi=[3], dtype="int64")[0],
+        lambda x: signal.lfilter([1, 2.5], 1, x, zi=[3.0], dtype="int64")[0],
+        lambda x: signal.resample_poly(x, 2, 1, padtype="median", dtype="int64"),
+    ):
+        assert_same(call(da.from_array(x, 10)).compute(), call(x))

@@ -142,7 +142,6 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
     ("words", "make"),
     [
         ("must be a row", lambda: Plan([[1]])),
-        ("tap 0", lambda: Plan([np.inf])),
         ("'middle'", lambda: Plan([1], mode="middle")),
         ("origin 3", lambda: Plan([1, 2], mode="centered", origin=3)),
         ("origin is for", lambda: Plan([1, 2, 3], origin=1)),

@@ -201,3 +201,60 @@ def test_forward_mode_and_torch_func_are_refused(call):
         torch.func.grad(lambda t: call(t).sum())(x)
     with pytest.raises(NotImplementedError, match="vmap"):
         torch.vmap(call)(x[None])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, value: ndimage.gaussian_filter(x, value),
+        lambda x, value: ndimage.gaussian_filter(x, (1.0, value), truncate=2 * value),
+        lambda x, value: ndimage.uniform_filter(x, int(2 * value), mode="constant", cval=value),
+        lambda x, value: signal.convolve2d(x, x[:2, :2], fillvalue=value),
+        lambda x, value: signal.upfirdn([1.0, value], x, cval=value),
+    ],
+)
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_a_compiled_function_takes_new_values_of_its_floats(device, call, dynamic):
+    torch.compiler.reset()
+    x = put(f"torch-{device}", noise((9, 8)))
+    compiled = torch.compile(call, fullgraph=True, backend="aot_eager", dynamic=dynamic)
+    for value in (1.0, 1.5, 2.5):
+        torch.testing.assert_close(compiled(x, value), call(x, value))
+
+
+def test_a_compiled_call_on_numpy_gives_numpy():
+    def function(x):
+        return ndimage.gaussian_filter(x, 1), *signal.lfilter(x[:3], 1, x, zi=x[:2])
+
+    x = noise(9)
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    for found, expected in zip(compiled(x), function(x), strict=True):
+        assert_same(found, expected, "numpy")
+    lists = torch.compile(lambda: signal.convolve([1.0, 2], [1.0, 10]), backend="aot_eager")
+    assert_same(lists(), [1.0, 12, 20], "numpy")
+
+
+def test_zeros_without_memory_are_zeros(device):
+    x, h = leaf([1.0, 2, 3], device), leaf([1.0, 10], device)
+    signal.convolve(x, h).sgn().sum().backward()
+    assert (x.grad.tolist(), h.grad.tolist()) == ([0, 0, 0], [0, 0])
+    assert torch.autograd.gradgradcheck(
+        lambda x, h: signal.convolve(x, h).abs(), (x.double(), h.double())
+    )
+    zeros = torch._efficientzerotensor(2, device=device)
+    assert signal.convolve(x.detach(), zeros).tolist() == [0, 0, 0, 0]
+    assert signal.lfilter([1.0], [1, 0.5], zeros).tolist() == [0, 0]
+
+
+def test_a_nan_weight_gives_nan_gradients_and_no_exception(device):
+    x, h = leaf([1.0, 2, 3], device), leaf([1.0, np.nan], device)
+    signal.convolve(x, h).square().sum().backward()
+    assert x.grad.isnan().all()
+    assert h.grad.isnan().all()
+
+
+def test_the_gradient_of_a_direct_sum_is_zero_where_its_window_is(device):
+    x = leaf(noise(20_000), device)
+    signal.upfirdn(noise(600), x, 1, 2)[:100].sum().backward()
+    assert x.grad[:199].all()
+    assert not x.grad[199:].any()

@@ -96,16 +96,16 @@ def centered(
     method: str,
     device: str | None,
 ) -> Step:
-    edges = tuple(_edge(mode) for mode in modes)
+    edges = tuple(edge_of(mode) for mode in modes)
     fill = fill_of(cval) if "constant" in edges else (0.0, 0.0)
     if fill[1] and not is_complex(name_of(stored)):
         raise ValueError(f"cval is {cval}, but the input is real")
     return Step(kind, tuple(axes), result, "centered", **running(method, device))._replace(
-        origins=tuple(map(operator.index, origins)), edges=edges, fill=fill
+        origins=tuple(map(operator.index, origins)), edges=edges, fill=fill, sums_directly=True
     )
 
 
-def _edge(mode: Any) -> str:
+def edge_of(mode: Any) -> str:
     if not isinstance(mode, str) or mode not in EDGES:
         raise RuntimeError(f"mode is {mode!r}, but must be one of {list(EDGES)}")
     return EDGES[mode]

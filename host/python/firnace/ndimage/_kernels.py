@@ -1,17 +1,20 @@
 """Filters with the caller's weights."""
 
+from math import prod
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._dispatch import untraced
+from .._dispatch import public
 from .._libraries import as_array
-from .._step import Method, Step, memoized
+from .._limits import check_taps
+from .._memo import memoized
+from .._step import Method, Step
 from .._types import Array, DType, Shape
 from ._arguments import Each, axes_of, centered, check_origin, filtered, for_each, result_type
 
 
-@untraced
+@public
 def convolve(
     input: Array,
     weights: Array,
@@ -31,7 +34,7 @@ def convolve(
     )
 
 
-@untraced
+@public
 def correlate(
     input: Array,
     weights: Array,
@@ -49,7 +52,7 @@ def correlate(
     return _by_kernel(input, weights, output, dtype, True, mode, cval, origin, axes, method, device)
 
 
-@untraced
+@public
 def convolve1d(
     input: Array,
     weights: Array,
@@ -67,7 +70,7 @@ def convolve1d(
     return _by_line(input, weights, output, dtype, False, mode, cval, origin, axis, method, device)
 
 
-@untraced
+@public
 def correlate1d(
     input: Array,
     weights: Array,
@@ -118,6 +121,7 @@ def _kernel(
         raise RuntimeError(
             f"the weights have the shape {(*taps_shape,)}, but {len(axes)} axes are filtered"
         )
+    check_taps(prod(taps_shape))
     # SciPy lays the weights along the axes in ascending order, and so the origins if all are named.
     lengths = dict(zip(sorted(axes), taps_shape, strict=True))
     order = sorted(axes) if len(axes) == rank else axes
@@ -150,5 +154,5 @@ def _line(
     step = centered("separable", axes, [origin], [mode], cval, stored, result, method, device)
     if len(taps_shape) != 1 or taps_shape[0] == 0:
         raise RuntimeError(f"the weights have the shape {(*taps_shape,)}, but must be a row")
-    check_origin(origin, taps_shape[0])
+    check_origin(origin, check_taps(taps_shape[0]))
     return step._replace(correlate=correlates)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from math import isnan
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,11 +11,22 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.polynomial.hermite_e import HermiteE
 from numpy.typing import NDArray
 
-from .._dispatch import apply, untraced
+from .._dispatch import apply, public
 from .._libraries import as_array
-from .._step import Method, Step, frozen, memoized, within_limit
-from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
-from ._arguments import Each, axes_of, centered, check_origin, filtered, for_each, result_type
+from .._limits import HIGHEST_DERIVATIVE, MOST_SMOOTHING_TAPS, MOST_TAPS, at_most
+from .._memo import designed, frozen
+from .._step import Method, Step
+from .._types import WIDE, Array, DType, Shape, is_complex, name_of, sample_type
+from ._arguments import (
+    Each,
+    axes_of,
+    centered,
+    check_origin,
+    edge_of,
+    filtered,
+    for_each,
+    result_type,
+)
 
 # SciPy passes over an axis whose sigma is no larger.
 LEAST_SIGMA = 1e-15
@@ -28,7 +40,7 @@ class Pass(NamedTuple):
     origin: int = 0
 
 
-@untraced
+@public
 def gaussian_filter(
     input: Array,
     sigma: Each[float],
@@ -47,10 +59,10 @@ def gaussian_filter(
     """As `scipy.ndimage.gaussian_filter`."""
     x = as_array(input)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_gaussian(x.ndim, axes, sigma, order, mode, truncate, radius, *shared), x, output)
+    return _run(_gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared), x, output)
 
 
-@untraced
+@public
 def gaussian_filter1d(
     input: Array,
     sigma: float,
@@ -72,10 +84,10 @@ def gaussian_filter1d(
         raise ValueError(f"sigma is {sigma}, but must not be negative")
     axis = normalize_axis_index(axis, x.ndim)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_gaussian(x.ndim, axis, sigma, order, mode, truncate, radius, *shared), x, output)
+    return _run(_gaussian(x.shape, axis, sigma, order, mode, truncate, radius, *shared), x, output)
 
 
-@untraced
+@public
 def uniform_filter(
     input: Array,
     size: Each[int] = 3,
@@ -92,10 +104,10 @@ def uniform_filter(
     """As `scipy.ndimage.uniform_filter`."""
     x = as_array(input)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_uniform(x.ndim, axes, size, mode, origin, *shared), x, output)
+    return _run(_uniform(x.shape, axes, size, mode, origin, *shared), x, output)
 
 
-@untraced
+@public
 def uniform_filter1d(
     input: Array,
     size: int,
@@ -116,7 +128,7 @@ def uniform_filter1d(
         raise RuntimeError(f"size is {size}, but must be at least 1")
     check_origin(origin, size)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_uniform(x.ndim, axis, size, mode, origin, *shared), x, output)
+    return _run(_uniform(x.shape, axis, size, mode, origin, *shared), x, output)
 
 
 def _run(steps: Steps, x: Array, output: Any) -> Array:
@@ -126,9 +138,9 @@ def _run(steps: Steps, x: Array, output: Any) -> Array:
     return filtered(step, x, taps, output)
 
 
-@memoized
+@designed
 def _gaussian(
-    rank: int,
+    shape: Shape,
     given_axes: Any,
     sigma: Any,
     order: Any,
@@ -137,41 +149,81 @@ def _gaussian(
     radius: Any,
     *shared: Any,
 ) -> Steps:
-    axes = axes_of(given_axes, rank)
+    axes = axes_of(given_axes, len(shape))
     named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
     each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
     passes = [
-        Pass(axis, _gaussian_taps(float(sigma), order, truncate, radius), mode)
+        _folded(Pass(axis, _bell(sigma, order, truncate, radius, shape[axis]), mode), shape[axis])
         for axis, sigma, order, radius, mode in each
-        if sigma > LEAST_SIGMA
+        if _number("sigma", sigma) > LEAST_SIGMA
     ]
-    return _steps(passes, rank, *shared)
+    return _steps(passes, len(shape), *shared)
 
 
-@memoized
-def _gaussian_taps(sigma: float, order: int, truncate: float, radius: Any) -> NDArray[np.float64]:
-    radius = int(truncate * sigma + 0.5) if radius is None else radius
+def _bell(
+    sigma: Any, order: int, truncate: float, radius: Any, samples: int
+) -> NDArray[np.float64]:
+    sigma = float(sigma)
+    reach = _number("truncate * sigma", truncate * sigma) if radius is None else radius
+    _check_length(2 * reach + 1, samples)
+    return _gaussian_taps(sigma, order, int(reach + 0.5) if radius is None else radius)
+
+
+@designed
+def _gaussian_taps(sigma: float, order: int, radius: Any) -> NDArray[np.float64]:
     if not isinstance(radius, Integral) or radius < 0 or order < 0:
         raise ValueError(f"radius is {radius} and order is {order}, but both must count from 0")
-    deviations = (np.arange(within_limit(2 * int(radius) + 1)) - int(radius)) / sigma
+    at_most("the order", order, HIGHEST_DERIVATIVE)
+    deviations = np.arange(-int(radius), int(radius) + 1) / sigma
     bell = np.exp(-(deviations**2) / 2)
     derivative = HermiteE.basis(operator.index(order))(deviations) * (-1 / sigma) ** order
     return np.asarray(derivative * bell / bell.sum())
 
 
-@memoized
-def _uniform(rank: int, given_axes: Any, size: Any, mode: Any, origin: Any, *shared: Any) -> Steps:
-    axes = axes_of(given_axes, rank)
+@designed
+def _uniform(
+    shape: Shape, given_axes: Any, size: Any, mode: Any, origin: Any, *shared: Any
+) -> Steps:
+    axes = axes_of(given_axes, len(shape))
     named = {"size": size, "mode": mode, "origin": origin}
     each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
     passes = []
     for axis, length, edge, shift in each:
-        if length > 1:
-            taps = within_limit(int(length))
-            check_origin(shift, taps)
+        if _number("size", length) > 1:
+            _check_length(length, shape[axis])
+            check_origin(shift, taps := int(length))
             # SciPy correlates, which places an even filter one further along.
-            passes.append(Pass(axis, np.full(taps, 1 / taps), edge, taps % 2 - 1 - shift))
-    return _steps(passes, rank, *shared)
+            box = Pass(axis, np.full(taps, 1 / taps), edge, taps % 2 - 1 - shift)
+            passes.append(_folded(box, shape[axis]))
+    return _steps(passes, len(shape), *shared)
+
+
+def _number(name: str, value: Any) -> Any:
+    if not isinstance(value, int) and isnan(value):
+        raise ValueError(f"{name} is NaN, but must be a number")
+    return value
+
+
+def _check_length(taps: float, samples: int) -> None:
+    if taps > MOST_SMOOTHING_TAPS:
+        limit = min(max(MOST_SMOOTHING_TAPS, 2 * samples), MOST_TAPS)
+        at_most(f"the number of taps for {samples} samples", taps, limit)
+
+
+def _folded(whole: Pass, samples: int) -> Pass:
+    """A filter that is longer than its axis, with the taps that meet one sample added up."""
+    count = len(whole.taps)
+    if not 1 < 2 * samples + 1 < count:
+        return whole
+    samples, lags = int(samples), np.arange(count) - (count // 2 + whole.origin)
+    periods = {"wrap": samples, "reflect": 2 * samples, "mirror": max(2 * samples - 2, 1)}
+    if period := periods.get(edge_of(whole.mode)):
+        lags = (lags + period // 2) % period - period // 2
+    else:
+        lags = lags.clip(-samples, samples)
+    first = int(lags.min())
+    taps = np.bincount(lags - first, whole.taps).astype("float64", copy=False)
+    return whole._replace(taps=taps, origin=-first - len(taps) // 2)
 
 
 def _steps(

@@ -4,9 +4,10 @@ Every function also takes these keywords:
 
 dtype   The type of the result. The arithmetic is in single precision unless that or the samples'
         type needs double.
-method  "direct" or "fft" forces how the sums are computed. `filtfilt` keeps SciPy's meaning.
+method  "direct" or "fft" forces how the sums are computed. Without it, what SciPy sums directly is
+        summed directly. `filtfilt` keeps SciPy's meaning.
 device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered. Without it, a
-        large call takes the card, if there is one.
+        large call takes a card only if the process already uses one.
 """
 
 from ._convolution import convolve, convolve2d, correlate, correlate2d, fftconvolve, oaconvolve

@@ -8,9 +8,11 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._dispatch import apply, untraced
+from .._dispatch import apply, public
 from .._libraries import as_array, library_of, together
-from .._step import Gradients, Method, Step, fill_of, memoized, one_of, running
+from .._limits import check_taps
+from .._memo import memoized
+from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_complex, is_integer, name_of, promoted
 
 Mode: TypeAlias = Literal["full", "same", "valid", "causal"]
@@ -22,7 +24,7 @@ BOUNDARIES = {
 }
 
 
-@untraced
+@public
 def convolve(
     in1: Array,
     in2: Array,
@@ -36,7 +38,7 @@ def convolve(
     return _combine(in1, in2, "convolve", mode, method, dtype, device)
 
 
-@untraced
+@public
 def correlate(
     in1: Array,
     in2: Array,
@@ -50,7 +52,7 @@ def correlate(
     return _combine(in1, in2, "correlate", mode, method, dtype, device)
 
 
-@untraced
+@public
 def fftconvolve(
     in1: Array,
     in2: Array,
@@ -65,7 +67,7 @@ def fftconvolve(
     return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
 
 
-@untraced
+@public
 def oaconvolve(
     in1: Array,
     in2: Array,
@@ -80,7 +82,7 @@ def oaconvolve(
     return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
 
 
-@untraced
+@public
 def convolve2d(
     in1: Array,
     in2: Array,
@@ -96,7 +98,7 @@ def convolve2d(
     return _combine(in1, in2, "convolve2d", mode, method, dtype, device, None, boundary, fillvalue)
 
 
-@untraced
+@public
 def correlate2d(
     in1: Array,
     in2: Array,
@@ -129,7 +131,7 @@ def _combine(in1: Array, in2: Array, function: str, *settings: Any) -> Array:
         x, _ = together(x, taps)
         return library_of(x).cast(x.reshape(-1)[:0], found)
     step, swapped, part = found
-    # Among the samples a NaN stays in its windows. Only NumPy's values are free to look at.
+    # As a tap, an infinity would give NaN. Only NumPy's values are free to look at.
     if swapped and (type(x) is not np.ndarray or np.isfinite(x).all()):
         if step.correlate:
             xp = array_namespace(taps)
@@ -185,7 +187,7 @@ def _translate(
     fill = _fill(fillvalue, natural) if edge == "constant" else (0.0, 0.0)
     step = Step("kernel", (), result, mode, **running(method, device))._replace(
         correlate=function.startswith("correlate"),
-        exact=is_integer(result) and is_integer(natural),
+        sums_directly=is_planar,
         gradients=Gradients.BOTH,
     )
 
@@ -196,14 +198,15 @@ def _translate(
         return step._replace(axes=tuple(filtered or axes[-1:]))
 
     step, swapped, part = along(step, shape1, shape2), None, None
-    if mode != "valid" and (edge != "constant" or any(fill)):
+    if is_planar and mode != "valid":
         step = step._replace(edges=(edge,) * len(step.axes), fill=fill)
-    elif (
-        mode in ("full", "valid")
+    if (
+        (mode == "valid" or (mode == "full" and edge == "constant" and not any(fill)))
         and prod(shape2) > prod(shape1) > 0
         and prod(shape2[axis] for axis in axes) >= prod(shape1[axis] for axis in axes)
     ):
-        swapped = along(step._replace(correlate=False, takes_any_taps=True), shape2, shape1)
+        swapped = along(step._replace(correlate=False, edges=()), shape2, shape1)
+    check_taps(prod((shape1 if swapped else shape2)[axis] for axis in axes))
     if mode == "same" and function == "correlate2d":
         origins = tuple(-1 if shape2[axis] % 2 == 0 else 0 for axis in step.axes)
         step = step._replace(mode="centered", origins=origins)

@@ -9,20 +9,11 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from .._dispatch import apply, untraced
+from .._dispatch import apply, public
 from .._libraries import as_array, converted, library_of
-from .._step import (
-    Gradients,
-    Method,
-    Step,
-    check_factors,
-    fill_of,
-    frozen,
-    memoized,
-    one_of,
-    running,
-    within_limit,
-)
+from .._limits import MOST_SECTIONS, at_most, check_factors, check_taps
+from .._memo import designed, frozen, memoized
+from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import (
     HALVES,
     WIDE,
@@ -51,7 +42,7 @@ LEVELS = ("mean", "median", "minimum", "maximum")
 UNCHANGED = frozen(np.ones(1))
 
 
-@untraced
+@public
 def upfirdn(
     h: Array,
     x: Array,
@@ -72,7 +63,7 @@ def upfirdn(
     return apply(step, x, h)
 
 
-@untraced
+@public
 def resample_poly(
     x: Array,
     up: int,
@@ -95,7 +86,7 @@ def resample_poly(
     step, taps = _resampler(x.ndim, *types, up, down, axis, window, padtype, cval, method, device)
     if taps is None:
         taps = library_of(given).cast(given, promoted(taps_type, inexact(step.dtype))) * step.up
-    if padtype not in LEVELS or taps is UNCHANGED:
+    if padtype not in LEVELS or step.up == step.down:
         return apply(step, x, taps)
 
     xp, library, floats = array_namespace(x), library_of(x), inexact(step.dtype)
@@ -109,7 +100,7 @@ def resample_poly(
     return converted(apply(step._replace(dtype=floats), x - level, taps) + level, step.dtype)
 
 
-@untraced
+@public
 def decimate(
     x: Array,
     q: int,
@@ -141,12 +132,14 @@ def _at_rate(step: Step, up: int, down: int, mode: str, cval: Any) -> Step:
     fill = fill_of(cval if edge == "constant" else 0)
     if fill[1] and not is_complex(step.dtype):
         raise TypeError(f"cval is {cval}, but the result is real")
-    return step._replace(up=up, down=down, edges=(edge,), fill=fill, gradients=Gradients.SAMPLES)
+    step = step._replace(up=up, down=down, sums_directly=True, gradients=Gradients.SAMPLES)
+    return step._replace(edges=(edge,), fill=fill) if edge != "constant" or any(fill) else step
 
 
-def _check_taps(shape: Shape, name: str) -> None:
+def _check_row(shape: Shape, name: str) -> None:
     if len(shape) != 1 or shape[0] == 0:
         raise ValueError(f"{name} has the shape {(*shape,)}, but must be a row of taps")
+    check_taps(shape[0])
 
 
 @memoized
@@ -164,13 +157,13 @@ def _upfirdn(
     method: str,
     device: str | None,
 ) -> Step:
-    _check_taps(taps_shape, "h")
+    _check_row(taps_shape, "h")
     axes, natural = (normalize_axis_index(axis, rank),), promoted(taps_type, stored, "float32")
     step = Step("separable", axes, chosen(dtype, natural), "full", **running(method, device))
     return _at_rate(step, int(up), int(down), mode.lower(), cval)
 
 
-@memoized
+@designed
 def _resampler(
     rank: int,
     stored: DType,
@@ -204,15 +197,15 @@ def _resampler(
     edge = "constant" if padtype in LEVELS else padtype
     step = _at_rate(step, up, down, edge, 0 if cval is None else cval)
     if taps_type is not None:
-        _check_taps(window, "window")
+        _check_row(window, "window")
         return step, None
     from scipy.signal import firwin
 
     larger = max(up, down)
-    return step, frozen(up * firwin(within_limit(20 * larger + 1), 1 / larger, window=window))
+    return step, frozen(up * firwin(check_taps(20 * larger + 1), 1 / larger, window=window))
 
 
-@memoized
+@designed
 def _decimator(
     rank: int,
     stored: DType,
@@ -234,8 +227,9 @@ def _decimator(
     lengths: Shape = ()
     if not isinstance(ftype, dlti):
         if one_of("ftype, unless it is a dlti,", ftype, ("iir", "fir")) == "fir":
-            kind, taps = "separable", firwin(within_limit((20 * q if n is None else n) + 1), 1 / q)
+            kind, taps = "separable", firwin(check_taps((20 * q if n is None else n) + 1), 1 / q)
         else:
+            at_most("the order", n or 0, 2 * MOST_SECTIONS)
             kind, taps = "sections", cheby1(8 if n is None else n, 0.05, 0.8 / q, output="sos")
     else:
         roots, ratio = ftype.to_zpk(), ftype.to_tf()
@@ -253,4 +247,4 @@ def _decimator(
     step = Step(kind, axes, chosen(dtype, natural), "causal", **running(method, device))
     if zero_phase:
         step = step._replace(padding="odd") if step.is_recursive else step._replace(mode="same")
-    return step._replace(down=q, lengths=lengths), frozen(taps)
+    return step._replace(down=q, lengths=lengths, sums_directly=kind == "separable"), frozen(taps)
