@@ -46,3 +46,12 @@ need_ptxas() {
     ptxas=${PTXAS:-$cache/cuda/bin/ptxas}
     [[ -n ${PTXAS:-} || -x $ptxas ]] || conda_install cuda --no-deps cuda-nvcc-tools=13.0
 }
+
+# Sets $python to one with all that the package's tests need.
+need_python() {
+    python=$cache/python-torch-2.13/bin/python
+    # conda-forge's PyTorch for the CPU is a fraction of the size of PyPI's.
+    [[ -x $python ]] || conda_install python-torch-2.13 python=3.12 pip 'pytorch=2.13.0=cpu_generic*'
+    "$python" -m pip install --quiet --root-user-action ignore \
+        --requirement "$root/host/python/tests/requirements.txt"
+}
