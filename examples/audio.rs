@@ -36,8 +36,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // The tones start and stop abruptly, so the filter rings at the ends.
     let difference = output - tones(TO);
-    let errors = difference.slice(s![16..TO - 16, ..]).mapv(f32::abs);
+    let errors = difference.slice(s![100..TO - 100, ..]).mapv(f32::abs);
     let error = errors.into_iter().max_by(f32::total_cmp).ok_or("no outputs")?;
     println!("at most {error:.1e} from the same tones made at {TO} Hz");
-    if error < 2e-3 { Ok(()) } else { Err("the tones have changed".into()) }
+    if error < 1e-5 { Ok(()) } else { Err("the tones have changed".into()) }
 }

@@ -35,12 +35,11 @@ fn a_gaussian_of_no_width_changes_nothing_and_a_derivative_has_scipys_sign() {
 /// A tone steps through the input's whole band. What is left of the output, once the tone itself is
 /// taken out, is its aliases and images.
 #[test]
-fn a_resampler_for_listening_is_flat_and_leaves_no_aliases() {
+fn the_default_resampler_is_flat_and_leaves_no_aliases() {
     const STEPS: usize = 150;
     let decibels = |gain: f64| 20.0 * gain.log10();
     for [from, to] in [[44_100, 48_000], [48_000, 44_100], [48_000, 16_000], [22_050, 44_100]] {
-        let plan =
-            Fir::resampler_with(to, from, 0.91, 125.0).unwrap().plan(&Device::cpu()).unwrap();
+        let plan = Fir::resampler(to, from).unwrap().plan(&Device::cpu()).unwrap();
         let (nyquist, reach) = (from.min(to) as f64 / 2.0, plan.reach().unwrap());
         let steps = (0..=STEPS).map(|step| from as f64 / 2.0 * step as f64 / STEPS as f64);
         // The stop band is at its worst just past its edge.
@@ -114,7 +113,7 @@ fn bad_parameters_are_named() {
     assert_refused(notch(f64::NAN, 30.0, 1000.0), "is NaN");
     assert_refused(Fir::resampler_with(3, 2, 1.0, 100.0), "pass band is 1");
     assert_refused(Fir::resampler_with(1, 1, 0.9, f64::NAN), "attenuation is NaN");
-    assert_refused(Fir::resampler_with(1 << 20, 1, 0.91, 125.0), "number of taps");
+    assert_refused(Fir::resampler(1 << 20, 1), "number of taps");
     assert_refused(gaussian(1.0, f64::INFINITY), "truncate is inf");
     assert_refused(gaussian(1e12, 4.0), "number of taps");
 }

@@ -58,7 +58,7 @@ fn rates_are_checked() {
     }
     assert_says(refusal(three_taps().rate(Fir::MAX_RATE + 1, 1)), &["16777217", "16777216"]);
     assert_says(refusal(three_taps().rate(1, usize::MAX)), &["downsampling"]);
-    assert!(matches!(Fir::resampler(Fir::MAX_RATE, 1), Err(Error::TooLarge { .. })));
+    assert!(matches!(Fir::resample_poly(Fir::MAX_RATE, 1), Err(Error::TooLarge { .. })));
     assert_eq!(firnace::resample_poly(&[1.5, -2.0], usize::MAX, usize::MAX).unwrap(), [1.5, -2.0]);
 }
 

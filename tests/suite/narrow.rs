@@ -256,7 +256,7 @@ fn stores_round_once_and_saturate() {
             same(&Fir::new(&[0.5]).unwrap(), &[1_i16, 3, 5, -1, -3, 7], device),
             [0, 2, 2, 0, -2, 4]
         );
-        let overshot = same(&Fir::resampler(2, 1).unwrap(), &[0_i16, 32767, 32767, 0], device);
+        let overshot = same(&Fir::resample_poly(2, 1).unwrap(), &[0_i16, 32767, 32767, 0], device);
         assert_eq!(overshot, [0, 14140, 32767, 32767, 32767, 14140, 0, -2991]);
         let three = Fir::new(&[1.0; 3]).unwrap().mode(Mode::Valid);
         assert_eq!(

@@ -159,7 +159,7 @@ fn resample_poly<T: Value>() {
         .into_iter()
         .filter(|fixture| fixture.is_complex() == T::COMPLEX)
     {
-        let fir = Fir::resampler(fixture.number("up"), fixture.number("down")).unwrap();
+        let fir = Fir::resample_poly(fixture.number("up"), fixture.number("down")).unwrap();
         on_each(&devices(), |device| {
             let found = fir.plan(device).unwrap().apply(&fixture.array::<T>("x")).unwrap();
             let error = relative_l2(&widened(&found), &fixture.array("y"));

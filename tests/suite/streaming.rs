@@ -238,7 +238,7 @@ fn a_resampler_streams_to_the_result_of_one_call() {
         [(1, Way::Slice), (146, Way::OnDevice), (147, Way::Slice), (406, Way::Interleaved)];
     for device in devices() {
         for (up, down) in [(160, 147), (1, 4), (40, 1), (5, 5)] {
-            let plan = Fir::resampler(up, down)
+            let plan = Fir::resample_poly(up, down)
                 .unwrap()
                 .method(Method::Direct)
                 .plan(&cramped(&device))

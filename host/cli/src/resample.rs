@@ -44,7 +44,7 @@ pub fn run(Arguments { signal, up, down, axis, quality, edge, shift }: Arguments
     let signal = signal.open(shift.is_given())?;
     let axis = filtering::resolve_axis(axis, &signal.reader)?;
     let fir = match quality {
-        Quality::Scipy => Fir::resampler(up, down)?,
+        Quality::Scipy => Fir::resample_poly(up, down)?,
         Quality::High => Fir::resampler_with(up, down, 0.91, 125.0)?,
     };
     let common = num_integer::gcd(up, down);

@@ -109,11 +109,19 @@ impl Fir {
         Ok(Self::of(Taps::on_device(taps)?, Pairing::Bank))
     }
 
-    /// The filter of `scipy.signal.resample_poly`, which changes the rate by `up / down`.
+    /// Changes the rate by `up / down`, with every alias and image under -120 dB.
     ///
-    /// With the factors reduced, it is a Kaiser-windowed low pass of `20 * max(up, down) + 1` taps.
-    /// At equal factors it passes the signal unchanged.
+    /// It is flat within 0.01 dB to 91% of the lower Nyquist frequency. With the factors reduced, that takes
+    /// about `181 * max(up, down)` taps. At equal factors it passes the signal unchanged.
     pub fn resampler(up: usize, down: usize) -> Result<Self> {
+        Self::resampler_with(up, down, 0.91, 125.0)
+    }
+
+    /// Like [`Fir::resampler`], with the filter of `scipy.signal.resample_poly`.
+    ///
+    /// That is a Kaiser-windowed low pass of `20 * max(up, down) + 1` taps, which is only 6 dB down at the
+    /// lower Nyquist frequency. So it leaves aliases of what lies just above.
+    pub fn resample_poly(up: usize, down: usize) -> Result<Self> {
         Self::low_pass_for(up, down, 1.0, |larger| {
             let len = 20 * larger as u128 + 1;
             Ok((size::at_most("the number of taps to resample with", len, Self::MAX_TAPS)?, 5.0))
@@ -123,8 +131,7 @@ impl Fir {
     /// Like [`Fir::resampler`], with a filter that is designed for a pass band and an attenuation.
     ///
     /// It is flat up to `pass_band` times the lower of the two Nyquist frequencies, and about
-    /// `attenuation_db` down from that frequency on. For listening, 0.91 and 125 keep the pass band within
-    /// 0.01 dB, and every alias and image under -120 dB. That takes nine times the taps of the default.
+    /// `attenuation_db` down from that frequency on. [`Fir::resampler`] takes 0.91 and 125.
     ///
     /// # Errors
     ///

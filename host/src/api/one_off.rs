@@ -46,13 +46,15 @@ pub fn upfirdn<T: Sample, H: Sample>(
 
 /// Changes a signal's rate by `up / down`, as `scipy.signal.resample_poly` with its default filter.
 ///
+/// That filter leaves aliases. For sound and radio, use [`Fir::resampler`].
+///
 /// ```
 /// let at_48_khz = firnace::resample_poly(&[0.0f32; 441], 48_000, 44_100)?;
 /// assert_eq!(at_48_khz.len(), 480);
 /// # Ok::<(), firnace::Error>(())
 /// ```
 pub fn resample_poly<T: Sample>(signal: &[T], up: usize, down: usize) -> Result<Vec<T>> {
-    apply_once(Fir::resampler(up, down)?, signal)
+    apply_once(Fir::resample_poly(up, down)?, signal)
 }
 
 fn apply_once<T: Sample>(fir: Fir, signal: &[T]) -> Result<Vec<T>> {
