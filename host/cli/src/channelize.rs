@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use firnace::design::{Band, Window, firwin};
 use firnace::{Channelizer, Fir};
+use ndarray::{Axis, aview1};
 use num_complex::{Complex32, Complex64};
 
 use crate::convolve::ModeName;
-use crate::files::Numbers;
+use crate::files::{Numbers, Purpose, Timeline};
 use crate::note;
 use crate::shift::Shift;
 use crate::signal::{self, PIECE_BYTES, Signal};
+use crate::taps::{self, Alignment};
 use crate::value::Value;
 
 /// With this window, the default prototype is 90 dB down from 0.7 of a band's width off its centre.
@@ -46,12 +48,17 @@ pub fn run(Arguments { signal, bands, down, taps, mode, chunk, shift }: Argument
     let (down, most) = (down.unwrap_or(bands), Fir::MAX_RATE);
     ensure!((1..=most).contains(&bands), "--bands is {bands}, but must be 1 to {most}");
     ensure!((1..=most).contains(&down), "--down is {down}, but must be 1 to {most}");
-    let prototype = match taps {
-        Some(path) => prototype(signal.numbers(&path, None, "taps")?)?,
+    let file = taps.map(|path| signal.numbers(&path, None, Purpose::Taps)).transpose()?;
+    let mut signal = signal.open(true, false)?;
+    let prototype = match file {
+        Some(file) => taps::check_design(&file, false, &signal, 1).and(prototype(file))?,
         None if bands == 1 => vec![1.0],
         None => firwin(TAPS_PER_BAND * bands, Band::Lowpass(0.5 / bands as f64), WINDOW, 1.0)?,
     };
-    let signal = signal.open(true)?;
+    let (mode, turns) = (mode.with_origin(0)?, shift.turns(&mut signal)?);
+    let first = Alignment::of(aview1(&prototype).into_dyn(), Axis(0))
+        .first(mode, signal.reader.header.frames);
+    signal.output.options.timeline = Timeline { up: 1, down, first };
     let (name, header) = (&signal.reader.name, &signal.reader.header);
     ensure!(
         header.frame_samples() == 1,
@@ -59,7 +66,7 @@ pub fn run(Arguments { signal, bands, down, taps, mode, chunk, shift }: Argument
         header.shape_text()
     );
     let channelizer = Channelizer::new(&prototype, bands)?.down(down);
-    let channelizer = channelizer.mode(mode.with_origin(0)?).shift(shift.turns(&signal)?);
+    let channelizer = channelizer.mode(mode).shift(turns);
     let piece = (PIECE_BYTES / header.kind().bytes().max(8) / bands.div_ceil(down)).max(1);
     match header.kind().double {
         true => split::<Complex64>(&channelizer, signal, piece, chunk),

@@ -8,12 +8,13 @@ use firnace::{Edge, Fir, FirNd, Method, Mode};
 use ndarray::{ArrayD, Ix2};
 use num_complex::Complex64;
 
-use crate::files::{Format, Numbers, RawFormat, Reader, parse_number};
-use crate::filtering::{self, Filtering};
+use crate::files::{Format, Metadata, Numbers, Purpose, RawFormat, Reader, parse_number};
+use crate::filtering::Filtering;
 use crate::recursive::{self, ZeroPhase};
 use crate::shift::Shift;
+use crate::signal::{self, Signal};
 use crate::value::Value;
-use crate::{kernel, note, signal};
+use crate::{axes, kernel, note, taps};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["taps", "sos", "taps_format", "axis", "up", "down", "chunk", "zero_phase", "shift"])]
     kernel: Option<PathBuf>,
-    /// The axes that --kernel goes along, in the order of its own [default: the last ones]
+    /// The axes that --kernel goes along, in the order of its own [default: the last ones, but for an image's colours]
     #[arg(
         long,
         value_name = "A,B",
@@ -41,7 +42,7 @@ pub struct Arguments {
     taps_format: Option<RawFormat>,
     #[command(flatten)]
     signal: signal::Arguments,
-    /// Which outputs to keep [default: same, or causal with --sos]
+    /// Which outputs to keep [default: same; causal with --sos; full for a WAV under taps that are not symmetric]
     #[arg(long)]
     mode: Option<ModeName>,
     /// Shifts the filter in mode centered. A kernel takes one number, or one for each axis [default: 0]
@@ -50,7 +51,7 @@ pub struct Arguments {
     /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
     #[arg(long, default_value = "zero", value_parser = parse_edge)]
     edge: Edge<Complex64>,
-    /// The axis to filter [default: the last of an array, time in a WAV or raw samples]
+    /// The axis to filter [default: the last of an array, time in any other file]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     axis: Option<isize>,
     /// Reverse and conjugate the taps
@@ -122,7 +123,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let origin = origins.iter().copied().find(|&origin| origin != 0).unwrap_or(0);
     let is_recursive = arguments.sos.is_some();
     let usual = if is_recursive { ModeName::Causal } else { ModeName::Same };
-    let mode = arguments.mode.unwrap_or(usual).with_origin(origin)?;
+    let mut mode = arguments.mode.unwrap_or(usual).with_origin(origin)?;
     let method = match arguments.method {
         MethodName::Auto => Method::Auto,
         MethodName::Direct => Method::Direct,
@@ -130,8 +131,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
 
     if let Some(path) = &arguments.kernel {
-        let taps = arguments.signal.numbers(path, None, "taps")?;
-        let signal = arguments.signal.open(taps.complex)?;
+        let taps = arguments.signal.numbers(path, None, Purpose::Taps)?;
+        let is_matrix = taps.values.ndim() > 1 || axes::is_across(arguments.axes.first().copied());
+        let signal = arguments.signal.open(taps.complex, is_matrix)?;
         let configure = |fir: FirNd| {
             let is_each = origins.len() > 1 && matches!(mode, Mode::Centered { .. });
             let fir = if is_each { fir.centered(origins) } else { fir.mode(mode) };
@@ -139,40 +141,37 @@ pub fn run(arguments: Arguments) -> Result<()> {
                 .complex_edge(edge)
                 .method(method)
         };
-        return kernel::run(taps, &arguments.axes, configure, signal);
+        return kernel::run(taps, &arguments.axes, mode, configure, signal);
     }
     ensure!(origins.len() <= 1, "a filter along one axis takes one origin, not {origins:?}");
     let path = arguments.taps.or(arguments.sos).context("give --taps, --sos or --kernel")?;
-    if let (Some(_), Some(format)) = (arguments.taps_format, Format::from_extension(&path)) {
+    if let (Some(_), Some(format)) = (arguments.taps_format, Format::from_extension(&path))
+        && !matches!(format, Format::Raw(_))
+    {
         bail!("--taps-format describes raw taps, but {} names {format}", path.display());
     }
-    let what = if is_recursive { "coefficients" } else { "taps" };
-    let taps = arguments.signal.numbers(&path, arguments.taps_format, what)?;
+    let purpose = if is_recursive { Purpose::Coefficients } else { Purpose::Taps };
+    let mut taps = arguments.signal.numbers(&path, arguments.taps_format, purpose)?;
     let complex = taps.complex || arguments.shift.is_given();
-    let signal = arguments.signal.open(complex)?;
-    if let (Some(rate), Some(audio)) = (taps.rate, signal.reader.header.audio)
-        && u128::from(rate) != u128::from(audio.rate) * up as u128
-    {
-        note!(
-            "warning: {} has a rate of {rate}, but {} of {}",
-            taps.name,
-            signal.reader.name,
-            audio.rate
-        );
+    let mut signal = arguments.signal.open(complex, axes::is_across(arguments.axis))?;
+    let axis = axes::resolve(arguments.axis, &signal.reader)?;
+    let (mut bank, mut first, mut trim) = (None, 0, 0);
+    if is_recursive {
+        taps::check_design(&taps, true, &signal, up)?;
+    } else {
+        let alignment = taps::fit(&mut taps, &signal, [up, down])?;
+        bank = bank_size(&mut taps, &signal.reader, axis)?;
+        let is_free = arguments.mode.is_none() && !arguments.passes.zero_phase;
+        if is_free && signal.reader.format == Format::Wav && !alignment.is_linear_phase {
+            // Mode same would drop the start of an impulse response, and its tail.
+            mode = Mode::Full;
+        }
+        first = alignment.first(mode, signal.reader.header.frames);
+        (mode, trim) = alignment.without_margin(mode, [up, down], arguments.correlate)?;
     }
-    if taps.rate.is_some()
-        && arguments.mode.is_none()
-        && !is_recursive
-        && !arguments.passes.zero_phase
-    {
-        note!(
-            "warning: the default mode, same, drops the first half of an impulse response; \
-             use --mode full to keep all of {}, or --mode same to silence this",
-            taps.name
-        );
+    if bank.is_some() {
+        arrange_table_for_bank(&mut signal);
     }
-    let axis = filtering::resolve_axis(arguments.axis, &signal.reader)?;
-    let bank = if is_recursive { None } else { bank_size(&taps, &signal.reader, axis)? };
     let fir = match (is_recursive, taps.complex) {
         (true, _) => recursive::sections(taps),
         (_, true) => fir(taps.values, bank.is_some()).context(taps.name),
@@ -180,7 +179,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     let fir =
         arguments.passes.apply_to(fir?).mode(mode).complex_edge(edge).method(method).rate(up, down);
-    let fir = arguments.shift.apply_to(fir, &signal)?;
+    let fir = arguments.shift.apply_to(fir, &mut signal)?;
 
     let filtering = Filtering {
         fir: if arguments.correlate { fir.correlate() } else { fir },
@@ -192,51 +191,65 @@ pub fn run(arguments: Arguments) -> Result<()> {
         zero_phase: arguments.passes.zero_phase,
         axis,
         chunk: arguments.chunk,
+        first,
+        trim,
     };
     filtering.run(signal)
 }
 
-/// The number of filters, if they form a bank. Any other 2-D taps must match the input's lines.
-fn bank_size(taps: &Numbers, input: &Reader, axis: usize) -> Result<Option<usize>> {
-    let shape = taps.values.shape();
+/// The number of filters, if they form a bank. As in NumPy's broadcasting, one line of input takes any
+/// number of rows of taps, one row serves every line, and other numbers must match.
+fn bank_size(taps: &mut Numbers, input: &Reader, axis: usize) -> Result<Option<usize>> {
+    let (name, shape) = (&taps.name, taps.values.shape().to_vec());
     ensure!(
         shape.len() <= 2,
-        "{} has shape {shape:?}, but taps have one or two axes; for more, use --kernel",
-        taps.name
+        "{name} has shape {shape:?}, but taps have one or two axes; for more, use --kernel"
     );
-    let &[filters, len] = shape else { return Ok(None) };
-    if filters == len && len > 1 && taps.rate.is_none() {
+    let &[filters, len] = &shape[..] else { return Ok(None) };
+    let lines = match input.header.frame_shape[..] {
+        [] => 1,
+        _ if filters == 1 => {
+            taps.values = taps.values.flatten().into_owned().into_dyn();
+            return Ok(None);
+        }
+        [channels] if axis == 0 => channels,
+        // The plan checks a number of frames that shows only at the end of a pipe.
+        [_] => input.header.frames.unwrap_or(filters),
+        _ => bail!(
+            "{name} has shape {shape:?}, which needs an input of one or two axes, not {}; \
+             for one kernel along several axes, use --kernel",
+            input.header.shape_text()
+        ),
+    };
+    if lines == 1 {
+        note!("{name} is a bank of {filters} filters of {len} taps");
+        return Ok(Some(filters));
+    }
+    ensure!(
+        filters == lines,
+        "{name} has shape {shape:?}, a row of taps for each of {filters} lines, \
+         but {} has shape {}, which is {lines} lines along axis {axis}; for one kernel of an image, use --kernel",
+        input.name,
+        input.header.shape_text()
+    );
+    if filters == len && taps.rate.is_none() {
         note!(
-            "{} is read as {filters} rows of taps; if it is one kernel for an image, use --kernel",
-            taps.name
+            "{name} is read as {filters} rows of taps; if it is one kernel for an image, use --kernel"
         );
     }
-    let is_mono_wav = |channels| input.header.audio.is_some() && channels == 1 && axis == 0;
-    match input.header.frame_shape[..] {
-        [channels] if !is_mono_wav(channels) => {
-            // The plan checks a number of frames that shows only at the end of a pipe.
-            let lines = if axis == 0 { channels } else { input.header.frames.unwrap_or(filters) };
-            ensure!(
-                filters == lines,
-                "{} has shape {shape:?}, a row of taps for each of {filters} lines, \
-                 but {} has shape {}, which is {lines} lines along axis {axis}",
-                taps.name,
-                input.name,
-                input.header.shape_text()
-            );
-            Ok(None)
-        }
-        [_, _, ..] => {
-            bail!(
-                "{} has shape {shape:?}, which needs an input of one or two axes, not {}",
-                taps.name,
-                input.header.shape_text()
-            )
-        }
-        _ => {
-            note!("{} is a bank of {filters} filters of {len} taps", taps.name);
-            Ok(Some(filters))
-        }
+    Ok(None)
+}
+
+/// A table with names or times gets a column for each filter. Bare numbers are a list, which gets rows.
+fn arrange_table_for_bank(Signal { reader, output, .. }: &mut Signal) {
+    let (Metadata::Table(layout), Format::Text { .. }) = (&reader.header.metadata, output.format)
+    else {
+        return;
+    };
+    if layout.is_labelled() {
+        reader.header.frame_shape = vec![1];
+    } else {
+        output.options.metadata = Metadata::None;
     }
 }
 

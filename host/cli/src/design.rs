@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use firnace::design::{Band, Window, butterworth, firwin};
 
-use crate::files::{Audio, Contents, Format, Writer};
+use crate::files::{Contents, Design, Format, Metadata, WriteOptions, Writer, flag_value};
 use crate::value::Value;
 
 #[derive(clap::Args)]
@@ -65,7 +65,28 @@ fn parse_window(text: &str) -> Result<Window> {
     })
 }
 
+impl Arguments {
+    /// The arguments that make this design, as they are typed.
+    fn spelled(&self) -> String {
+        let taps = self.taps.unwrap_or_default();
+        let size = match (self.order, self.window) {
+            (Some(order), _) => format!("--band {} --order {order}", flag_value(&self.band)),
+            (_, Window::Hamming) => format!("--taps {taps}"),
+            (_, Window::Kaiser { beta }) => format!("--taps {taps} --window kaiser={beta}"),
+            (_, window) => format!("--taps {taps} --window {window:?}").to_lowercase(),
+        };
+        let cutoff: Vec<String> = self.cutoff.iter().map(f64::to_string).collect();
+        format!(
+            "{} {size} --cutoff {} --rate {}",
+            flag_value(&self.kind),
+            cutoff.join(","),
+            self.rate
+        )
+    }
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
+    let design = Design::of_arguments(&arguments.spelled());
     let Arguments { kind, taps, order, band, cutoff, rate, window, output } = arguments;
     let band = match kind {
         Kind::Lowpass => BandName::Lowpass,
@@ -86,7 +107,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
             bail!("this filter takes two cutoffs, F,F, not {cutoff:?}")
         }
     };
-    let format = Format::from_extension(&output).unwrap_or(Format::TEXT);
+    let format = match Format::from_extension(&output) {
+        None | Some(Format::Raw(_)) => Format::TEXT,
+        Some(Format::Sigmf) => bail!("SigMF is for recordings; write .npy or text"),
+        Some(format) => format,
+    };
     let (values, frame_shape) = match (kind, order) {
         (Kind::Butterworth, None) => bail!("butterworth takes --order, not --taps"),
         (Kind::Butterworth, _) if format == Format::Wav => {
@@ -102,19 +127,18 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
 
     format.check_name(&output, None)?;
-    let audio = Audio { rate: rate as u32, channel_mask: None };
-    if format == Format::Wav && f64::from(audio.rate) != rate {
+    if format == Format::Wav && f64::from(rate as u32) != rate {
         bail!("a WAV cannot have a rate of {rate}; write .npy or text");
     }
     let contents = Contents {
         kind: f64::KIND,
-        number: None,
         frames: Some(values.len() / frame_shape.iter().product::<usize>()),
         frame_shape,
         fortran_order: false,
-        audio: Some(audio),
     };
-    let mut writer = Writer::create(&output, format, contents)?;
+    let metadata = design.map_or(Metadata::None, Metadata::Design);
+    let options = WriteOptions { rate: Some(rate), metadata, ..WriteOptions::default() };
+    let mut writer = Writer::create(&output, format, contents, &options)?;
     writer.write(&values)?;
     writer.finish()
 }

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use firnace::{Edge, Error, Fir, Plan, Streaming};
-use ndarray::{Array2, ArrayD, ArrayView2, Axis};
+use ndarray::{ArrayD, ArrayView2, Axis, Slice, s};
 
-use crate::files::{Format, Header, Reader, Writer};
+use crate::files::{Format, Header, Reader, Timeline, Writer};
 use crate::signal::{self, Output, PIECE_BYTES, Signal};
 use crate::value::{Value, with_kind};
 use crate::{note, overlapping};
@@ -27,20 +27,10 @@ pub struct Filtering {
     pub zero_phase: bool,
     pub axis: usize,
     pub chunk: Option<NonZeroUsize>,
-}
-
-/// A negative axis counts from the last, as in NumPy.
-pub fn resolve_axis(axis: Option<isize>, input: &Reader) -> Result<usize> {
-    let rank = 1 + input.header.frame_shape.len() as isize;
-    let has_frames = matches!(input.format, Format::Wav | Format::Raw(_));
-    let axis = axis.unwrap_or(if has_frames { 0 } else { -1 });
-    ensure!(
-        (-rank..rank).contains(&axis),
-        "there is no axis {axis} in {}, which has shape {}",
-        input.name,
-        input.header.shape_text()
-    );
-    Ok(axis.rem_euclid(rank) as usize)
+    /// As in [`Timeline`].
+    pub first: i64,
+    /// The outputs to drop at each end.
+    pub trim: usize,
 }
 
 impl Filtering {
@@ -50,7 +40,9 @@ impl Filtering {
 
     fn run_as<T: Value>(&self, Signal { mut reader, mut output, device }: Signal) -> Result<()> {
         let plan = self.fir.plan::<T>(&device)?;
-        self.set_rate(&reader, &mut output)?;
+        if self.axis == 0 || !has_own_rows(&reader, &output) {
+            output.options.timeline = Timeline { up: self.up, down: self.down, first: self.first };
+        }
         let Header { frames, ref frame_shape, fortran_order, .. } = reader.header;
         let channels = reader.header.frame_samples();
         let has_frames =
@@ -136,31 +128,14 @@ impl Filtering {
         }
     }
 
-    /// A bank turns a list into rows. A WAV has an axis of channels already.
+    /// A bank turns a list into rows.
     fn gains_axis(&self, input: &Reader) -> bool {
-        self.bank.is_some() && input.header.audio.is_none()
+        self.bank.is_some() && input.header.frame_shape.is_empty()
     }
 
-    fn set_rate(&self, input: &Reader, output: &mut Output) -> Result<()> {
-        let along_time = self.axis == 0 || input.header.audio.is_none();
-        let Some(audio) =
-            output.audio.as_mut().filter(|_| output.format == Format::Wav && along_time)
-        else {
-            return Ok(());
-        };
-        let exact = f64::from(audio.rate) * self.up as f64 / self.down as f64;
-        ensure!(
-            (0.5..f64::from(u32::MAX)).contains(&exact),
-            "a WAV cannot have the new rate, {exact} Hz; write .npy"
-        );
-        audio.rate = exact.round() as u32;
-        if exact.fract() != 0.0 {
-            note!(
-                "warning: the new rate is {exact} Hz, which a WAV can only give as {}",
-                audio.rate
-            );
-        }
-        Ok(())
+    /// The outputs that are kept, of `len`.
+    fn trimmed(&self, len: usize) -> Range<usize> {
+        if len > 2 * self.trim { self.trim..len - self.trim } else { 0..0 }
     }
 
     /// Holds input and output in memory. `head` has been read already.
@@ -181,12 +156,15 @@ impl Filtering {
             axis = Axis(1);
         }
         let interleaves = match output.format {
-            Format::Wav => reader.header.audio.is_none() && axis == Axis(1),
+            Format::Wav | Format::Sigmf => {
+                gains_axis || axis == Axis(1) && !has_own_rows(&reader, output)
+            }
             Format::Raw(_) => gains_axis,
             _ => false,
         };
         let result_shape = plan.output_shape(&shape, axis)?;
-        let mut file_shape = result_shape.clone();
+        let (kept, mut file_shape) = (self.trimmed(result_shape[axis.0]), result_shape.clone());
+        file_shape[axis.0] = kept.len();
         if interleaves {
             file_shape.reverse();
         }
@@ -205,6 +183,7 @@ impl Filtering {
                 plan.apply_axis(input.view(), axis)?
             }
         };
+        let result = result.slice_axis(axis, Slice::from(kept));
         signal::write_array(writer, if interleaves { result.t() } else { result.view() })
     }
 
@@ -220,6 +199,7 @@ impl Filtering {
     ) -> Result<()> {
         let (input_frames, channels) = (reader.header.frames, reader.header.frame_samples());
         let frames = input_frames.map(|frames| plan.output_len(frames)).transpose()?;
+        let (frames, skip) = (frames.map(|frames| self.trimmed(frames).len()), skip + self.trim);
         let frame_shape =
             self.bank.map_or(reader.header.frame_shape.clone(), |filters| vec![filters]);
         let writer = output.create(T::KIND, frames, &frame_shape, self.gains_axis(&reader))?;
@@ -237,7 +217,7 @@ impl Filtering {
                     return Ok(());
                 }
                 let chunk = ArrayView2::from_shape((samples.len() / channels, channels), &samples)?;
-                window.write(stream.push_axis(chunk, TIME)?)?;
+                window.write(stream.push_axis(chunk, TIME)?.view())?;
                 left -= chunk.nrows();
                 progress.inc(samples.len() as u64);
                 samples.clear();
@@ -250,9 +230,18 @@ impl Filtering {
             reader.seek(part.start * channels)?;
             push(&mut reader, part.len())?;
         }
-        window.write(stream.flush_axis(TIME)?)?;
+        let tail = stream.flush_axis(TIME)?;
+        let kept = tail.nrows().saturating_sub(if frames.is_some() { 0 } else { self.trim });
+        window.write(tail.slice(s![..kept, ..]))?;
         window.writer.finish()
     }
+}
+
+/// Whether the input's first axis is time whatever is filtered. Otherwise the filtered axis becomes time.
+fn has_own_rows(input: &Reader, output: &Output) -> bool {
+    let is_text = |format| matches!(format, Format::Text { .. });
+    matches!(input.format, Format::Wav | Format::Sigmf)
+        || is_text(input.format) && is_text(output.format)
 }
 
 /// How a file is fed to a stream, counted in frames.
@@ -278,7 +267,7 @@ struct Window {
 }
 
 impl Window {
-    fn write<T: Value>(&mut self, frames: Array2<T>) -> Result<()> {
+    fn write<T: Value>(&mut self, frames: ArrayView2<T>) -> Result<()> {
         let (len, channels) = frames.dim();
         let skipped = self.skip.min(len);
         let kept = self.left.min(len - skipped);

@@ -1,50 +1,29 @@
 //! `firnace convolve --kernel`: a kernel of several dimensions, over an array in memory.
 
-use anyhow::{Context, Result, ensure};
-use firnace::FirNd;
+use anyhow::{Context, Result};
+use firnace::{FirNd, Mode};
 use ndarray::Axis;
 
 use crate::files::Numbers;
 use crate::signal::{self, Signal};
+use crate::taps::{self, Alignment};
 use crate::value::{Value, with_kind};
-use crate::{filtering, note};
+use crate::{axes, note};
 
-/// A last axis this short probably holds colours.
-const MOST_COLOURS: usize = 4;
-
-/// Filters along `axes`, or the last ones, with the settings that `configure` adds.
+/// Filters along `axes`, or the usual ones, with the settings that `configure` adds, such as `mode`.
 pub fn run(
     kernel: Numbers,
     axes: &[isize],
+    mode: Mode,
     configure: impl FnOnce(FirNd) -> FirNd,
-    signal: Signal,
+    mut signal: Signal,
 ) -> Result<()> {
-    let (input, rank) = (&signal.reader, kernel.values.ndim());
-    let shapes = format!(
-        "{} has shape {:?}, and {} has shape {}",
-        kernel.name,
-        kernel.values.shape(),
-        input.name,
-        input.header.shape_text()
-    );
-    let first = (1 + input.header.frame_shape.len()).checked_sub(rank);
-    let first =
-        first.with_context(|| format!("the kernel has more axes than the input: {shapes}"))?;
-    ensure!(
-        axes.is_empty() || axes.len() == rank,
-        "--axes must name {rank}, one for each of the kernel's: {shapes}"
-    );
-    let named = axes.iter().map(|&axis| filtering::resolve_axis(Some(axis), input));
-    let axes: Vec<usize> = if axes.is_empty() {
-        (first..first + rank).collect()
-    } else {
-        named.collect::<Result<_>>()?
-    };
-    let has_colours = input.header.frame_shape.last().is_some_and(|&len| len <= MOST_COLOURS);
-    if first > 0 && has_colours && axes.contains(&(first + rank - 1)) && rank > 1 {
-        note!(
-            "warning: the kernel mixes the last axis; if that holds colours, name the others with --axes ({shapes})"
-        );
+    taps::check_design(&kernel, false, &signal, 1)?;
+    let input = &signal.reader;
+    let axes = axes::of_kernel(axes, &kernel, input)?;
+    if let Some(along_time) = axes.iter().position(|&axis| axis == 0) {
+        let alignment = Alignment::of(kernel.values.view(), Axis(along_time));
+        signal.output.options.timeline.first = alignment.first(mode, input.header.frames);
     }
 
     let fir = match kernel.complex {

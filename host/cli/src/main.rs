@@ -1,5 +1,6 @@
 //! The `firnace` command.
 
+mod axes;
 mod bench;
 mod channelize;
 mod convolve;
@@ -14,6 +15,7 @@ mod recursive;
 mod resample;
 mod shift;
 mod signal;
+mod taps;
 mod value;
 
 use std::io;
@@ -30,13 +32,13 @@ macro_rules! note {
 }
 pub(crate) use note;
 
-/// Filter and resample .npy, WAV, raw and text files, on an NVIDIA GPU or the CPU
+/// Filter and resample .npy, WAV, SigMF, raw and text files, on an NVIDIA GPU or the CPU
 #[derive(Parser)]
 #[command(name = "firnace", version)]
 enum Command {
     /// Filter a signal, or each line of an array, with taps or second-order sections
     Convolve(convolve::Arguments),
-    /// Change the sample rate, as scipy.signal.resample_poly does
+    /// Change the sample rate
     Resample(resample::Arguments),
     /// Split a signal into bands of equal width, with a polyphase filter
     Channelize(channelize::Arguments),

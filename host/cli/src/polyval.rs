@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use firnace::Polynomial;
 
-use crate::files::{Format, Numbers};
+use crate::files::{Format, Numbers, Purpose};
 use crate::note;
 use crate::signal::{self, PIECE_BYTES, Signal};
 use crate::value::Value;
@@ -21,14 +21,14 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Numbers { name, values, complex, .. } =
-        arguments.signal.numbers(&arguments.coefficients, None, "coefficients")?;
+        arguments.signal.numbers(&arguments.coefficients, None, Purpose::Coefficients)?;
     ensure!(
         values.ndim() == 1,
         "{name} has shape {:?}, but coefficients are one list",
         values.shape()
     );
     ensure!(!complex, "{name} is complex, but polyval takes real coefficients");
-    let signal = arguments.signal.open(false)?;
+    let signal = arguments.signal.open(false, false)?;
     let kind = signal.reader.header.kind();
     ensure!(!kind.complex, "{} is {kind}, but polyval takes real samples", signal.reader.name);
 

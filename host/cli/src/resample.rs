@@ -1,30 +1,33 @@
 //! `firnace resample`.
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use firnace::{Edge, Fir};
 use num_complex::Complex64;
 
 use crate::convolve::parse_edge;
-use crate::filtering::{self, Filtering};
+use crate::filtering::Filtering;
 use crate::shift::Shift;
-use crate::signal;
+use crate::{axes, signal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     signal: signal::Arguments,
+    /// The sample rate of OUT
+    #[arg(long, value_name = "HZ", conflicts_with_all = ["up", "down"], value_parser = signal::parse_rate)]
+    to: Option<f64>,
     /// Multiplies the sample rate
     #[arg(long, value_name = "P", default_value_t = 1)]
     up: usize,
     /// Divides the sample rate
     #[arg(long, value_name = "Q", default_value_t = 1)]
     down: usize,
-    /// The axis to resample [default: the last of an array, time in a WAV or raw samples]
+    /// The axis to resample [default: the last of an array, time in any other file]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     axis: Option<isize>,
-    /// Which filter to resample with
-    #[arg(long, default_value = "scipy")]
-    quality: Quality,
+    /// Which filter to resample with [default: high for WAV, SigMF and raw samples, else scipy]
+    #[arg(long)]
+    quality: Option<Quality>,
     /// How the signal continues past its ends: zero, constant=V, nearest, reflect, mirror or wrap
     #[arg(long, default_value = "zero", value_parser = parse_edge)]
     edge: Edge<Complex64>,
@@ -40,16 +43,25 @@ enum Quality {
     High,
 }
 
-pub fn run(Arguments { signal, up, down, axis, quality, edge, shift }: Arguments) -> Result<()> {
-    let signal = signal.open(shift.is_given())?;
-    let axis = filtering::resolve_axis(axis, &signal.reader)?;
-    let fir = match quality {
+pub fn run(
+    Arguments { signal, to, up, down, axis, quality, edge, shift }: Arguments,
+) -> Result<()> {
+    let mut signal = signal.open(shift.is_given(), axes::is_across(axis))?;
+    let (axis, name) = (axes::resolve(axis, &signal.reader)?, &signal.reader.name);
+    let [up, down] = match (to, signal.rate()) {
+        (None, _) => [up, down],
+        (Some(to), Some(from)) => factors(from, to)
+            .with_context(|| format!("cannot resample {name} from {from} to {to} Hz"))?,
+        (Some(_), None) => bail!("--to needs the rate of {name}; give it with --rate"),
+    };
+    let usual = if signal.reader.format.is_recording() { Quality::High } else { Quality::Scipy };
+    let fir = match quality.unwrap_or(usual) {
         Quality::Scipy => Fir::resample_poly(up, down)?,
-        Quality::High => Fir::resampler_with(up, down, 0.91, 125.0)?,
+        Quality::High => Fir::resampler(up, down)?,
     };
     let common = num_integer::gcd(up, down);
     let filtering = Filtering {
-        fir: shift.apply_to(fir.complex_edge(edge), &signal)?,
+        fir: shift.apply_to(fir.complex_edge(edge), &mut signal)?,
         complex: shift.is_given(),
         bank: None,
         up: up / common,
@@ -58,6 +70,28 @@ pub fn run(Arguments { signal, up, down, axis, quality, edge, shift }: Arguments
         zero_phase: false,
         axis,
         chunk: None,
+        first: 0,
+        trim: 0,
     };
     filtering.run(signal)
+}
+
+/// The smallest `[up, down]` that turn one rate into the other, within the rounding of an `f64`.
+pub fn factors(from: f64, to: f64) -> Result<[usize; 2]> {
+    // The convergents of the ratio's continued fraction, from integers that hold both rates exactly.
+    let scale = 2_f64.powi(100 - from.max(to).log2() as i32);
+    let (mut dividend, mut divisor) = ((to * scale) as u128, (from * scale) as u128);
+    let (mut older, mut newer) = ([0, 1], [1, 0]);
+    while let Some(quotient) = dividend.checked_div(divisor) {
+        (dividend, divisor) = (divisor, dividend % divisor);
+        (older, newer) = (newer, [0, 1].map(|part| quotient * newer[part] + older[part]));
+        let [up, down] = newer;
+        if up.max(down) > Fir::MAX_RATE as u128 {
+            break;
+        }
+        if (from * up as f64 / down as f64 - to).abs() <= 2.0 * f64::EPSILON * to {
+            return Ok([up as usize, down as usize]);
+        }
+    }
+    bail!("their ratio is not one of whole numbers up to {}", Fir::MAX_RATE)
 }

@@ -8,7 +8,7 @@ use crate::signal::Signal;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Shift {
-    /// Move every frequency up by F first: in hertz if IN is a WAV or has --rate, else in turns a sample
+    /// Move every frequency up by F first: in hertz if the rate of IN is known, else in turns a sample
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
     shift: Option<f64>,
 }
@@ -19,18 +19,20 @@ impl Shift {
         self.shift.is_some()
     }
 
-    /// In turns a sample.
-    pub fn turns(&self, signal: &Signal) -> Result<f64> {
+    /// In turns a sample. The output's centre frequency follows it.
+    pub fn turns(&self, signal: &mut Signal) -> Result<f64> {
         let shift = self.shift.unwrap_or(0.0);
         ensure!(shift.is_finite(), "--shift is {shift}, but must be finite");
-        let rate = signal.output.audio.map_or(1.0, |audio| f64::from(audio.rate));
-        if rate == 1.0 && shift.abs() > 1.0 {
-            crate::note!("warning: --shift {shift} is in turns a sample; for hertz, give --rate");
-        }
-        Ok(shift / rate)
+        ensure!(
+            signal.rate().is_some() || shift.abs() < 1.0,
+            "--shift {shift} would be whole turns a sample, as the rate of {} is unknown; for hertz, give --rate",
+            signal.reader.name
+        );
+        signal.output.options.shift = shift;
+        Ok(shift / signal.rate().unwrap_or(1.0))
     }
 
-    pub fn apply_to(&self, fir: Fir, signal: &Signal) -> Result<Fir> {
+    pub fn apply_to(&self, fir: Fir, signal: &mut Signal) -> Result<Fir> {
         Ok(if self.is_given() { fir.shift(self.turns(signal)?) } else { fir })
     }
 }

@@ -9,8 +9,10 @@ use ndarray::ArrayViewD;
 
 use crate::device::DeviceName;
 use crate::files::{
-    self, Audio, Contents, Format, Number, Numbers, OutputType, RawFormat, Reader, Writer,
+    self, Contents, Format, MAX_CHANNELS, Metadata, Numbers, OutputType, Purpose, RawFormat,
+    Reader, Selection, WriteOptions, Writer,
 };
+use crate::note;
 use crate::value::{Kind, Value};
 
 /// The size of the pieces in which a long signal passes through.
@@ -19,27 +21,47 @@ pub const PIECE_BYTES: usize = 8 << 20;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A .npy, .wav, .txt or .csv file, or raw samples with --format; - for standard input
+    /// A .npy, .wav, .sigmf-meta, .txt or .csv file, or raw samples such as .cu8; - for standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// A file of the same kinds; - for standard output, in IN's format unless --format is given
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// The type of raw little-endian samples. Integers are for IN only, and are scaled as PCM
+    /// For a file whose name does not tell: text, or the type of raw little-endian samples.
+    /// Integers are for IN only, and are scaled as PCM
     #[arg(long)]
-    format: Option<RawFormat>,
+    format: Option<Format>,
     /// The number of interleaved channels in a raw IN
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_CHANNELS.into()))]
     channels: Option<u32>,
+    /// The columns of a table to filter, by name or by number from 1 [default: all numbers but times]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// A WAV, as IN or OUT, holds complex samples: I in the left channel and Q in the right
+    #[arg(long)]
+    iq: bool,
     /// Round OUT to this type. A WAV takes i16 or i24
     #[arg(long, value_name = "TYPE")]
     output_type: Option<OutputType>,
-    /// The sample rate of IN, if it is not a WAV: to write one, or to shift in hertz
-    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
-    rate: Option<u32>,
+    /// Amplify OUT by this many decibels
+    #[arg(long, value_name = "DB", allow_hyphen_values = true, value_parser = parse_gain)]
+    gain: Option<f64>,
+    /// The sample rate of IN, if it does not tell
+    #[arg(long, value_name = "HZ", value_parser = parse_rate)]
+    rate: Option<f64>,
     /// auto, cpu, sim, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: DeviceName,
+}
+
+pub fn parse_rate(text: &str) -> Result<f64> {
+    let rate = text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0);
+    rate.context("a rate is a number of hertz above 0")
+}
+
+fn parse_gain(text: &str) -> Result<f64> {
+    let gain = text.parse().ok().filter(|gain: &f64| gain.abs() <= 600.0);
+    gain.context("a gain is a number of decibels from -600 to 600")
 }
 
 /// An open input, and an output that has yet to be created.
@@ -49,76 +71,150 @@ pub struct Signal {
     pub device: Device,
 }
 
+impl Signal {
+    /// The input's, in hertz.
+    pub fn rate(&self) -> Option<f64> {
+        self.output.options.rate
+    }
+}
+
 pub struct Output {
     path: PathBuf,
     pub format: Format,
-    number: Option<Number>,
-    pub audio: Option<Audio>,
+    pub options: WriteOptions,
 }
 
 impl Arguments {
     /// Reads the taps or coefficients that go with the signal.
-    pub fn numbers(&self, path: &Path, raw: Option<RawFormat>, what: &str) -> Result<Numbers> {
+    pub fn numbers(
+        &self,
+        path: &Path,
+        raw: Option<RawFormat>,
+        purpose: Purpose,
+    ) -> Result<Numbers> {
         ensure!(
             !files::is_one_stream(&self.input, path),
-            "IN and the {what} both name standard input, or one pipe; put one of them in a file"
+            "IN and the {} both name standard input, or one pipe; put one of them in a file",
+            purpose.noun()
         );
-        Numbers::read(path, raw, what, Fir::MAX_TAPS)
+        Numbers::read(path, raw, purpose, Fir::MAX_TAPS)
     }
 
-    /// `complex` says that the result is complex whatever the input.
-    pub fn open(self, complex: bool) -> Result<Signal> {
-        let mut reader = Reader::open(&self.input, self.format.map(Format::Raw))?;
-        if let Some(channels) = self.channels {
-            reader.interleave(channels as usize)?;
-        }
-        let is_empty_text =
-            matches!(reader.format, Format::Text { .. }) && reader.count() == Some(0);
-        ensure!(!is_empty_text, "{} holds no numbers", reader.name);
+    /// `complex` says that the result is complex whatever the input, and `is_matrix` that the filter runs
+    /// along the rows of a table.
+    pub fn open(self, complex: bool, is_matrix: bool) -> Result<Signal> {
+        let mut reader = self.open_input(is_matrix)?;
         let format = self.output_format(&reader, complex)?;
-        format.check_name(&self.output, self.output_type)?;
-        let number =
-            self.output_type.map(|wanted| wanted.number(format, &reader.header)).transpose()?;
-        if let (Some(audio), Some(rate)) = (reader.header.audio, self.rate) {
-            ensure!(
-                audio.rate == rate,
-                "--rate is {rate}, but {} has a rate of {}",
-                reader.name,
-                audio.rate
-            );
+        let narrow = match format {
+            Format::Raw(raw) => self.output_type.or(raw.narrow()),
+            _ => self.output_type,
+        };
+        format.check_name(&self.output, narrow)?;
+        ensure!(
+            !self.iq || [reader.format, format].contains(&Format::Wav),
+            "--iq describes a WAV, but neither file is one"
+        );
+        ensure!(
+            format != Format::Wav || reader.scale_as_pcm() || self.gain.is_some(),
+            "{} holds integers of 64 bits, which as PCM would be silence; \
+             save them as int16, int32 or floats, or scale them with --gain",
+            reader.name
+        );
+        if let (Some(own), Some(rate)) = (reader.header.rate, self.rate) {
+            ensure!(own == rate, "--rate is {rate}, but {} has a rate of {own}", reader.name);
         }
-        let audio =
-            reader.header.audio.or(self.rate.map(|rate| Audio { rate, channel_mask: None }));
+        if let (Metadata::Table(layout), Format::Text { .. }) = (&reader.header.metadata, format)
+            && !layout.unfiltered().is_empty()
+        {
+            note!("{}: not filtered: {}", reader.name, layout.unfiltered().join(", "));
+        }
+        let options = WriteOptions {
+            number: narrow.map(|wanted| wanted.number(format, &reader.header)).transpose()?,
+            gain_db: self.gain.unwrap_or(0.0),
+            iq: self.iq,
+            changes_separator: format != reader.format && format != Format::TEXT,
+            rate: reader.header.rate.or(self.rate),
+            metadata: reader.header.metadata.clone(),
+            ..WriteOptions::default()
+        };
         Ok(Signal {
             reader,
-            output: Output { path: self.output, format, number, audio },
+            output: Output { path: self.output, format, options },
             device: self.device.open()?,
         })
     }
 
+    fn open_input(&self, is_matrix: bool) -> Result<Reader> {
+        if let Some(format) = self.format {
+            format.check_flag(&self.input, "--format")?;
+        }
+        let purpose = Purpose::Signal(Selection { columns: &self.columns, is_matrix });
+        let mut reader = Reader::open(&self.input, self.format, purpose)?;
+        let (name, format) = (reader.name.clone(), reader.format);
+        if let (Format::Sigmf, Some(flag @ Format::Raw(raw))) = (format, self.format) {
+            ensure!(
+                raw.describes(&reader.header)
+                    || Format::from_extension(&self.output).is_none() && raw.narrow().is_none(),
+                "--format names {flag}, but the metadata of {name} names another type"
+            );
+        }
+        if let Some(channels) = self.channels {
+            reader.interleave(channels as usize)?;
+        }
+        if self.iq && format == Format::Wav {
+            reader.pair_channels()?;
+        }
+        let is_text = matches!(format, Format::Text { .. });
+        ensure!(!is_text || reader.count() != Some(0), "{name} holds no numbers");
+        ensure!(
+            is_text || self.columns.is_empty(),
+            "--columns picks from a table, but {name} is {format}"
+        );
+        Ok(reader)
+    }
+
     fn output_format(&self, input: &Reader, complex: bool) -> Result<Format> {
         // Where IN's name leaves room for `--format`, a header in it overrules the flag without an error.
-        let may_be_raw = Format::from_extension(&self.input).is_none();
-        let is_raw = matches!(input.format, Format::Raw(_));
+        let may_be_raw = matches!(
+            Format::from_extension(&self.input),
+            None | Some(Format::Raw(_) | Format::Sigmf)
+        );
+        let is_raw = matches!(input.format, Format::Raw(_) | Format::Sigmf);
         let is_piped = files::is_standard_stream(&self.output);
+        let floats = Format::Raw(RawFormat::of(result_kind(input, complex)));
+        let is_text = |format| matches!(format, Format::Text { .. });
         Ok(match (Format::from_extension(&self.output), self.format) {
-            (Some(_), Some(_)) if !may_be_raw => {
+            (Some(named @ Format::Raw(_)), Some(flag @ Format::Raw(_))) if !may_be_raw => {
+                flag.check_flag(&self.output, "--format").map(|()| named)?
+            }
+            (Some(_), Some(Format::Raw(_))) if !may_be_raw => {
                 bail!("--format describes raw samples, but neither file is raw")
             }
-            (Some(format), _) => format,
+            (Some(named), Some(flag))
+                if is_text(flag) && !is_text(named) && !is_text(input.format) =>
+            {
+                bail!("--format describes text, but neither file is text")
+            }
+            (Some(named), _) => named,
+            (None, Some(flag)) if is_text(flag) => flag,
             (None, _) if self.output_type.is_some() && (self.format.is_some() || !is_piped) => {
-                Format::Raw(RawFormat::of(result_kind(input, complex)))
+                floats
             }
-            (None, Some(raw)) if raw.is_float() && !is_raw => Format::Raw(raw),
-            (None, Some(_)) if may_be_raw => {
-                Format::Raw(RawFormat::of(result_kind(input, complex)))
+            (None, Some(Format::Raw(raw)))
+                if raw.narrow().is_none() && !matches!(input.format, Format::Raw(_)) =>
+            {
+                Format::Raw(raw)
             }
+            (None, Some(_)) if may_be_raw => floats,
             (None, Some(_)) => {
                 bail!("--format names a float type for OUT; for integers, use --output-type")
             }
+            (None, None) if is_raw => floats,
             (None, None) if is_piped => input.format,
+            (None, None) if Format::is_dat(&self.output) => Format::TEXT,
             (None, None) => bail!(
-                "cannot tell how to write {}: end it in .npy, .wav, .txt or .csv, or name a raw type with --format",
+                "cannot tell how to write {}: end it in .npy, .wav, .sigmf-meta, .txt or .csv, \
+                 or name a raw type with --format",
                 self.output.display()
             ),
         })
@@ -140,15 +236,8 @@ impl Output {
         frame_shape: &[usize],
         fortran_order: bool,
     ) -> Result<Writer> {
-        let contents = Contents {
-            kind,
-            number: self.number,
-            frames,
-            frame_shape: frame_shape.to_vec(),
-            fortran_order,
-            audio: self.audio,
-        };
-        Writer::create(&self.path, self.format, contents)
+        let contents = Contents { kind, frames, frame_shape: frame_shape.to_vec(), fortran_order };
+        Writer::create(&self.path, self.format, contents, &self.options)
     }
 
     /// For an array in C order.

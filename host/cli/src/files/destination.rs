@@ -88,11 +88,17 @@ impl Destination {
         }
     }
 
-    pub fn commit(self) -> io::Result<()> {
-        let Self::Replacement { file, temporary, target } = self else { return Ok(()) };
-        // A full disk may show only now.
-        file.sync_all()?;
-        temporary.persist(target).map_err(|failure| failure.error)
+    /// Puts files that belong together in place, once all are on the disk.
+    pub fn commit(all: Vec<Self>) -> io::Result<()> {
+        let mut renames = Vec::new();
+        for destination in all {
+            if let Self::Replacement { file, temporary, target } = destination {
+                // A full disk may show only now.
+                file.sync_all()?;
+                renames.push((temporary, target));
+            }
+        }
+        renames.into_iter().try_for_each(|(temporary, target)| Ok(temporary.persist(target)?))
     }
 }
 
@@ -128,21 +134,37 @@ fn remove_on_signals(path: &Path) -> io::Result<()> {
     use std::ffi::CString;
     use std::os::unix::ffi::OsStrExt;
     use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
 
-    use signal_hook::consts::{SIGABRT, SIGINT, SIGTERM, SIGXFSZ};
+    use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
     use signal_hook::low_level::{emulate_default_handler, register};
 
-    for signal in [SIGINT, SIGTERM, SIGABRT] {
+    // Handlers run in the order of their files, and only the last may end the process.
+    static FILES: AtomicUsize = AtomicUsize::new(0);
+    let earlier = FILES.load(Ordering::SeqCst);
+
+    // Under nohup, a hangup must go on being ignored.
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only fills that in.
+    let ignores_hangup = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    };
+    let hangup = (!ignores_hangup).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM, SIGQUIT, SIGABRT].into_iter().chain(hangup) {
         let path = CString::new(path.as_os_str().as_bytes())?;
-        // SAFETY: both calls are async-signal-safe and cannot panic. The handler owns `path`,
+        // SAFETY: these calls are async-signal-safe and cannot panic. The handler owns `path`,
         // which ends in a NUL.
         unsafe {
             register(signal, move || {
                 libc::unlink(path.as_ptr());
-                let _ = emulate_default_handler(signal);
+                if FILES.load(Ordering::SeqCst) <= earlier + 1 {
+                    let _ = emulate_default_handler(signal);
+                }
             })
         }?;
     }
+    FILES.store(earlier + 1, Ordering::SeqCst);
     // Once caught, SIGXFSZ becomes an error of the write that passed the limit on file size.
     signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
 }

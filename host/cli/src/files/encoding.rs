@@ -49,19 +49,18 @@ impl Integer {
         (1_u64 << (8 * self.bytes - 1)) as f64
     }
 
-    /// The integer that stands for 0, and how much more stands for 1. A radio's pairs of bytes have their
-    /// 0 midway between two integers.
-    fn zero_and_unit(self, is_paired: bool) -> (f64, f64) {
+    /// The integer that stands for 0, and how much more stands for 1.
+    fn zero_and_unit(self, is_radio: bool) -> (f64, f64) {
         match (self.scaled, self.signed) {
             (false, _) => (0.0, 1.0),
             (true, true) => (0.0, self.half_range()),
-            (true, false) if is_paired && self.bytes == 1 => (127.5, self.half_range()),
+            (true, false) if is_radio && self.bytes == 1 => (127.5, self.half_range()),
             (true, false) => (self.half_range(), self.half_range()),
         }
     }
 
-    fn decode<const BYTES: usize>(self, bytes: &[u8], is_paired: bool) -> Vec<f64> {
-        let (zero, unit) = self.zero_and_unit(is_paired);
+    fn decode<const BYTES: usize>(self, bytes: &[u8], is_radio: bool) -> Vec<f64> {
+        let (zero, unit) = self.zero_and_unit(is_radio);
         let (step, spare_bits) = (unit.recip(), 64 - 8 * BYTES);
         each(bytes, |stored: [u8; BYTES]| {
             // From the top bytes, a shift extends the sign.
@@ -76,8 +75,8 @@ impl Integer {
     }
 
     /// Appends the nearest integer, and tells whether that clipped `value`. NaN becomes 0, and counts.
-    fn encode(self, value: f64, is_paired: bool, bytes: &mut Vec<u8>) -> bool {
-        let (zero, unit) = self.zero_and_unit(is_paired);
+    fn encode(self, value: f64, is_radio: bool, bytes: &mut Vec<u8>) -> bool {
+        let (zero, unit) = self.zero_and_unit(is_radio);
         let least = if self.signed { -self.half_range() } else { 0.0 };
         let rounded = (value * unit + zero).round_ties_even();
         let kept = rounded.clamp(least, least + 2.0 * self.half_range() - 1.0);
@@ -92,13 +91,19 @@ pub struct Encoding {
     pub number: Number,
     pub complex: bool,
     pub big_endian: bool,
+    /// A radio's pairs of unsigned bytes have their 0 midway between two integers. A WAV's do not.
+    pub is_radio: bool,
 }
 
 impl Encoding {
+    pub fn new(number: Number, complex: bool, big_endian: bool) -> Self {
+        Self { number, complex, big_endian, is_radio: complex }
+    }
+
     /// How samples of this kind lie in memory.
     pub fn native(kind: Kind) -> Self {
         let number = if kind.double { Number::F64 } else { Number::F32 };
-        Self { number, complex: kind.complex, big_endian: cfg!(target_endian = "big") }
+        Self::new(number, kind.complex, cfg!(target_endian = "big"))
     }
 
     pub fn bytes(self) -> usize {
@@ -133,11 +138,11 @@ impl Encoding {
         match self.number {
             Number::Bool => each(bytes, |[byte]| (byte != 0).into()),
             Number::Integer(integer) => match integer.bytes {
-                1 => integer.decode::<1>(bytes, self.complex),
-                2 => integer.decode::<2>(bytes, self.complex),
-                3 => integer.decode::<3>(bytes, self.complex),
-                4 => integer.decode::<4>(bytes, self.complex),
-                _ => integer.decode::<8>(bytes, self.complex),
+                1 => integer.decode::<1>(bytes, self.is_radio),
+                2 => integer.decode::<2>(bytes, self.is_radio),
+                3 => integer.decode::<3>(bytes, self.is_radio),
+                4 => integer.decode::<4>(bytes, self.is_radio),
+                _ => integer.decode::<8>(bytes, self.is_radio),
             },
             Number::F16 => each(bytes, |b| f16::from_le_bytes(b).into()),
             Number::Bf16 => each(bytes, |b| bf16::from_le_bytes(b).into()),
@@ -159,7 +164,7 @@ impl Encoding {
                 match self.number {
                     Number::Bool => bytes.push((part != 0.0).into()),
                     Number::Integer(integer) => {
-                        clipped += usize::from(integer.encode(part, self.complex, bytes))
+                        clipped += usize::from(integer.encode(part, self.is_radio, bytes))
                     }
                     Number::F16 => bytes.extend(f16::from_f64(part).to_le_bytes()),
                     Number::Bf16 => bytes.extend(bf16::from_f64(part).to_le_bytes()),

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
 use super::encoding::Integer;
-use super::{Encoding, Header, Number};
+use super::{Encoding, Header, Metadata, Number};
 use crate::value::Kind;
 
 /// The kind of a file.
@@ -15,13 +17,14 @@ use crate::value::Kind;
 pub enum Format {
     Npy,
     Wav,
+    Sigmf,
     Text { separator: char },
     Raw(RawFormat),
 }
 
 /// Extensions of formats that are never written.
 const FOREIGN: &str = "aac aif aifc aiff au caf flac m4a mp3 ogg opus w64 wma \
-                       h5 hdf5 json mat npz parquet xls xlsx gz zip jpeg jpg png tif tiff";
+                       h5 hdf5 json mat npz sigmf parquet xls xlsx gz zip jpeg jpg png tif tiff";
 
 impl Format {
     pub const TEXT: Self = Self::Text { separator: ' ' };
@@ -30,27 +33,39 @@ impl Format {
     pub fn from_extension(path: &Path) -> Option<Self> {
         match extension(path).as_str() {
             "npy" => Some(Self::Npy),
-            "wav" | "wave" => Some(Self::Wav),
-            "txt" => Some(Self::TEXT),
-            "csv" => Some(Self::Text { separator: ',' }),
-            "tsv" => Some(Self::Text { separator: '\t' }),
-            _ => None,
+            "wav" | "wave" | "amb" => Some(Self::Wav),
+            "sigmf-meta" | "sigmf-data" => Some(Self::Sigmf),
+            other => Self::from_str(&type_name(other), false).ok(),
         }
+    }
+
+    /// A .dat file is text, unless a flag or the input shows that it is raw.
+    pub fn is_dat(path: &Path) -> bool {
+        extension(path) == "dat"
+    }
+
+    /// Frames of channels, one after another in time.
+    pub fn is_recording(self) -> bool {
+        matches!(self, Self::Wav | Self::Sigmf | Self::Raw(_))
+    }
+
+    /// Refuses this format, which `flag` gave, for a file whose name shows another raw type.
+    pub fn check_flag(self, path: &Path, flag: &str) -> Result<()> {
+        let (extension, name) = (extension(path), flag_value(&self));
+        ensure!(
+            !is_type_name(&type_name(&extension)) || type_name(&extension) == name,
+            "{flag} is {name}, but the name of {} says {extension}; leave out the flag, or rename the file",
+            path.display()
+        );
+        Ok(())
     }
 
     /// Refuses to write this format under a name that would make other programs misread it.
     pub fn check_name(self, path: &Path, narrow: Option<OutputType>) -> Result<()> {
         let extension = extension(path);
-        let named = match extension.as_str() {
-            // GNU Radio's and UHD's spellings.
-            "cfile" | "fc32" => "cf32",
-            "fc64" => "cf64",
-            "sc16" => "cs16",
-            other => other,
-        };
-        let bits = named.trim_start_matches(['c', 'b']).strip_prefix(['f', 'i', 's', 'u']);
-        let names_a_type = matches!(bits, Some("8" | "16" | "24" | "32" | "64"))
-            || FOREIGN.split(' ').any(|foreign| foreign == named);
+        let named = type_name(&extension);
+        let names_a_type =
+            is_type_name(&named) || FOREIGN.split(' ').any(|foreign| foreign == extension);
         let code = match (self, narrow) {
             (Self::Raw(raw), Some(narrow)) if raw.encoding().complex => {
                 Some(format!("c{}", flag_value(&narrow)))
@@ -61,10 +76,7 @@ impl Format {
             _ => None,
         };
         ensure!(
-            !names_a_type
-                || code
-                    .as_ref()
-                    .is_some_and(|code| named.replace('s', "i") == code.replace('s', "i")),
+            !names_a_type || code.as_ref().is_some_and(|code| named == type_name(code)),
             "{} would hold {}, not .{extension}; give it another extension",
             path.display(),
             code.map_or(self.to_string(), |code| format!("raw {code} samples"))
@@ -73,11 +85,33 @@ impl Format {
     }
 }
 
+/// The values of `--format`.
+impl ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Format>> = LazyLock::new(|| {
+            let texts = [',', '\t', ' '].map(|separator| Format::Text { separator });
+            RawFormat::value_variants().iter().copied().map(Format::Raw).chain(texts).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        match self {
+            Self::Raw(raw) => raw.to_possible_value(),
+            Self::Text { separator: ',' } => Some("csv".into()),
+            Self::Text { separator: '\t' } => Some("tsv".into()),
+            Self::Text { .. } => Some("txt".into()),
+            Self::Npy | Self::Wav | Self::Sigmf => None,
+        }
+    }
+}
+
 impl fmt::Display for Format {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Npy => write!(out, "a .npy array"),
             Self::Wav => write!(out, "a WAV"),
+            Self::Sigmf => write!(out, "SigMF"),
             Self::Text { .. } => write!(out, "text"),
             Self::Raw(raw) => write!(out, "raw {} samples", flag_value(raw)),
         }
@@ -88,8 +122,24 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
+/// A type as `--format` spells it, from the spellings of GNU Radio, UHD and SigMF too.
+fn type_name(extension: &str) -> String {
+    match extension {
+        "cfile" | "fc32" => "cf32".into(),
+        "fc64" => "cf64".into(),
+        "sc16" | "sc8" => extension.replace("sc", "cs"),
+        other if is_type_name(other) => other.replace('i', "s"),
+        other => other.into(),
+    }
+}
+
+fn is_type_name(name: &str) -> bool {
+    let bits = name.trim_start_matches(['c', 'b']).strip_prefix(['f', 'i', 's', 'u']);
+    matches!(bits, Some("8" | "16" | "24" | "32" | "64"))
+}
+
 /// As it is typed.
-fn flag_value(value: &impl ValueEnum) -> String {
+pub fn flag_value(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
@@ -123,7 +173,7 @@ impl RawFormat {
             Self::Cu8 => (Number::pcm(1), true),
             Self::Cs8 => (signed_byte, true),
         };
-        Encoding { number, complex, big_endian: false }
+        Encoding::new(number, complex, false)
     }
 
     /// The float type of this kind.
@@ -136,8 +186,19 @@ impl RawFormat {
         }
     }
 
-    pub fn is_float(self) -> bool {
-        self == Self::of(self.encoding().kind())
+    /// What holds these samples in place of floats.
+    pub fn narrow(self) -> Option<OutputType> {
+        match self {
+            Self::S16 | Self::Cs16 => Some(OutputType::I16),
+            Self::U8 | Self::Cu8 => Some(OutputType::U8),
+            Self::S8 | Self::Cs8 => Some(OutputType::I8),
+            Self::F32 | Self::F64 | Self::Cf32 | Self::Cf64 => None,
+        }
+    }
+
+    /// Whether `header` describes samples of this type.
+    pub fn describes(self, header: &Header) -> bool {
+        self.encoding() == header.encoding
     }
 }
 
@@ -160,6 +221,7 @@ impl OutputType {
         let fits = match format {
             Format::Wav => matches!(self, Self::I16 | Self::I24),
             Format::Npy => !matches!(self, Self::I24 | Self::Bf16),
+            Format::Sigmf => !matches!(self, Self::I24 | Self::F16 | Self::Bf16),
             Format::Raw(_) => true,
             Format::Text { .. } => false,
         };
@@ -169,7 +231,7 @@ impl OutputType {
             flag_value(&self)
         );
         let scaled = match input.encoding.number {
-            _ if format == Format::Wav || input.audio.is_some() => true,
+            _ if format == Format::Wav || matches!(input.metadata, Metadata::Wav(_)) => true,
             Number::Integer(integer) => integer.scaled,
             _ => format != Format::Npy,
         };

@@ -1,10 +1,13 @@
-//! Reading and writing .npy, WAV, raw and text files.
+//! Reading and writing .npy, WAV, SigMF, raw and text files.
 
 mod destination;
 mod encoding;
 mod format;
+mod metadata;
 mod npy;
+mod numbers;
 mod reader;
+mod sigmf;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -14,16 +17,21 @@ mod writer;
 
 use std::path::Path;
 
+use anyhow::{Result, ensure};
+
 use encoding::Encoding;
 pub use encoding::Number;
-pub use format::{Format, OutputType, RawFormat};
-pub use reader::{Numbers, Reader};
+pub use format::{Format, OutputType, RawFormat, flag_value};
+pub use metadata::{Design, Metadata, Timeline};
+pub use numbers::Numbers;
+pub use reader::Reader;
 pub use source::is_one_stream;
-pub use text::parse_number;
-pub use wav::Audio;
-pub use writer::{Contents, Writer};
+pub use text::{Purpose, Selection, parse_number};
+pub use writer::{Contents, WriteOptions, Writer};
 
 use crate::value::Kind;
+
+pub const MAX_CHANNELS: u32 = 1 << 20;
 
 /// What a file says of its samples.
 #[derive(Clone, Debug)]
@@ -34,20 +42,53 @@ pub struct Header {
     /// The other extents. Empty for a list.
     pub frame_shape: Vec<usize>,
     pub fortran_order: bool,
-    /// Present for a WAV, whose shape is (frames, channels).
-    pub audio: Option<Audio>,
+    /// In hertz.
+    pub rate: Option<f64>,
+    pub metadata: Metadata,
 }
 
 impl Header {
     fn new(encoding: Encoding, frames: Option<usize>, frame_shape: &[usize]) -> Self {
         let frame_shape = frame_shape.to_vec();
-        Self { encoding, frames, frame_shape, fortran_order: false, audio: None }
+        Self {
+            encoding,
+            frames,
+            frame_shape,
+            fortran_order: false,
+            rate: None,
+            metadata: Metadata::None,
+        }
     }
 
     /// A scalar counts as a list of one.
     fn of_array(encoding: Encoding, shape: &[usize]) -> Self {
         let (&frames, frame_shape) = shape.split_first().unwrap_or((&1, &[]));
         Self::new(encoding, Some(frames), frame_shape)
+    }
+
+    /// For samples and nothing else, in `bytes` if that is known.
+    fn of_raw(encoding: Encoding, bytes: Option<u64>) -> Result<Self> {
+        let Some(bytes) = bytes else { return Ok(Self::new(encoding, None, &[])) };
+        let sample = encoding.bytes() as u64;
+        ensure!(
+            bytes % sample == 0,
+            "its {bytes} bytes are no whole number of {sample}-byte samples: it is truncated, or of another type"
+        );
+        Ok(Self::of_array(encoding, &[usize::try_from(bytes / sample)?]))
+    }
+
+    /// Takes a list as frames of `channels`. One channel stays a list.
+    fn interleave(&mut self, channels: usize) -> Result<()> {
+        let count = self.frames.unwrap_or(0);
+        ensure!(
+            count.is_multiple_of(channels),
+            "it ends inside a frame: its {count} samples are not those of {channels} channels"
+        );
+        if channels > 1 {
+            (self.frames, self.frame_shape) =
+                (self.frames.map(|count| count / channels), vec![channels]);
+        }
+        Ok(())
     }
 
     pub fn kind(&self) -> Kind {

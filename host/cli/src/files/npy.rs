@@ -90,7 +90,7 @@ fn encoding(dtype: &DType) -> Result<Encoding> {
         ),
     };
     let complex = plain.type_char() == TypeChar::Complex;
-    Ok(Encoding { number, complex, big_endian: plain.endianness() == Endianness::Big })
+    Ok(Encoding::new(number, complex, plain.endianness() == Endianness::Big))
 }
 
 /// A version 1 header. Its length depends on the rank only, so it can be rewritten once a stream has ended.

@@ -8,7 +8,9 @@ use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use num_complex::Complex64;
 
 use super::source::Source;
-use super::{Encoding, Format, Header, RawFormat, is_standard_stream, npy, text, wav};
+use super::{
+    Encoding, Format, Header, Metadata, Number, Purpose, is_standard_stream, npy, sigmf, text, wav,
+};
 use crate::note;
 use crate::value::{Kind, Value};
 
@@ -32,26 +34,54 @@ pub struct Reader {
 
 impl Reader {
     /// The format is what the first bytes show, else the extension's, else `fallback`.
-    pub fn open(path: &Path, fallback: Option<Format>) -> Result<Self> {
+    pub fn open(path: &Path, fallback: Option<Format>, purpose: Purpose) -> Result<Self> {
         let name = if is_standard_stream(path) {
             "standard input".into()
         } else {
             path.display().to_string()
         };
-        Self::open_named(path, fallback, &name).with_context(|| format!("cannot read {name}"))
+        Self::open_named(path, fallback, purpose, &name)
+            .with_context(|| format!("cannot read {name}"))
     }
 
-    fn open_named(path: &Path, fallback: Option<Format>, name: &str) -> Result<Self> {
+    fn open_named(
+        path: &Path,
+        fallback: Option<Format>,
+        purpose: Purpose,
+        name: &str,
+    ) -> Result<Self> {
+        let named = match (Format::from_extension(path), fallback) {
+            // Samples without their description are raw.
+            (Some(Format::Sigmf), Some(Format::Raw(_)))
+                if path != sigmf::meta_path(path) && !sigmf::meta_path(path).exists() =>
+            {
+                fallback
+            }
+            (named, _) => named.or(fallback).or(Format::is_dat(path).then_some(Format::TEXT)),
+        };
+        let is_archive = path.extension().is_some_and(|extension| extension == "sigmf");
+        ensure!(
+            !is_archive,
+            "it is a SigMF archive; unpack it with tar, and name its .sigmf-meta file"
+        );
+        if named == Some(Format::Sigmf) {
+            let (source, header, start) = sigmf::open(path)?;
+            return Self::new(name, Format::Sigmf, header, source, start);
+        }
         let (mut source, shown) = Source::open(path)?;
-        let format = shown.or(Format::from_extension(path)).or(fallback).context(
-            "it is not .npy, .wav, .txt or .csv; for raw samples, name their type with --format",
+        let format = shown.or(named).context(
+            "neither its name nor its first bytes show its format; give --format csv, or the type of raw samples",
         )?;
         let (header, start) = match format {
             Format::Npy => npy::read_header(&mut source)?,
             Format::Wav => wav::read_header(&mut source)?,
-            Format::Raw(raw) => (raw_header(raw.encoding(), source.size())?, 0),
-            Format::Text { .. } => (load_text(&mut source, name)?, 0),
+            Format::Raw(raw) => (Header::of_raw(raw.encoding(), source.size())?, 0),
+            _ => (load_text(&mut source, purpose, name)?, 0),
         };
+        Self::new(name, format, header, source, start)
+    }
+
+    fn new(name: &str, format: Format, header: Header, source: Source, start: u64) -> Result<Self> {
         let (count, size) = (count(&header)?, source.size());
         let reader = Self { name: name.into(), format, header, source, start, count, position: 0 };
         if let Some(size) = size {
@@ -62,8 +92,8 @@ impl Reader {
 
     /// Takes raw samples as frames of `channels`. One channel stays a list.
     pub fn interleave(&mut self, channels: usize) -> Result<()> {
-        let Self { name, format, header, count, .. } = self;
-        if header.audio.is_some() && header.frame_shape == [channels] {
+        let Self { name, format, header, .. } = self;
+        if matches!(format, Format::Wav | Format::Sigmf) && header.frame_samples() == channels {
             return Ok(());
         }
         ensure!(
@@ -71,16 +101,23 @@ impl Reader {
             "--channels describes raw samples, but {name} is {format} of shape {}",
             header.shape_text()
         );
-        if let Some(count) = count.filter(|count| count % channels != 0) {
-            bail!(
-                "{name} ends inside a frame: its {count} samples are not those of {channels} channels"
-            );
-        }
-        if channels > 1 {
-            (header.frames, header.frame_shape) =
-                (count.map(|count| count / channels), vec![channels]);
-        }
+        header.interleave(channels).with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Takes the channels of a stereo WAV as the parts of complex samples.
+    pub fn pair_channels(&mut self) -> Result<()> {
+        let Self { name, header, count, .. } = self;
+        let channels = header.frame_samples();
+        ensure!(channels == 2, "--iq takes a WAV of two channels, but {name} has {channels}");
+        (header.encoding.complex, header.frame_shape, *count) = (true, Vec::new(), header.frames);
         Ok(())
+    }
+
+    /// Reads an array's integers as PCM. False for those of 64 bits, which no sound has.
+    pub fn scale_as_pcm(&mut self) -> bool {
+        let Number::Integer(integer) = &mut self.header.encoding.number else { return true };
+        integer.scaled = integer.bytes < 8;
+        integer.scaled
     }
 
     /// Bytes that may follow the samples. A WAV may end in other chunks, but a recorder that passed
@@ -157,7 +194,11 @@ impl Reader {
             left = left.saturating_sub(got);
         }
         if !self.can_seek() && self.count == Some(self.position) {
-            let rest = self.source.skip(self.slack() + 1)?;
+            let chunks = match &self.header.metadata {
+                Metadata::Wav(tags) => wav::read_late_chunks(&mut self.source, tags)?,
+                _ => 0,
+            };
+            let rest = chunks + self.source.skip(self.slack() + 1)?;
             self.check_length((self.position * width) as u64 + rest)?;
         }
         Ok(())
@@ -171,67 +212,32 @@ impl Reader {
     }
 }
 
-/// A small file read whole: taps or coefficients.
-pub struct Numbers {
-    pub name: String,
-    pub values: ArrayD<Complex64>,
-    pub complex: bool,
-    /// A WAV's sample rate.
-    pub rate: Option<u32>,
-}
-
-impl Numbers {
-    /// A file that shows no format is `raw`, or else text.
-    /// A WAV gives a row for each channel, or a list if it has only one.
-    pub fn read(path: &Path, raw: Option<RawFormat>, what: &str, limit: usize) -> Result<Self> {
-        let mut reader = Reader::open(path, Some(raw.map_or(Format::TEXT, Format::Raw)))?;
-        let (name, header, mut head) = (reader.name.clone(), reader.header.clone(), Vec::new());
-        if let Some(count) = reader.count {
-            ensure!(count <= limit, "{name} holds {count} {what}; the limit is {limit}");
-        }
-        reader.read(limit + 1, &mut head)?;
-        let count = head.len();
-        ensure!(count > 0, "{name} holds no {what}: it is empty");
-        ensure!(count <= limit, "{name} holds more {what} than the limit of {limit}");
-        let mut values = reader.read_rest(head)?;
-        if header.audio.is_some() && header.frame_shape == [1] {
-            values = values.into_shape_with_order(IxDyn(&[count]))?;
-        } else if header.audio.is_some() {
-            values = values.reversed_axes();
-        }
-        let rate = header.audio.map(|audio| audio.rate);
-        Ok(Self { name, values, complex: header.kind().complex, rate })
-    }
-}
-
-fn raw_header(encoding: Encoding, size: Option<u64>) -> Result<Header> {
-    let Some(size) = size else { return Ok(Header::new(encoding, None, &[])) };
-    let sample = encoding.bytes() as u64;
-    ensure!(
-        size % sample == 0,
-        "its {size} bytes are no whole number of {sample}-byte samples: it is truncated, or of another type"
-    );
-    Ok(Header::of_array(encoding, &[usize::try_from(size / sample)?]))
-}
-
 /// Parses the text, and puts the numbers in its place.
-fn load_text(source: &mut Source, name: &str) -> Result<Header> {
+fn load_text(source: &mut Source, purpose: Purpose, name: &str) -> Result<Header> {
     let too_long =
         || format!("text is limited to {} MiB; use .npy or raw samples", MAX_TEXT_BYTES >> 20);
     ensure!(source.size().is_none_or(|size| size <= MAX_TEXT_BYTES), too_long());
     let mut bytes = Vec::new();
     source.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_TEXT_BYTES, too_long());
-    let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
-    drop(bytes);
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
 
     let is_binary = text.contains(|c: char| c.is_ascii_control() && !c.is_whitespace());
-    let table = text::parse(text, |remark| note!("{name}: {remark}")).map_err(|error| {
-        if is_binary { anyhow::anyhow!("{error}; raw taps need --taps-format") } else { error }
-    })?;
-    *source = Source::Memory(Cursor::new(bytemuck::cast_slice(&table.parts).to_vec()));
-    let kind = Kind { double: true, complex: table.complex };
-    Ok(Header::of_array(Encoding::native(kind), &table.shape))
+    let cure = match purpose {
+        Purpose::Signal(_) => "raw samples need --format",
+        _ => "raw taps need --taps-format",
+    };
+    let table = text::parse(&text, purpose, |remark| note!("{name}: {remark}"))
+        .map_err(|error| if is_binary { anyhow::anyhow!("{error}; {cure}") } else { error })?;
+    let text::Table { parts, shape, complex, metadata } = table;
+    if is_damaged && matches!(metadata, Metadata::Table(_)) {
+        note!("{name} is not UTF-8, so some letters of its header or labels become \u{fffd}");
+    }
+    drop(text);
+    drop(bytes);
+    *source = Source::Memory(Cursor::new(bytemuck::cast_slice(&parts).to_vec()));
+    let header = Header::of_array(Encoding::native(Kind { double: true, complex }), &shape);
+    Ok(Header { metadata, ..header })
 }
 
 /// The samples that `header` claims. Also when that is none, no extent may be too large to compute with.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Format, is_standard_stream, npy};
 
@@ -44,6 +44,17 @@ impl Source {
         Ok((Self::Pipe(Box::new(Cursor::new(start).chain(pipe))), format))
     }
 
+    /// A file from byte `start`, as if it ended `trailing` bytes sooner.
+    pub fn part(path: &Path, start: u64, trailing: u64) -> Result<Self> {
+        let metadata = path.metadata()?;
+        ensure!(metadata.is_file(), "it is not a regular file");
+        let size = metadata.len().checked_sub(trailing).filter(|&size| size >= start);
+        let size = size.context("it is truncated: it is shorter than its header and trailer")?;
+        let mut file = BufReader::new(File::open(path)?);
+        file.seek(SeekFrom::Start(start))?;
+        Ok(Self::File { file, size })
+    }
+
     /// Unknown for a pipe.
     pub fn size(&self) -> Option<u64> {
         match self {
@@ -51,6 +62,19 @@ impl Source {
             Self::Pipe(_) => None,
             Self::Memory(memory) => Some(memory.get_ref().len() as u64),
         }
+    }
+
+    /// Up to the next `bytes`, which stay to be read.
+    pub fn peek(&mut self, bytes: u64) -> io::Result<Vec<u8>> {
+        let mut next = Vec::new();
+        self.take(bytes).read_to_end(&mut next)?;
+        if let Self::Pipe(pipe) = self {
+            let rest = std::mem::replace(pipe, Box::new(io::empty()));
+            *pipe = Box::new(Cursor::new(next.clone()).chain(rest));
+        } else {
+            self.seek_relative(-(next.len() as i64))?;
+        }
+        Ok(next)
     }
 
     /// Drops up to `bytes`, and tells how many there were.

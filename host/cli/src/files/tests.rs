@@ -52,7 +52,9 @@ fn read(name: &str, bytes: &[u8]) -> Result<(Header, ArrayD<Complex64>), String>
     let path = folder.path().join(name);
     fs::write(&path, bytes).unwrap();
     let whole = |reader: Reader| Ok((reader.header.clone(), reader.read_rest(Vec::new())?));
-    Reader::open(&path, None).and_then(whole).map_err(|error| format!("{error:#}"))
+    Reader::open(&path, None, Purpose::Signal(Selection::default()))
+        .and_then(whole)
+        .map_err(|error| format!("{error:#}"))
 }
 
 #[track_caller]
@@ -93,7 +95,7 @@ fn wav_files_are_scaled_alike() {
     for ((name, bytes), double) in RECORDINGS {
         let (header, values) = read(name, bytes).unwrap();
         assert_eq!(values, recording(), "{name}");
-        assert_eq!((header.kind().double, header.audio.unwrap().rate), (double, 8000), "{name}");
+        assert_eq!((header.kind().double, header.rate), (double, Some(8000.0)), "{name}");
     }
 }
 
@@ -217,25 +219,33 @@ fn what_is_written_reads_back() {
     for (name, frames) in
         [("a.npy", Some(4)), ("b.npy", None), ("a.wav", None), ("a.txt", None), ("a.csv", None)]
     {
-        let (path, audio) =
-            (folder.path().join(name), Some(Audio { rate: 8000, channel_mask: Some(7) }));
-        let contents = Contents {
-            kind: f32::KIND,
-            number: None,
-            frames,
-            frame_shape: vec![3],
-            fortran_order: false,
-            audio,
-        };
+        let path = folder.path().join(name);
+        let mut tags = wav::Tags::default();
+        tags.channel_mask = Some(7);
+        let metadata = Metadata::Wav(tags.into());
+        let options = WriteOptions { rate: Some(8000.0), metadata, ..WriteOptions::default() };
+        let contents =
+            Contents { kind: f32::KIND, frames, frame_shape: vec![3], fortran_order: false };
         let mut writer =
-            Writer::create(&path, Format::from_extension(&path).unwrap(), contents).unwrap();
+            Writer::create(&path, Format::from_extension(&path).unwrap(), contents, &options)
+                .unwrap();
         samples.chunks(5).for_each(|piece| writer.write(piece).unwrap());
         assert!(!path.exists());
         writer.finish().unwrap();
         let (header, values) = read(name, &fs::read(path).unwrap()).unwrap();
         assert_eq!(values, recording(), "{name}");
-        assert_eq!(header.audio, audio.filter(|_| name.ends_with("wav")));
+        let mask = if let Metadata::Wav(tags) = header.metadata { tags.channel_mask } else { None };
+        assert_eq!(header.rate.zip(mask), name.ends_with("wav").then_some((8000.0, 7)));
     }
+}
+
+#[test]
+fn a_wav_in_a_pipe_warns_once_as_it_passes_4_gib() {
+    let options = WriteOptions { rate: Some(8000.0), ..WriteOptions::default() };
+    let envelope = wav::Envelope::new(Number::F32, 2, &options).unwrap();
+    let warning = |gib: u128| envelope.warning_for_pipe(gib << 30..(gib + 1) << 30);
+    assert_eq!([0, 1, 2, 4, 5].map(warning), [None; 5]);
+    assert!(warning(3).unwrap().contains("sox"));
 }
 
 proptest! {

@@ -1,12 +1,14 @@
 //! Writes samples in any format, in pieces or whole.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
-use super::{Audio, Encoding, Format, Number, RawFormat, is_standard_stream, npy, wav};
+use super::text::Printer;
+use super::{
+    Encoding, Format, Metadata, Number, RawFormat, Timeline, is_standard_stream, npy, sigmf, wav,
+};
 use crate::note;
 use crate::value::{Kind, Value};
 
@@ -17,15 +19,36 @@ const BLOCK: usize = 1 << 16;
 #[derive(Clone, Debug)]
 pub struct Contents {
     pub kind: Kind,
-    /// What to store in place of the format's floats.
-    pub number: Option<Number>,
     /// Unknown while the input is a pipe.
     pub frames: Option<usize>,
     /// Empty for a list of single samples.
     pub frame_shape: Vec<usize>,
     /// A .npy file gets its axes in reverse, so that the frames run along the last.
     pub fortran_order: bool,
-    pub audio: Option<Audio>,
+}
+
+/// How samples are stored, and what is carried over from the input.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    /// What to store in place of the format's floats.
+    pub number: Option<Number>,
+    pub gain_db: f64,
+    /// A WAV holds complex samples as two channels.
+    pub iq: bool,
+    /// Text takes its format's separator, not the input's.
+    pub changes_separator: bool,
+    /// The input's.
+    pub rate: Option<f64>,
+    pub metadata: Metadata,
+    pub timeline: Timeline,
+    /// How far every frequency was moved up: in hertz, if there is a rate.
+    pub shift: f64,
+}
+
+impl WriteOptions {
+    pub(super) fn output_rate(&self) -> Option<f64> {
+        self.rate.map(|rate| self.timeline.rate(rate))
+    }
 }
 
 impl Contents {
@@ -34,12 +57,13 @@ impl Contents {
     }
 
     /// How `format` stores the samples, if it can hold them.
-    fn encoding(&self, format: Format) -> Result<Encoding> {
+    fn encoding(&self, format: Format, options: &WriteOptions) -> Result<Encoding> {
         let axes = 1 + self.frame_shape.len();
         let raw = match format {
+            Format::Wav if options.iq && self.kind.complex => RawFormat::Cf32,
             Format::Wav => RawFormat::F32,
             Format::Raw(raw) => raw,
-            Format::Npy | Format::Text { .. } => RawFormat::of(self.kind),
+            Format::Npy | Format::Sigmf | Format::Text { .. } => RawFormat::of(self.kind),
         };
         let floats = raw.encoding();
         ensure!(
@@ -48,31 +72,73 @@ impl Contents {
         );
         ensure!(
             floats.complex || !self.kind.complex,
-            "the result is complex, which {format} cannot hold; write .npy, or --format cf32 or cf64"
+            "the result is complex, which {format} cannot hold; write .npy, .cf32 or .cf64, or a WAV with --iq"
         );
         ensure!(
-            !(format == Format::Npy && self.kind.complex && self.number.is_some()),
+            !(format == Format::Wav && floats.complex && self.frame_samples() != 1),
+            "a WAV with --iq holds one complex channel, not {}; write .npy or SigMF",
+            self.frame_samples()
+        );
+        ensure!(
+            !(format == Format::Npy && self.kind.complex && options.number.is_some()),
             "the result is complex, which {format} holds only as floats; write raw samples, or leave out --output-type"
         );
-        Ok(Encoding { number: self.number.unwrap_or(floats.number), ..floats })
+        Ok(Encoding { number: options.number.unwrap_or(floats.number), ..floats })
+    }
+}
+
+/// What a format needs besides the samples.
+enum Container {
+    Raw,
+    Npy,
+    Wav(wav::Envelope),
+    /// The .sigmf-meta file, which is complete.
+    Sigmf(Destination),
+    Text(Printer),
+}
+
+impl Container {
+    fn new(
+        path: &Path,
+        format: Format,
+        contents: &Contents,
+        encoding: Encoding,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        let channels = contents.frame_samples();
+        Ok(match format {
+            Format::Raw(_) => Self::Raw,
+            Format::Npy => Self::Npy,
+            Format::Wav => {
+                let channels = channels << usize::from(encoding.complex);
+                Self::Wav(wav::Envelope::new(encoding.number, channels, options)?)
+            }
+            Format::Sigmf => {
+                let description = sigmf::Description::of_output(encoding, channels, options)?;
+                let mut meta = Destination::create(&sigmf::meta_path(path))?;
+                meta.write(description.to_json().as_bytes())?;
+                Self::Sigmf(meta)
+            }
+            Format::Text { separator } => {
+                let shape = [contents.frames.unwrap_or(0), channels];
+                Self::Text(Printer::new(shape, separator, options)?)
+            }
+        })
     }
 
-    fn header(&self, format: Format, encoding: Encoding) -> Result<Vec<u8>> {
-        match format {
-            Format::Npy => {
-                let mut shape = [&[self.frames.unwrap_or(0)], self.frame_shape.as_slice()].concat();
-                if self.fortran_order {
+    fn header(&self, contents: &Contents, encoding: Encoding) -> Result<Vec<u8>> {
+        match self {
+            Self::Npy => {
+                let mut shape =
+                    [&[contents.frames.unwrap_or(0)], &contents.frame_shape[..]].concat();
+                if contents.fortran_order {
                     shape.reverse();
                 }
-                Ok(npy::header(encoding, &shape, self.fortran_order))
+                Ok(npy::header(encoding, &shape, contents.fortran_order))
             }
-            Format::Wav => {
-                let audio = self
-                    .audio
-                    .context("a WAV needs a sample rate; give the input's with --rate")?;
-                wav::header(encoding.number, self.frames, self.frame_samples(), audio)
-            }
-            Format::Raw(_) | Format::Text { .. } => Ok(Vec::new()),
+            Self::Wav(envelope) => envelope.header(contents.frames),
+            Self::Text(printer) => Ok(printer.heading().into()),
+            Self::Raw | Self::Sigmf(_) => Ok(Vec::new()),
         }
     }
 }
@@ -80,29 +146,46 @@ impl Contents {
 /// An output file. Dropped before [`Writer::finish`], it leaves no trace.
 pub struct Writer {
     name: String,
-    format: Format,
     contents: Contents,
     encoding: Encoding,
+    container: Container,
     destination: Destination,
+    metadata: Metadata,
+    gain: f64,
     written: usize,
     clipped: usize,
+    /// The largest magnitude in a WAV.
+    peak: f64,
 }
 
 impl Writer {
     /// Refuses at once what `format` cannot hold.
-    pub fn create(path: &Path, format: Format, contents: Contents) -> Result<Self> {
+    pub fn create(
+        path: &Path,
+        format: Format,
+        contents: Contents,
+        options: &WriteOptions,
+    ) -> Result<Self> {
         let name = if is_standard_stream(path) {
             "standard output".into()
         } else {
             path.display().to_string()
         };
         let context = format!("cannot write {name}");
-        Self::start(path, name, format, contents).context(context)
+        Self::start(path, name, format, contents, options).context(context)
     }
 
-    fn start(path: &Path, name: String, format: Format, contents: Contents) -> Result<Self> {
-        let encoding = contents.encoding(format)?;
-        let header = contents.header(format, encoding)?;
+    fn start(
+        path: &Path,
+        name: String,
+        format: Format,
+        contents: Contents,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        let encoding = contents.encoding(format, options)?;
+        let container = Container::new(path, format, &contents, encoding, options)?;
+        let header = container.header(&contents, encoding)?;
+        let path = if format == Format::Sigmf { &sigmf::data_path(path) } else { path };
         let mut destination = Destination::create(path)?;
         ensure!(
             format != Format::Npy || contents.frames.is_some() || destination.can_rewind(),
@@ -110,46 +193,55 @@ impl Writer {
              write a file, a WAV or raw samples"
         );
         destination.write(&header)?;
-        Ok(Self { name, format, contents, encoding, destination, written: 0, clipped: 0 })
+        note_lost(&name, options.metadata.lost_in(format));
+        let (metadata, gain) = (options.metadata.clone(), 10_f64.powf(options.gain_db / 20.0));
+        Ok(Self {
+            name,
+            contents,
+            encoding,
+            container,
+            destination,
+            metadata,
+            gain,
+            written: 0,
+            clipped: 0,
+            peak: 0.0,
+        })
     }
 
     pub fn write<T: Value>(&mut self, samples: &[T]) -> Result<()> {
-        let mut bytes = Vec::new();
-        for block in samples.chunks(BLOCK) {
+        let (mut bytes, mut scaled) = (Vec::new(), Vec::new());
+        for mut block in samples.chunks(BLOCK) {
+            if self.gain != 1.0 {
+                scaled.clear();
+                scaled
+                    .extend(block.iter().map(|sample| T::from_wide(sample.to_wide() * self.gain)));
+                block = &scaled;
+            }
             bytes.clear();
-            match self.format {
-                Format::Text { separator } => self.print(block, separator, &mut bytes)?,
+            match &mut self.container {
+                Container::Text(printer) => printer.print(block, &mut bytes)?,
                 _ => self.clipped += self.encoding.encode(block, &mut bytes),
             }
-            self.written += block.len();
-            self.put(&bytes).with_context(|| format!("cannot write {}", self.name))?;
+            self.put(block, &bytes).with_context(|| format!("cannot write {}", self.name))?;
         }
         Ok(())
     }
 
-    /// A frame to a line, each number with the fewest digits that read back as itself.
-    fn print<T: Value>(&self, samples: &[T], separator: char, text: &mut Vec<u8>) -> Result<()> {
-        let columns = self.contents.frame_samples();
-        let digits = |part: f64| {
-            if T::KIND.double { format!("{part:?}") } else { format!("{:?}", part as f32) }
-        };
-        for (count, sample) in (self.written + 1..).zip(samples) {
-            let value = sample.to_wide();
-            write!(text, "{}", digits(value.re))?;
-            if T::KIND.complex {
-                let sign = if value.im.is_sign_negative() { '-' } else { '+' };
-                write!(text, "{sign}{}j", digits(value.im.abs()))?;
+    /// `bytes` are the encoded `samples`.
+    fn put<T: Value>(&mut self, samples: &[T], bytes: &[u8]) -> Result<()> {
+        let before = self.written as u128 * self.encoding.bytes() as u128;
+        self.written += samples.len();
+        if let Container::Wav(envelope) = &self.container {
+            let parts = samples.iter().map(|sample| sample.to_wide());
+            self.peak =
+                parts.fold(self.peak, |peak, part| peak.max(part.re.abs().max(part.im.abs())));
+            let after = before + bytes.len() as u128;
+            if self.destination.can_rewind() {
+                envelope.check_size(after)?;
+            } else if let Some(warning) = envelope.warning_for_pipe(before..after) {
+                note!("{warning}");
             }
-            write!(text, "{}", if count % columns == 0 { '\n' } else { separator })?;
-        }
-        Ok(())
-    }
-
-    fn put(&mut self, bytes: &[u8]) -> Result<()> {
-        // On a pipe the header keeps its placeholder, which sets no limit.
-        if self.format == Format::Wav && self.destination.can_rewind() {
-            let channels = self.contents.frame_samples();
-            wav::check_size(self.written.div_ceil(channels), channels, self.encoding.number)?;
         }
         Ok(self.destination.write(bytes)?)
     }
@@ -170,26 +262,47 @@ impl Writer {
                 frames * frame
             );
         }
-        let learns_length = self.contents.frames.is_none() && self.destination.can_rewind();
-        let has_length = learns_length || self.contents.frames.is_some();
-        let data_bytes = self.written * self.encoding.bytes();
-        if self.format == Format::Wav && has_length && wav::is_padding(data_bytes, 1) {
-            self.destination.write(&[0])?;
+        let can_rewind = self.destination.can_rewind();
+        if can_rewind {
+            self.contents.frames.get_or_insert_with(|| self.written / frame);
         }
-        if learns_length {
-            self.contents.frames = Some(self.written / frame);
+        let is_wav = matches!(self.container, Container::Wav(_));
+        if let (Container::Wav(envelope), Some(_)) = (&mut self.container, self.contents.frames) {
+            self.destination
+                .write(&envelope.trailer(self.written * self.encoding.bytes(), can_rewind))?;
+        }
+        if let Metadata::Wav(tags) = &self.metadata {
+            note_lost(&self.name, tags.lost_late(is_wav && can_rewind));
+        }
+        if can_rewind && (is_wav || matches!(self.container, Container::Npy)) {
             self.destination.rewind()?;
-            self.destination.write(&self.contents.header(self.format, self.encoding)?)?;
+            self.destination.write(&self.container.header(&self.contents, self.encoding)?)?;
         }
-        self.destination.commit()?;
-        if self.clipped > 0 {
+        let Self { name, container, destination, written, clipped, peak, .. } = self;
+        let mut files = vec![destination];
+        if let Container::Sigmf(meta) = container {
+            files.push(meta);
+        }
+        Destination::commit(files)?;
+
+        if clipped > 0 {
             note!(
-                "warning: {} of {} samples were clipped in {}; lower the gain, or leave out --output-type",
-                self.clipped,
-                self.written,
-                self.name
+                "warning: {clipped} of {written} samples were clipped in {name}; lower --gain, or write floats"
+            );
+        }
+        if peak > 1.0 {
+            // Rounded up, so that the advice is enough.
+            let excess = (2000.0 * peak.log10()).ceil() / 100.0;
+            note!(
+                "the peak of {name} is {peak:.4}, which is past full scale; {excess} dB less --gain would fit it"
             );
         }
         Ok(())
+    }
+}
+
+fn note_lost(name: &str, lost: Vec<String>) {
+    if !lost.is_empty() {
+        note!("left out of {name}: {}", lost.join(", "));
     }
 }

@@ -118,9 +118,9 @@ fn rows_of_taps_are_a_bank_or_a_filter_for_each_line() {
         assert_eq!(bench.text("y.csv"), "1.0,12.0,23.0\n2.0,24.0,46.0\n");
         run("list.txt -o y.raw --format f32");
         assert_eq!(cast::<f32>(&bench.read("y.raw")), [1.0, 2.0, 12.0, 24.0, 23.0, 46.0]);
-        run("rows.txt -o y.txt");
+        run("rows.txt --axis 1 -o y.txt");
         assert_eq!(bench.text("y.txt"), "1.0 12.0 23.0\n8.0 90.0 112.0\n");
-        run("rows.txt -o y.wav --rate 100");
+        run("rows.txt --axis 1 -o y.wav --rate 100");
         assert_eq!(bench.read_wav("y.wav"), (100, 2, vec![1.0, 8.0, 12.0, 90.0, 23.0, 112.0]));
         run("mono.wav -o y.wav");
         assert_eq!(bench.read_wav("y.wav"), (8000, 2, vec![0.25, 0.5, 3.0, 6.0, 4.75, 9.5]));
@@ -172,18 +172,6 @@ fn a_wav_is_filtered_along_time_and_does_not_clip() {
     bench.write_wav("room.wav", 44_100, 1, &[0, 16_384]);
     bench.run("convolve x.wav --taps room.wav -o y.wav --mode causal");
     assert_eq!(bench.read_wav("y.wav").2, [0.0, 0.0, -0.5, 0.0, 0.0, 0.25]);
-}
-
-#[test]
-fn an_impulse_response_without_a_mode_gets_a_warning() {
-    let bench = Workbench::new();
-    bench.write_wav("room.wav", 8000, 1, &[16_384, 0, 0]);
-    bench.write("h.txt", "0.5 0 0");
-    for (flags, warns) in [("room.wav", true), ("room.wav --mode same", false), ("h.txt", false)] {
-        let said = bench.run(&format!("convolve room.wav -o y.wav --taps {flags}")).1;
-        assert_eq!(said.contains("--mode full"), warns, "{said}");
-        assert_eq!(bench.read_wav("y.wav").2, [0.0; 3]);
-    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::workbench::Workbench;
 fn prepared() -> Workbench {
     let bench = Workbench::new();
     bench.write("x.txt", "1 2 3 4 5");
-    bench.write("rows.txt", "1 2 3\n4 5 6\n7 8 9");
+    bench.write("rows.txt", "1 2 3\n4 5 6\n0 8 9");
     bench.write("h.txt", "1 2 3");
     bench.write("out.npy", "precious");
     bench.write("out.wav", "precious");

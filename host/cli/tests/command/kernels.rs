@@ -21,10 +21,11 @@ fn a_kernel_goes_along_the_last_axes_or_those_named() {
             run("x.txt -o - --method direct --mode centered --origin -1,0").0,
             "4.0 4.0\n21.0 18.0\n"
         );
-        assert!(!run("x.npy --axes 0,-2 -o y.npy --output-type u8").1.contains("warning"));
         let wanted = array![[[0, 1, 2], [0, 4, 8]], [[0, 6, 12], [0, 21, 42]]];
-        assert_eq!(bench.read_npy::<u8>("y.npy", "<u1"), wanted.into_dyn());
-        assert!(run("x.npy -o y.npy").1.contains("name the others with --axes"));
+        for axes in ["--axes 0,-2", ""] {
+            run(&format!("x.npy {axes} -o y.npy --output-type u8"));
+            assert_eq!(bench.read_npy::<u8>("y.npy", "<u1"), wanted.clone().into_dyn());
+        }
     }
     assert!(bench.run("convolve x.txt --taps k.txt -o -").1.contains("--kernel"));
 

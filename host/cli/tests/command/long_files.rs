@@ -57,7 +57,9 @@ fn a_long_wav_streams_each_channel() {
     bench.write_wav("x.wav", 48_000, 2, &samples);
     for device in devices().into_iter().filter(|&device| device != "sim") {
         let said = bench
-            .run(&format!("convolve x.wav --taps h.txt -o y.wav --method direct --device {device}"))
+            .run(&format!(
+                "convolve x.wav --taps h.txt -o y.wav --mode same --method direct --device {device}"
+            ))
             .1;
         assert!(said.contains("streamed"), "{said}");
         let output = bench.read_wav("y.wav").2;

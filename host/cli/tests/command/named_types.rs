@@ -56,7 +56,10 @@ fn an_extension_must_not_name_another_type() {
     let bench = prepared();
     bench.write("x.raw", [0; 8]);
     let convolve = |flags: &str| format!("convolve x.raw --taps one.txt --format {flags}");
-    for name in ["out.cs16", "out.f32", "out.CF64", "out.sc16", "out.u8", "out.flac", "out.mat"] {
+    for name in ["out.f32", "out.u8"] {
+        bench.refuse(&convolve(&format!("cs16 -o {name}")), "the result is complex");
+    }
+    for name in ["out.cu16", "out.flac", "out.mat"] {
         bench.refuse(&convolve(&format!("cs16 -o {name}")), "would hold raw cf32 samples");
     }
     bench.refuse("design lowpass --taps 3 --cutoff 1 --rate 8 -o out.f32", "would hold text");
@@ -64,6 +67,59 @@ fn an_extension_must_not_name_another_type() {
         bench.run(&convolve(&format!("cs16 -o {name}")));
         assert_eq!(bench.read(name), [0; 16]);
     }
+}
+
+#[test]
+fn a_raw_files_extension_gives_its_format_and_no_flag_contradicts_it() {
+    let (bench, shorts) = (prepared(), [16_384_i16, -8192]);
+    for name in ["x.cs16", "x.SC16", "x.ci16"] {
+        bench.write(name, bytemuck::bytes_of(&shorts));
+        let convolve = |output: &str| {
+            bench.filter(&format!("convolve {name} --taps one.txt -o {output}"), &[])
+        };
+        assert_eq!(convolve("-"), bytemuck::bytes_of(&[0.5_f32, -0.25]));
+        convolve("y.CF64");
+        assert_eq!(bench.read("y.CF64"), bytemuck::bytes_of(&[0.5_f64, -0.25]));
+        convolve("y.sc16");
+        assert_eq!(bench.read("y.sc16"), bench.read(name));
+    }
+    bench.write("h.f32", 0.5_f32.to_le_bytes());
+    assert_eq!(bench.run("convolve one.txt --taps h.f32 -o -").0, "0.5\n");
+
+    bench.write("r.cu8", [0; 8]);
+    bench.write("r.s32", [0; 8]);
+    for (flags, reason) in [
+        (
+            "r.cu8 --format cs16 --taps one.txt -o out.npy",
+            "is cs16, but the name of r.cu8 says cu8",
+        ),
+        ("r.cu8 --format csv --taps one.txt -o out.npy", "says cu8"),
+        ("r.s32 --format f32 --taps one.txt -o out.npy", "says s32"),
+        ("one.txt --format f64 --taps one.txt -o out.f32", "says f32"),
+        ("one.txt --taps h.f32 --taps-format s16 -o out.npy", "--taps-format is s16"),
+    ] {
+        bench.refuse(&format!("convolve {flags}"), reason);
+    }
+}
+
+#[test]
+fn an_integer_array_becomes_a_wav_as_pcm() {
+    let bench = prepared();
+    bench.write_npy("i2.npy", "<i2", "(2,)", false, &[9999_i16, -32_768]);
+    bench.write_npy("i4.npy", "<i4", "(2,)", false, &[9999_i32 << 16, i32::MIN]);
+    bench.write_npy("u1.npy", "|u1", "(2,)", false, &[128_u8, 0]);
+    bench.write_npy("i8.npy", "<i8", "(2,)", false, &[5_i64, -10]);
+    let convolve = |flags: &str| format!("convolve {flags} --taps one.txt --rate 8000 -o out.wav");
+    let level = 9999.0 / 32_768.0;
+    for (flags, first) in
+        [("i2.npy", level), ("i4.npy", level), ("u1.npy", 0.0), ("i8.npy --gain -20", 0.5)]
+    {
+        bench.run(&convolve(flags));
+        assert_eq!(bench.read_wav("out.wav").2, [first, -1.0], "{flags}");
+    }
+    bench.refuse(&convolve("i8.npy"), "64 bits");
+    bench.run(&convolve("i2.npy --output-type i16"));
+    assert!(bench.read("out.wav").ends_with(bytemuck::bytes_of(&[9999_i16, -32_768])));
 }
 
 #[test]

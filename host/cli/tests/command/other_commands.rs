@@ -7,7 +7,7 @@ use ndarray::array;
 use crate::workbench::{Workbench, assert_close, cast, devices, integers};
 
 #[test]
-fn resample_uses_scipys_filter_and_sets_the_rate() {
+fn resample_can_use_scipys_filter_and_sets_the_rate() {
     let (bench, signal) = (Workbench::new(), integers(300));
     bench.write_wav(
         "x.wav",
@@ -19,7 +19,9 @@ fn resample_uses_scipys_filter_and_sets_the_rate() {
     let taps: Vec<f64> = taps.iter().map(|tap| tap * 160.0 / 32_768.0).collect();
     let expected = Reference::new(&taps).rate(160, 147).apply(&signal).unwrap();
     for device in devices() {
-        bench.run(&format!("resample x.wav --up 48000 --down 44100 -o y.wav --device {device}"));
+        bench.run(&format!(
+            "resample x.wav --up 48000 --down 44100 --quality scipy -o y.wav --device {device}"
+        ));
         let (rate, channels, samples) = bench.read_wav("y.wav");
         assert_eq!((rate, channels), (48_000, 1));
         assert_close(samples, &expected, 1e-6, device);
@@ -60,7 +62,12 @@ fn designed_taps_are_firwins_in_every_format() {
         bench.run(&format!("design {flags} --taps 31 --rate 8000 -o h.npy"));
         assert_close(bench.read_npy::<f64>("h.npy", "<f8"), &expected, 0.0, flags);
         let text = bench.run(&format!("design {flags} --taps 31 --rate 8000 -o -")).0;
-        assert_close(text.lines().map(|line| line.parse::<f64>().unwrap()), &expected, 0.0, flags);
+        assert_close(
+            text.lines().skip(1).map(|line| line.parse::<f64>().unwrap()),
+            &expected,
+            0.0,
+            flags,
+        );
     }
 }
 

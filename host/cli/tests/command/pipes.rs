@@ -47,6 +47,22 @@ fn a_wav_reads_alike_from_a_pipe_with_any_length_and_any_format_flag() {
 }
 
 #[test]
+fn every_programs_placeholder_reads_to_the_end() {
+    for channels in [1, 3] {
+        let (bench, wav) = prepared(channels, 10);
+        let command = "convolve - --taps h.txt -o - --device cpu";
+        let (expected, frame) = (bench.filter(command, &wav), 2 * channels as u32);
+        for length in [0x8000_0000, 0x7fff_ffff, 0xffff_fffc, 0xffff_fff8, 0x7fff_0000_u32] {
+            for length in [length, length / frame * frame] {
+                let mut piped = claiming(&wav, length);
+                piped[4..8].copy_from_slice(&length.wrapping_add(36).to_le_bytes());
+                assert_eq!(bench.filter(command, &piped), expected, "{length:#x}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_long_wav_of_unknown_length_streams() {
     let (bench, wav) = prepared(2, 1_100_000);
     let command = "convolve - --taps h.txt --method direct --mode causal --device cpu -o y.wav";
@@ -96,7 +112,7 @@ fn standard_output_gets_the_inputs_format() {
     let (bench, wav) = prepared(2, 100);
     bench.write_npy("x.npy", "<f4", "(2, 3)", false, &integers(6));
     bench.write("x.csv", "0.5,1");
-    let work = "convolve --taps h.txt --chunk 7 --device cpu";
+    let work = "convolve --taps h.txt --mode same --chunk 7 --device cpu";
     for (kind, input) in [("csv", "x.csv"), ("npy", "-"), ("wav", "-")] {
         bench.run(&format!("{work} x.{kind} -o y.{kind}"));
         let output =

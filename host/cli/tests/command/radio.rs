@@ -70,6 +70,38 @@ fn a_real_wav_is_shifted_in_hertz_to_a_complex_result() {
 }
 
 #[test]
+fn a_shift_in_hertz_needs_a_rate() {
+    let bench = with_taps();
+    bench.write("x.cu8", [0; 16]);
+    for work in ["convolve --taps h.txt", "resample", "channelize --bands 2"] {
+        for shift in ["-300e3", "1"] {
+            bench.refuse(&format!("{work} x.cu8 --shift {shift} -o out.npy"), "--rate");
+        }
+    }
+}
+
+#[test]
+fn a_stereo_wav_holds_complex_samples_with_iq() {
+    let bench = Workbench::new();
+    bench.write_wav("x.wav", 8000, 2, &[16_384, 8192, 16_384, 8192]);
+    bench.run("resample x.wav --iq --shift 2000 -o y.wav");
+    assert_eq!(bench.read_wav("y.wav"), (8000, 2, vec![0.5, 0.25, -0.25, 0.5]));
+
+    // The same file as 8 bits, whose zero is 128 as in any WAV.
+    let mut bytes = bench.read("x.wav");
+    bytes[32..36].copy_from_slice(&[2, 0, 8, 0]);
+    bytes[44..].copy_from_slice(&[128, 192].repeat(4));
+    let found = bench.filter("resample - --iq --format cf32 -o -", &bytes);
+    assert_eq!(cast::<f32>(&found), [0.0, 0.5].repeat(4));
+
+    bench.write_wav("mono.wav", 8000, 1, &[0; 4]);
+    bench.write("x.cu8", [0; 4]);
+    bench.refuse("resample mono.wav --iq -o out.npy", "two channels");
+    bench.refuse("resample x.cu8 --iq -o out.npy", "neither file");
+    bench.refuse("channelize x.wav --iq --bands 2 -o out.wav", "one complex channel");
+}
+
+#[test]
 fn a_long_file_that_wraps_counts_its_phase_from_its_own_start() {
     let (bench, (bytes, samples)) = (with_taps(), pairs((1 << 20) + 100));
     bench.write("x.cu8", &bytes);

@@ -104,7 +104,7 @@ fn resample_takes_a_quality_and_an_edge() {
     let (bench, samples) = (Workbench::new(), integers(300));
     bench.write_npy("x.npy", "<f4", "(300,)", false, &samples);
     for (flags, fir) in [
-        ("--quality high", Fir::resampler_with(3, 2, 0.91, 125.0).unwrap()),
+        ("--quality high", Fir::resampler(3, 2).unwrap()),
         ("--edge wrap", Fir::resample_poly(3, 2).unwrap().edge(Edge::Wrap)),
     ] {
         bench.run(&format!("resample x.npy --up 3 --down 2 {flags} -o y.npy --device cpu"));

@@ -87,12 +87,13 @@ fn a_write_that_fails_half_way_leaves_nothing() {
     assert_eq!(bench.names(), ["h.txt", "out.raw", "x.raw"]);
 }
 
-/// A command that has its temporary file, and waits for more input.
-fn half_way(bench: &Workbench) -> Child {
-    let arguments = "convolve - --format f32 --taps h.txt -o out.raw --chunk 4 --device cpu";
-    let mut child = bench.command(arguments).spawn().unwrap();
+/// A command that has its temporary `files`, and waits for more input.
+fn half_way(bench: &Workbench, output: &str, files: usize) -> Child {
+    let arguments =
+        format!("convolve - --format f32 --taps h.txt -o {output} --chunk 4 --device cpu");
+    let mut child = bench.command(&arguments).spawn().unwrap();
     child.stdin.as_mut().unwrap().write_all(&[0; 64]).unwrap();
-    while bench.names().len() == 2 {
+    while bench.names().len() < 2 + files {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(Duration::from_millis(2));
     }
@@ -104,8 +105,11 @@ fn half_way(bench: &Workbench) -> Child {
 #[test]
 fn a_signal_leaves_nothing_even_as_the_input_ends() {
     let bench = prepared();
-    for signal in [2; 20].into_iter().chain([15, 6]) {
-        let mut child = half_way(&bench);
+    // Under nohup the command would inherit an ignored SIGHUP. It cannot inherit a handler.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::default()).unwrap();
+    let cases = [2; 20].into_iter().chain([15, 6, 1, 3]).map(|signal| (signal, "out.raw", 1));
+    for (signal, output, files) in cases.chain([(1, "out.sigmf-meta", 2)]) {
+        let mut child = half_way(&bench, output, files);
         let script = format!("kill -{signal} {}", child.id());
         let input = child.stdin.take().unwrap();
         let mut sender = Command::new("sh").args(["-c", &script]).stdout(input).spawn().unwrap();
@@ -114,6 +118,18 @@ fn a_signal_leaves_nothing_even_as_the_input_ends() {
         assert_eq!(bench.text("out.raw"), "precious");
         assert!(!bench.names().iter().any(|name| name.ends_with(".part")));
     }
+}
+
+/// The pipe's writer waits for the temporary file, and holds the input open while it sends the signal.
+#[test]
+fn an_ignored_hangup_stays_ignored() {
+    let bench = prepared();
+    let script = r#"trap '' HUP; mkfifo in
+        "$0" convolve in --format f32 --taps h.txt -o out.raw --chunk 1 --device cpu & exec 3>in
+        printf abcd >&3; until ls -A | grep -q part; do kill -0 $! || exit; sleep 0.01; done
+        kill -HUP $!; exec 3>&-; wait $!"#;
+    assert!(bench.shell(script).status.success());
+    assert_eq!(bench.read("out.raw").len(), 4);
 }
 
 #[test]

@@ -175,7 +175,14 @@ impl Workbench {
     }
 
     pub fn write_wav(&self, name: &str, rate: usize, channels: usize, samples: &[i16]) {
-        let spec = WavSpec::new(channels, rate, SampleFormat::I16);
+        self.write_wav_as(name, WavSpec::new(channels, rate, SampleFormat::I16), samples);
+    }
+
+    pub fn write_float_wav(&self, name: &str, rate: usize, samples: &[f32]) {
+        self.write_wav_as(name, WavSpec::new(1, rate, SampleFormat::F32), samples);
+    }
+
+    fn write_wav_as<T: bytemuck::Pod>(&self, name: &str, spec: WavSpec, samples: &[T]) {
         let mut writer = WavWriter::new(Cursor::new(Vec::new()), spec).unwrap();
         writer.write_raw_interleaved(bytemuck::cast_slice(samples)).unwrap();
         self.write(name, writer.finalize().unwrap().into_inner());

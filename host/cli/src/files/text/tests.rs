@@ -1,15 +1,15 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Table;
+use super::{Purpose, Selection, Table};
 
 fn parse(text: &str) -> anyhow::Result<Table> {
-    super::parse(text.into(), drop)
+    super::parse(text, Purpose::Taps, drop)
 }
 
 fn notes(text: &str) -> Vec<String> {
     let mut notes = Vec::new();
-    super::parse(text.into(), |note| notes.push(note)).unwrap();
+    super::parse(text, Purpose::Taps, |note| notes.push(note)).unwrap();
     notes
 }
 
@@ -69,6 +69,10 @@ fn lists_as_people_save_them() {
         "0,25 , -0,5 , 1",
         "0,25,,\n-0,5,,\n1,0,,",
         "0,25,\t-0,5,\t1",
+        "3\n0.25\n-0.5\n1",
+        "{0.25, -0.5, 1}",
+        "static const float taps[3] = { 0.25f, -.5F, 1.f };",
+        "/* {2} taps,\n 48 kHz */\n#define N 3 /* a\nb */\nconst int n = 3;\ndouble h[N] =\n{\n  0.25, // #1\n  -0.5, /* #2 */\n  1L,\n};\n#endif",
     ] {
         assert_reads(text, &[3], &[0.25, -0.5, 1.0]);
     }
@@ -96,6 +100,7 @@ fn tables() {
         "[[1 2 3]\n [4 5 6]]",
         "array([[1., 2.,\n        3.],\n       [4., 5.,\n        6.]])",
         "[1 2 3; 4 5 6]",
+        "int h[2][3] = {\n  {1, 2, 3},\n  {4, 5, 6},\n};",
         "[1,2,3;\n4,5,6];",
         "[1, 2, 3]\n[4, 5, 6]",
     ] {
@@ -167,7 +172,7 @@ fn an_empty_cell_or_row_is_refused_at_its_line() {
             ("a|b\n10|05\n30|40\n50|", 4),
             ("10|20\n|40\n50|60", 2),
             ("10|05\n| 40\n50|60", 2),
-            ("1||3\n4|5|", 1 + usize::from(separator == "\t")),
+            ("1||3\n4|5|", 1),
             ("1.5|2\n|\n3|4", 2),
             ("1.5|2\n\"\"|\"\"\n3|4", 2),
             ("a|b\n|\n1.5|2\n3|4", 2),
@@ -197,11 +202,25 @@ fn an_index_is_refused_by_name() {
 }
 
 #[test]
-fn headings_and_a_leading_count_are_noted() {
+fn headings_and_a_leading_count_are_skipped_with_a_note() {
     assert_eq!(notes("# remark\n\ngain\n1"), ["skipped the heading \"gain\" on line 3"]);
-    let warning = "warning: the first value, 3, looks like a count of the others";
-    assert_eq!(notes("3\n0.25\n0.5\n0.25"), [warning]);
-    assert!(notes("3 2 1 0").is_empty() && notes("2 0.25 0.5 0.25").is_empty());
+    assert!(notes("3\n0.25\n0.5\n0.25")[0].starts_with("skipped 3, which counts the taps"));
+    for text in
+        ["3 2 1 0", "2 0.25 0.5 0.25", "1\n0.5", "2.0\n0.5\n0.5", "3 0.5 2 0.5", "[2, 0.5, 0.5]"]
+    {
+        assert!(notes(text).is_empty(), "{text}");
+        assert_eq!(parse(text).unwrap().shape, [text.split_whitespace().count()], "{text}");
+    }
+    for purpose in [Purpose::Coefficients, Purpose::Signal(Selection::default())] {
+        assert_eq!(super::parse("2\n0.5\n0.25", purpose, drop).unwrap().parts, [2.0, 0.5, 0.25]);
+    }
+}
+
+#[test]
+fn a_header_settles_a_comma_but_a_title_does_not() {
+    assert_reads("x,y\n512,300\n7,05", &[2, 2], &[512.0, 300.0, 7.0, 5.0]);
+    assert_reads("x y\n1,5 2\n3 4", &[2, 2], &[1.5, 2.0, 3.0, 4.0]);
+    assert_refused("Depth, m\n512,3\n7,5", "ambiguous");
 }
 
 #[test]
@@ -234,6 +253,11 @@ fn damage_is_not_skipped() {
     assert_refused("[0. 1. 2. ...\n 7. 8. 9.]", "left out");
     assert_refused("[[0 1 2 ...\n 7 8 9]\n [0 1 2 ...\n 7 8 9]]", "left out");
     assert_refused("[1, 2, 3", "never closed");
+    assert_refused("float h[] = {1, 2, 3", "never closed");
+    assert_refused("float h[] = {\n1,\nX};", "line 3: \"X\" is not a number");
+    assert_refused("short h[] = {0x7f, 0xffff};", "\"0x7f\" is not a number");
+    assert_refused("float h[4] = {1, 2, 3};", "declared with 4 values, but has 3");
+    assert_refused("float b[] = {1};\nfloat a[] = {2};", "line 2 starts a second array");
     assert_refused("[1 2 1] / 4", "outside the rows");
     assert_refused("h = 0.25 * [1 2 1]", "no line of numbers");
     assert_refused("[[[1]]]", "two axes");
@@ -249,8 +273,9 @@ proptest! {
     })]
 
     #[test]
-    fn any_text_gives_a_consistent_table_or_an_error(text in r##"([0-9]{1,3}|\.\.\.|[-+.,,;; \t\n\n\[\]()"#ejé]){0,16}"##) {
-        if let Ok(table) = parse(&text) {
+    fn any_text_gives_a_consistent_table_or_an_error(text in r##"([0-9]{1,3}|\.\.\.|[-+.,,;; \t\n\n\[\]()"#ejé]|[{}=/*\r]){0,16}"##) {
+        let as_signal = super::parse(&text, Purpose::Signal(Selection::default()), drop);
+        for table in [parse(&text), as_signal].into_iter().flatten() {
             prop_assert_eq!(table.shape.iter().product::<usize>() << usize::from(table.complex), table.parts.len());
         }
     }

@@ -2,42 +2,47 @@
 //!
 //! waveadapter's own reader must seek and knows one byte order, so it gets only the `fmt ` chunk.
 
+mod tags;
+mod write;
+
 use std::io::{Read, Seek, SeekFrom};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use waveadapter::{FmtChunk, SampleFormat, WavSpec};
+use waveadapter::{Chunk, FmtChunk};
 
 use super::source::Source;
-use super::{Encoding, Header, Number};
-
-/// A WAV counts its bytes in 32 bits. The rest is room for the header.
-const MAX_DATA_BYTES: u64 = (1 << 32) - 128;
+use super::{Encoding, Header, Metadata, Number};
+use crate::note;
+pub use tags::Tags;
+pub use write::Envelope;
 
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// The length that ffmpeg writes to a pipe, and that RF64 has in place of each long one.
 const UNKNOWN: u32 = u32::MAX;
-/// What sox writes, less any part of a frame.
-const SOX_UNKNOWN: u64 = 0x7fff_f000;
+/// What programs write to a pipe, whole or less any part of a frame. After ffmpeg's come three of sox's,
+/// and those of arecord, LAME and GStreamer.
+const PLACEHOLDERS: [u32; 8] =
+    [0, UNKNOWN, 0x7fff_f000, 0xffff_fffc, 0xffff_fff8, 0x8000_0000, 0x7fff_ffff, 0x7fff_0000];
 
 // Format codes.
 const PCM: u32 = 1;
 const FLOAT: u32 = 3;
 
-const CUT: &str = "the file is truncated inside its WAV header";
+/// What follows the format code in the GUID of Ambisonic B-format.
+const AMBISONIC: [u8; 12] = *b"\x21\x07\xd3\x11\x86\x44\xc8\xc1\xca\0\0\0";
 
-/// What a WAV holds besides its samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Audio {
-    pub rate: u32,
-    /// The speaker of each channel.
-    pub channel_mask: Option<u32>,
-}
+const CUT: &str = "the file is truncated inside its WAV header";
 
 /// What the chunks of a file tell. Offsets count from its start.
 struct Chunks {
     big_endian: bool,
     format: Vec<u8>,
+    /// The others that were passed on the way.
+    others: Vec<Chunk>,
+    /// Where that way ended.
+    walked: u64,
     data_start: u64,
     data_bytes: u64,
     /// Where the last chunk ends, or 0 if that is unknown.
@@ -49,11 +54,59 @@ pub fn read_header(source: &mut Source) -> Result<(Header, u64)> {
     let chunks = walk(source)?;
     let format = parse_format(chunks.format.clone(), chunks.big_endian)?;
     let number = number(&format, chunks.big_endian)?;
-    let encoding = Encoding { number, complex: false, big_endian: chunks.big_endian };
-    let frames = frames(source, &chunks, format.block_align.into())?;
-    let audio = Audio { rate: format.sample_rate, channel_mask: format.channel_mask() };
-    let header = Header::new(encoding, frames, &[format.channels.into()]);
-    Ok((Header { audio: Some(audio), ..header }, chunks.data_start))
+    let (channels, frame) = (usize::from(format.channels), u64::from(format.block_align));
+    let frames = frames(source, &chunks, frame)?;
+    let Chunks { big_endian, mut others, walked, data_start, .. } = chunks;
+    if let (Some(size), Some(frames)) = (source.size(), frames) {
+        let data_end = data_start.saturating_add(frames as u64 * frame);
+        if data_end < size {
+            source.seek(SeekFrom::Start(data_end.max(walked)))?;
+            others.extend(read_trailer(source, big_endian)?.0);
+            source.seek(SeekFrom::Start(data_start))?;
+        }
+    }
+    let is_ambisonic = format.sub_format().is_some_and(|guid| guid.ends_with(&AMBISONIC));
+    let tags = Tags {
+        channel_mask: format.channel_mask(),
+        ambisonic_channels: is_ambisonic.then_some(channels),
+        big_endian,
+        chunks: others,
+        ..Tags::default()
+    };
+    let header = Header::new(Encoding::new(number, false, big_endian), frames, &[channels]);
+    let (rate, metadata) = (Some(format.sample_rate.into()), Metadata::Wav(Arc::new(tags)));
+    Ok((Header { rate, metadata, ..header }, data_start))
+}
+
+/// Reads the chunks that follow the samples of a pipe into `tags`, and tells how many bytes that took.
+pub fn read_late_chunks(source: &mut Source, tags: &Tags) -> Result<u64> {
+    let (chunks, bytes) = read_trailer(source, tags.big_endian)?;
+    tags.late.get_or_init(|| chunks);
+    Ok(bytes)
+}
+
+/// The chunks after the samples, and the bytes that were read. Damage there loses no samples, so it is
+/// only noted.
+fn read_trailer(source: &mut Source, big_endian: bool) -> Result<(Vec<Chunk>, u64)> {
+    let length = if big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+    let (mut bytes, mut chunks) = (Vec::new(), Vec::new());
+    source.take(MAX_METADATA_BYTES).read_to_end(&mut bytes)?;
+    let mut rest = bytes.as_slice();
+    loop {
+        // Not every program pads a chunk of odd length.
+        rest = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
+        let Some((&[id, size], _)) = rest.as_chunks().0.split_first_chunk() else { break };
+        let Some((body, after)) = rest[8..].split_at_checked(length(size) as usize) else { break };
+        chunks.push(Chunk { id, data: body.into() });
+        rest = after;
+    }
+    if rest.len() > 1 {
+        let start = rest[..rest.len().min(4)].escape_ascii();
+        note!(
+            "what follows the WAV's samples from \"{start}\" on is no whole chunk, and is dropped"
+        );
+    }
+    Ok((chunks, bytes.len() as u64))
 }
 
 fn walk(source: &mut Source) -> Result<Chunks> {
@@ -66,7 +119,7 @@ fn walk(source: &mut Source) -> Result<Chunks> {
     let length = if big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
     let mut riff_bytes = Some(length(riff_bytes)).filter(|&bytes| bytes != UNKNOWN).map(u64::from);
     let (mut format, mut data, mut long_data_bytes) = (None, None, None);
-    let (mut offset, mut metadata) = (12_u64, 0);
+    let (mut offset, mut metadata, mut others) = (12_u64, 0, Vec::new());
     loop {
         let [id, bytes] = read_words(source)?;
         let bytes = length(bytes);
@@ -97,7 +150,10 @@ fn walk(source: &mut Source) -> Result<Chunks> {
                     long_data_bytes = Some(u64::from_le_bytes(data));
                 }
                 (b"fmt ", _) if format.is_none() => format = Some(body),
-                _ => {}
+                _ => {
+                    body.truncate(bytes as usize);
+                    others.push(Chunk { id, data: body });
+                }
             }
         }
         if let Some((data_start, data_bytes)) = data
@@ -107,7 +163,15 @@ fn walk(source: &mut Source) -> Result<Chunks> {
                 source.seek(SeekFrom::Start(data_start))?;
             }
             let end = riff_bytes.map_or(0, |bytes| bytes.saturating_add(8));
-            return Ok(Chunks { big_endian, format, data_start, data_bytes, end });
+            return Ok(Chunks {
+                big_endian,
+                format,
+                others,
+                walked: offset,
+                data_start,
+                data_bytes,
+                end,
+            });
         }
     }
 }
@@ -143,7 +207,7 @@ fn number(format: &FmtChunk, big_endian: bool) -> Result<Number> {
     // Samples are aligned to the top of their last byte, so fewer bits change nothing.
     // Where whole bytes are spare, writers disagree on the alignment.
     let bytes = usize::from(bits.div_ceil(8));
-    let is_packed = bytes * usize::from(format.channels) == frame.into();
+    let is_packed = bytes * usize::from(format.channels) == usize::from(frame);
     let name = match (code, bits) {
         (PCM, 1..=32) if is_packed => return Ok(Number::pcm(bytes)),
         (FLOAT, 32) if is_packed => return Ok(Number::F32),
@@ -168,14 +232,14 @@ fn number(format: &FmtChunk, big_endian: bool) -> Result<Number> {
 fn frames(source: &mut Source, chunks: &Chunks, frame: u64) -> Result<Option<usize>> {
     let &Chunks { data_start, data_bytes: mut bytes, end, .. } = chunks;
     let is_last_chunk = end.saturating_sub(data_start) <= bytes.saturating_add(1);
-    if is_last_chunk && [0, UNKNOWN.into(), SOX_UNKNOWN / frame * frame].contains(&bytes) {
+    let is_placeholder = |&whole: &u64| bytes == whole || bytes == whole / frame * frame;
+    if is_last_chunk && PLACEHOLDERS.map(u64::from).iter().any(is_placeholder) {
         let Some(size) = source.size() else { return Ok(None) };
         bytes = size.saturating_sub(data_start);
         let spare = bytes % frame;
         bytes -= u64::from(is_padding((bytes - spare) as usize, spare as usize));
     } else if bytes == 0 {
-        let mut id = Vec::new();
-        source.take(4).read_to_end(&mut id)?;
+        let id = source.peek(4)?;
         ensure!(
             id.iter().all(|byte| (b' '..=b'~').contains(byte)),
             "the header claims no samples, but some follow it: the recording was not finished"
@@ -193,40 +257,6 @@ pub fn is_padding(data_bytes: usize, spare: usize) -> bool {
     spare == 1 && data_bytes % 2 == 1
 }
 
-/// Refuses more samples than a WAV can count. Gives their bytes.
-pub fn check_size(frames: usize, channels: usize, number: Number) -> Result<u32> {
-    let bytes = frames as u128 * channels as u128 * number.bytes() as u128;
-    ensure!(
-        bytes <= MAX_DATA_BYTES.into(),
-        "{frames} frames of {channels} channels take {bytes} bytes, past a WAV's limit of 4 GiB; \
-         write .npy or raw samples"
-    );
-    Ok(bytes as u32)
-}
-
-/// Its length does not depend on `frames`, so it can be rewritten once a stream has ended.
-pub fn header(
-    number: Number,
-    frames: Option<usize>,
-    channels: usize,
-    audio: Audio,
-) -> Result<Vec<u8>> {
-    let sample_format = match number.bytes() {
-        2 => SampleFormat::I16,
-        3 => SampleFormat::I24_3,
-        _ => SampleFormat::F32,
-    };
-    let channel_mask = audio.channel_mask.filter(|mask| mask.count_ones() as usize == channels);
-    let spec = WavSpec { channels, sample_rate: audio.rate as usize, sample_format, channel_mask };
-    let format = FmtChunk::for_spec(&spec)?;
-    let data_bytes = frames.map(|frames| check_size(frames, channels, number)).transpose()?;
-
-    let word = |length: Option<u32>| length.unwrap_or(UNKNOWN).to_le_bytes();
-    let chunk = |id: &[u8], body: &[u8]| [id, &word(Some(body.len() as u32)), body].concat();
-    let mut chunks = chunk(b"fmt ", &format.to_bytes()?);
-    if u32::from(format.format_code) != PCM {
-        chunks.extend(chunk(b"fact", &word(frames.map(|frames| frames as u32))));
-    }
-    let riff_bytes = data_bytes.map(|bytes| 12 + chunks.len() as u32 + bytes.next_multiple_of(2));
-    Ok([b"RIFF", &word(riff_bytes), b"WAVE", &chunks[..], b"data", &word(data_bytes)].concat())
+fn chunk(id: &[u8; 4], body: &[u8]) -> Vec<u8> {
+    [id, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
 }
