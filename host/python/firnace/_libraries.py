@@ -360,7 +360,8 @@ def converted(x: Array, name: str) -> Array:
     limits = np.iinfo(name)
     # The largest 64-bit integers are not floats, so the bound would round up and overflow.
     top = float(np.nextafter(np.dtype(name_of(x.dtype)).type(limits.max + 1), 0))
-    clipped = library.cast(xp.clip(x, float(limits.min), top), name)
+    # The namespace's `clip` would wait for a CuPy array.
+    clipped = library.cast(x.clip(float(limits.min), top), name)
     if int(top) == limits.max:
         return clipped
     # PyTorch has few operations on unsigned integers, so this goes by the same bits in `int64`.
