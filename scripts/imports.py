@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 HOST = ROOT / "host/src"
 KERNELS = ROOT / "kernels-gpu/src"
 # Each may use those after it, and the remaining files.
-LAYERS = ["api", "design", "reference", "dispatch", "gpu", "cpu", "runtime", "problem"]
+LAYERS = ["api", "plan", "device", "design", "ops", "exec", "runtime", "array"]
 
 
 def file_of(crate: Path, path: list[str]) -> Path | None:

@@ -43,15 +43,15 @@
 //! - `simulator`: a device that runs the GPU kernels on the CPU and checks every access, for tests.
 
 mod api;
-mod cpu;
+mod array;
 pub mod design;
-mod dispatch;
+mod device;
 mod error;
-mod gpu;
+mod exec;
 mod interrupt;
 mod lock;
-mod problem;
-pub mod reference;
+mod ops;
+mod plan;
 mod runtime;
 mod size;
 mod tally;
@@ -62,14 +62,19 @@ pub use api::binding;
 #[doc(hidden)]
 pub use api::unstable;
 pub use api::{
-    Channelizer, ChannelizerPlan, Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2,
-    DeviceViewMut, DeviceViewMut2, Explanation, Fir, FirNd, Live, LiveTaps, LoadedKernel,
-    PinnedBuffer, Plan, PlanNd, Polynomial, Prepared, Separable, Streaming, convolve, correlate,
-    resample_poly, upfirdn,
+    Channelizer, ChannelizerPlan, Fir, FirNd, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
+    Polynomial, Prepared, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
+};
+pub use array::{Edge, Method, Mode, Sample, Scaling, Stored};
+pub use device::{
+    Device, DeviceBuffer, DeviceKind, DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2,
+    PinnedBuffer,
 };
 pub use error::{Error, Result};
+pub use exec::Explanation;
 pub use num_complex::Complex;
-pub use problem::{Edge, Method, Mode, Padding, Sample, Scaling, Stored};
+pub use ops::fir::reference;
+pub use ops::iir::zero_phase::Padding;
 pub use runtime::CardInfo;
 pub use {half, ndarray, num_complex};
 

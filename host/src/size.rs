@@ -1,6 +1,6 @@
 //! Size arithmetic and allocation that give errors where the standard ones abort.
 
-use std::ops::{Bound, Deref, DerefMut};
+use std::ops::{Bound, Deref, DerefMut, Range};
 
 use bytemuck::Zeroable;
 
@@ -106,4 +106,9 @@ pub(crate) fn ends(start: Bound<&usize>, end: Bound<&usize>, len: usize) -> [usi
         Bound::Unbounded => len,
     };
     [start, end]
+}
+
+/// `0..total` in ranges that are `most` long at most.
+pub(crate) fn parts(total: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    (0..total).step_by(most).map(move |start| start..start + most.min(total - start))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use firnace::binding::{self, HeldBytes, Interrupt};
+use firnace::binding::{self, AnyHandle, Element, Interrupt};
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::{Tuning, peak_memory};
 use firnace::{Device, DeviceBuffer, DeviceView2, Error, Fir, FirNd, Method, Prepared};
@@ -17,13 +17,13 @@ fn array(shape: [usize; 2], seed: u64) -> Array2<f32> {
 /// Gives each of two calls new taps and a workspace of NaNs, and compares it with `expected`.
 fn check_per_call(
     device: &Device,
-    prepared: Prepared<'_, f32>,
+    (prepared, handle): (Prepared<'_, f32>, AnyHandle),
     (input, taps_shape): (&Array2<f32>, [usize; 2]),
     expected: impl Fn(&Array2<f32>) -> Array2<f32>,
 ) {
     let upload =
         |values: &Array2<f32>| DeviceBuffer::from_slice(device, values.as_slice().unwrap());
-    let nans = vec![u8::MAX; binding::workspace_len(&prepared)];
+    let nans = vec![u8::MAX; handle.workspace_bytes()];
     let mut workspaces = [0, 1].map(|_| DeviceBuffer::from_slice(device, &nans).unwrap());
     let (mut prepared, input) = (prepared, upload(input).unwrap());
     for (seed, workspace) in (5..).zip(&mut workspaces) {
@@ -46,10 +46,14 @@ fn taps_per_call_keep_their_tables_in_the_workspace() {
     let cases: Vec<_> = forced.into_iter().chain([(Tuning::default(), 3)]).collect();
     for device in gpus() {
         for (tuning, up) in &cases {
-            let plan = |fir: Fir| fir.rate(*up, 1).tuning(tuning.clone()).plan(&device).unwrap();
-            let per_call = binding::taps_per_call::<f32>(shape, true).unwrap();
-            let prepared = plan(per_call).prepare(input.shape(), Axis(1)).unwrap();
-            check_per_call(&device, prepared, (&input, shape), |taps| {
+            let tuned = |fir: Fir| fir.rate(*up, 1).tuning(tuning.clone());
+            let per_call = tuned(binding::taps_per_call(&shape, Element::of::<f32>()).unwrap());
+            let untyped = per_call.plan_any(Element::of::<f32>(), &device).unwrap();
+            let handle =
+                AnyHandle::without_workspace(&untyped, (input.shape(), Some(1), None)).unwrap();
+            let prepared = per_call.plan(&device).unwrap().prepare(input.shape(), Axis(1)).unwrap();
+            let plan = |fir| tuned(fir).plan(&device).unwrap();
+            check_per_call(&device, (prepared, handle), (&input, shape), |taps| {
                 plan(Fir::per_line(taps.view()).unwrap()).apply_axis(input.view(), Axis(1)).unwrap()
             });
         }
@@ -61,10 +65,13 @@ fn a_kernel_per_call_does_too() {
     let (input, axes) = (array([20, 30], 1), [Axis(0), Axis(1)]);
     for (device, method) in with_each_method(gpus()) {
         let plan = |kernel: FirNd| kernel.method(method).plan(&axes, &device).unwrap();
-        let per_call = binding::kernel_per_call::<f32>(&[5, 7]).unwrap();
+        let per_call =
+            binding::kernel_per_call(&[5, 7], Element::of::<f32>()).unwrap().method(method);
+        let untyped = per_call.plan_any(&axes, Element::of::<f32>(), &device).unwrap();
+        let handle = AnyHandle::without_workspace(&untyped, (input.shape(), None, None)).unwrap();
+        assert_eq!(handle.held_bytes() == 0, method == Method::Direct, "only twiddles are kept");
         let prepared = plan(per_call).prepare(input.shape()).unwrap();
-        assert_eq!(prepared.held_bytes() == 0, method == Method::Direct, "only twiddles are kept");
-        check_per_call(&device, prepared, (&input, [1, 35]), |taps| {
+        check_per_call(&device, (prepared, handle), (&input, [1, 35]), |taps| {
             let kernel = FirNd::new(taps.to_shape([5, 7]).unwrap().view()).unwrap();
             plan(kernel).apply(input.view()).unwrap()
         });
@@ -76,10 +83,10 @@ fn a_plan_counts_its_tables_on_a_gpu() {
     let fir = Fir::new(&noise::<f32>(400, 1)).unwrap().method(Method::Fft);
     for device in gpus() {
         let device = device.with_memory_budget(1 << 30);
-        let plan = fir.plan::<f32>(&device).unwrap();
+        let plan = fir.plan_any(Element::of::<f32>(), &device).unwrap();
         let on_host = plan.held_bytes();
-        drop(plan.prepare(&[900], Axis(0)).unwrap());
-        assert!(peak_memory(&device) > 4 * on_host, "the spectrum is most of it");
+        drop(AnyHandle::without_workspace(&plan, (&[900], None, None)).unwrap());
+        assert!(peak_memory(&device) > 2 * on_host, "it has a spectrum beside the taps");
         assert_eq!(plan.held_bytes() - on_host, peak_memory(&device));
     }
 }

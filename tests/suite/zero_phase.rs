@@ -250,6 +250,6 @@ fn no_samples_and_too_many_are_answered_at_once() {
     for device in devices() {
         let plan = fir.plan::<f32>(&device).unwrap();
         assert!(plan.explain(0).is_ok() && plan.apply(&[]).unwrap().is_empty());
-        assert!(plan.explain(1 << 55).unwrap_err().to_string().contains("under zero phase"));
+        assert!(plan.explain(1 << 55).unwrap_err().to_string().contains("the number of samples"));
     }
 }

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from ._cache import PLANS, Cache
-from ._job import job_of
-from ._launch import planned
+from ._cache import PLANS
+from ._geometry import output_shape
+from ._launch import new_plan
 from ._libraries import library_of
 from ._nonfinite import stand_in
 from ._run import run
@@ -38,7 +38,7 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
         taps = taps.compute()
         taps = library_of(taps).to_host(taps)
 
-    shape = step.output_shape(x.shape, taps.shape)
+    shape = output_shape(step, x.shape, taps.shape)
     cuts = {
         axis: _cut(step, number, x.chunks[axis], shape[axis], _reach(step, number, x, taps))
         for number, axis in enumerate(step.axes)
@@ -77,8 +77,7 @@ def _reach(step: Step, number: int, x: Array, taps: Array) -> int:
     """No output depends on a sample this far from its own place."""
     if not step.is_recursive:
         return (step.taps_along(number, taps.shape) - 1) // step.up + 2
-    job = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype)
-    plan = planned(job, stand_in(step, taps), "cpu", Cache()).plan
+    plan = new_plan(step, x.dtype, stand_in(step, taps), taps.shape, "cpu")
     try:
         return plan.reach()
     except ValueError:

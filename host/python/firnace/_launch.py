@@ -1,67 +1,190 @@
-"""Gives a job's dense arrays to the Rust library, through a cached plan or a new one."""
+"""Gives a step's arrays to the Rust library, through a cached plan or a new one."""
 
 import sys
 from collections.abc import Callable, Hashable
 from math import prod
 from threading import get_ident
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from . import _native
 from ._cache import Cache, clear_cache
-from ._job import Job
-from ._libraries import CardLibrary
+from ._libraries import CardLibrary, NumPy, converted, library_of
 from ._memo import is_frozen, key_of
 from ._step import Step
-from ._types import Array, is_complex
+from ._types import Array, DType, Shape, Types, is_complex, name_of, types_of
 
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
 # The caller's taps are known by their bytes. Past this many, a look costs about as much as a plan.
 MOST_CACHED_BYTES = 16 << 20
+# A plan for no more taps than this is small, whatever they are.
+FEWEST_TAPS_OF_DATA = 1 << 13
 LARGE_TABLES_BYTES = 16 << 20
 # For the shapes and streams that one plan meets.
-MOST_HANDLES = 64
+MOST_CALLS = 64
 # `cudaStreamPerThread`, which means another stream on each thread.
 PER_THREAD_STREAM = 2
 
 
+class Ready(NamedTuple):
+    """A call, with what would take long to ask it each time."""
+
+    call: _native.Call
+    # The axes in the order of memory, unless that is row-major, and the output's shape in it.
+    order: Shape | None
+    stored_shape: Shape
+    workspace_bytes: int
+
+
 class Planned:
-    """A plan with its handles. They share its tables, and so are one entry of a cache."""
+    """A plan with its calls. They share its tables, and so are one entry of a cache."""
 
-    __slots__ = ("handles", "key", "plan", "size")
+    __slots__ = ("calls", "plan", "size")
 
-    def __init__(self, plan: _native.Plan, key: tuple[Any, ...] | None) -> None:
-        self.plan, self.key, self.size = plan, key, 0
-        self.handles: dict[Hashable, _native.Handle] = {}
-
-    def weigh(self, cache: Cache) -> int:
-        """Gives the bytes that it has gained. A plan makes its tables as calls need them."""
-        size = self.plan.held_bytes() + (len(self.key[0]) if self.key else 0)
-        gain, self.size = size - self.size, size
-        if gain and self.key:
-            cache.put(self.key, self, size)
-        return gain
+    def __init__(self, plan: _native.Plan | None) -> None:
+        # For taps on a card there is none: each call has its own, whose taps it replaces.
+        self.plan, self.size = plan, 0
+        self.calls: dict[Hashable, Ready] = {}
 
 
-def planned(job: Job, taps: Array, place: str | int, cache: Cache) -> Planned:
-    """For taps on a card, a new plan that takes them with each call."""
-    if type(taps) is not np.ndarray:
-        return Planned(_native.Plan(job, None, place, False), None)
-    is_kept = is_frozen(taps) or not (job.are_taps_data or taps.nbytes > MOST_CACHED_BYTES)
-    key = (key_of(taps), job.plan_key, place) if is_kept else None
-    found: Planned | None = cache.get(key)
-    return found or Planned(_native.Plan(job, widened(job, taps), place, job.is_long), key)
+def launch(
+    library: NumPy,
+    step: Step,
+    x: Array,
+    taps: Array,
+    taps_shape: Shape,
+    place: str | int,
+    cache: Cache,
+    out: Array | None,
+) -> Array:
+    """The result is `out` if it could be written there."""
+    types = types_of(x.dtype, taps.dtype, step.dtype, step.is_double)
+    x = x if name_of(x.dtype) == types.reads else library.cast(x, types.reads)
+    taps, card = arranged(step, types, taps), library.card(x)
+    is_on_host, is_dense = type(taps) is np.ndarray, library.is_dense(x)
+    stream = None if card is None else cast("CardLibrary", library).raw_stream(card)
+    # A call on a card runs behind its last run, so no two streams share one.
+    thread = get_ident() if stream == PER_THREAD_STREAM else None
+    layout = (x.shape, None if is_dense else library.strides(x), stream, thread)
+
+    key = None
+    if not is_on_host or _is_worth_keeping(step, x, taps):
+        values = key_of(taps) if is_on_host else layout
+        key = (values, step, types, taps_shape, taps.dtype, place)
+    entry = cache.get(key) or Planned(
+        new_plan(step, x.dtype, taps, taps_shape, place) if is_on_host else None
+    )
+    ready = entry.calls.get(layout)
+    if is_new_call := ready is None:
+        plan = entry.plan or new_plan(step, x.dtype, taps, taps_shape, place)
+        ready = _ready(plan.call(layout[0], layout[1], card is not None))
+        del plan
+        if len(entry.calls) >= MOST_CALLS:
+            entry.calls.clear()
+        entry.calls[layout] = ready
+
+    call, order, stored_shape, workspace_bytes = ready
+    if not is_dense:
+        x = library.dense(x if order is None else array_namespace(x).permute_dims(x, order))
+    if is_new := out is None or order is not None or types.writes != step.dtype:
+        out = library.empty(stored_shape, types.writes, x)
+    if stream is None:
+        try:
+            call.apply(library.memory(x), library.memory(out), is_new)
+        except BaseException:
+            # Its size is unknown now, and a call that was interrupted may still be using it.
+            cache.drop(key)
+            raise
+    elif 0 not in stored_shape:
+        _enqueue(cast("CardLibrary", library), stream, call, workspace_bytes, x, taps, out)
+
+    # On the host, a plan makes its tables as calls need them.
+    if (stream is None or is_new_call) and _weigh(entry, call, key, cache) > LARGE_TABLES_BYTES:
+        # Making them freed as much again, and may have pushed other plans out.
+        del entry, ready, call
+        _native.trim_heap()
+    if order is not None:
+        out = array_namespace(out).permute_dims(out, tuple(np.argsort(order).tolist()))
+    return out if types.writes == step.dtype else converted(out, step.dtype)
 
 
-def widened(job: Job, taps: NDArray[Any]) -> NDArray[Any]:
+def _is_worth_keeping(step: Step, x: Array, taps: NDArray[Any]) -> bool:
+    """Taps about as large as the samples are data, and seldom seen again."""
+    if taps.size <= FEWEST_TAPS_OF_DATA or is_frozen(taps):
+        return True
+    is_data = step.kind == "kernel" and 2 * taps.size >= prod(x.shape)
+    return not is_data and taps.nbytes <= MOST_CACHED_BYTES
+
+
+def _ready(call: _native.Call) -> Ready:
+    shape, order = call.output_shape, call.order
+    if order is None:
+        return Ready(call, None, tuple(shape), call.workspace_bytes)
+    return Ready(call, tuple(order), tuple(shape[axis] for axis in order), call.workspace_bytes)
+
+
+def _enqueue(
+    library: CardLibrary,
+    stream: int,
+    call: _native.Call,
+    size: int,
+    x: Array,
+    taps: Array,
+    out: Array,
+) -> None:
+    _native.keep_with_graph(stream, call)
+    # The library lends this memory to no other stream, so it may be dropped once it is queued.
+    workspace = library.empty((size,), "uint8", x) if size else None
+    call.enqueue(
+        stream,
+        library.address(x),
+        library.address(out),
+        library.address(workspace) if size else 0,
+        None if type(taps) is np.ndarray else library.address(taps),
+    )
+
+
+def _weigh(entry: Planned, call: _native.Call, key: tuple[Any, ...] | None, cache: Cache) -> int:
+    """Keeps an entry at its present size, and gives the bytes that it has gained."""
+    size = call.held_bytes() + (sys.getsizeof(key[0]) if key else 0)
+    gain, entry.size = size - entry.size, size
+    if gain and key:
+        cache.put(key, entry, size)
+    return gain
+
+
+def new_plan(
+    step: Step, stored: DType, taps: Array, taps_shape: Shape, place: str | int
+) -> _native.Plan:
+    """For taps on a card, a plan that takes them with each call."""
+    types = types_of(stored, taps.dtype, step.dtype, step.is_double)
+    given = widened(step, taps) if type(taps) is np.ndarray else None
+    return _native.Plan((step, types, taps_shape), given, place)
+
+
+def arranged(step: Step, types: Types, taps: Array) -> Array:
+    """The taps where a plan takes them: in a NumPy array, or in a dense one on a card."""
+    if type(taps) is np.ndarray:
+        return taps
+    library = library_of(taps)
+    if library.card(taps) is None or step.is_recursive:
+        return library.to_host(taps)
+    return library.dense(
+        taps if name_of(taps.dtype) == types.taps else library.cast(taps, types.taps)
+    )
+
+
+def widened(step: Step, taps: NDArray[Any]) -> NDArray[Any]:
     """Taps on the host, as the extension module takes them."""
     # SciPy refuses other values, which the Rust library would divide by.
-    if job.step.kind == "sections" and np.any(taps[3::6] != 1):
+    if step.kind == "sections" and np.any(taps[3::6] != 1):
         raise ValueError(f"a0 must be 1 in every section, but they are {taps[3::6].tolist()}")
-    return np.require(taps, "complex128" if is_complex(job.taps_type) else "float64", ["C", "A"])
+    wide = "complex128" if is_complex(name_of(taps.dtype)) else "float64"
+    return np.require(taps, wide, ["C", "A"])
 
 
 def place_of(step: Step, card: int | None) -> str | int:
@@ -87,59 +210,3 @@ def reclaiming(place: str | int, call: Callable[[*Ts], R], *arguments: *Ts) -> R
         with cupy.cuda.Device(place):
             cupy.get_default_memory_pool().free_all_blocks()
     return call(*arguments)
-
-
-def on_host(
-    job: Job, place: str | int, x: Array, taps: Array, out: Array, is_new: bool, cache: Cache
-) -> None:
-    entry = planned(job, taps, place, cache)
-    try:
-        entry.plan.apply(job.shape, x, out, is_new, job.is_long)
-    except BaseException:
-        # Its size is unknown now, and a call that was interrupted may still be using it.
-        cache.drop(entry.key)
-        raise
-    if entry.weigh(cache) > LARGE_TABLES_BYTES:
-        # Making them freed as much again, and may have pushed other plans out.
-        del entry
-        _native.trim_heap()
-
-
-def on_card(
-    library: CardLibrary, card: int, job: Job, x: Array, taps: Array, out: Array, cache: Cache
-) -> None:
-    stream = library.raw_stream(card)
-    # A handle's calls run in turn, so no two streams share one.
-    key = (job, card, stream, get_ident() if stream == PER_THREAD_STREAM else None)
-    handle = _handle(key, job, taps, card, cache)
-    _native.keep_with_graph(stream, handle)
-    # The library lends this memory to no other stream, so it may be dropped once it is queued.
-    size = handle.workspace_bytes
-    workspace = library.empty((size,), "uint8", x) if size else None
-    handle.enqueue(
-        stream,
-        library.address(x),
-        library.address(out),
-        library.address(workspace) if size else 0,
-        None if type(taps) is np.ndarray else library.address(taps),
-    )
-
-
-def _handle(key: Hashable, job: Job, taps: Array, card: int, cache: Cache) -> _native.Handle:
-    handle: _native.Handle | None
-    if type(taps) is not np.ndarray:
-        if (handle := cache.get(key)) is None:
-            handle = _prepared(planned(job, taps, card, cache), job)
-            cache.put(key, handle, handle.held_bytes)
-        return handle
-    entry = planned(job, taps, card, cache)
-    if (handle := entry.handles.get(key)) is None:
-        if len(entry.handles) >= MOST_HANDLES:
-            entry.handles.clear()
-        handle = entry.handles[key] = _prepared(entry, job)
-        entry.weigh(cache)
-    return handle
-
-
-def _prepared(entry: Planned, job: Job) -> _native.Handle:
-    return entry.plan.prepare(job.shape, prod(job.output_shape), job.is_long)

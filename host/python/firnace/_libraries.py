@@ -35,7 +35,10 @@ class NumPy:
         return x if self.is_dense(x) else np.array(x, x.dtype.name, order="C")
 
     def strides(self, x: Array) -> Shape:
-        return tuple(x.strides)
+        """In elements, or all 0 if they are not whole numbers of those."""
+        size = x.itemsize
+        is_whole = not any(stride % size for stride in x.strides)
+        return tuple(stride // size * is_whole for stride in x.strides)
 
     def may_overlap(self, x: Array, y: Array) -> bool:
         return bool(np.may_share_memory(x, y))

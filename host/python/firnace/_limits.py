@@ -1,7 +1,7 @@
 """Limits on sizes, which must hold before a filter is designed or copied."""
 
-# These are the Rust library's.
-MOST_TAPS, LARGEST_FACTOR, MOST_SECTIONS, HIGHEST_DERIVATIVE = 1 << 26, 1 << 24, 1024, 64
+from ._native import LARGEST_FACTOR, MOST_TAPS
+
 # A smoothing filter has more taps than this only if it is at most twice as long as its axis.
 MOST_SMOOTHING_TAPS = 1 << 22
 

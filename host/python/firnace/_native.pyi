@@ -1,38 +1,40 @@
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._job import Job
+from ._step import Step
+from ._types import Types
 
+# With the shape of the taps.
+_Design: TypeAlias = tuple[Step, Types, Sequence[int]]
+HIGHEST_DERIVATIVE: int
+LARGEST_FACTOR: int
+MOST_SECTIONS: int
+MOST_TAPS: int
 VERSION: str
 
 class CoefficientError(ValueError): ...
 
 @final
 class Plan:
-    def __new__(
-        cls, job: Job, taps: NDArray[Any] | None, place: str | int, is_long: bool
-    ) -> Plan: ...
-    def held_bytes(self) -> int: ...
-    def apply(
-        self,
-        shape: Sequence[int],
-        input: NDArray[Any],
-        output: NDArray[Any],
-        is_new: bool,
-        is_long: bool,
-    ) -> None: ...
+    def __new__(cls, design: _Design, taps: NDArray[Any] | None, place: str | int) -> Plan: ...
+    def call(
+        self, shape: Sequence[int], strides: Sequence[int] | None, is_on_card: bool
+    ) -> Call: ...
     def explain(self, shape: Sequence[int], is_on_card: bool) -> str: ...
     def reach(self) -> int: ...
-    def prepare(self, shape: Sequence[int], outputs: int, is_long: bool) -> Handle: ...
 
 @final
-class Handle:
+class Call:
+    @property
+    def order(self) -> list[int] | None: ...
+    @property
+    def output_shape(self) -> list[int]: ...
     @property
     def workspace_bytes(self) -> int: ...
-    @property
     def held_bytes(self) -> int: ...
+    def apply(self, input: NDArray[Any], output: NDArray[Any], is_new: bool) -> None: ...
     def enqueue(
         self, stream: int, input: int, output: int, workspace: int, taps: int | None
     ) -> None: ...
@@ -41,7 +43,7 @@ class Handle:
 class Stream:
     def __new__(
         cls,
-        job: Job,
+        design: _Design,
         taps: NDArray[Any] | int,
         channels: int,
         place: str | int,
@@ -49,7 +51,7 @@ class Stream:
     ) -> Stream: ...
     def output_len(self, chunk_len: int | None) -> int: ...
     def explain(self, chunk_len: int) -> str: ...
-    def push(self, chunk: NDArray[Any] | None, output: NDArray[Any], is_long: bool) -> None: ...
+    def push(self, chunk: NDArray[Any] | None, output: NDArray[Any]) -> None: ...
     def enqueue(self, chunk: tuple[int, int] | None, output: tuple[int, int]) -> int: ...
 
 def current_card() -> int: ...

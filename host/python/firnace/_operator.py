@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from . import _geometry
 from ._cache import PLANS
 from ._libraries import Torch, library_of, refuse_gradient
 from ._run import run
@@ -54,7 +55,9 @@ def _run(x: Tensor, taps: Tensor, text: str, outputs: Sequence[int]) -> Tensor:
 
 def _fake(x: Tensor, taps: Tensor, text: str, outputs: Sequence[int]) -> Tensor:
     step = _step_of(text, outputs)
-    return x.new_empty(step.output_shape(x.shape, taps.shape), dtype=getattr(torch, step.dtype))
+    return x.new_empty(
+        _geometry.output_shape(step, x.shape, taps.shape), dtype=getattr(torch, step.dtype)
+    )
 
 
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor, str, Sequence[int]], output: Tensor) -> None:
@@ -71,7 +74,7 @@ def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None,
     if step.correlate:
         kernel = kernel.flip(step.axes).conj()
     starts = [
-        step.start(number, ctx.shape[axis], kernel.shape[axis])
+        _geometry.start(step, number, ctx.shape[axis], kernel.shape[axis])
         for number, axis in enumerate(step.axes)
     ]
     of_samples = of_taps = None
@@ -156,7 +159,7 @@ def _of_taps(step: Step, starts: list[int], upstream: Tensor, x: Tensor, kernel:
 def _range_of(step: Step, x: Tensor, taps: Tensor, first: int, count: int) -> Tensor:
     """Outputs of a step along one axis, in a range that may reach past those that it has."""
     (axis,) = step.axes
-    length = step.length(x.shape[axis], taps.shape[axis])
+    length = _geometry.length(step, x.shape[axis], taps.shape[axis])
     inside = (min(max(first, 0), length), min(max(first + count, 0), length))
     return _extended(_call(step._replace(outputs=inside), x, taps), axis, first - inside[0], count)
 

@@ -10,13 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ._cache import Cache
 from ._dispatch import apply, public
 from ._integers import terms_of
-from ._job import job_of
-from ._launch import place_of, planned
+from ._launch import new_plan, place_of
 from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
 from ._limits import check_factors, check_taps
 from ._memo import frozen
 from ._nonfinite import stand_in
-from ._run import arranged
 from ._step import Method, Step, fill_of, one_of, running
 from ._stream import Stream
 from ._types import Array, DType, chosen, is_complex, name_of, promoted
@@ -46,8 +44,7 @@ class _Filter:
         if library_of(taps) is HOST:
             # So the Rust library refuses bad settings now. A call may round them further.
             step = step._replace(axes=(0,), dtype="complex128")
-            job = job_of(step, (1,), "complex128", taps.shape, taps.dtype)
-            planned(job, stand_in(step, taps), "cpu", self._cache)
+            new_plan(step, "complex128", stand_in(step, taps), taps.shape, "cpu")
 
     def _pickled(self, make: Callable[..., Self], taps: Array, **settings: Any) -> tuple[Any, ...]:
         """A call by public names only, so that every later version can load it."""
@@ -67,11 +64,11 @@ class _Filter:
         x = as_array(x)
         step, taps = self._step_for(x.dtype, x.ndim, axis), self._taps
         step = terms_of(step, x, taps, x.shape)[0].step
-        job, card = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype), library_of(x).card(x)
+        card = library_of(x).card(x)
         card = library_of(taps).card(taps) if card is None else card
-        taps = stand_in(step, taps) if library_of(taps) is HOST else arranged(job, taps)
-        plan = planned(job, taps, place_of(step, card), self._cache).plan
-        return plan.explain(job.shape, card is not None)
+        taps = stand_in(step, taps) if library_of(taps) is HOST else taps
+        plan = new_plan(step, x.dtype, taps, taps.shape, place_of(step, card))
+        return plan.explain(x.shape, card is not None)
 
 
 @lru_cache(1024)

@@ -1,16 +1,16 @@
 """Runs a step on arrays whose values exist, on the host or on a card."""
 
 from functools import partial
-from typing import cast
 
 import numpy as np
 from array_api_compat import array_namespace
 
+from ._broadcast import broadcast
 from ._cache import Cache
+from ._geometry import output_shape
 from ._integers import terms_of, total
-from ._job import Job, job_of
-from ._launch import on_card, on_host, place_of, reclaiming
-from ._libraries import CardLibrary, NumPy, converted, library_of
+from ._launch import launch, place_of, reclaiming
+from ._libraries import NumPy, library_of
 from ._native import CoefficientError
 from ._nonfinite import spoiled
 from ._step import Step
@@ -43,71 +43,28 @@ def run(
 def _run(
     library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
 ) -> Array:
-    if not library.is_dense(x):
-        return _run_strided(library, step, x, taps, cache)
-    job = job_of(step, x.shape, x.dtype, taps.shape, taps.dtype)
-    if 0 in job.output_shape:
-        return library.empty(job.output_shape, step.dtype, x)
-    if job.looped is not None:
-        return _run_each(library, job, x, taps, cache)
-    if not job.is_input_ready:
-        x = library.cast(x, job.reads)
-        if x.shape != job.shape:
-            x = array_namespace(x).broadcast_to(x, job.shape)
-        x = library.dense(x)
-    taps, is_new = arranged(job, taps), out is None or job.writes != step.dtype
-    if is_new:
-        out = library.empty(job.output_shape, job.writes, x)
-
-    card = library.card(x)
-    place = place_of(step, card)
-    if card is None:
-        memory, written = library.memory(x), library.memory(out)
-        reclaiming(place, on_host, job, place, memory, taps, written, is_new, cache)
-    else:
-        reclaiming(card, on_card, cast("CardLibrary", library), card, job, x, taps, out, cache)
-    return out if job.writes == step.dtype else converted(out, step.dtype)
-
-
-def arranged(job: Job, taps: Array) -> Array:
-    """The taps in the order that a plan takes: a NumPy array, or a dense one on a card."""
-    if job.spread is not None:
-        xp = array_namespace(taps)
-        taps = xp.moveaxis(xp.broadcast_to(taps, job.spread), job.step.axes[0], -1)
-    if type(taps) is np.ndarray:
-        return taps
-    library = library_of(taps)
-    if library.card(taps) is None or job.step.is_recursive:
-        return library.to_host(taps)
-    return library.dense(taps if job.are_taps_ready else library.cast(taps, job.taps_type))
-
-
-def _run_strided(library: NumPy, step: Step, x: Array, taps: Array, cache: Cache) -> Array:
-    """An array without gaps is read where it lies, in any order of axes. Others are copied."""
-    xp, strides = array_namespace(x), library.strides(x)
-    order = tuple(sorted(range(x.ndim), key=lambda axis: -strides[axis]))
-    stored = xp.permute_dims(x, order)
-    # Passes run from the lowest axis to the highest, which shows under a constant edge.
-    if not library.is_dense(stored) or (step.kind == "separable" and any(step.fill)):
-        return _run(library, step, library.dense(x), taps, cache)
-    back = tuple(order.index(axis) for axis in range(x.ndim))
-    step = step._replace(axes=tuple(back[axis] for axis in step.axes))
+    taps_shape = taps.shape
+    if 0 in x.shape or 0 in taps_shape:
+        return library.empty(output_shape(step, x.shape, taps_shape), step.dtype, x)
     if step.kind == "kernel":
-        taps = array_namespace(taps).permute_dims(taps, order)
-        numbers = sorted(range(len(step.axes)), key=step.axes.__getitem__)
-        origins = tuple(step.origins[number] for number in numbers if step.origins)
-        step = step._replace(axes=tuple(sorted(step.axes)), origins=origins)
-    return xp.permute_dims(_run(library, step, stored, taps, cache), back)
+        taps_shape, shape, spread, looped = broadcast(step.axes, x.shape, taps_shape)
+        if looped is not None:
+            return _run_each(library, step, looped, x, taps, cache)
+        if shape != x.shape:
+            x = array_namespace(x).broadcast_to(x, shape)
+        if spread is not None:
+            xp = array_namespace(taps)
+            taps = xp.moveaxis(xp.broadcast_to(taps, spread), step.axes[0], -1)
+    place = place_of(step, library.card(x))
+    return reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out)
 
 
-def _run_each(library: NumPy, job: Job, x: Array, taps: Array, cache: Cache) -> Array:
-    axis = cast("int", job.looped)
-
+def _run_each(library: NumPy, step: Step, axis: int, x: Array, taps: Array, cache: Cache) -> Array:
     def at(array: Array, place: int) -> Array:
         part = slice(None) if array.shape[axis] == 1 else slice(place, place + 1)
         return array[(*[slice(None)] * axis, part)]
 
-    out = library.empty(job.output_shape, job.step.dtype, x)
+    out = library.empty(output_shape(step, x.shape, taps.shape), step.dtype, x)
     for place in range(taps.shape[axis]):
-        at(out, place)[...] = _run(library, job.step, at(x, place), at(taps, place), cache)
+        at(out, place)[...] = _run(library, step, at(x, place), at(taps, place), cache)
     return out

@@ -67,36 +67,6 @@ class Step(NamedTuple):
             return taps_shape[self.axes[number]]
         return self.lengths[number] if self.lengths else taps_shape[0]
 
-    def start(self, number: int, samples: int, taps: int) -> int:
-        """Where the first output lies in the full convolution."""
-        if self.mode == "centered":
-            origin = self.origins[number]
-            start = (taps - 1) // 2 - origin if self.correlate else taps // 2 + origin
-        elif self.mode == "valid":
-            start = min(samples, taps) - 1
-        else:
-            start = (taps - 1) // 2 if self.mode == "same" else 0
-        return start + (self.outputs[0] * self.down if self.outputs else 0)
-
-    def length(self, samples: int, taps: int) -> int:
-        if self.outputs:
-            return self.outputs[1] - self.outputs[0]
-        if self.mode == "full" and samples:
-            undecimated = (samples - 1) * self.up + taps
-        elif self.mode == "valid" and samples:
-            undecimated = max(samples, taps) - min(samples, taps) + 1
-        else:
-            undecimated = samples * self.up
-        return (undecimated + self.down - 1) // self.down
-
-    def output_shape(self, shape: Shape, taps_shape: Shape) -> Shape:
-        output = list(shape)
-        if self.kind == "kernel":
-            output = [taps if n == 1 else n for n, taps in zip(shape, taps_shape, strict=True)]
-        for number, axis in enumerate(self.axes):
-            output[axis] = self.length(shape[axis], self.taps_along(number, taps_shape))
-        return (*output, self.bands) if self.kind == "bands" else tuple(output)
-
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     if not isinstance(value, str | None) or value not in choices:

@@ -10,8 +10,7 @@ from array_api_compat import array_namespace
 from . import _native
 from ._dispatch import public
 from ._integers import Term, terms_of, total
-from ._job import is_long, job_of
-from ._launch import place_of, reclaiming, widened
+from ._launch import arranged, place_of, reclaiming, widened
 from ._libraries import (
     CardLibrary,
     Dask,
@@ -23,9 +22,8 @@ from ._libraries import (
     together,
 )
 from ._nonfinite import stand_in
-from ._run import arranged
 from ._step import Step
-from ._types import Array, DType, Shape, name_of
+from ._types import Array, DType, Shape, name_of, types_of
 
 # For the error bound of a transform, which takes no more of a chunk than this.
 LONGEST_TRANSFORM = 1 << 30
@@ -105,7 +103,7 @@ class _State:
         self.channels: Shape = tuple(lines.shape[:-1])
         self.library = cast("CardLibrary", library_of(lines))
         self.card, self.like = self.library.card(lines), self.library.empty((0,), "uint8", lines)
-        self.place, self.taps = place_of(step, self.card), taps.shape[0]
+        self.place = place_of(step, self.card)
         usable = stand_in(step, taps) if type(taps) is np.ndarray else taps
         self.is_spoiled = usable is not taps
         self.terms = terms_of(step._replace(axes=(0,)), lines, usable, (LONGEST_TRANSFORM,))
@@ -114,11 +112,14 @@ class _State:
         self.natives = [self._start(term, lines.dtype) for term in self.terms]
 
     def _start(self, term: Term, stored: DType) -> _native.Stream:
-        job = job_of(term.step, (1,), stored, term.taps.shape, term.taps.dtype)
-        self.sample_type, taps = job.sample_type, arranged(job, term.taps)
-        given = widened(job, taps) if type(taps) is np.ndarray else self.library.address(taps)
+        step = term.step
+        types = types_of(stored, term.taps.dtype, step.dtype, step.is_double)
+        # A stream takes plain samples.
+        types = types._replace(reads=types.samples, writes=types.samples)
+        self.sample_type, taps = types.samples, arranged(step, types, term.taps)
+        given = widened(step, taps) if type(taps) is np.ndarray else self.library.address(taps)
         self._join()
-        settings = (job, given, prod(self.channels), self.place, self.queue)
+        settings = ((step, types, taps.shape), given, prod(self.channels), self.place, self.queue)
         native = reclaiming(self.place, _native.Stream, *settings)
         self._join()
         return native
@@ -160,9 +161,7 @@ class _State:
         out = library.empty((*self.channels, count), self.sample_type, self.like)
         if self.card is None:
             chunk = None if lines is None else library.memory(lines)
-            samples = prod(self.channels) * max(length or 0, count)
-            takes_long = is_long(self.step, samples, self.taps)
-            reclaiming(self.place, native.push, chunk, library.memory(out), takes_long)
+            reclaiming(self.place, native.push, chunk, library.memory(out))
         else:
             self._join()
             rows = None if length is None else (library.address(lines), length)

@@ -1,7 +1,7 @@
 """Element types, by NumPy's names, whichever library an array is of."""
 
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -66,3 +66,24 @@ def chosen(dtype: DType | None, natural: str) -> str:
     if is_complex(natural) and not is_complex(name):
         raise TypeError(f"the result is complex, so dtype cannot be {name}")
     return name
+
+
+class Types(NamedTuple):
+    """Those of a plan's arithmetic, of its taps on a card, and of the arrays that it takes."""
+
+    samples: str
+    taps: str
+    reads: str
+    writes: str
+
+
+@cache
+def types_of(stored: DType, taps: DType, result: str, is_double: bool) -> Types:
+    name, is_wide = name_of(stored), is_double or name_of(stored) in WIDE or result in WIDE
+    samples, taps_type, reads = (
+        sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
+        for like in (result, name_of(taps), name)
+    )
+    if samples != "float32":
+        return Types(samples, taps_type, reads, samples)
+    return Types(samples, taps_type, *(end if end in NARROW else samples for end in (name, result)))

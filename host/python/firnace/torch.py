@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import Channelizer, Plan, Stream, _operator, ndimage, signal
@@ -28,16 +29,26 @@ for _class, _name in (
 
 def traced(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
     """Calls an inner function while Dynamo traces."""
+    given = (*arguments, *keywords.values())
+    if not any(isinstance(value, (torch.Tensor, np.ndarray)) for value in given):
+        return _outside_the_graph(function, arguments, keywords)
     result = function(
         *[_constant(value) for value in arguments],
         **{name: _constant(value) for name, value in keywords.items()},
     )
     # Dynamo hands NumPy's arrays to the function as tensors.
-    if any(isinstance(value, torch.Tensor) for value in (*arguments, *keywords.values())):
+    if any(isinstance(value, torch.Tensor) for value in given):
         return result
     if isinstance(result, tuple):
         return tuple(part.numpy() for part in result)
     return result.numpy() if isinstance(result, torch.Tensor) else result
+
+
+def _call(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+    return function(*arguments, **keywords)
+
+
+_outside_the_graph = torch.compiler.disable(_call)
 
 
 def _constant(value: Any) -> Any:

@@ -1,25 +1,16 @@
-//! A filter's description in Python, as the library's builders.
+//! A step in Python, as one of the library's plans.
 
+use firnace::binding::{self, AnyPlan, Element};
+use firnace::half::{bf16, f16};
 use firnace::ndarray::{ArrayView, Axis};
 use firnace::{
     Channelizer, Complex, Device, DeviceView, Edge, Fir, FirNd, Method, Mode, Padding, Sample,
-    binding,
+    Scaling,
 };
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
 use crate::host::{HostArray, typed};
-
-/// `firnace._job.Job`, which explains the fields.
-#[derive(FromPyObject)]
-pub struct Job {
-    pub step: Step,
-    pub taps_shape: Vec<usize>,
-    pub taps_type: String,
-    pub sample_type: String,
-    pub reads: String,
-    pub writes: String,
-}
 
 /// `firnace._step.Step`, which explains the fields.
 #[derive(FromPyObject)]
@@ -43,19 +34,34 @@ pub struct Step {
     bands: usize,
 }
 
+/// `firnace._types.Types`, which explains the fields.
+#[derive(FromPyObject)]
+pub struct Types {
+    pub samples: String,
+    pub taps: String,
+    pub reads: String,
+    pub writes: String,
+}
+
 #[derive(FromPyObject)]
 pub enum Taps {
-    /// For a stream: the address of one row of [`Job::taps_type`] on its device.
+    /// For a stream: the address of one row of [`Types::taps`] on its device.
     Card(u64),
     /// `f64`, or pairs of them if that type is complex.
     Host(HostArray),
 }
 
-pub enum Design {
-    Lines(Fir, Axis),
-    Kernel(FirNd, Vec<Axis>),
-    Separable(Vec<(Axis, Fir)>),
-    Bands(Channelizer),
+/// The type that NumPy calls `name`.
+pub fn element(name: &str) -> Result<Element> {
+    Ok(match name {
+        "uint8" => Element::of::<u8>(),
+        "int8" => Element::of::<i8>(),
+        "uint16" => Element::of::<u16>(),
+        "int16" => Element::of::<i16>(),
+        "float16" => Element::of::<f16>(),
+        "bfloat16" => Element::of::<bf16>(),
+        _ => with_sample!(name, T => Ok(Element::of::<T>()))?,
+    })
 }
 
 /// Evaluates `$body` with `$type` as the sample type that NumPy calls `$name`.
@@ -77,73 +83,105 @@ macro_rules! with_sample {
 }
 pub(crate) use with_sample;
 
-impl Job {
+/// All that a plan is made from, but for the values of its taps.
+#[derive(FromPyObject)]
+pub struct Design(
+    pub Step,
+    pub Types,
+    /** A kernel's lengths, rows of taps, or one row. */ pub Vec<usize>,
+);
+
+/// Work in products of a direct sum. This much takes about a tenth of a second.
+const LONG_WORK: f64 = 2e9;
+/// What a sample costs at the least, and what a coefficient adds to a tap of a recursive response.
+const SAMPLE_WORK: f64 = 256.0;
+const COEFFICIENT_WORK: f64 = 512.0;
+/// The taps of that response that even the shortest call follows.
+const LEAST_RESPONSE: f64 = 65_536.0;
+
+impl Design {
     /// Without taps it is for a handle, which gets them with each call.
-    pub fn design(&self, taps: Option<&Taps>, device: &Device) -> Result<Design> {
-        let len = self.taps_shape.iter().product();
-        match taps {
-            Some(Taps::Host(taps)) if self.taps_type.starts_with("complex") => {
-                self.on_host::<Complex<f64>>(typed(taps.bytes())?)
+    pub fn plan(&self, taps: Option<&Taps>, device: &Device) -> Result<AnyPlan> {
+        let Self(step, types, shape) = self;
+        let on = (element(&types.samples)?, device);
+        let plan = match taps {
+            Some(Taps::Host(taps)) if step.kind == "bands" => step.bands(typed(taps.bytes())?, on),
+            Some(Taps::Host(taps)) if types.taps.starts_with("complex") => {
+                self.on_host::<Complex<f64>>(typed(taps.bytes())?, on)
             }
-            Some(Taps::Host(taps)) if self.step.kind == "bands" => {
-                self.step.bands(typed(taps.bytes())?)
-            }
-            Some(Taps::Host(taps)) => self.on_host::<f64>(typed(taps.bytes())?),
-            Some(&Taps::Card(address)) => with_sample!(self.taps_type, H => {
+            Some(Taps::Host(taps)) => self.on_host::<f64>(typed(taps.bytes())?, on),
+            Some(&Taps::Card(address)) => with_sample!(types.taps, H => {
                 // SAFETY: the package vouches for the address, and orders the device's stream.
-                let taps = unsafe { DeviceView::<H>::from_raw(device, address, len) }?;
-                self.step.lines(Fir::on_device(taps)?)
+                let taps = unsafe { DeviceView::<H>::from_raw(device, address, self.row_len()) }?;
+                step.line(Fir::on_device(taps)?, on)
             }),
-            None => with_sample!(self.taps_type, H => self.per_call::<H>()),
-        }
+            None if step.axes.len() > 1 => {
+                step.kernel(binding::kernel_per_call(shape, element(&types.taps)?)?, on)
+            }
+            None => step.line(binding::taps_per_call(shape, element(&types.taps)?)?, on),
+        }?;
+        let plan = plan.reading(element(&types.reads)?, Scaling::NONE)?;
+        Ok(plan.writing(element(&types.writes)?, Scaling::NONE)?)
     }
 
-    fn on_host<H: Sample>(&self, taps: &[H]) -> Result<Design> {
-        let step = &self.step;
-        let mut rest = taps;
+    fn on_host<H: Sample>(&self, taps: &[H], on: (Element, &Device)) -> Result<AnyPlan> {
+        let (Self(step, _, shape), mut rest) = (self, taps);
         let parts = step.lengths.iter().map(|&len| rest.split_off(..len));
         let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(|| invalid("too few taps"))?;
-        match (&*step.kind, &self.taps_shape[..], &parts[..]) {
-            ("sections", ..) => step.lines(Fir::sections(taps.as_chunks().0)?),
-            ("recursive", _, [b, a]) => step.lines(Fir::recursive(b, a)?),
+        match (&*step.kind, &shape[..], &parts[..]) {
+            ("sections", ..) => step.line(Fir::sections(taps.as_chunks().0)?, on),
+            ("recursive", _, [b, a]) => step.line(Fir::recursive(b, a)?, on),
             ("separable", _, [_, _, ..]) => {
                 let pass = |(number, taps)| step.pass(number, Fir::new(taps)?);
-                let passes = parts.into_iter().enumerate().map(pass);
-                Ok(Design::Separable(passes.collect::<Result<_>>()?))
+                let passes = parts.into_iter().enumerate().map(pass).collect::<Result<Vec<_>>>()?;
+                let passes: Vec<_> = step.axes.iter().copied().map(Axis).zip(&passes).collect();
+                Ok(binding::separable(&passes, on.0, on.1)?)
             }
             (_, shape, _) if step.axes.len() > 1 => {
-                step.kernel(FirNd::new(ArrayView::from_shape(shape, taps).map_err(invalid)?)?)
+                step.kernel(FirNd::new(ArrayView::from_shape(shape, taps).map_err(invalid)?)?, on)
             }
-            (_, &[rows, len], _) => step
-                .lines(Fir::per_line(ArrayView::from_shape([rows, len], taps).map_err(invalid)?)?),
-            _ => step.lines(Fir::new(taps)?),
+            (_, &[rows, len], _) => {
+                let rows = ArrayView::from_shape([rows, len], taps).map_err(invalid)?;
+                step.line(Fir::per_line(rows)?, on)
+            }
+            _ => step.line(Fir::new(taps)?, on),
         }
     }
 
-    fn per_call<H: Sample>(&self) -> Result<Design> {
-        if self.step.axes.len() > 1 {
-            return self.step.kernel(binding::kernel_per_call::<H>(&self.taps_shape)?);
-        }
-        self.step.lines(binding::taps_per_call::<H>(self.rows(), self.taps_shape.len() == 2)?)
+    /// The axis that its calls name.
+    pub fn axis(&self) -> Option<usize> {
+        if let [axis] = self.0.axes[..] { Some(axis) } else { None }
     }
 
-    /// The taps as the rows that a handle takes.
-    pub fn rows(&self) -> [usize; 2] {
-        match self.taps_shape[..] {
-            [rows, len] if self.step.axes.len() == 1 => [rows, len],
-            _ => [1, self.taps_shape.iter().product()],
+    /// The taps in one of the rows that a handle takes.
+    pub fn row_len(&self) -> usize {
+        match self.2[..] {
+            [_, len] if self.axis().is_some() => len,
+            _ => self.2.iter().product(),
         }
+    }
+
+    /// Whether a call on so many samples may take long enough for Ctrl-C to matter.
+    pub fn is_long(&self, samples: usize) -> bool {
+        let (Self(step, _, shape), samples) = (self, samples as f64);
+        let taps = shape.iter().product::<usize>() as f64;
+        let work = if matches!(&*step.kind, "sections" | "recursive") {
+            let summed = if step.method == "direct" { samples } else { 0.0 };
+            samples.max(LEAST_RESPONSE) * (COEFFICIENT_WORK * taps + summed)
+        } else {
+            (samples + SAMPLE_WORK) * (taps / step.up as f64 + SAMPLE_WORK)
+        };
+        work > LONG_WORK
     }
 }
 
 impl Step {
-    fn lines(&self, fir: Fir) -> Result<Design> {
-        self.pass(0, fir).map(|(axis, fir)| Design::Lines(fir, axis))
+    fn line(&self, fir: Fir, (samples, device): (Element, &Device)) -> Result<AnyPlan> {
+        Ok(self.pass(0, fir)?.plan_any(samples, device)?)
     }
 
     /// `fir` with the settings for that one of the filtered axes.
-    fn pass(&self, number: usize, fir: Fir) -> Result<(Axis, Fir)> {
-        let axis = *self.axes.get(number).ok_or_else(|| invalid("too few axes"))?;
+    fn pass(&self, number: usize, fir: Fir) -> Result<Fir> {
         let mut fir = fir.mode(self.mode(number)?).complex_edge(self.edge(number)?);
         fir = fir.method(self.method()?).rate(self.up, self.down);
         if self.correlate {
@@ -158,22 +196,23 @@ impl Step {
         if let Some(padding) = self.padding()? {
             fir = fir.zero_phase(padding, self.padlen);
         }
-        Ok((Axis(axis), fir))
+        Ok(fir)
     }
 
-    fn kernel(&self, fir: FirNd) -> Result<Design> {
+    fn kernel(&self, fir: FirNd, (samples, device): (Element, &Device)) -> Result<AnyPlan> {
         let fir = match self.mode(0)? {
             Mode::Centered { .. } => fir.centered(&self.origins),
             mode => fir.mode(mode),
         };
         let fir = fir.complex_edge(self.edge(0)?).method(self.method()?);
-        let axes = self.axes.iter().copied().map(Axis).collect();
-        Ok(Design::Kernel(if self.correlate { fir.correlate() } else { fir }, axes))
+        let fir = if self.correlate { fir.correlate() } else { fir };
+        let axes: Vec<_> = self.axes.iter().copied().map(Axis).collect();
+        Ok(fir.plan_any(&axes, samples, device)?)
     }
 
-    fn bands(&self, prototype: &[f64]) -> Result<Design> {
+    fn bands(&self, prototype: &[f64], (samples, device): (Element, &Device)) -> Result<AnyPlan> {
         let bands = Channelizer::new(prototype, self.bands)?.down(self.down).mode(self.mode(0)?);
-        Ok(Design::Bands(self.shift.into_iter().fold(bands, Channelizer::shift)))
+        Ok(self.shift.into_iter().fold(bands, Channelizer::shift).plan_any(samples, device)?)
     }
 
     fn mode(&self, number: usize) -> Result<Mode> {

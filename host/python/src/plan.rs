@@ -1,17 +1,14 @@
 //! The class `Plan`.
 
-use std::sync::Arc;
-
-use firnace::{Device, binding};
+use firnace::Device;
+use firnace::binding::{self, AnyPlan};
 use pyo3::prelude::*;
 
-use crate::card::{Handle, Span, card};
-use crate::design::{Job, Taps};
+use crate::call::Call;
+use crate::design::{Design, Taps};
 use crate::driver::card_in_use;
 use crate::error::{Result, invalid};
-use crate::filter::{self, Filter};
-use crate::host::HostArray;
-use crate::interrupt::OnInterrupt::{Abandon, Wait};
+use crate::interrupt::OnInterrupt::Abandon;
 
 /// `"auto"`, `"cpu"`, or the number of a card.
 #[derive(FromPyObject)]
@@ -32,81 +29,40 @@ impl Place {
     }
 }
 
-/// A call that `is_long` can be interrupted.
 #[pyclass(frozen, module = "firnace._native")]
 pub struct Plan {
-    filter: Arc<dyn Filter>,
-    job: Job,
-    place: Place,
+    plan: AnyPlan,
+    design: Design,
 }
 
 #[pymethods]
 impl Plan {
     #[new]
-    fn new(
-        py: Python<'_>,
-        job: Job,
-        taps: Option<Taps>,
-        place: Place,
-        is_long: bool,
-    ) -> Result<Self> {
-        Abandon.if_long(is_long).run(py, move || {
-            let device = place.device()?;
-            let filter = filter::plan(&job, &job.design(taps.as_ref(), &device)?, &device)?.into();
-            Ok(Self { filter, job, place })
+    fn new(py: Python<'_>, design: Design, taps: Option<Taps>, place: Place) -> Result<Self> {
+        Abandon.if_long(taps.is_some() && design.is_long(1)).run(py, move || {
+            Ok(Self { plan: design.plan(taps.as_ref(), &place.device()?)?, design })
         })
     }
 
-    /// The memory that it keeps between calls, on the host and on a card together.
-    fn held_bytes(&self, py: Python<'_>) -> usize {
-        py.detach(|| self.filter.held_bytes())
-    }
-
-    /// An output that `is_new` is the package's own until the call returns.
-    fn apply(
+    fn call(
         &self,
         py: Python<'_>,
         shape: Vec<usize>,
-        input: HostArray,
-        mut output: HostArray,
-        is_new: bool,
-        is_long: bool,
-    ) -> Result<()> {
-        let (filter, on_interrupt) = (self.filter.clone(), if is_new { Abandon } else { Wait });
-        // The arrays come back, so that they are released under the GIL.
-        let arrays = on_interrupt.if_long(is_long).run(py, move || {
-            filter.apply(&shape, input.bytes(), output.bytes_mut()?).map(|()| (input, output))
-        });
-        arrays.map(drop)
+        strides: Option<Vec<isize>>,
+        is_on_card: bool,
+    ) -> Result<Call> {
+        Call::new(py, (&self.plan, &self.design), shape, strides, is_on_card)
     }
 
     fn explain(&self, py: Python<'_>, shape: Vec<usize>, is_on_card: bool) -> Result<String> {
-        let filter = self.filter.clone();
-        Abandon.run(py, move || Ok(filter.explain(&shape, is_on_card)?.to_string()))
+        let (plan, axis) = (self.plan.clone(), self.design.axis());
+        let explain = if is_on_card { AnyPlan::explain_enqueue } else { AnyPlan::explain };
+        Abandon.run(py, move || Ok(explain(&plan, &shape, axis)?.to_string()))
     }
 
     fn reach(&self, py: Python<'_>) -> Result<usize> {
-        let filter = self.filter.clone();
-        Abandon.run(py, move || filter.reach())
-    }
-
-    /// A handle for arrays of `shape` that give `outputs`.
-    fn prepare(
-        &self,
-        py: Python<'_>,
-        shape: Vec<usize>,
-        outputs: usize,
-        is_long: bool,
-    ) -> Result<Handle> {
-        let Place::Card(ordinal) = self.place else { return Err(invalid("it needs a card")) };
-        let (filter, samples) = (self.filter.clone(), shape.iter().product());
-        let (ready, device) = Abandon.if_long(is_long).run(py, move || {
-            let device = card(ordinal)?;
-            let nowhere = Span { address: 1, len: filter.workspace_bytes(&shape)? };
-            // SAFETY: preparing queues nothing that touches it, and each call brings its own.
-            Ok((filter.prepare(&shape, unsafe { nowhere.view_mut(device) }?)?, device))
-        })?;
-        Ok(Handle::new(ready, device, [samples, outputs], &self.job))
+        let plan = self.plan.clone();
+        Abandon.run(py, move || Ok(binding::reach(&plan)?))
     }
 }
 

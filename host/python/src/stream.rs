@@ -2,32 +2,32 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use firnace::{Device, Sample, Streaming};
+use firnace::{Device, DeviceView, DeviceViewMut, Sample, Streaming, binding};
 use pyo3::prelude::*;
 
-use crate::card::Span;
-use crate::design::{Design, Job, Taps, with_sample};
+use crate::design::{Design, Taps, with_sample};
 use crate::driver::raw;
-use crate::error::{Result, invalid};
+use crate::error::Result;
 use crate::host::{HostArray, typed, typed_mut};
 use crate::interrupt::OnInterrupt::Wait;
 use crate::plan::Place;
+
+/// The address of rows on a card, and the length of one.
+type Rows = (u64, usize);
 
 /// A [`Streaming`] of any type. No chunk means the end of the signal.
 trait Running: Send {
     fn output_len(&self, chunk_len: Option<usize>) -> Result<usize>;
     fn explain(&self, chunk_len: usize) -> Result<String>;
     fn push(&mut self, chunk: Option<&[u8]>, output: &mut [u8]) -> Result<usize>;
-    /// Each span is one of `rows` rows.
-    ///
     /// # Safety
     ///
-    /// As for [`Span::view`] and [`Span::view_mut`].
+    /// As for [`DeviceView::from_raw`] and [`DeviceViewMut::from_raw`].
     unsafe fn enqueue(
         &mut self,
         on: (&Device, usize),
-        chunk: Option<Span>,
-        output: Span,
+        chunk: Option<Rows>,
+        output: Rows,
     ) -> Result<usize>;
 }
 
@@ -50,16 +50,17 @@ impl<T: Sample> Running for Streaming<T> {
     unsafe fn enqueue(
         &mut self,
         (device, rows): (&Device, usize),
-        chunk: Option<Span>,
-        output: Span,
+        chunk: Option<Rows>,
+        output: Rows,
     ) -> Result<usize> {
-        let all = |row: Span| Span { len: rows * row.len, ..row };
+        let (address, len) = output;
         // SAFETY: by the caller's promise.
-        let output =
-            unsafe { all(output).view_mut(device) }?.into_2d([rows, output.len], output.len)?;
-        let Some(row) = chunk else { return Ok(self.enqueue_flush(output)?) };
+        let output = unsafe { DeviceViewMut::from_raw(device, address, rows * len) }?
+            .into_2d([rows, len], len)?;
+        let Some((address, len)) = chunk else { return Ok(self.enqueue_flush(output)?) };
         // SAFETY: by the caller's promise.
-        let chunk = unsafe { all(row).view(device) }?.into_2d([rows, row.len], row.len)?;
+        let chunk = unsafe { DeviceView::from_raw(device, address, rows * len) }?
+            .into_2d([rows, len], len)?;
         Ok(self.enqueue(chunk, output)?)
     }
 }
@@ -68,6 +69,7 @@ impl<T: Sample> Running for Streaming<T> {
 pub struct Stream {
     running: Arc<Mutex<Box<dyn Running>>>,
     device: Device,
+    design: Design,
     channels: usize,
     /// Owns the CUDA stream, and so is dropped last.
     _owner: Option<Py<PyAny>>,
@@ -89,14 +91,14 @@ impl Stream {
     #[new]
     fn new(
         py: Python<'_>,
-        job: Job,
+        design: Design,
         taps: Taps,
         channels: usize,
         place: Place,
         queue: Option<(usize, Py<PyAny>)>,
     ) -> Result<Self> {
         let (stream, owner) = queue.unzip();
-        let (running, device) = Wait.run(py, move || {
+        let (running, device, design) = Wait.run(py, move || {
             let device = match (&place, stream) {
                 // SAFETY: its owner is kept until the device and all that was made with it are gone.
                 (&Place::Card(ordinal), Some(stream)) => unsafe {
@@ -104,12 +106,12 @@ impl Stream {
                 },
                 _ => place.device()?,
             };
-            let design = job.design(Some(&taps), &device)?;
-            let running =
-                with_sample!(job.sample_type, T => start::<T>(&design, &device, channels));
-            Ok((running?, device))
+            let plan = design.plan(Some(&taps), &device)?;
+            let running: Box<dyn Running> =
+                with_sample!(design.1.samples, T => Ok(Box::new(binding::streaming::<T>(&plan, channels)?) as _))?;
+            Ok((running, device, design))
         })?;
-        Ok(Self { running: Arc::new(Mutex::new(running)), device, channels, _owner: owner })
+        Ok(Self { running: Arc::new(Mutex::new(running)), device, design, channels, _owner: owner })
     }
 
     fn output_len(&self, py: Python<'_>, chunk_len: Option<usize>) -> Result<usize> {
@@ -120,15 +122,11 @@ impl Stream {
         self.with(py, |running| running.explain(chunk_len))
     }
 
-    /// One that `is_long` can be interrupted, and then leaves the stream as it was.
-    fn push(
-        &self,
-        py: Python<'_>,
-        chunk: Option<HostArray>,
-        mut output: HostArray,
-        is_long: bool,
-    ) -> Result<()> {
-        let running = self.running.clone();
+    /// A long one can be interrupted, and then leaves the stream as it was.
+    fn push(&self, py: Python<'_>, chunk: Option<HostArray>, mut output: HostArray) -> Result<()> {
+        let bytes = chunk.as_ref().map_or(0, |chunk| chunk.bytes().len()).max(output.bytes().len());
+        let (running, is_long) =
+            (self.running.clone(), self.design.is_long(bytes / size_of::<f32>()));
         // The arrays come back, so that they are released under the GIL.
         let arrays = Wait.if_long(is_long).run(py, move || {
             let mut running = running.lock().unwrap_or_else(PoisonError::into_inner);
@@ -138,25 +136,9 @@ impl Stream {
         arrays.map(drop)
     }
 
-    /// Each array is given by its address and the length of a row.
-    fn enqueue(
-        &self,
-        py: Python<'_>,
-        chunk: Option<(u64, usize)>,
-        output: (u64, usize),
-    ) -> Result<usize> {
+    fn enqueue(&self, py: Python<'_>, chunk: Option<Rows>, output: Rows) -> Result<usize> {
         let on = (&self.device, self.channels);
         // SAFETY: the package orders the device's stream with the one that owns the arrays, both ways.
-        self.with(py, |running| unsafe {
-            running.enqueue(on, chunk.map(Span::from), output.into())
-        })
+        self.with(py, |running| unsafe { running.enqueue(on, chunk, output) })
     }
-}
-
-fn start<T: Sample>(design: &Design, device: &Device, channels: usize) -> Result<Box<dyn Running>> {
-    Ok(Box::new(match design {
-        Design::Lines(fir, _) => fir.plan::<T>(device)?.streaming(channels)?,
-        Design::Bands(bands) => bands.plan::<T>(device)?.streaming()?,
-        _ => return Err(invalid("a stream runs along one axis")),
-    }))
 }

@@ -1,22 +1,22 @@
 //! Splitting a signal into bands.
 
 use std::fmt;
+use std::marker::PhantomData;
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::Array2;
 
-use super::device::Device;
-use super::explanation::Explanation;
 use super::fir::Fir;
-use super::plan::Plan;
-use super::prepared::{Prepared, workspace_bytes};
+use super::line;
+use super::prepared::Prepared;
 use super::streaming::Streaming;
-use super::view::{DeviceView, DeviceViewMut, operands};
-use crate::dispatch::Task;
+use crate::array::{Element, MAX_RATE, Mode, Sample, Scaling, Stored};
+use crate::device::{Device, DeviceView, DeviceViewMut};
 use crate::error::{Error, Result};
+use crate::exec::Explanation;
 #[cfg(feature = "unstable")]
-use crate::gpu::Tuning;
-use crate::problem::{Bands, MAX_RATE, Mode, Sample, Scaling, Stored};
+use crate::exec::Tuning;
+use crate::ops::channelizer::operation::FilterBank;
+use crate::plan::AnyPlan;
 use crate::size;
 
 /// A polyphase channelizer: `M` bands from one prototype filter, not yet tied to a sample type or a device.
@@ -79,62 +79,65 @@ impl Channelizer {
 
     /// Checks the settings and makes a plan on `device`. `T` is the type of the bands, and so complex.
     pub fn plan<T: Sample>(&self, device: &Device) -> Result<ChannelizerPlan<T>> {
-        if !T::IS_COMPLEX {
+        Ok(ChannelizerPlan(self.plan_any(Element::of::<T>(), device)?, PhantomData))
+    }
+
+    /// [`Channelizer::plan`] for bands of a type that is a value.
+    #[doc(hidden)]
+    pub fn plan_any(&self, samples: Element, device: &Device) -> Result<AnyPlan> {
+        if samples.parts == 1 {
             let advice =
                 "plan for a complex type, and call ChannelizerPlan::reading for real samples";
             return Err(Error::unsupported("a channelizer with real outputs", advice));
         }
-        Ok(ChannelizerPlan { prototype: self.prototype.plan(device)?, bands: self.bands })
+        let filter = self.prototype.plan_any(samples, device)?;
+        let mut plan = AnyPlan::new(
+            FilterBank { prototype: line::whole(&filter)?, bands: self.bands },
+            device,
+        );
+        plan.conversion = filter.conversion;
+        Ok(plan)
     }
 }
 
-/// A [`Channelizer`] for one sample type on one device. It reads `I`, and is shared as a [`Plan`] is.
+/// A [`Channelizer`] for one sample type on one device. It reads `I`, and is shared as a [`Plan`](crate::Plan) is.
 ///
 /// Its output is frame after frame, and a frame holds one output of each band. All bands of a frame are
 /// finite unless a sample in its window is not, or a sum overflows.
 #[derive(Clone)]
-pub struct ChannelizerPlan<T: Sample, I = T> {
-    pub(super) prototype: Plan<T, I>,
-    bands: usize,
-}
+pub struct ChannelizerPlan<T: Sample, I = T>(AnyPlan, PhantomData<(T, I)>);
 
 impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
-    /// As [`Plan::reading`]: for real samples, and for narrow ones.
+    /// As [`Plan::reading`](crate::Plan::reading): for real samples, and for narrow ones.
     pub fn reading<S: Stored>(self, scaling: Scaling) -> Result<ChannelizerPlan<T, S>> {
-        Ok(ChannelizerPlan { prototype: self.prototype.reading(scaling)?, bands: self.bands })
+        Ok(ChannelizerPlan(self.0.reading(Element::of::<S>(), scaling)?, PhantomData))
     }
 
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
-        self.prototype.device()
+        self.0.device()
     }
 
     /// The frames and the bands of the output, for a signal of `samples`.
     pub fn output_shape(&self, samples: usize) -> Result<[usize; 2]> {
-        let frames = self.prototype.output_len(samples)?;
-        size::product("the output's size in bytes", &[frames, self.bands, size_of::<T>()])?;
-        Ok([frames, self.bands])
+        let output = self.0.output_shape(&[samples], None)?;
+        Ok([output[0], output[1]])
     }
 
     /// Says where and how [`ChannelizerPlan::apply`] splits a signal of `samples`.
     pub fn explain(&self, samples: usize) -> Result<Explanation> {
-        let task = self.task(samples.max(1))?;
-        Explanation::of(&task, task.choose(&self.device().0))
+        self.0.explain(&[samples], None)
     }
 
     /// Splits a signal into an array with a row for each frame.
     pub fn apply(&self, signal: &[I]) -> Result<Array2<T>> {
-        let [frames, bands] = self.output_shape(signal.len())?;
-        let mut output = size::zeros(frames * bands)?;
-        self.apply_into(signal, &mut output)?;
-        Ok(Array2::from_shape_vec((frames, bands), output).expect("it has that size"))
+        let (shape, output) = (self.output_shape(signal.len())?, self.0.apply_slice(signal)?);
+        Ok(Array2::from_shape_vec(shape, output).expect("it has that size"))
     }
 
     /// The same into a slice that holds such an array, row after row.
     pub fn apply_into(&self, signal: &[I], output: &mut [T]) -> Result<()> {
-        let task = self.task(signal.len())?;
-        size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
-        task.apply(&self.device().0, cast_slice(signal), cast_slice_mut(output))
+        self.0.apply_slice_into(signal, output)
     }
 
     /// The same on the device's memory, as [`Plan::enqueue`] does.
@@ -143,20 +146,18 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         input: impl Into<DeviceView<'a, I>>,
         output: impl Into<DeviceViewMut<'a, T>>,
     ) -> Result<()> {
-        let (input, output) = (input.into(), output.into());
-        let task = self.task(input.len())?;
-        size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
-        task.enqueue(operands(self.device(), input, output)?)
+        let input = input.into();
+        self.0.enqueue(input, (&[input.len()], None), output.into())
     }
 
     /// As [`Plan::workspace_bytes`], for a signal of `samples`.
     pub fn workspace_bytes(&self, samples: usize) -> Result<usize> {
-        workspace_bytes(self.device(), &self.task(samples)?)
+        self.0.workspace_bytes(&[samples], None)
     }
 
     /// As [`Plan::prepare`], for signals of `samples`.
     pub fn prepare(&self, samples: usize) -> Result<Prepared<'static, T, I, T>> {
-        Prepared::new(self.device(), self.task(samples)?, samples, None)
+        Prepared::new(&self.0, (&[samples], None), None)
     }
 
     /// As [`Plan::prepare_in`], for signals of `samples`.
@@ -165,27 +166,18 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         samples: usize,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, T>> {
-        Prepared::new(self.device(), self.task(samples)?, samples, Some(workspace.into()))
+        Prepared::new(&self.0, (&[samples], None), Some(workspace.into()))
     }
 
     /// Starts a stream of one channel, whose outputs come in whole frames. So its lengths are multiples of
     /// the number of bands. Any chunking gives the bits of one call on the same device.
     pub fn streaming(&self) -> Result<Streaming<T, I, T>> {
-        Streaming::new(&self.prototype, 1, Some(self.bands))
-    }
-
-    fn task(&self, samples: usize) -> Result<Task> {
-        self.output_shape(samples)?;
-        let (problem, count) = (self.prototype.problem([1, samples, 1])?, self.bands);
-        Ok(Task::Bands(self.prototype.engines.clone(), Bands { problem, count, first: 0 }))
+        Streaming::new(&self.0, 1)
     }
 }
 
 impl<T: Sample, I> fmt::Debug for ChannelizerPlan<T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ChannelizerPlan")
-            .field("prototype", &self.prototype)
-            .field("bands", &self.bands)
-            .finish()
+        f.debug_tuple("ChannelizerPlan").field(&self.0).finish()
     }
 }

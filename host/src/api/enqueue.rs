@@ -2,16 +2,12 @@
 
 use ndarray::Axis;
 
-use super::explanation::Explanation;
 use super::plan::Plan;
-use super::prepared::{Prepared, workspace_bytes};
-use super::taps;
-use super::view::{DeviceView, DeviceViewMut, operands};
-use super::view_2d::{DeviceView2, DeviceViewMut2};
-use crate::dispatch::Task;
+use super::prepared::Prepared;
+use crate::array::{Sample, Stored};
+use crate::device::{DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2};
 use crate::error::Result;
-use crate::problem::{Sample, Stored};
-use crate::size;
+use crate::exec::Explanation;
 
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// Queues the filtering of a signal on the plan's device, and returns without waiting.
@@ -24,7 +20,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
         let input = input.into();
-        self.enqueue_dense(&self.signal_task(input.len())?, input, output.into())
+        self.0.enqueue(input, (&[input.len()], None), output.into())
     }
 
     /// Like [`Plan::enqueue`], down the columns (axis 0) or along the rows (axis 1) of a 2-D view.
@@ -34,12 +30,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         axis: Axis,
         output: impl Into<DeviceViewMut2<'a, O>>,
     ) -> Result<()> {
-        let (input, output) = (input.into(), output.into());
-        let mut shape = input.shape();
-        self.reshape(&mut shape, axis)?;
-        size::expect_shape("the output", &shape, &output.shape())?;
-        let task = self.task(&input.shape(), axis, Some([input.pitch(), output.pitch()]))?;
-        task.enqueue(operands(self.device(), input.elements, output.elements)?)
+        self.0.enqueue_rows(input.into(), Some(axis.0), output.into())
     }
 
     /// Like [`Plan::enqueue`], along any axis of an array of any `shape`.
@@ -52,26 +43,24 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         axis: Axis,
         output: impl Into<DeviceViewMut<'a, O>>,
     ) -> Result<()> {
-        let input = input.into();
-        let task = self.task_on(input.len(), shape, axis)?;
-        self.enqueue_dense(&task, input, output.into())
+        self.0.enqueue(input.into(), (shape, Some(axis.0)), output.into())
     }
 
     /// Says where and how [`Plan::enqueue_array`] filters an array of `shape`.
     pub fn explain_enqueue(&self, shape: &[usize], axis: Axis) -> Result<Explanation> {
-        Explanation::of(&self.task_to_explain(shape, axis)?, self.device().queue())
+        self.0.explain_enqueue(shape, Some(axis.0))
     }
 
     /// The bytes of workspace that [`Plan::prepare_in`] needs for `shape`. It is often 0.
     pub fn workspace_bytes(&self, shape: &[usize], axis: Axis) -> Result<usize> {
-        workspace_bytes(self.device(), &self.array_task(shape, axis)?)
+        self.0.workspace_bytes(shape, Some(axis.0))
     }
 
     /// Compiles the kernels, makes the tables and allocates the workspace for arrays of `shape`.
     ///
     /// It waits for the device's queue, so that no later call has to.
     pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T, I, O>> {
-        self.prepared(shape, axis, None)
+        Prepared::new(&self.0, (shape, Some(axis.0)), None)
     }
 
     /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of the plan's device, at any
@@ -82,35 +71,6 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         axis: Axis,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, O>> {
-        self.prepared(shape, axis, Some(workspace.into()))
-    }
-
-    fn prepared<'w>(
-        &self,
-        shape: &[usize],
-        axis: Axis,
-        workspace: Option<DeviceViewMut<'w, u8>>,
-    ) -> Result<Prepared<'w, T, I, O>> {
-        let (task, samples) =
-            (self.array_task(shape, axis)?, size::product("the input's size", shape)?);
-        let prepared = Prepared::new(self.device(), task, samples, workspace)?;
-        Ok(prepared.refusing_taps(self.response.is_some(), taps::refusal_of_response))
-    }
-
-    /// For an input of `len` elements, which must be as many as `shape` has.
-    pub(super) fn task_on(&self, len: usize, shape: &[usize], axis: Axis) -> Result<Task> {
-        let task = self.array_task(shape, axis)?;
-        size::expect_shape("the input", &[size::product("the input's size", shape)?], &[len])?;
-        Ok(task)
-    }
-
-    fn enqueue_dense(
-        &self,
-        task: &Task,
-        input: DeviceView<'_, I>,
-        output: DeviceViewMut<'_, O>,
-    ) -> Result<()> {
-        size::expect_shape("the output", &[task.outputs()], &[output.len()])?;
-        task.enqueue(operands(self.device(), input, output)?)
+        Prepared::new(&self.0, (shape, Some(axis.0)), Some(workspace.into()))
     }
 }

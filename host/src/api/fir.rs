@@ -1,27 +1,31 @@
 //! The description of a filter.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
 use num_complex::Complex;
 
-use super::device::Device;
 use super::plan::Plan;
-use super::response::Response;
-use super::taps::{Taps, check_method};
-use super::view::DeviceView;
-use super::view_2d::DeviceView2;
-use crate::design::{self, Band, Recursion, Window};
-use crate::dispatch::Engines;
+use super::taps::Taps;
+use crate::array::{Edge, Element, Filter, Method, Mode, Sample, shift_by};
+use crate::design::{Band, Window};
+use crate::device::{Device, DeviceView, DeviceView2};
 use crate::error::{Error, Result};
-use crate::gpu::Tuning;
-use crate::problem::{
-    self, Edge, Filter, Geometry, Method, Mode, Padding, Pairing, Sample, check_rate, shift_by,
-};
+use crate::exec::Tuning;
+use crate::ops::fir::backends::Backends;
+use crate::ops::fir::geometry::{Geometry, check_rate};
+use crate::ops::fir::line::LineFilter;
+use crate::ops::fir::pairing::Pairing;
+use crate::ops::fir::taps::check_method;
+use crate::ops::iir::recursion::Recursion;
+use crate::ops::iir::response::{RecursiveFilter, Response};
+use crate::ops::iir::zero_phase::Padding;
+use crate::plan::AnyPlan;
 use crate::runtime::Foreign;
-use crate::size;
+use crate::{array, design, size};
 
 /// A finite impulse response filter: taps and settings, not yet tied to a sample type or a device.
 ///
@@ -60,9 +64,9 @@ enum Source {
 
 impl Fir {
     /// The most taps that one filter may have.
-    pub const MAX_TAPS: usize = problem::MAX_TAPS;
+    pub const MAX_TAPS: usize = array::MAX_TAPS;
     /// The largest factor of a rate change.
-    pub const MAX_RATE: usize = problem::MAX_RATE;
+    pub const MAX_RATE: usize = array::MAX_RATE;
 
     /// One filter, for every line of the input.
     ///
@@ -353,7 +357,15 @@ impl Fir {
     /// This is cheap. Tables are computed and kernels compiled by the first call that needs them. A
     /// recursive filter's first taps are computed here.
     pub fn plan<T: Sample>(&self, device: &Device) -> Result<Plan<T>> {
-        self.check(T::IS_COMPLEX)?;
+        Ok(Plan(self.plan_any(Element::of::<T>(), device)?, PhantomData))
+    }
+
+    /// [`Fir::plan`] for samples of a type that is a value. It must be that of a [`Sample`].
+    #[doc(hidden)]
+    pub fn plan_any(&self, samples: Element, device: &Device) -> Result<AnyPlan> {
+        self.check(samples.parts == 2)?;
+        let real_bytes = samples.real_bytes();
+        let round = |part: f64| if real_bytes == 4 { f64::from(part as f32) } else { part };
         let Geometry { taps: len, up, down, .. } = self.geometry;
         let filter = Filter {
             len,
@@ -361,12 +373,12 @@ impl Fir {
             skipped: 0,
             up,
             down,
-            edge: self.edge.map(|value| T::narrow(value).widen()),
+            edge: self.edge.map(|value| Complex::new(round(value.re), round(value.im))),
             method: self.method,
             once: self.once,
             is_phase: false,
-            real_bytes: size_of::<T::Real>(),
-            parts: 1 + usize::from(T::IS_COMPLEX),
+            real_bytes,
+            parts: samples.parts,
             tap_parts: self.tap_parts(),
         };
         let shift = self.shift.map(|turns| shift_by(turns, &filter)).transpose()?;
@@ -375,19 +387,21 @@ impl Fir {
         Ok(plan)
     }
 
-    fn plan_filter<T: Sample>(&self, filter: Filter, device: &Device) -> Result<Plan<T>> {
+    fn plan_filter(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let taps = match (&self.source, self.zero_phase) {
             (Source::Taps(taps), None) => taps,
             _ => return self.plan_response(filter, device),
         };
         // A correlation takes the taps in the other order than they were baked in.
         let baked = self.baked.clone().filter(|_| !self.geometry.correlate);
-        let mut engines = Engines::new(filter, self.geometry.correlate, self.tuning.clone(), baked);
-        taps.give::<T>(&mut engines, device)?;
-        Ok(Plan::new(device, self.geometry, self.pairing, Arc::new(engines), None))
+        let mut backends =
+            Backends::new(filter, self.geometry.correlate, self.tuning.clone(), baked);
+        taps.give(&mut backends, device)?;
+        let (geometry, pairing) = (self.geometry, self.pairing);
+        Ok(AnyPlan::new(LineFilter { geometry, pairing, backends: Arc::new(backends) }, device))
     }
 
-    fn plan_response<T: Sample>(&self, filter: Filter, device: &Device) -> Result<Plan<T>> {
+    fn plan_response(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let what = if self.zero_phase.is_some() { "zero phase" } else { "a recursive filter" };
         let refuse =
             |setting: &str, reason| Error::unsupported(format!("{what} with {setting}"), reason);
@@ -413,7 +427,8 @@ impl Fir {
         };
         let response = Response::new(recursion, filter, self.tuning.clone(), self.zero_phase)?;
         let geometry = Geometry { mode: Mode::Causal, ..self.geometry };
-        Ok(Plan::new(device, geometry, self.pairing, response.first()?, Some(Arc::new(response))))
+        let line = LineFilter { geometry, pairing: self.pairing, backends: response.first()? };
+        Ok(AnyPlan::new(RecursiveFilter { line, response }, device))
     }
 
     fn tap_parts(&self) -> usize {

@@ -1,17 +1,21 @@
 //! The description of a kernel of several dimensions.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use ndarray::{ArrayView, Axis, Dimension};
 use num_complex::Complex;
 
-use super::device::Device;
 use super::fir::Fir;
-use super::layout::to_dense;
-use super::plan_nd::{Filtered, Filters, PlanNd};
-use super::view::DeviceView;
+use super::line;
+use super::plan_nd::PlanNd;
+use crate::array::{Edge, Element, Method, Mode, Role, Sample, dense_strides};
+use crate::device::{Device, DeviceView};
 use crate::error::{Error, Result};
-use crate::problem::{Edge, Geometry, Method, Mode, Role, Sample, dense_strides};
+use crate::ops::fir::axes::{AxesFilter, FilteredAxis};
+use crate::ops::fir::geometry::Geometry;
+use crate::plan::AnyPlan;
+use crate::plan::layout::to_dense;
 use crate::size;
 
 /// A kernel of several dimensions: to [`PlanNd`] what a [`Fir`] is to a [`Plan`](crate::Plan).
@@ -105,7 +109,7 @@ impl FirNd {
     /// Overrides the GPU planner.
     #[cfg(feature = "unstable")]
     #[doc(hidden)]
-    pub fn tuning(self, tuning: crate::gpu::Tuning) -> Self {
+    pub fn tuning(self, tuning: crate::exec::Tuning) -> Self {
         Self { flat: self.flat.tuning(tuning), ..self }
     }
 
@@ -116,6 +120,12 @@ impl FirNd {
     /// Those of [`Fir::plan`]; an axis named twice; and other than one axis, and one origin, for each of
     /// the kernel's.
     pub fn plan<T: Sample>(&self, axes: &[Axis], device: &Device) -> Result<PlanNd<T>> {
+        Ok(PlanNd(self.plan_any(axes, Element::of::<T>(), device)?, PhantomData))
+    }
+
+    /// [`FirNd::plan`] for samples of a type that is a value.
+    #[doc(hidden)]
+    pub fn plan_any(&self, axes: &[Axis], samples: Element, device: &Device) -> Result<AnyPlan> {
         for (count, what, reason) in [
             (axes.len(), "axes", "name one of the array's for each of the kernel's"),
             (self.modes.len(), "origins", "give one for each of its axes"),
@@ -127,15 +137,18 @@ impl FirNd {
                 ));
             }
         }
-        let flat = self.flat.plan::<T>(device)?;
+        let flat = line::whole(&self.flat.plan_any(samples, device)?)?;
         let strides = dense_strides(self.shape.iter().copied());
         let filtered = (0..axes.len()).map(|index| {
             let geometry =
                 Geometry { taps: self.shape[index], mode: self.modes[index], ..flat.geometry };
             geometry.check()?;
-            Ok(Filtered { axis: axes[index].0, geometry, role: Role::Kernel(strides[index]) })
+            Ok(FilteredAxis { axis: axes[index].0, geometry, role: Role::Kernel(strides[index]) })
         });
-        PlanNd::new(device, filtered.collect::<Result<_>>()?, Filters::Kernel(flat.engines))
+        Ok(AnyPlan::new(
+            AxesFilter::new(filtered.collect::<Result<_>>()?, vec![flat.backends])?,
+            device,
+        ))
     }
 }
 

@@ -7,13 +7,12 @@ use std::fmt;
 use bytemuck::Pod;
 use firnace_kernels::{Arguments, BakedFilter, BakedPolynomial, Footprint, Kernel, Shape, Span};
 
-use super::device::Device;
 use super::fir::Fir;
 use super::polynomial::Polynomial;
-use super::view::{DeviceView, DeviceViewMut};
+use crate::array::{Method, Sample};
+use crate::device::{Device, DeviceView, DeviceViewMut};
 use crate::error::{Error, Result};
-use crate::gpu::Queue;
-use crate::problem::{Method, Sample};
+use crate::exec::Queue;
 use crate::runtime::{Foreign, Function, Launcher, Module};
 
 /// A kernel of your own, ready to launch on one card or simulator.

@@ -1,9 +1,9 @@
 //! One-line calls, each on [`Device::auto`]. To filter again and again, keep a [`Plan`](crate::Plan).
 
-use super::device::Device;
 use super::fir::Fir;
+use crate::array::{Mode, Sample};
+use crate::device::Device;
 use crate::error::Result;
-use crate::problem::{Mode, Sample};
 
 /// Convolves a signal with taps, as `scipy.signal.convolve` does, on the GPU if there is one and it pays.
 ///

@@ -2,13 +2,11 @@
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 
-use super::device::Device;
 use super::fir::Fir;
 use super::plan_nd::PlanNd;
-use super::view::operands;
-use super::view_2d::{DeviceView2, DeviceViewMut2};
+use crate::array::Sample;
+use crate::device::{Device, DeviceView2, DeviceViewMut2};
 use crate::error::Result;
-use crate::problem::Sample;
 use crate::size;
 
 /// A plan that filters an image down its columns, then along its rows.
@@ -42,8 +40,8 @@ impl<T: Sample> Separable<T> {
 
     /// The rows and columns of the output, for an image of `shape`.
     pub fn output_shape(&self, shape: [usize; 2]) -> Result<[usize; 2]> {
-        let volume = self.0.volume(&shape, None)?;
-        Ok([0, 1].map(|axis| volume.axes[axis].length))
+        let output = self.0.output_shape(&shape)?;
+        Ok([output[0], output[1]])
     }
 
     /// Filters an image into a row-major one. One that is not row-major without gaps is copied first.
@@ -67,10 +65,6 @@ impl<T: Sample> Separable<T> {
         image: impl Into<DeviceView2<'a, T>>,
         output: impl Into<DeviceViewMut2<'a, T>>,
     ) -> Result<()> {
-        let (image, output) = (image.into(), output.into());
-        let mut volume = self.0.volume(&image.shape(), None)?;
-        size::expect_shape("the output", &volume.shape(), &output.shape())?;
-        volume.axes[0].strides = [image.pitch(), output.pitch()];
-        self.0.task(volume)?.enqueue(operands(self.device(), image.elements, output.elements)?)
+        self.0.0.enqueue_rows(image.into(), None, output.into())
     }
 }

@@ -5,13 +5,14 @@ use firnace_kernels::{Shape, variants};
 
 use ndarray::Axis;
 
-use super::device::Device;
 use super::plan::Plan;
 use super::plan_nd::PlanNd;
+use crate::array::{Sample, Stored, Volume};
+use crate::device::Device;
 use crate::error::{Error, Result};
-pub use crate::gpu::Tuning;
-use crate::gpu::{Piece, Queue, Transfer};
-use crate::problem::{Filter, Problem, Sample, Stored};
+pub use crate::exec::Tuning;
+use crate::exec::{Addresses, Piece, Queue, Transfer};
+use crate::plan::AnyPlan;
 pub use crate::runtime::Facts;
 use crate::runtime::{Launcher, Rectangle};
 use crate::size;
@@ -19,7 +20,7 @@ pub use crate::tally::{Event, count_of};
 
 /// The names that [`Tuning::kernel`] takes.
 pub fn kernels() -> Vec<&'static str> {
-    crate::gpu::kernel_names()
+    crate::ops::fir::gpu::kernel_names()
 }
 
 /// The PTX entries that any simulator of this process has run.
@@ -34,7 +35,7 @@ pub fn estimate<T: Sample, I: Stored, O: Stored>(
     shape: &[usize],
     axis: Axis,
 ) -> Result<f64> {
-    Ok(plan.task(shape, axis, None)?.needs(queue(plan.device())?)?.microseconds / 1e3)
+    milliseconds(&plan.0, shape, Some(axis.0))
 }
 
 /// The same for [`PlanNd::enqueue`].
@@ -42,7 +43,12 @@ pub fn estimate_nd<T: Sample, I: Stored, O: Stored>(
     plan: &PlanNd<T, I, O>,
     shape: &[usize],
 ) -> Result<f64> {
-    Ok(plan.row_major(shape)?.needs(queue(plan.device())?)?.microseconds / 1e3)
+    milliseconds(&plan.0, shape, None)
+}
+
+fn milliseconds(plan: &AnyPlan, shape: &[usize], axis: Option<usize>) -> Result<f64> {
+    let allocator = &queue(plan.device())?.allocator;
+    Ok(plan.call(shape, axis)?.requirements(allocator)?.microseconds / 1e3)
 }
 
 /// What the planner knows of a device. `None` for the CPU.
@@ -64,12 +70,12 @@ pub fn launch_empty(device: &Device) -> Result<()> {
 /// Takes `input` through the device to `output` with no filter: the yardstick for host data.
 pub fn round_trip_copy(device: &Device, input: &[f32], output: &mut [f32]) -> Result<()> {
     size::expect_shape("the output", &[input.len()], &[output.len()])?;
-    let (queue, problem) =
-        (queue(device)?, Problem::dense(Filter::pointwise(4), [1, input.len(), 1], 0, input.len()));
-    let compute = &|piece: &Piece, from, to| {
-        queue.stream().copy(from, to, Rectangle::one(4 * piece.outputs[1].len()))
+    let queue = queue(device)?;
+    let compute = &|piece: &Piece, at: Addresses| {
+        queue.stream().copy(at.input, at.output, Rectangle::one(4 * piece.outputs[0].len()))
     };
-    let transfer = Transfer { volume: (&problem).into(), table_bytes: 0, compute };
+    let volume = Volume::pointwise(4, input.len());
+    let transfer = Transfer { volume, table_bytes: 0, state_bytes: 0, compute };
     if input.is_empty() {
         Ok(())
     } else {

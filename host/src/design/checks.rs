@@ -1,7 +1,7 @@
 //! The checks that all designs share.
 
+use crate::array::MAX_TAPS;
 use crate::error::{Error, Result};
-use crate::problem::MAX_TAPS;
 use crate::size;
 
 pub(super) const LEN: &str = "the number of taps";

@@ -3,7 +3,8 @@
 use super::checks::{require, require_len, require_positive, tabulate};
 use crate::error::Result;
 
-const MAX_ORDER: usize = 64;
+/// The highest order of a Gaussian's derivative.
+pub const MAX_DERIVATIVE: usize = 64;
 
 /// The taps of `scipy.ndimage.gaussian_filter1d`: a bell of deviation `sigma` that sums to 1.
 ///
@@ -31,7 +32,12 @@ pub fn gaussian(sigma: f64, truncate: f64) -> Result<Vec<f64>> {
 pub fn gaussian_derivative(sigma: f64, order: usize, truncate: f64) -> Result<Vec<f64>> {
     require(sigma >= 0.0 && sigma.is_finite(), "sigma", sigma, "finite, and 0 or more")?;
     require_positive("truncate", truncate)?;
-    require(order <= MAX_ORDER, "the order", order as f64, format!("at most {MAX_ORDER}"))?;
+    require(
+        order <= MAX_DERIVATIVE,
+        "the order",
+        order as f64,
+        format!("at most {MAX_DERIVATIVE}"),
+    )?;
     if sigma == 0.0 {
         return Ok(vec![1.0]);
     }

@@ -13,16 +13,12 @@
 
 mod band;
 mod checks;
-mod gaussian;
-mod poles;
-mod recursion;
+pub(crate) mod gaussian;
 mod sections;
-mod wide;
 mod windowed;
 
 pub use band::Band;
 pub use gaussian::{gaussian, gaussian_derivative};
-pub(crate) use recursion::{ImpulseResponse, Recursion};
 pub use sections::{butterworth, notch};
 pub(crate) use windowed::resampling_order;
 pub use windowed::{Window, firwin, kaiserord};

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from .._dispatch import apply, public
 from .._libraries import as_array
-from .._limits import HIGHEST_DERIVATIVE, MOST_SMOOTHING_TAPS, MOST_TAPS, at_most
+from .._limits import MOST_SMOOTHING_TAPS, at_most
 from .._memo import designed, frozen
+from .._native import HIGHEST_DERIVATIVE, MOST_TAPS
 from .._step import Method, Step
 from .._types import WIDE, Array, DType, Shape, is_complex, name_of, sample_type
 from ._arguments import (

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from .._dispatch import apply, public
 from .._libraries import as_array, converted, library_of
-from .._limits import MOST_SECTIONS, at_most, check_factors, check_taps
+from .._limits import at_most, check_factors, check_taps
 from .._memo import designed, frozen, memoized
+from .._native import MOST_SECTIONS
 from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import (
     HALVES,

@@ -10,8 +10,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._dispatch import apply, public
 from .._libraries import as_array, converted, library_of, refuse_gradient, together
-from .._limits import MOST_SECTIONS, at_most, check_taps
+from .._limits import at_most, check_taps
 from .._memo import memoized
+from .._native import MOST_SECTIONS
 from .._step import Method, Step, one_of, running
 from .._types import WIDE, Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
 

@@ -1,6 +1,6 @@
 //! The change from one filter's outputs to another's.
 
-use crate::problem::Sample;
+use crate::array::Sample;
 
 /// All three count the outputs of one line.
 #[derive(Clone, Copy)]

@@ -10,12 +10,13 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use self::fade::Fade;
 pub use self::taps::LiveTaps;
-use super::device::Device;
+use super::line;
 use super::plan::Plan;
-use crate::cpu::live::{Block, Lines};
-use crate::dispatch::{LiveEngine, Voice};
+use crate::array::{Filter, Format, Method, Sample, Shift, Stored};
+use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::problem::{Filter, Format, Method, Sample, Shift, Stored};
+use crate::ops::fir::live::cpu::{Block, Lines};
+use crate::ops::fir::live::engine::{LiveEngine, Voice};
 use crate::size;
 
 /// A causal filter for live audio, made by [`Plan::live`].
@@ -76,9 +77,11 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             let what = format!("a stream of {channels} channels in blocks of {largest_block}");
             return Err(Error::unsupported(what, "it needs at least one of each"));
         }
-        self.pairing.check([channels].into_iter())?;
-        let lines =
-            size::product("the number of lines", &[channels, self.pairing.fan_out(channels)])?;
+        line::settings(&self.0).pairing.check([channels].into_iter())?;
+        let lines = size::product(
+            "the number of lines",
+            &[channels, line::settings(&self.0).pairing.fan_out(channels)],
+        )?;
         let held = self.live_taps()?.held;
         let (voice, device) = held.as_ref().expect("new taps are not spent");
         let on_card = voice.choose(&device.0, lines as f64 * largest_block as f64).is_some();
@@ -95,8 +98,8 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             start: 0,
             samples: buffer(channels, samples)?,
             outputs: [buffer(lines, outputs)?, buffer(lines, outputs)?],
-            formats: self.conversion.formats(&self.engines.filter),
-            shift: self.conversion.shift,
+            formats: self.0.conversion.formats(self.0.operation().types()),
+            shift: self.0.conversion.shift,
             types: PhantomData,
         })
     }
@@ -152,7 +155,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
             return refuse("the new ones have been used already");
         };
         let kind = |voice: &Voice| {
-            let Filter { up, down, tap_parts, method, .. } = voice.engines.filter;
+            let Filter { up, down, tap_parts, method, .. } = voice.backends.filter;
             (voice.pairing, up, down, tap_parts, method == Method::Direct)
         };
         if self.is_fading() {
@@ -164,7 +167,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         } else if !new.runs_on_the_cpu() {
             return refuse("it runs on the CPU, but the new ones are on a card");
         }
-        let len = new.engines.filter.len as u128;
+        let len = new.backends.filter.len as u128;
         size::at_most("the number of new taps for this stream", len, self.engine.filter.len)?;
 
         let samples = self.engine.enter(1 - self.heard, new);

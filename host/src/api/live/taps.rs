@@ -3,11 +3,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::api::device::Device;
+use crate::api::line;
 use crate::api::plan::Plan;
-use crate::dispatch::Voice;
+use crate::array::{Edge, Mode, Sample, Stored};
+use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::problem::{Edge, Mode, Sample, Stored};
+use crate::ops::fir::live::engine::Voice;
 
 /// Taps for [`Live::replace`](crate::Live::replace), made by [`Plan::live_taps`].
 ///
@@ -27,21 +28,21 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     ///
     /// As for [`Plan::live`].
     pub fn live_taps(&self) -> Result<LiveTaps<T>> {
-        let plan = self.with_whole_response()?;
+        let plan = line::whole(&self.0)?;
         let is_causal = plan.geometry.mode == Mode::Causal && plan.geometry.kept.is_none();
-        if !is_causal || plan.engines.filter.edge != Edge::Zero {
+        if !is_causal || plan.backends.filter.edge != Edge::Zero {
             let what = "a live stream with these settings";
             let advice = "use Mode::Causal, Edge::Zero and all outputs, or Plan::streaming";
             return Err(Error::unsupported(what, advice));
         }
-        let voice = Voice::new(plan.engines.clone(), plan.pairing)?;
+        let voice = Voice::new(plan.backends, plan.pairing)?;
         Ok(LiveTaps { held: Some((voice, self.device().clone())), sample: PhantomData })
     }
 }
 
 impl<T: Sample> fmt::Debug for LiveTaps<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let taps = self.held.as_ref().map(|(voice, _)| voice.engines.filter.len);
+        let taps = self.held.as_ref().map(|(voice, _)| voice.backends.filter.len);
         f.debug_struct("LiveTaps").field("taps", &taps).finish_non_exhaustive()
     }
 }

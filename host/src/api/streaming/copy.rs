@@ -2,12 +2,12 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::api::device::Device;
-use crate::api::place::{Pitched, Source, Target};
+use crate::array::{Conversion, Filter, Sample, Stored};
+use crate::device::{Device, Pitched, Source, Target};
 use crate::error::Result;
-use crate::problem::{Conversion, Filter, Problem, Sample, Stored};
+use crate::ops::fir::problem::Problem;
+use crate::ops::fir::{cpu, gpu};
 use crate::runtime::Launcher;
-use crate::{cpu, gpu};
 
 /// Copies `[rows, len]` samples with the input's `conversion`. From the host to a GPU there must be none.
 pub(super) fn copy_samples<S: Stored, T: Sample>(

@@ -9,14 +9,14 @@ use std::fmt;
 
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::device::Device;
-use super::explanation::Explanation;
-use super::layout::{copy, to_dense};
-use super::place::{Source, Target};
+use super::line;
 use super::plan::Plan;
-use super::view_2d::{DeviceView2, DeviceViewMut2};
+use crate::array::{Sample, Stored};
+use crate::device::{Device, DeviceView2, DeviceViewMut2, Source, Target};
 use crate::error::{Error, Result};
-use crate::problem::{Sample, Stored};
+use crate::exec::Explanation;
+use crate::plan::AnyPlan;
+use crate::plan::layout::{copy, to_dense};
 use crate::size;
 use state::State;
 
@@ -54,19 +54,24 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end. So is a plan with
     /// [`Fir::outputs`](crate::Fir::outputs) or zero phase, and a recursive filter that does not decay.
     pub fn streaming(&self, channels: usize) -> Result<Streaming<T, I, O>> {
-        if channels == 0 {
-            return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
-        }
-        Streaming::new(&self.with_whole_response()?, channels, None)
+        Streaming::new(&self.0, channels)
     }
 }
 
 impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
-    /// With `bands`, the plan is a channelizer's prototype.
-    pub(super) fn new(plan: &Plan<T, I, O>, channels: usize, bands: Option<usize>) -> Result<Self> {
-        let (placement, cpu) = (&plan.device().0, Device::cpu());
+    /// The plan filters one axis, or is a channelizer's.
+    pub(super) fn new(plan: &AnyPlan, channels: usize) -> Result<Self> {
+        if channels == 0 {
+            return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
+        }
+        let (filter, placement, cpu) = (line::whole(plan)?, &plan.device().0, Device::cpu());
         let state = placement.or_on_the_cpu(placement.queue(), |queue| {
-            State::new(plan, if queue.is_some() { plan.device() } else { &cpu }, channels, bands)
+            State::new(
+                plan,
+                filter.clone(),
+                if queue.is_some() { plan.device() } else { &cpu },
+                channels,
+            )
         })?;
         Ok(Self { state })
     }
@@ -262,7 +267,7 @@ fn is_interleaved(Axis(time): Axis) -> Result<bool> {
 impl<T: Sample, I, O> fmt::Debug for Streaming<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Streaming")
-            .field("plan", &self.state.plan)
+            .field("filter", &self.state.filter)
             .field("channels", &self.state.channels)
             .finish_non_exhaustive()
     }

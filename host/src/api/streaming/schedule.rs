@@ -1,7 +1,8 @@
 //! Which outputs a stream can give, and which samples it must keep.
 
+use crate::array::{Edge, Mode};
 use crate::error::{Error, Result};
-use crate::problem::{Edge, Geometry, Mode};
+use crate::ops::fir::geometry::Geometry;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Schedule {

@@ -11,14 +11,16 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::budget::with_enough;
 use super::copy::copy_samples;
 use super::schedule::Schedule;
-use crate::api::buffer::DeviceBuffer;
-use crate::api::device::Device;
-use crate::api::explanation::Explanation;
-use crate::api::place::{Pitched, Source, Target};
-use crate::api::plan::Plan;
-use crate::dispatch::{Operands, Task};
+use crate::array::{Conversion, Edge, Format, Sample, Shift, Stored, shift_by};
+use crate::device::{Device, DeviceBuffer, Pitched, Source, Target};
 use crate::error::{Error, Result};
-use crate::problem::{Bands, Conversion, Edge, Format, Problem, Sample, Shift, Stored, shift_by};
+use crate::exec::{AnyCall, Explanation, Operands, Operation, any_call};
+use crate::ops::channelizer::bands::Bands;
+use crate::ops::channelizer::call::BandsCall;
+use crate::ops::channelizer::operation::FilterBank;
+use crate::ops::fir::line::LineFilter;
+use crate::ops::fir::problem::Problem;
+use crate::plan::AnyPlan;
 use crate::size;
 
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
@@ -29,7 +31,8 @@ const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
 const DEVICE_CHUNKS: usize = 4;
 
 pub(super) struct State<T: Sample, I, O> {
-    pub plan: Plan<T, I, O>,
+    pub filter: LineFilter,
+    conversion: Conversion,
     /// The plan's, or the CPU if an automatic device's card had no room.
     pub device: Device,
     pub channels: usize,
@@ -70,27 +73,30 @@ struct Stretch<'a, T> {
 
 impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
     pub fn new(
-        plan: &Plan<T, I, O>,
+        plan: &AnyPlan,
+        filter: LineFilter,
         device: &Device,
         channels: usize,
-        bands: Option<usize>,
     ) -> Result<Self> {
-        let schedule = Schedule::new(plan.geometry, &plan.engines.filter.edge)?;
-        plan.pairing.check([channels].into_iter())?;
+        let bands = plan.downcast::<FilterBank>().map(|bank| bank.bands);
+        let schedule = Schedule::new(filter.geometry, &filter.types().edge)?;
+        filter.pairing.check([channels].into_iter())?;
         let lines =
-            size::product("the number of lines", &[channels, plan.pairing.fan_out(channels)])?;
+            size::product("the number of lines", &[channels, filter.pairing.fan_out(channels)])?;
         let budget = device.queue().map_or(usize::MAX, |queue| queue.allocator.budget());
         let affordable = SHORT_CHUNK_SAMPLES.min(budget / 32 / size_of::<T>());
         let short_chunk = (affordable / lines).max(schedule.history());
         let len =
             size::product("a stream's history", &[channels, schedule.history() + short_chunk])?;
         let window = || {
-            DeviceBuffer::budgeted(device, len)
-                .map_err(|error| with_enough(plan, (channels, bands), &schedule, error))
+            DeviceBuffer::budgeted(device, len).map_err(|error| {
+                with_enough((&filter, plan.conversion), device, (channels, bands), &schedule, error)
+            })
         };
         let windows = [window()?, window()?];
         Ok(Self {
-            plan: plan.clone(),
+            filter,
+            conversion: plan.conversion,
             device: device.clone(),
             channels,
             lines,
@@ -115,7 +121,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
 
     /// The history is turned by the old shift less the new, so that the new one gives it its old phases.
     pub fn retune(&mut self, turns: f64) -> Result<()> {
-        let filter = &self.plan.engines.filter;
+        let filter = &self.filter.backends.filter;
         let step = shift_by(turns, filter)?.step;
         if filter.edge != Edge::Zero {
             let what = format!("retuning a stream with the edge {:?}", filter.edge);
@@ -132,7 +138,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
     }
 
     pub fn push_len(&self, chunk_len: usize) -> Result<usize> {
-        self.plan.geometry.length(chunk_len.saturating_add(self.pitch()))?;
+        self.filter.geometry.length(chunk_len.saturating_add(self.pitch()))?;
         let total = u128::from(self.pushed) + chunk_len as u128;
         size::at_most("the length of the stream", total >> 1, usize::MAX >> 1)?;
         self.elements(self.schedule.settled(total as u64) - self.given())
@@ -144,14 +150,14 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
 
     pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
         let samples = chunk_len.saturating_add(self.schedule.history());
-        let mut problem = self.plan.problem([self.channels, samples, 1])?;
-        let geometry = self.plan.geometry;
+        let mut problem = self.filter.problem([self.channels, samples, 1], self.conversion)?;
+        let geometry = self.filter.geometry;
         problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
         size::product(
             "the output's size",
             &[self.elements(problem.length as u128)?, size_of::<T>()],
         )?;
-        Explanation::of(&self.task(problem, 0), self.device.queue())
+        self.call(problem, 0).explain(self.device.queue())
     }
 
     /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
@@ -165,7 +171,13 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
     }
 
     fn with_enough(&self, error: Error) -> Error {
-        with_enough(&self.plan, (self.channels, self.bands), &self.schedule, error)
+        with_enough(
+            (&self.filter, self.conversion),
+            &self.device,
+            (self.channels, self.bands),
+            &self.schedule,
+            error,
+        )
     }
 
     fn advance(
@@ -196,7 +208,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             let outputs = from_window..self.schedule.settled(self.pushed + len as u64);
             let stretch = Stretch {
                 rows: (chunk, pitch),
-                format: self.plan.conversion.input,
+                format: self.conversion.input,
                 origin: self.pushed,
                 len,
             };
@@ -228,8 +240,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         len: usize,
         (window, index): (usize, usize),
     ) -> Result<()> {
-        let (shape, pitch, format) =
-            ([self.channels, len], self.pitch(), self.plan.conversion.input);
+        let (shape, pitch, format) = ([self.channels, len], self.pitch(), self.conversion.input);
         let chunk =
             if let (Source::Host(_), Some(_), Some(_)) = (chunk.0, self.device.queue(), format) {
                 let arrivals = match self.arrivals.take() {
@@ -363,31 +374,30 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         let start = self.schedule.position(outputs.start, stretch.origin);
         let (shape, length) =
             ([self.channels, stretch.len, 1], (outputs.end - outputs.start) as usize);
-        let mut problem = Problem::dense(self.plan.engines.filter, shape, start, length);
+        let mut problem = Problem::dense(self.filter.backends.filter, shape, start, length);
         (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
-        problem.conversion = Conversion { input: stretch.format, ..self.plan.conversion };
-        let task = self.task(problem, stretch.origin);
+        problem.conversion = Conversion { input: stretch.format, ..self.conversion };
+        let call = self.call(problem, stretch.origin);
         match (input, output) {
             // Never the CPU in place of the device, which could round differently.
             (Source::Host(input), Target::Host(output)) => {
-                task.run_on(self.device.queue(), cast_slice(input), cast_slice_mut(output))
+                call.run_on(self.device.queue(), cast_slice(input), cast_slice_mut(output))
             }
             (Source::Device(input), Target::Device(output)) => {
-                task.enqueue(Operands::Device(self.device.holder_of_addresses(), input, output))
+                call.enqueue(Operands::Device(self.device.holder_of_addresses(), input, output))
             }
             _ => unreachable!("a chunk and its outputs are in one kind of memory"),
         }
     }
 
     /// For an input that starts `origin` samples into the stream.
-    fn task(&self, mut problem: Problem, origin: u64) -> Task {
+    fn call(&self, mut problem: Problem, origin: u64) -> AnyCall<'_> {
         problem.conversion.shift = self.shift.from(origin as i64);
         if let Some(count) = self.bands {
             let first = (u128::from(self.first_index) + u128::from(origin)) % count as u128;
             let bands = Bands { problem, count, first: first as usize };
-            return Task::Bands(self.plan.engines.clone(), bands);
+            return any_call(BandsCall(&self.filter.backends, bands));
         }
-        let batch = self.plan.pairing.pair(problem, self.channels * problem.output.outer);
-        Task::Lines(self.plan.engines.clone(), batch)
+        any_call(self.filter.call_on_rows(problem))
     }
 }

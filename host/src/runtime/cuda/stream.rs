@@ -7,15 +7,15 @@ use std::{process, ptr};
 
 use cust::sys;
 
-use super::cards;
 use super::context::Context;
-use super::copy::{self, Route};
+use super::copy::Route;
 use super::error::Outcome;
 use super::handles::{Event, RawStream};
 use super::memory::Heap;
 use super::module::Modules;
 use super::pinned::PageLocked;
-use super::trip::{self, Sides};
+use super::trip::Sides;
+use super::{cards, copy, trip};
 use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::runtime::facts::Facts;

@@ -1,0 +1,41 @@
+"""Where a step's outputs lie, for arrays that do not exist yet.
+
+A plan tells this for all others. It cannot for a lazy array's lazy taps, nor for the sizes that
+PyTorch's compiler keeps as symbols.
+"""
+
+from ._step import Step
+from ._types import Shape
+
+
+def start(step: Step, number: int, samples: int, taps: int) -> int:
+    """Where the first output lies in the full convolution."""
+    if step.mode == "centered":
+        origin = step.origins[number]
+        start = (taps - 1) // 2 - origin if step.correlate else taps // 2 + origin
+    elif step.mode == "valid":
+        start = min(samples, taps) - 1
+    else:
+        start = (taps - 1) // 2 if step.mode == "same" else 0
+    return start + (step.outputs[0] * step.down if step.outputs else 0)
+
+
+def length(step: Step, samples: int, taps: int) -> int:
+    if step.outputs:
+        return step.outputs[1] - step.outputs[0]
+    if step.mode == "full" and samples:
+        undecimated = (samples - 1) * step.up + taps
+    elif step.mode == "valid" and samples:
+        undecimated = max(samples, taps) - min(samples, taps) + 1
+    else:
+        undecimated = samples * step.up
+    return (undecimated + step.down - 1) // step.down
+
+
+def output_shape(step: Step, shape: Shape, taps_shape: Shape) -> Shape:
+    output = list(shape)
+    if step.kind == "kernel":
+        output = [taps if n == 1 else n for n, taps in zip(shape, taps_shape, strict=True)]
+    for number, axis in enumerate(step.axes):
+        output[axis] = length(step, shape[axis], step.taps_along(number, taps_shape))
+    return (*output, step.bands) if step.kind == "bands" else tuple(output)

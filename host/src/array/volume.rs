@@ -1,0 +1,168 @@
+//! A call on an array of any rank: the one sum along some of its axes.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::dimension::{Dimension, Role};
+use super::filter::Filter;
+use super::format::Conversion;
+
+/// The most axes of a call, once it is [merged](Volume::merged).
+pub(crate) const MAX_AXES: usize = firnace_kernels::block::plane::AXES;
+
+/// A value for each axis. Common ranks take no allocation.
+pub(crate) type Each<T> = SmallVec<[T; 4]>;
+
+/// It has at least one axis, and an engine gets none of length zero.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Volume {
+    pub axes: Each<Dimension>,
+    /// Its shift goes along the first axis that is filtered.
+    pub conversion: Conversion,
+}
+
+/// The strides of a row-major array without gaps.
+pub(crate) fn dense_strides(shape: impl DoubleEndedIterator<Item = usize>) -> Each<usize> {
+    let after = |stride: &mut usize, len: usize| {
+        Some(std::mem::replace(stride, stride.saturating_mul(len)))
+    };
+    let mut strides: Each<usize> = shape.rev().scan(1, after).collect();
+    strides.reverse();
+    strides
+}
+
+/// The boxes of at most `most` that tile one of `shape`, in row-major order.
+pub(crate) fn boxes(
+    shape: Each<usize>,
+    most: Each<usize>,
+) -> impl Iterator<Item = Each<Range<usize>>> {
+    let counts: Each<usize> =
+        shape.iter().zip(&most).map(|(len, &most)| len.div_ceil(most)).collect();
+    let (count, strides) = (counts.iter().product(), dense_strides(counts.iter().copied()));
+    (0..count).map(move |index: usize| {
+        let first = |axis: usize| index / strides[axis] % counts[axis] * most[axis];
+        (0..shape.len())
+            .map(|axis| first(axis)..shape[axis].min(first(axis) + most[axis]))
+            .collect()
+    })
+}
+
+impl Volume {
+    /// A line of so many reals, each output of which depends on the sample at its own index alone.
+    pub fn pointwise(real_bytes: usize, len: usize) -> Self {
+        let line = Dimension::batch(&Filter::pointwise(real_bytes), len, [1, 1]);
+        let axes = [Dimension { role: Role::Pass(0), ..line }][..].into();
+        Self { axes, conversion: Conversion::default() }
+    }
+
+    /// The first filter, for the types of the samples and the taps, and for the settings of a kernel.
+    pub fn types(&self) -> &Filter {
+        &self.axes[self.filtered().next().unwrap_or(0)].filter
+    }
+
+    /// The sizes of an element of the input and of the output.
+    pub fn sizes(&self) -> [usize; 2] {
+        self.conversion.sizes(self.types())
+    }
+
+    /// That of the output.
+    pub fn shape(&self) -> Each<usize> {
+        self.axes.iter().map(|axis| axis.length).collect()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.axes.iter().map(|axis| axis.length).product()
+    }
+
+    /// The bytes that it must read and write.
+    pub fn bytes(&self) -> f64 {
+        let samples: f64 =
+            self.axes.iter().map(|axis| axis.most_copied(axis.length) as f64).product();
+        samples * self.sizes()[0] as f64 + self.outputs() as f64 * self.sizes()[1] as f64
+    }
+
+    /// The elements from the first to the last, in the input and in the output.
+    pub fn extents(&self) -> [usize; 2] {
+        let last = |axis: &Dimension, side: usize| {
+            ([axis.samples, axis.length][side] - 1) * axis.strides[side]
+        };
+        [0, 1].map(|side| 1 + self.axes.iter().map(|axis| last(axis, side)).sum::<usize>())
+    }
+
+    /// The numbers of the axes that are filtered.
+    pub fn filtered(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        (0..self.axes.len()).filter(|&axis| self.axes[axis].is_filtered())
+    }
+
+    /// The taps of a kernel.
+    pub fn taps(&self) -> usize {
+        self.axes.iter().map(|axis| axis.filter.len).product()
+    }
+
+    /// The same with no gaps in the input, for `side` 0, or in the output, for 1.
+    pub fn dense(mut self, side: usize) -> Self {
+        let strides = dense_strides(self.axes.iter().map(|axis| [axis.samples, axis.length][side]));
+        self.axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.strides[side] = stride);
+        self
+    }
+
+    /// The same in the fewest axes. Those of a batch must start at 0.
+    pub fn merged(self) -> Self {
+        let (mut axes, last) = (Each::<Dimension>::new(), self.axes[self.axes.len() - 1]);
+        for axis in self.axes.into_iter().filter(|axis| axis.is_filtered() || axis.length != 1) {
+            match axes.last_mut() {
+                Some(before)
+                    if !before.is_filtered()
+                        && !axis.is_filtered()
+                        && before.strides
+                            == axis.strides.map(|stride| stride.saturating_mul(axis.length)) =>
+                {
+                    *before = Dimension::batch(
+                        &axis.filter,
+                        before.length.saturating_mul(axis.length),
+                        axis.strides,
+                    );
+                }
+                _ => axes.push(axis),
+            }
+        }
+        axes.extend(axes.is_empty().then_some(last));
+        Self { axes, ..self }
+    }
+
+    /// A box of its outputs, and how many bytes into the input and the output that starts.
+    ///
+    /// The input shrinks to what is needed, except along the first axis that is filtered.
+    pub fn part(&self, outputs: &[Range<usize>]) -> (Self, [usize; 2]) {
+        let (mut part, mut offsets, first) = (self.clone(), [0; 2], self.filtered().next());
+        for (number, (axis, outputs)) in part.axes.iter_mut().zip(outputs).enumerate() {
+            *axis = axis.part(outputs);
+            offsets[1] += outputs.start * axis.strides[1];
+            if Some(number) != first {
+                let needed = axis.needed();
+                offsets[0] += needed.start as usize * axis.strides[0];
+                *axis = axis.on(&needed);
+            }
+        }
+        (part, [0, 1].map(|side| offsets[side] * self.sizes()[side]))
+    }
+
+    /// The first of its parts of that shape.
+    pub fn first_part(&self, shape: &[usize]) -> Self {
+        self.part(&shape.iter().map(|&len| 0..len).collect::<Each<_>>()).0
+    }
+
+    /// Its parts of at most that shape.
+    pub fn parts(&self, most: Each<usize>) -> impl Iterator<Item = (Self, [usize; 2])> {
+        boxes(self.shape(), most).map(|outputs| self.part(&outputs))
+    }
+
+    /// The same outputs from a dense copy of these `samples`.
+    pub fn on_copy_of(mut self, samples: &[Range<i64>]) -> Self {
+        let first = self.filtered().next().map_or(0, |axis| samples[axis].start);
+        self.conversion.shift = self.conversion.shift.from(first);
+        self.axes.iter_mut().zip(samples).for_each(|(axis, samples)| *axis = axis.on(samples));
+        self.dense(0)
+    }
+}

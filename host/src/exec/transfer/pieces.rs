@@ -1,0 +1,171 @@
+//! How a call on host data is cut into pieces.
+
+use std::ops::Range;
+
+use crate::array::{Dimension, Each, Filter, Method, Volume};
+use crate::error::{Error, Result};
+use crate::exec::cutter::Cutter;
+use crate::exec::step::Addresses;
+
+/// One uploading, one downloading, and two ready to follow them.
+pub(super) const FEWEST_LANES: usize = 4;
+/// Where a piece's output starts, after its input.
+pub(super) const ALIGNMENT: usize = 256;
+
+/// The input and output of a piece together. A copy of half this hides the cost of the driver
+/// calls, while filling and draining the lanes still takes a small part of a large call.
+const PREFERRED_BYTES: usize = 4 << 20;
+/// Past this, a piece spans fewer lengths of its filters, rather than pin as much host memory.
+const LARGE_BYTES: usize = 128 << 20;
+/// Neighbouring pieces share a filter's length of input, so each should span this many lengths.
+const FILTER_LENGTHS: usize = 4;
+/// Narrower strips waste cache lines on the host and warps on the device.
+const FEWEST_COLUMNS: usize = 64;
+
+/// A call on host data.
+pub(crate) struct Transfer<'a> {
+    pub volume: Volume,
+    pub table_bytes: usize,
+    /// With any, the pieces' kernels run in order.
+    pub state_bytes: usize,
+    /// Queues the kernels for one piece, whose scratch memory it has yet to find.
+    pub compute: &'a (dyn Fn(&Piece, Addresses) -> Result<()> + Sync),
+}
+
+/// The outputs of every piece but the last along each axis.
+#[derive(Clone)]
+pub(super) struct Pieces<'a> {
+    pub transfer: &'a Transfer<'a>,
+    pub shape: Each<usize>,
+}
+
+/// A box of a call's outputs, with all the input that it reads. On the device both are without gaps.
+pub(crate) struct Piece {
+    pub outputs: Each<Range<usize>>,
+    /// They reach past the signal's ends where the piece needs the edge rule's samples there.
+    pub samples: Each<Range<i64>>,
+}
+
+impl Piece {
+    /// As the kernels see it. With a `method`, every axis takes that.
+    pub fn of_volume(&self, whole: &Volume, method: Option<Method>) -> Volume {
+        let part = |(axis, outputs): (&Dimension, _)| {
+            let filter = Filter { method: method.unwrap_or(axis.filter.method), ..axis.filter };
+            Dimension { filter, ..axis.part(outputs) }
+        };
+        let axes = whole.axes.iter().zip(&self.outputs).map(part).collect();
+        Volume { axes, ..*whole }.on_copy_of(&self.samples).dense(1)
+    }
+}
+
+impl Transfer<'_> {
+    /// What `budget` leaves for pieces in flight. Scratch memory may take a quarter of it, and the
+    /// pieces at most half, so that other plans' tables fit.
+    pub(super) fn room(&self, budget: usize) -> usize {
+        (budget / 2).min((budget - budget / 4).saturating_sub(self.table_bytes))
+    }
+
+    /// The least budget whose [`room`](Self::room) is `bytes`.
+    fn budget_for(&self, bytes: usize) -> usize {
+        let with_tables = bytes.saturating_add(self.table_bytes).div_ceil(3).saturating_mul(4);
+        bytes.saturating_mul(2).max(with_tables)
+    }
+}
+
+/// Whether a piece with that many outputs takes the axis as it is, and so perhaps in one copy with others.
+fn is_whole(axis: &Dimension, outputs: usize) -> bool {
+    outputs == axis.length && axis.strides[0] > 0 && 2 * axis.most_copied(outputs) > axis.samples
+}
+
+/// The device memory that a piece of `shape` takes.
+fn bytes_of(volume: &Volume, shape: &[usize]) -> usize {
+    let samples = volume.axes.iter().zip(shape).map(|(axis, &outputs)| {
+        if is_whole(axis, outputs) { axis.samples } else { axis.most_copied(outputs) }
+    });
+    let input = samples.fold(volume.sizes()[0], usize::saturating_mul);
+    let output = shape.iter().copied().fold(volume.sizes()[1], usize::saturating_mul);
+    input.saturating_add(output).saturating_add(ALIGNMENT)
+}
+
+/// Shrinks whichever axis spans the most lengths of its filter, while that is over `fewest`.
+fn shrink_evenly(
+    cutter: &mut Cutter<impl Fn(&[usize]) -> usize>,
+    volume: &Volume,
+    fewest: f64,
+    limit: usize,
+) {
+    while cutter.size() > limit {
+        let lengths = |&axis: &usize| {
+            let filter = &volume.axes[axis].filter;
+            ((cutter.piece[axis] - 1) * filter.down) as f64 / filter.len as f64
+        };
+        let widest = volume.filtered().max_by(|a, b| lengths(a).total_cmp(&lengths(b)));
+        let Some(axis) = widest.filter(|axis| lengths(axis) > fewest) else { return };
+        cutter.shrink(axis, cutter.piece[axis] * 3 / 4, limit);
+    }
+}
+
+impl<'a> Pieces<'a> {
+    /// Cuts the slowest axes first.
+    pub fn choose(transfer: &'a Transfer<'a>, budget: usize) -> Result<Self> {
+        let (volume, room) = (&transfer.volume, transfer.room(budget));
+        let mut cutter = Cutter::new(&volume.shape(), |piece| bytes_of(volume, piece));
+        for (number, axis @ Dimension { filter, .. }) in volume.axes.iter().enumerate() {
+            let spanning = (filter.len * FILTER_LENGTHS).div_ceil(filter.down);
+            let least = if axis.is_filtered() { spanning } else { 1 };
+            let columns = if number + 1 == volume.axes.len() { FEWEST_COLUMNS } else { 1 };
+            cutter.shrink(number, least.max(columns), PREFERRED_BYTES.min(room / FEWEST_LANES));
+        }
+        for number in (0..volume.axes.len()).filter(|&number| !volume.axes[number].is_filtered()) {
+            cutter.shrink(number, 1, room);
+        }
+        if volume.filtered().count() > 1 {
+            shrink_evenly(&mut cutter, volume, 1.0, LARGE_BYTES);
+        }
+        shrink_evenly(&mut cutter, volume, 0.0, room);
+        if cutter.size() > room {
+            return Err(Error::Budget { needed: transfer.budget_for(cutter.size()), budget });
+        }
+        let mut shape = cutter.piece;
+        for (len, axis) in shape.iter_mut().zip(&volume.axes).filter(|(_, axis)| axis.is_filtered())
+        {
+            if *len < axis.length && *len > 16 * ALIGNMENT {
+                // Downloads then start on whole cache lines.
+                *len -= *len % ALIGNMENT;
+            }
+        }
+        Ok(Self { transfer, shape })
+    }
+
+    /// The device memory that a piece takes.
+    pub fn bytes(&self) -> usize {
+        bytes_of(&self.transfer.volume, &self.shape)
+    }
+
+    pub fn count(&self) -> usize {
+        self.transfer
+            .volume
+            .axes
+            .iter()
+            .zip(&self.shape)
+            .map(|(axis, &len)| axis.length.div_ceil(len))
+            .product()
+    }
+
+    /// The piece that starts at these indices.
+    pub fn piece(&self, first: &[usize]) -> Piece {
+        let axes = self.transfer.volume.axes.iter().zip(first).zip(&self.shape);
+        let (outputs, samples) = axes
+            .map(|((axis, &first), &len)| {
+                let outputs = first..axis.length.min(first + len);
+                let samples = if is_whole(axis, len) {
+                    0..axis.samples as i64
+                } else {
+                    axis.part(&outputs).copied()
+                };
+                (outputs, samples)
+            })
+            .unzip();
+        Piece { outputs, samples }
+    }
+}

@@ -1,0 +1,147 @@
+//! One filter in one precision: what it keeps between calls, and how a call runs.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::direct::Taps;
+use super::fft::Spectra;
+use super::frames::HostProblem;
+use super::recipe::{CpuRecipe, Way};
+use super::scratch::ScratchPool;
+use super::tiles::Work;
+use super::{convert, direct, few_outputs, fft, tiles};
+use crate::array::{Each, Filter, Volume};
+use crate::error::Result;
+use crate::exec::simd::Real;
+use crate::lock::lock;
+use crate::ops::fir::flat::Flat;
+use crate::ops::fir::problem::{Part, Problem};
+use crate::size::{self, Bytes};
+
+/// The size of a transform, and the range of each filter's reversed taps that has a spectrum.
+type Key = (usize, Range<usize>);
+
+pub(crate) struct CpuEngine<R: Real> {
+    filter: Filter,
+    taps: Arc<Bytes>,
+    phases: OnceLock<Vec<R>>,
+    spectra: Mutex<Vec<(Key, Arc<Spectra<R>>)>>,
+    /// A kernel of several dimensions as the long filters that these copies make of it.
+    flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
+    pub scratch: ScratchPool<R>,
+}
+
+impl<R: Real> CpuEngine<R> {
+    pub fn new(filter: Filter, taps: Arc<Bytes>) -> Self {
+        let (phases, spectra, flattened, scratch) = Default::default();
+        Self { filter, taps, phases, spectra, flattened, scratch }
+    }
+
+    /// The memory of its taps, its tables and its idle scratch.
+    pub fn held_bytes(&self) -> usize {
+        let phases = self.phases.get().map_or(0, |phases| size_of_val(&**phases));
+        let spectra: usize = lock(&self.spectra).iter().map(|(_, made)| made.held_bytes()).sum();
+        let flat: usize = lock(&self.flattened).iter().map(|(_, made)| made.held_bytes()).sum();
+        self.taps.len() + phases + spectra + flat + self.scratch.held_bytes()
+    }
+
+    pub fn run(&self, problem: &Problem, input: &[R], output: &mut [R]) -> Result<()> {
+        let (recipe, call) = (CpuRecipe::choose(problem), HostProblem { problem, input });
+        let mut for_each =
+            |work: &Work<R>| tiles::for_each(&self.scratch, problem, &recipe, output, work);
+        let Filter { skipped, len, .. } = problem.filter;
+        match recipe.way {
+            Way::Direct => {
+                let taps = self.phases(skipped)?;
+                for_each(&|tile, scratch, output| {
+                    direct::filter(&call, taps, tile, scratch, output)
+                })
+            }
+            Way::OverlapSave(size) => {
+                let taps =
+                    if self.filter.up > 1 { 0..self.filter.len } else { skipped..skipped + len };
+                let spectra = self.spectra((size, taps.clone()))?;
+                let reversed = |row| {
+                    let mut reals = size::zeros(len * self.filter.tap_parts)?;
+                    reals
+                        .iter_mut()
+                        .zip(self.row(row, &taps).rev().flatten())
+                        .for_each(|(to, &from)| *to = from);
+                    Ok(reals)
+                };
+                for_each(&|tile, scratch, output| {
+                    fft::filter(&call, (&spectra, &reversed), tile, scratch, output)
+                })
+            }
+            Way::FewOutputs(size) => {
+                let (taps, plans) = (self.phases(skipped)?, self.spectra((size, 0..0))?);
+                for_each(&|tile, scratch, output| {
+                    few_outputs::filter(&call, taps, &plans, tile, scratch, output)
+                })
+            }
+            Way::ByPhase => {
+                problem.phases().try_for_each(|Part { problem, offsets: [_, first] }| {
+                    self.run(&problem, input, &mut output[first / size_of::<R>()..])
+                })
+            }
+        }
+    }
+
+    pub fn phases(&self, skipped: usize) -> Result<Taps<'_, R>> {
+        let Filter { len, tap_parts, .. } = self.filter;
+        let phases = match self.phases.get() {
+            Some(phases) => phases,
+            None => {
+                let phases = direct::sort_by_phase(&self.filter, bytemuck::cast_slice(&self.taps))?;
+                self.phases.get_or_init(|| phases)
+            }
+        };
+        Ok(Taps { reals: &phases[skipped * tap_parts..], pitch: len * tap_parts })
+    }
+
+    /// The engine for [`Flat::problem`].
+    pub fn flattened(&self, flat: &Flat, volume: &Volume) -> Result<Arc<Self>> {
+        let (mut known, spreading) = (lock(&self.flattened), flat.spreading(volume));
+        if let Some((_, engine)) = known.iter().find(|(other, _)| *other == spreading) {
+            return Ok(engine.clone());
+        }
+        let (filter, windows) =
+            (flat.problem(volume).filter, spreading.axes.iter().map(|axis| axis.window()));
+        let mut taps = Bytes::zeroed(spreading.outputs() * filter.tap_bytes())?;
+        convert::gather::<R>(
+            &spreading,
+            &windows.collect::<Each<_>>(),
+            &self.taps,
+            bytemuck::cast_slice_mut(&mut taps),
+        );
+        let engine = Arc::new(Self::new(filter, Arc::new(taps)));
+        known.push((spreading, engine.clone()));
+        Ok(engine)
+    }
+
+    /// The taps of one phase of one filter, among that range of its reversed ones.
+    fn row(
+        &self,
+        row: usize,
+        range: &Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = &[R]> + use<'_, R> {
+        let Filter { len, up, tap_parts, .. } = self.filter;
+        let taps: &[R] = &bytemuck::cast_slice(&self.taps)[row / up * len * tap_parts..];
+        let reversed = (range.start + row % up..range.end).step_by(up);
+        reversed.rev().map(move |tap| &taps[(len - 1 - tap) * tap_parts..][..tap_parts])
+    }
+
+    /// With a spectrum for each phase of each filter, unless the range of taps is empty.
+    pub fn spectra(&self, key: Key) -> Result<Arc<Spectra<R>>> {
+        let mut known = lock(&self.spectra);
+        if let Some((_, spectra)) = known.iter().find(|(other, _)| *other == key) {
+            return Ok(spectra.clone());
+        }
+        let (Filter { count, up, .. }, (size, range)) = (self.filter, &key);
+        let rows =
+            (0..if range.is_empty() { 0 } else { count * up }).map(|row| self.row(row, range));
+        let spectra = Arc::new(Spectra::new(rows, *size)?);
+        known.push((key, spectra.clone()));
+        Ok(spectra)
+    }
+}

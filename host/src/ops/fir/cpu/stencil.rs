@@ -1,0 +1,307 @@
+//! A kernel of several dimensions, piece by piece: by direct sums, or as one long filter by FFT.
+
+use std::fmt;
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::engine::CpuEngine;
+use super::recipe::CpuRecipe;
+use super::scratch::Scratch;
+use super::terms::Terms;
+use super::tiles::ALONG;
+use super::{convert, terms};
+use crate::array::{Dimension, Each, Method, Role, Volume};
+use crate::error::Result;
+use crate::exec::boxes;
+use crate::exec::simd::{Real, all_tame};
+use crate::ops::fir::flat::{Flat, Strips};
+use crate::{interrupt, size};
+
+/// Rows of fewer reals are summed together with the padding between them.
+const SHORT_ROW: usize = 96;
+/// A term costs this many times what it does along one line, where neighbouring terms share loads.
+const TERM: f64 = 1.5;
+/// Gathering a real into a padded piece, and scattering it back.
+const PADDED_NS: f64 = 0.5;
+/// The samples of a piece for transforms, unless the kernel needs more.
+const FLAT_SAMPLES: usize = 1 << 18;
+
+pub(crate) struct CpuStencil {
+    /// `None` for direct sums.
+    flat: Option<Flat>,
+    shape: Each<usize>,
+    /// For the whole array.
+    pub ns: f64,
+}
+
+impl CpuStencil {
+    pub fn choose(volume: &Volume) -> Self {
+        let filter = *volume.types();
+        let terms = TERM * (volume.taps() * filter.tap_parts) as f64;
+        let ns =
+            (volume.outputs() * filter.parts) as f64 * CpuRecipe::sum_ns(filter.real_bytes, terms);
+        let direct = Self { flat: None, shape: boxes::shape(volume, 2), ns };
+        let by_fft = Flat::ways(volume)
+            .filter(|_| filter.method != Method::Direct)
+            .map(|flat| Self::by_fft(volume, flat));
+        match by_fft.min_by(|a, b| a.ns.total_cmp(&b.ns)) {
+            Some(by_fft) if filter.method == Method::Fft || by_fft.ns < direct.ns => by_fft,
+            _ => direct,
+        }
+    }
+
+    /// A piece is one strip of one line, and as long as fills its transforms.
+    fn by_fft(volume: &Volume, flat: Flat) -> Self {
+        let (first, strips) = (volume.filtered().next().unwrap_or(0), flat.strips(volume));
+        let (mut shape, plane): (Each<_>, _) =
+            (strips.iter().map(|strips| strips.step).collect(), strips[first].strides[1]);
+        let recipe_of = |shape: &Each<usize>| {
+            let problem = flat.problem(&volume.first_part(shape));
+            (CpuRecipe::choose(&problem), problem)
+        };
+        let (rows, most) = ((FLAT_SAMPLES / plane).max(4 * flat.0[first]), shape[first]);
+        shape[first] = rows.min(most);
+        let tile = recipe_of(&shape).0.tile[ALONG];
+        shape[first] = ((rows * plane).next_multiple_of(tile) / plane).min(most);
+        let (recipe, problem) = recipe_of(&shape);
+        let pieces: f64 = volume
+            .axes
+            .iter()
+            .zip(&shape)
+            .map(|(axis, &len)| axis.length.div_ceil(len) as f64)
+            .product();
+        let ns = recipe.ns_per_output * problem.length as f64
+            + PADDED_NS * (problem.samples * problem.filter.parts) as f64;
+        Self { flat: Some(flat), shape, ns: pieces * ns }
+    }
+
+    pub fn method(&self) -> Method {
+        if self.flat.is_some() { Method::Fft } else { Method::Direct }
+    }
+
+    pub(super) fn run<R: Real>(
+        &self,
+        engine: &CpuEngine<R>,
+        volume: &Volume,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<()> {
+        let weights = engine.phases(0)?.reals;
+        let flat = self
+            .flat
+            .as_ref()
+            .map(|flat| engine.flattened(flat, volume).map(|engine| (flat, engine)))
+            .transpose()?;
+        boxes::for_each(volume, &self.shape, self.ns, output, &|outputs, output| {
+            let (piece, [offset, _]) = volume.part(outputs);
+            let piece = Piece { volume: piece, weights, input: &input[offset..] };
+            engine.scratch.lend(|scratch| match &flat {
+                Some((flat, engine)) => piece.transform(flat, engine, scratch, output),
+                None => piece.sum(scratch, output),
+            })
+        })
+    }
+}
+
+struct Piece<'a, R> {
+    volume: Volume,
+    weights: &'a [R],
+    input: &'a [u8],
+}
+
+/// Fills `offsets` for the input's strides. `reals` is as for [`terms::place`].
+fn place<'a>(volume: &Volume, reals: usize, offsets: &'a mut Vec<usize>) -> Result<&'a [usize]> {
+    let filter = *volume.types();
+    let distance = |tap: usize| {
+        let along = volume.axes.iter().map(|axis| match axis.role {
+            Role::Kernel(stride) => tap / stride % axis.filter.len * axis.strides[0],
+            _ => 0,
+        });
+        along.sum()
+    };
+    if offsets.len() != volume.taps() * filter.tap_parts {
+        *offsets = size::zeros(volume.taps() * filter.tap_parts)?;
+    }
+    terms::place(&filter, (0..).map(distance), reals, offsets);
+    Ok(offsets)
+}
+
+impl<R: Real> Piece<'_, R> {
+    fn sum(&self, scratch: &mut Scratch<R>, output: &mut [u8]) -> Result<()> {
+        let (Self { volume, weights, .. }, parts) = (self, self.volume.types().parts);
+        let filter = *volume.types();
+        let windows: Each<_> = volume.axes.iter().map(|axis| axis.window()).collect();
+        let padded = volume.clone().on_copy_of(&windows);
+        let reals = padded.extents()[0] * parts;
+        let last = volume.filtered().next_back().unwrap_or(0);
+        let is_long = volume.shape()[last..].iter().product::<usize>() * parts >= SHORT_ROW;
+        let is_inside = volume
+            .axes
+            .iter()
+            .zip(&windows)
+            .all(|(axis, window)| window.start >= 0 && window.end <= axis.samples as i64);
+        let is_dense = volume.axes[last + 1..].iter().all(|axis| axis.strides[0] == 1)
+            && volume.axes[last].strides[0] == padded.axes[last].strides[0];
+
+        let (mut terms, rows) = if is_long
+            && is_inside
+            && is_dense
+            && filter.tap_parts == 1
+            && volume.conversion.input.is_none()
+        {
+            let first: usize = volume
+                .axes
+                .iter()
+                .zip(&windows)
+                .map(|(axis, window)| window.start as usize * axis.strides[0])
+                .sum();
+            let (values, offsets) =
+                (&cast_slice(self.input)[first * parts..], place(volume, 0, &mut scratch.places)?);
+            (Terms { weights, values, offsets, ahead: None }, volume)
+        } else {
+            let values = scratch.samples.take(terms::room(&filter, reals))?;
+            convert::gather(volume, &windows, self.input, values);
+            (
+                Terms::new(
+                    &filter,
+                    weights,
+                    (values, reals),
+                    place(&padded, reals, &mut scratch.places)?,
+                ),
+                &padded,
+            )
+        };
+
+        if !is_long && reals <= 4 * volume.outputs() * parts {
+            let reach = terms.offsets[terms.offsets.len() - filter.tap_parts];
+            let results = scratch.results.take(reals - reach)?;
+            terms.write(0, results);
+            convert::scatter(rows, results, output);
+            return Ok(());
+        }
+        // The rows of a piece lie too far apart for the processor to foresee the next.
+        let above = last.checked_sub(1).filter(|_| volume.conversion.output.is_none());
+        terms.ahead = above.map(|axis| rows.axes[axis].strides.map(|stride| stride * parts));
+        let mut outcome = Ok(());
+        let [_, format] = volume.conversion.formats(&filter);
+        rows.for_each_row(|[from, to], row| {
+            // One piece under a large kernel can take minutes.
+            if let Err(error) = interrupt::check() {
+                return outcome = Err(error);
+            }
+            let (runs, len) = if row.strides[0] == 1 { (1, row.length) } else { (row.length, 1) };
+            for [from, to] in
+                (0..runs).map(|run| [from + run * row.strides[0], to + run * row.strides[1]])
+            {
+                if volume.conversion.output.is_none() && (len == 1 || row.strides[1] == 1) {
+                    terms.write(
+                        from * parts,
+                        &mut cast_slice_mut(output)[to * parts..][..len * parts],
+                    );
+                    continue;
+                }
+                match scratch.results.take(len * parts) {
+                    Ok(results) => {
+                        terms.write(from * parts, results);
+                        convert::encode(&format, results, (output, to, row.strides[1]));
+                    }
+                    Err(error) => outcome = Err(error),
+                }
+            }
+        });
+        outcome
+    }
+
+    fn transform(
+        &self,
+        flat: &Flat,
+        engine: &CpuEngine<R>,
+        scratch: &mut Scratch<R>,
+        output: &mut [u8],
+    ) -> Result<()> {
+        let (volume, problem) = (&self.volume, flat.problem(&self.volume));
+        let window = |(axis, strips): (&Dimension, Strips)| {
+            axis.window().start..axis.window().start + strips.span as i64
+        };
+        let windows: Each<Range<i64>> =
+            volume.axes.iter().zip(flat.strips(volume)).map(window).collect();
+        let (padded, filter) = (volume.clone().on_copy_of(&windows), problem.filter);
+        let reals = problem.samples * filter.parts;
+        let (samples, results) =
+            (scratch.samples.take(terms::room(&filter, reals))?, scratch.results.take(reals)?);
+        convert::gather(volume, &windows, self.input, samples);
+        if all_tame(&samples[..reals]) {
+            engine.run(&problem, samples, results)?;
+        } else {
+            // The gaps between the kernel's rows must not spread a bad sample.
+            let screened = scratch.line.take(reals)?;
+            screened
+                .iter_mut()
+                .zip(&*samples)
+                .for_each(|(to, &part)| *to = if part.is_tame() { part } else { R::zero() });
+            engine.run(&problem, screened, results)?;
+            let marks = spoiled(&padded, &samples[..reals])?;
+            let terms = Terms::new(
+                &filter,
+                self.weights,
+                (samples, reals),
+                place(&padded, reals, &mut scratch.places)?,
+            );
+            let mut at = 0;
+            for run in marks[..problem.length].chunk_by(|a, b| a == b) {
+                let results = &mut results[at..][..run.len() * filter.parts];
+                match run[0] {
+                    0 => {}
+                    HUGE => terms.write(at, results),
+                    _ => results.fill(R::NAN),
+                }
+                at += results.len();
+            }
+        }
+        convert::scatter(&padded, results, output);
+        Ok(())
+    }
+}
+
+const HUGE: u8 = 1;
+const NOT_FINITE: u8 = 2;
+
+/// For each sample of a padded piece, what the window that starts there holds.
+fn spoiled<R: Real>(padded: &Volume, samples: &[R]) -> Result<Vec<u8>> {
+    let samples = samples.chunks_exact(padded.types().parts);
+    let mut marks = size::zeros(samples.len())?;
+    let mark = |part: &R| {
+        if part.is_tame() {
+            0
+        } else if part.is_finite() {
+            HUGE
+        } else {
+            NOT_FINITE
+        }
+    };
+    marks
+        .iter_mut()
+        .zip(samples)
+        .for_each(|(marks, sample)| *marks = sample.iter().map(mark).max().unwrap_or(0));
+    for axis in &padded.axes {
+        // Each round doubles the samples that a mark stands for.
+        let mut covered = 1;
+        while covered < axis.filter.len {
+            let more = covered.min(axis.filter.len - covered);
+            let distance = more * axis.strides[0];
+            (distance..marks.len()).for_each(|later| {
+                marks[later - distance] = marks[later - distance].max(marks[later])
+            });
+            covered += more;
+        }
+    }
+    Ok(marks)
+}
+
+impl fmt::Display for CpuStencil {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let way = if self.flat.is_some() { "overlap-save" } else { "register tiles" };
+        write!(f, "{way}, in pieces of {:?}", self.shape)
+    }
+}

@@ -1,0 +1,139 @@
+//! Short sums at any rate and in any layout, as the product of two matrices.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::banded::{BandedArguments, GROUP, THREADS, Tile};
+
+use super::family::{Family, Kernels, Offer, cheapest, widths};
+use super::repeats::Repeating;
+use crate::array::Method;
+use crate::error::Result;
+use crate::exec::sizes::{shape, vector};
+use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::costs::Costs;
+use crate::ops::fir::problem::Problem;
+
+pub const NAMES: [&str; 1] = ["banded"];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Banded {
+    repeating: Repeating,
+    tile: Tile,
+}
+
+impl Family for Banded {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        let costs = kernels.allow(NAMES[0], Method::Direct, problem)?.of_tap_type();
+        if problem.filter.fold() > 1 {
+            return None;
+        }
+        let (lines, pair) =
+            (problem.of_tap_type(), problem.filter.parts / problem.filter.tap_parts);
+        // Two blocks share a multiprocessor, if that leaves room for their sums.
+        let room = (kernels.facts.shared_bytes_per_block / 2 - 1024).max(48 << 10);
+        cheapest([1, 2, 4, 8].into_iter().flat_map(|groups| {
+            let columns = Tile::columns::<H>(groups) as usize;
+            let widest = if problem.filters.per_inner == 0 { columns } else { pair };
+            Repeating::ways(problem, groups as usize * GROUP).flat_map(move |repeating| {
+                widths(lines.inner, widest).map(move |width| {
+                    let runs = (columns / width).min(repeating.of(&lines).count as usize) as u32;
+                    let tile = Tile { width: width as u32, runs, groups, stage: 0, band: 0 };
+                    Self { repeating, tile }.staged::<H>(&costs, &lines, room)
+                })
+            })
+        }))
+    }
+
+    fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        let (tile, lines) = (self.tile, call.problem.of_tap_type());
+        let blocks @ [strips, tiles, sets, _] = self.blocks(&lines);
+        let shape = shape(&blocks, THREADS, tile.shared_bytes::<H>())?;
+        let arguments = BandedArguments {
+            any: call
+                .any_lines(shape.blocks, if tile.runs > 1 { strips * tiles } else { strips })?,
+            repeats: self.repeating.of(&lines),
+            tile,
+            blocks: [strips, tiles, sets].map(|count| count as u32),
+        };
+        call.launch(kernels.direct.any.banded, shape, &arguments)
+    }
+}
+
+impl Banded {
+    fn blocks(&self, lines: &Problem) -> [usize; 4] {
+        let (tile, repeats) = (self.tile, self.repeating.of(lines));
+        [
+            lines.inner.div_ceil(tile.width as usize),
+            repeats.period.div_ceil(tile.groups * GROUP as u32) as usize,
+            repeats.count.div_ceil(tile.runs) as usize,
+            self.repeating.outer(lines),
+        ]
+    }
+
+    /// Gives the tile as few stages as fit in `room`, and counts its cost.
+    fn staged<H>(mut self, costs: &Costs, lines: &Problem, room: u32) -> Offer<Self> {
+        let Tile { width, runs, groups, .. } = self.tile;
+        let outputs = (groups as usize * GROUP).min(self.repeating.of(lines).period as usize);
+        let span = |outputs: usize| self.repeating.span(lines, outputs) as u32;
+        let (rows, band) = (span(outputs), span(outputs.min(GROUP)));
+        let (columns, laid, room) =
+            (width * runs, groups * GROUP as u32, room / size_of::<H>() as u32);
+        let longest = (room / (columns + laid))
+            .max(room.saturating_sub(laid.saturating_mul(band)) / columns)
+            - 1;
+        let stages = rows.div_ceil(longest);
+        self.tile.stage = rows.div_ceil(stages);
+        self.tile.band = band.min(self.tile.stage);
+        if self.tile.shared_bytes::<H>() > room * size_of::<H>() as u32 {
+            return None;
+        }
+
+        let blocks: f64 = self.blocks(lines).into_iter().map(|count| count as f64).product();
+        let [width, runs, rows, band, stages] = [width, runs, rows, band, stages].map(f64::from);
+        let (each, threads) = (vector::<H>() as f64, f64::from(THREADS));
+        let (loads, stores) = (width * runs * rows, width * runs * outputs as f64);
+        let warps = outputs.div_ceil(GROUP) as f64 * (width * runs / (32.0 * each)).ceil();
+        let row = costs.products(GROUP as f64 * each) + each + GROUP as f64 / each + 1.0;
+        // A stage lasts as long as its busiest warp, which hides little if the others have no rows in it.
+        let longest_path = (stages * f64::from(self.tile.band)).min(rows);
+        let products = (32.0 * warps * band).max(0.5 * threads * longest_path) * row;
+        // Threads move up to four vectors at a time, across the runs or along the rows.
+        let moving =
+            |rows: f64| 4.0 + 130.0 / if runs >= 2.0 * each { runs } else { rows }.min(16.0);
+        let slots = threads * (600.0 + 250.0 * stages)
+            + loads * moving(rows)
+            + stores * moving(outputs as f64)
+            + 16.0 * band * outputs as f64
+            + products;
+        let touch = |along: usize| costs.touch(width as usize, along, size_of::<H>());
+        let touched = loads * touch(lines.input.along) + stores * touch(lines.output.along);
+        let block = 1.05 * costs.arithmetic(slots) + touched + 1000.0 * (stages - 1.0);
+        // With two blocks to a multiprocessor, little of the one hides behind the other:
+        // short-rows-8-3 1.27 and short-rows-64-31 1.67, before the tenth that prefetching saves.
+        let memory = costs.memory(lines.bytes());
+        let busy = (blocks * block + 0.7 * memory).max(1.25 * memory);
+        Some((self, costs.launch(busy, 2000.0 + 2000.0 * stages + block)))
+    }
+}
+
+impl fmt::Display for Banded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Tile { width, runs, groups, .. } = self.tile;
+        let outputs = groups * GROUP as u32;
+        write!(
+            f,
+            "kernel {} on {outputs} outputs of {width} lines by {runs} {}",
+            NAMES[0], self.repeating
+        )
+    }
+}

@@ -1,0 +1,99 @@
+//! Overlap-save of one row by many filters, which share its forward transforms.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::bank::{BankArguments, shared_bytes};
+
+use super::family::{Family, Kernels, Offer};
+use super::segments::{STORE, Segments, block_cycles};
+use crate::array::Method;
+use crate::error::Result;
+use crate::exec::sizes::{count, of_size, shape};
+use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::transform::Transform;
+use crate::ops::fir::problem::Problem;
+
+pub const NAMES: [&str; 1] = ["bank"];
+
+/// The share of a block's work that is the forward transform.
+const FORWARD: f64 = 0.45;
+
+/// The most inverse transforms of a block.
+const MOST: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bank {
+    segments: Segments,
+    /// The inverse transforms of a block.
+    each: usize,
+}
+
+impl Family for Bank {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        let costs = kernels.allow(NAMES[0], Method::Fft, problem)?;
+        let &(radices, _) = kernels.samples.bank.first()?;
+        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        let resident = (kernels.facts.shared_bytes_per_block / shared_bytes::<T>(radices)).min(3);
+        if !problem.is_rows() || !problem.is_bank() || problem.filter.up > 1 || resident == 0 {
+            return None;
+        }
+        let [busy, alone, _] = block_cycles::<T>(kernels.facts, &costs, radices);
+        let busy = (1.1 * busy).max(0.8 * alone / f64::from(resident));
+        let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
+        let (inverses, places) = (
+            problem.outer.saturating_mul(segments.per_line(problem)),
+            (resident * kernels.facts.multiprocessors) as usize,
+        );
+        // Whole rounds of blocks, since each runs for long.
+        let each = inverses.div_ceil(places * inverses.div_ceil(places * MOST));
+        let forwards = 1.0 + (each - 1) as f64 / problem.outer as f64;
+        let work = FORWARD * forwards + (1.0 - FORWARD) * each as f64;
+        let busy = (inverses as f64 / each as f64 * work * busy + STORE * bytes)
+            .max(costs.memory(1.1 * bytes));
+        let cycles = costs.launch(busy, 0.5 * alone).max(costs.launch(0.0, work * alone));
+        Some((Self { segments, each }, segments.with_tables(&costs, problem, false, cycles)))
+    }
+
+    fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        let problem = &call.problem;
+        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
+        let radices = transform.radices;
+        let kernel = of_size(kernels.samples.bank, radices);
+        let arguments = BankArguments {
+            cut: segments.cut(call, call.lines())?,
+            spectra: call.tables.spectra(problem, transform, kernel.name())?.filters,
+            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+            filters: problem.outer as u32,
+            each: self.each as u32,
+        };
+        let blocks =
+            [(count(&[problem.outer, segments.per_line(problem)])? as usize).div_ceil(self.each)];
+        let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
+        call.launch(kernel, shape, &arguments)
+    }
+
+    fn method(&self) -> Method {
+        Method::Fft
+    }
+
+    fn table_bytes(&self, problem: &Problem) -> usize {
+        self.segments.table_bytes(problem)
+    }
+}
+
+impl fmt::Display for Bank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.segments.describe(NAMES[0], f)?;
+        write!(f, ", {} to a block", self.each)
+    }
+}

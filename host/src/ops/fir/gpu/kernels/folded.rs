@@ -1,0 +1,248 @@
+//! Decimation by large factors, with each sum shared among threads.
+
+use std::fmt;
+
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::folded::{
+    FoldedArguments, STEPS, THREADS, TotalArguments, VECTORS, shared_bytes,
+};
+use firnace_kernels::grid::phases::Chains;
+use firnace_kernels::variants::AnyKernels;
+use firnace_kernels::{Footprint, Plain, Span};
+
+use super::family::{Family, Kernels, Offer, cheapest, widths};
+use super::repeats::Repeating;
+use crate::array::{Edge, Method};
+use crate::error::Result;
+use crate::exec::sizes::{count, shape, vector};
+use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::costs::Costs;
+use crate::ops::fir::problem::{Problem, Strides};
+use crate::size::even_part;
+
+pub const NAMES: [&str; 2] = ["slide", "thin"];
+
+/// The share of issue slots that each of [`NAMES`] fills, scattered loads aside. Fitted to their times.
+const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Folded {
+    /// Those of `thin`, or `None` for `slide`.
+    repeating: Option<Repeating>,
+    /// Its width, lanes and groups.
+    block: [u32; 3],
+    /// The largest part that is launched at once, and the size of its bundles' sums, if it has several.
+    most: [usize; 3],
+    scratch_bytes: usize,
+}
+
+/// The bundles with a chain that meets both a tap and a sample, and those chains.
+fn chains(problem: &Problem) -> [Chains; 2] {
+    let (filter, fold, bundle) = (&problem.filter, problem.filter.fold(), problem.filter.bundle());
+    let (first, count) = match filter.edge {
+        _ if filter.up > 1 => (0, fold),
+        Edge::Zero if problem.samples < filter.len => {
+            ((-problem.window().start).rem_euclid(fold as i64) as usize, problem.samples)
+        }
+        _ => (0, filter.len),
+    };
+    let chains = |fold: usize, first: usize, count: usize| {
+        Chains::new(fold as u32, first as u32, count as u32)
+    };
+    if bundle == fold {
+        return [chains(1, 0, 1), chains(fold, first, count)];
+    }
+    // However the run lies, and if it wraps around a short last bundle.
+    [
+        chains(fold.div_ceil(bundle), first / bundle, count.div_ceil(bundle) + 2),
+        chains(bundle, 0, bundle),
+    ]
+}
+
+impl Family for Folded {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        limit: usize,
+    ) -> Offer<Self> {
+        if problem.filter.fold() == 1 {
+            return None;
+        }
+        let (lines, [bundles, chains]) =
+            (problem.of_tap_type(), chains(problem).map(|chains| chains.count));
+        let each = if bundles > 1 { bundles as usize * size_of::<T>() } else { 0 };
+        let parts = (problem.outputs() as f64 * each as f64 / (limit / 2).max(1) as f64).ceil();
+        let most = problem.cut_in(parts as usize);
+        let (scratch_bytes, slides) =
+            (most.iter().product::<usize>() * each, problem.filter.up == 1);
+        let ways =
+            slides.then_some(None).into_iter().chain(Repeating::ways(problem, VECTORS).map(Some));
+        cheapest(ways.flat_map(|repeating| {
+            let costs =
+                kernels.allow(name(repeating), Method::Direct, problem).map(Costs::of_tap_type);
+            let widest = if slides { THREADS } else { THREADS / chains };
+            widths(lines.inner, widest as usize).flat_map(move |width| {
+                let room = THREADS / width as u32;
+                // Halves rounded either way, since 63 chains fill warps best in rounds of 32.
+                let halves = move |halvings: u32| {
+                    [room.min(chains) >> halvings, room.min(chains).div_ceil(1 << halvings)]
+                };
+                (0..4).flat_map(halves).take(if slides { 8 } else { 1 }).map(move |most_lanes| {
+                    let lanes = even_part(chains as usize, most_lanes as usize) as u32;
+                    let recipe = Self {
+                        repeating,
+                        block: [width as u32, lanes, room / lanes],
+                        most,
+                        scratch_bytes,
+                    };
+                    let totals = costs?.launch(costs?.memory(2.0 * scratch_bytes as f64), 4000.0);
+                    let cycles = recipe.cycles::<H>(&costs?, &lines, [bundles, chains])
+                        + 2.0 * parts * totals;
+                    kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
+                })
+            })
+        }))
+    }
+
+    fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        let any = kernels.direct.any;
+        call.parts(self.most).try_for_each(|call| {
+            let [bundles, _] = chains(&call.problem);
+            if bundles.count == 1 {
+                return self.launch_sums(any, &call, call.writes());
+            }
+            let (mut sums, lines) =
+                (DeviceProblem { output: call.scratch, ..call }, call.problem.of_tap_type());
+            sums.problem.output = Strides::dense(call.problem.length, call.problem.inner);
+            let arguments = TotalArguments {
+                sums: Span::new(call.scratch, u64::from(bundles.count) * lines.outputs() as u64),
+                bundles: bundles.count,
+                output: DeviceProblem { problem: lines, ..call }.lines().output,
+                shape: [lines.outer, lines.length, lines.inner].map(|len| len as u32),
+            };
+            self.launch_sums(any, &sums, Footprint::of(arguments.sums))?;
+            call.launch(
+                any.total,
+                shape(&[lines.outputs().div_ceil(THREADS as usize)], THREADS, 0)?,
+                &arguments,
+            )
+        })
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes
+    }
+}
+
+fn name(repeating: Option<Repeating>) -> &'static str {
+    NAMES[usize::from(repeating.is_some())]
+}
+
+impl Folded {
+    /// Writes each bundle's sums after those of the one before.
+    fn launch_sums<H: Plain>(
+        &self,
+        kernels: &AnyKernels<H>,
+        call: &DeviceProblem<'_>,
+        writes: Footprint,
+    ) -> Result<()> {
+        let (lines, block @ [width, lanes, groups]) = (call.problem.of_tap_type(), self.block);
+        let ([inner, tiles, rest], [bundles, chains]) =
+            (self.units::<H>(&lines), chains(&call.problem));
+        let units = count(&[inner, bundles.count as usize, tiles, rest])?;
+        let together =
+            inner * bundles.count as usize * if self.repeating.is_some() { tiles } else { 1 };
+        let blocks = units.div_ceil(width * groups);
+        let mut any = call.any_lines(blocks, together.div_ceil((width * groups) as usize))?;
+        let (per_bundle, span) = (lines.outputs() as u64, &mut any.lines.output.span);
+        *span = Span::new(span.address(), span.len() + u64::from(bundles.count - 1) * per_bundle);
+        let repeats = self.repeating.unwrap_or(Repeating::Lines).of(&lines);
+        let arguments = FoldedArguments {
+            any,
+            bundles,
+            chains,
+            per_bundle: per_bundle as i64,
+            repeats,
+            tiles: tiles as u32,
+            units,
+            block,
+        };
+        let threads = (width * lanes * groups).next_multiple_of(32);
+        let shape =
+            shape(&[blocks as usize], threads, shared_bytes(block, chains.count.div_ceil(lanes)))?;
+        let kernel = if self.repeating.is_some() { kernels.thin } else { kernels.slide };
+        call.launcher.launch(kernel, shape, &arguments, &[writes])
+    }
+
+    /// Across the columns, along a line or a period, and over the rest.
+    fn units<H>(&self, lines: &Problem) -> [usize; 3] {
+        let Some(repeating) = self.repeating else {
+            return [lines.inner, lines.length.div_ceil(VECTORS * vector::<H>()), lines.outer];
+        };
+        let repeats = repeating.of(lines);
+        let sets = (repeats.count as usize).div_ceil(vector::<H>());
+        [lines.inner, (repeats.period as usize).div_ceil(VECTORS), sets * repeating.outer(lines)]
+    }
+
+    fn cycles<H>(&self, costs: &Costs, lines: &Problem, [bundles, chains]: [u32; 2]) -> f64 {
+        let [width, lanes, groups] = self.block;
+        let (filter, each) = (&lines.filter, vector::<H>() as f64);
+        let (sums, rounds) = (VECTORS as f64 * each, f64::from(chains.div_ceil(lanes)));
+        let dense = width as usize == lines.input.along;
+        // For one chain of a unit: its loads, its issue slots, and how often it waits for memory.
+        let [loads, slots, waits] = match self.repeating {
+            None => {
+                let terms = filter.len.div_ceil(filter.down) as f64;
+                let slots = 150.0 + 3.0 * sums + terms * (6.0 + costs.products(sums));
+                // Where a warp lies along a line, its taps scatter as its samples do. This is fitted to
+                // each count of lanes, for factors of 25 to 2000.
+                [if dense { 2.0 } else { 1.0 } * (sums + terms), slots, 1.0]
+            }
+            Some(repeating) => {
+                let turns = repeating.span(lines, VECTORS).div_ceil(filter.fold() * STEPS) as f64;
+                let steps = turns * STEPS as f64;
+                [steps * each, 900.0 + steps * (70.0 + 5.0 * each + costs.products(sums)), turns]
+            }
+        };
+        let units: f64 = self.units::<H>(lines).into_iter().map(|count| count as f64).product();
+        let blocks = (units * f64::from(bundles) / f64::from(width * groups)).ceil();
+        let threads = f64::from((width * lanes * groups).next_multiple_of(32));
+        let (together, along) = match dense {
+            true => ((width * lanes) as usize, filter.down * lines.input.along),
+            false => ((width as usize).min(lines.inner), lines.input.along),
+        };
+        let touched = f64::from(width * lanes * groups)
+            * loads
+            * costs.touch(together, along, size_of::<H>());
+        let adding =
+            (VECTORS as u32).div_ceil(lanes) as f64 * (40.0 + f64::from(lanes) * (2.0 + each));
+        // Only the warps with a unit's first lanes add up.
+        let adding_share =
+            (f64::from(32.max(VECTORS as u32 * width)) / f64::from(width * lanes)).min(1.0);
+        let rate = ISSUE_RATES[usize::from(self.repeating.is_some())];
+        let round = costs.arithmetic(threads * (slots + adding * adding_share)) / rate + touched;
+        let alone = rounds * (slots + 3.0 * adding + 700.0 * waits);
+        let block =
+            (rounds * round + costs.arithmetic(threads * 800.0)).max(alone * threads / 512.0);
+        costs.launch(
+            Costs::overlapped(blocks * block, costs.memory(lines.bytes())),
+            2000.0 + 0.5 * alone,
+        )
+    }
+}
+
+impl fmt::Display for Folded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [width, lanes, _] = self.block;
+        write!(
+            f,
+            "kernel {} with {lanes} threads to a sum, {width} lines wide",
+            name(self.repeating)
+        )?;
+        self.repeating.map_or(Ok(()), |repeating| write!(f, ", over {repeating}"))
+    }
+}

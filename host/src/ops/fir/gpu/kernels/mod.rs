@@ -1,0 +1,51 @@
+//! A file for each family of kernels: its name, when it applies, its cost, its arguments and its launch.
+
+mod banded;
+mod bank;
+mod column;
+mod converted;
+mod decimate;
+mod direct;
+mod family;
+mod flattened;
+mod folded;
+mod list;
+mod multipass;
+mod overlap_save;
+mod planes;
+mod polyphase;
+mod repeats;
+mod segments;
+mod separable;
+mod separable_planes;
+mod simple;
+mod stencil;
+mod strategy;
+mod teams;
+mod transposed;
+
+pub(super) use family::{Family, Kernels, cheapest};
+pub(super) use flattened::Flattened;
+pub(super) use separable::FusedPasses;
+pub(super) use stencil::Stencil;
+pub(super) use strategy::Strategy;
+
+/// The names that [`Tuning::kernel`](crate::exec::Tuning::kernel) takes.
+#[cfg(feature = "unstable")]
+pub(crate) fn names() -> Vec<&'static str> {
+    let families: [&[&str]; _] = [
+        &simple::NAMES,
+        &direct::NAMES,
+        &decimate::NAMES,
+        &polyphase::NAMES,
+        &banded::NAMES,
+        &folded::NAMES,
+        &column::NAMES,
+        &overlap_save::NAMES,
+        &teams::NAMES,
+        &bank::NAMES,
+        &multipass::NAMES,
+        &[separable::NAME, separable_planes::NAME, stencil::NAME],
+    ];
+    families.concat()
+}

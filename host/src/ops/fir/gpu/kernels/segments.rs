@@ -1,0 +1,151 @@
+//! What the families of overlap-save share: how lines are cut, and what a block's transform costs.
+
+use std::fmt;
+
+use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::lines::Lines;
+use firnace_kernels::grid::overlap_save::{Cut, shared_bytes};
+
+use crate::array::Edge;
+use crate::error::Result;
+use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::costs::Costs;
+use crate::ops::fir::gpu::transform::Transform;
+use crate::ops::fir::problem::Problem;
+use crate::runtime::Facts;
+
+/// Spectra may take this much, or eight times what the taps do, before a recipe is a last resort.
+const TABLE_BYTES: usize = 64 << 20;
+
+/// The cycles for storing one byte of a transform's outputs.
+pub const STORE: f64 = 0.05;
+
+/// The microseconds that the host takes for a table, and for each twiddle factor in it.
+const HOST_TABLE: [f64; 2] = [50.0, 0.02];
+
+/// A block's transform on an H100: the cycles that it keeps a busy multiprocessor, the cycles that it
+/// takes alone, and the fewest floors that its kernel ever costs.
+const fn measured(double: bool, points: u32) -> [f64; 3] {
+    match (double, points) {
+        (false, 256) => [170.0, 4000.0, 1.05],
+        // f32-512 1.02, f32-768 1.11, f32-1024 1.32
+        (false, 1024) => [720.0, 6000.0, 1.025],
+        // f32-512 1.06, f32-1024 1.08, f32-2049 1.17, f32-4096 1.66
+        (false, 4096) => [3700.0, 9000.0, 1.06],
+        // f32-1024 1.14, f32-2049 1.17, f32-4096 1.29, f32-8192 1.82
+        (false, 8192) => [8400.0, 13_000.0, 1.14],
+        // f32-4096 1.46, f32-8192 1.61, f32-16384 2.24
+        (false, _) => [21_800.0, 24_000.0, 1.4],
+        (true, 256) => [330.0, 5000.0, 1.05],
+        // f64-1024 1.05, f64-2049 1.47
+        (true, 2048) => [3200.0, 8000.0, 1.05],
+        // f64-1024 1.11, f64-2049 1.20, f64-4096 1.64
+        (true, 4096) => [7500.0, 12_000.0, 1.10],
+        // f64-4096 1.52, f64-8192 2.08
+        (true, _) => [19_800.0, 24_000.0, 1.45],
+    }
+}
+
+/// The same on any card. Where few blocks fit in shared memory, little hides their waits.
+pub fn block_cycles<T: Packed>(facts: Facts, costs: &Costs, radices: Radices) -> [f64; 3] {
+    let [busy, alone, floors] = measured(size_of::<T::Real>() == 8, radices.points());
+    let resident = facts.shared_bytes_per_block / shared_bytes::<T>(radices);
+    let busy = (busy * costs.slowdown()).max(0.8 * alone / f64::from(resident.max(1)));
+    [busy, alone.max(busy), floors]
+}
+
+/// Lines cut into segments, each of which goes through one transform for each phase.
+#[derive(Clone, Copy, Debug)]
+pub struct Segments {
+    pub transform: Transform,
+    /// The outputs of a segment.
+    pub step: u32,
+}
+
+impl Segments {
+    /// `None` unless `problem` keeps every output, and each of its phases has taps and fits in a segment.
+    pub fn new<T: Packed>(transform: Transform, problem: &Problem) -> Option<Self> {
+        let (filter, samples) = (&problem.filter, T::PER_POINT * transform.points);
+        let valid = samples.checked_sub(filter.reach() as u32)? + 1;
+        // With whole warps of outputs, every segment starts as well aligned as the row does.
+        let step = if valid < 32 { valid } else { valid / 32 * 32 };
+        let step =
+            if wraps_onto_zeros(problem, samples.into()) { problem.length as u32 } else { step };
+        (filter.down == 1 && filter.len >= filter.up).then_some(Self { transform, step })
+    }
+
+    /// Those of a part of the problem.
+    pub fn of_part<T: Packed>(&self, problem: &Problem) -> Self {
+        Self::new::<T>(self.transform, problem).expect("a part has the whole problem's filter")
+    }
+
+    pub fn per_line(&self, problem: &Problem) -> usize {
+        problem.length.div_ceil(problem.filter.up).div_ceil(self.step as usize)
+    }
+
+    pub fn cut<T: Packed>(&self, call: &DeviceProblem<'_>, lines: Lines<T>) -> Result<Cut<T>> {
+        let (transforms, window) =
+            (self.per_line(&call.problem) as u32, call.problem.filter.len as u32);
+        Ok(Cut {
+            lines,
+            transforms,
+            step: self.step,
+            window,
+            taps: call.tables.reals(&call.problem)?,
+        })
+    }
+
+    fn spectra_bytes(&self, Problem { filter, .. }: &Problem) -> usize {
+        (filter.count * filter.up)
+            .saturating_mul(self.transform.points as usize * 2 * filter.real_bytes)
+    }
+
+    /// At least as many as all its tables hold.
+    fn twiddles(&self) -> usize {
+        let Transform { radices, levels, points, .. } = self.transform;
+        (radices.points() + levels.min(1) * (points / 2)) as usize
+    }
+
+    pub fn table_bytes(&self, problem: &Problem) -> usize {
+        let others = self.twiddles() * 2 * problem.filter.real_bytes;
+        self.spectra_bytes(problem).saturating_add(others)
+    }
+
+    /// `cycles` with what the tables add. That is far more for a recipe that takes too much memory, so
+    /// that the smaller of two such wins.
+    pub fn with_tables(
+        &self,
+        costs: &Costs,
+        problem: &Problem,
+        over_scratch: bool,
+        cycles: f64,
+    ) -> f64 {
+        let (filter, bytes) = (&problem.filter, self.spectra_bytes(problem));
+        let passes = f64::from(self.transform.levels + 1);
+        let making = passes * costs.launch(costs.memory(3.0 * bytes as f64), 10_000.0)
+            + costs.microseconds(passes * HOST_TABLE[0] + self.twiddles() as f64 * HOST_TABLE[1]);
+        let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
+        // The costs of outer passes count their one spectrum already.
+        let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };
+        let cycles = if filter.once { cycles + making } else { cycles };
+        let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
+        let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes);
+        if too_large { cycles * (bytes as f64).log2() } else { cycles }
+    }
+
+    pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel {name} with {} outputs from {} points", self.step, self.transform.points)
+    }
+}
+
+/// Whether one segment of `samples` holds a whole line, with so many zeros before it that windows which
+/// run past the segment's end find nothing else there.
+fn wraps_onto_zeros(problem: &Problem, samples: i64) -> bool {
+    let window = problem.window();
+    problem.filter.edge == Edge::Zero
+        && problem.filter.up == 1
+        && window.start <= 0
+        && (problem.samples as i64 - window.start).max(window.end).max(problem.length as i64)
+            <= samples
+}

@@ -1,0 +1,165 @@
+//! Overlap-save with several transforms to a block: for interleaved lines, short ones, and up-sampling.
+
+use std::fmt;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::teams::{THREADS, TeamsArguments, shared_bytes};
+
+use super::family::{Family, Kernels, Offer, cheapest, widths};
+use super::segments::{STORE, Segments, block_cycles};
+use crate::array::Method;
+use crate::error::Result;
+use crate::exec::sizes::{count, of_size, shape};
+use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::costs::Costs;
+use crate::ops::fir::gpu::transform::Transform;
+use crate::ops::fir::problem::Problem;
+
+pub const NAMES: [&str; 4] = ["teams-256", "teams-1024", "teams-2048", "teams-4096"];
+
+/// Blocks have at least about this many threads.
+const SMALL_BLOCK: u32 = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Teams {
+    segments: Segments,
+    width: u32,
+    teams: u32,
+}
+
+fn name(radices: Radices) -> &'static str {
+    NAMES[(radices.points() / 512).checked_ilog2().unwrap_or(0) as usize]
+}
+
+impl Family for Teams {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        let sizes = kernels.samples.teams.iter().map(|&(radices, _)| radices).filter(|&radices| {
+            let converts =
+                kernels.samples.converting_teams.iter().any(|&(other, _)| other == radices);
+            problem.conversion.is_none() || (converts && kernels.should_convert(problem))
+        });
+        cheapest(sizes.flat_map(|radices| {
+            let most = THREADS / radices.threads();
+            let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
+            widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32))
+        }))
+    }
+
+    fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        let (Self { width, teams, .. }, problem) = (*self, &call.problem);
+        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
+        let radices = transform.radices;
+        let transforms = count(&[problem.lines(), problem.filter.up, segments.per_line(problem)])?;
+        let (blocks, bytes) =
+            (transforms.div_ceil(teams), shared_bytes::<T>(radices, width, teams));
+        let (lines, share) = call.swept(
+            Ahead::FAR,
+            blocks,
+            (problem.inner * problem.filter.up).div_ceil(teams as usize),
+        );
+        let kernel =
+            call.instance(kernels.samples.teams, kernels.samples.converting_teams, radices);
+        let arguments = TeamsArguments {
+            cut: segments.cut(call, lines)?,
+            spectra: call.tables.spectra(problem, transform, kernel)?,
+            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+            inner: problem.inner as u32,
+            transforms,
+            width,
+            share,
+        };
+        let shape = shape(&[blocks as usize], teams * radices.threads(), bytes)?;
+        if problem.conversion.is_none() {
+            return call.launch(of_size(kernels.samples.teams, radices), shape, &arguments);
+        }
+        call.launch_converting(of_size(kernels.samples.converting_teams, radices), shape, arguments)
+    }
+
+    fn method(&self) -> Method {
+        Method::Fft
+    }
+
+    fn table_bytes(&self, problem: &Problem) -> usize {
+        self.segments.table_bytes(problem)
+    }
+}
+
+impl Teams {
+    fn offer_of<T: Packed, H>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        radices: Radices,
+        width: u32,
+    ) -> Offer<Self> {
+        let costs = kernels.allow_converting(name(radices), Method::Fft, &problem.filter)?;
+        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        // Rows of spectra are found by 32-bit offsets.
+        (problem.filter.up as u32).checked_mul(radices.points())?;
+        let teams = (SMALL_BLOCK / radices.threads() / width).max(1) * width;
+        let (threads, bytes) =
+            (teams * radices.threads(), shared_bytes::<T>(radices, width, teams));
+        let resident = (kernels.facts.shared_bytes_per_block / bytes)
+            .min(THREADS / threads.next_multiple_of(32));
+        if resident == 0 {
+            return None;
+        }
+        let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
+        let transforms =
+            problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
+        let (up, [input_size, size]) = (problem.filter.up, problem.sizes());
+        let loaded =
+            transforms * f64::from(T::PER_POINT * radices.points()).min(problem.samples as f64);
+        let touched = loaded
+            * costs.touch((width as usize).min(problem.inner), problem.input.along, input_size)
+            + problem.outputs() as f64
+                * costs.touch(width as usize, up * problem.output.along, size);
+        let bytes = problem.outputs() as f64 * size as f64;
+        // The fewer blocks share a multiprocessor, the less of their loads and stores is hidden.
+        let exposed = 1.0 + 0.5 / f64::from(resident);
+        let idle = f64::from(THREADS) / f64::from(resident * threads);
+        let work = transforms * busy * exposed * idle.sqrt()
+            + STORE * bytes
+            + touched
+            + costs.arithmetic(loaded * Costs::converting(problem));
+        // Runs that start anywhere in a sector touch one more: channels-385-17 takes 1.42 with 16
+        // lines, and 1.34 with 32.
+        let (run, pitch) = (width as usize * size, up * problem.output.along * size);
+        let straddled =
+            if run < pitch { 32 - num_integer::gcd(num_integer::gcd(run, pitch), 32) } else { 0 };
+        let (wasted, memory) =
+            (straddled as f64 / run.max(32) as f64, costs.memory(problem.bytes()));
+        // A block that has a multiprocessor to itself also waits for them: columns-2049 4.4 with 4 lines.
+        let waits = if pitch <= 32 {
+            0.0
+        } else if run < 32 {
+            2.5
+        } else {
+            1.0
+        } * wasted
+            * memory
+            / f64::from(resident.pow(2));
+        let busy = (work + waits).max((floors + wasted) * memory) + 0.05 * work;
+        let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(teams)));
+        Some((
+            Self { segments, width, teams },
+            segments.with_tables(&costs, problem, false, cycles),
+        ))
+    }
+}
+
+impl fmt::Display for Teams {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.segments.describe(name(self.segments.transform.radices), f)?;
+        write!(f, ", {} lines wide", self.width)
+    }
+}

@@ -1,0 +1,181 @@
+//! Choosing kernels: a pure function from a problem and a card's facts to a recipe.
+
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::ops::Range;
+
+use firnace_kernels::Plain;
+use firnace_kernels::block::segment::Packed;
+
+use super::call::{DeviceProblem, DeviceVolume};
+use super::kernels::{Family, Flattened, FusedPasses, Kernels, Stencil, Strategy, cheapest};
+use crate::array::{Each, Filter, Method, Volume};
+use crate::error::{Error, Result};
+use crate::exec::Requirements;
+use crate::ops::fir::problem::Problem;
+use crate::runtime::Facts;
+
+/// A display's watchdog allows about two seconds. Estimates may be several times too low.
+const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
+
+/// Launches take about this many outputs at most, so that kernels can count them in 32 bits.
+const LAUNCH_OUTPUTS: usize = 1 << 29;
+
+/// How a problem runs on a GPU, as plain data.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Recipe {
+    strategy: Strategy,
+    /// The `outer`, `length` and `inner` of the largest part that is launched at once.
+    most: [usize; 3],
+    pub requirements: Requirements,
+}
+
+/// The launches that work of `microseconds` must be cut into.
+fn launches(facts: Facts, microseconds: f64) -> usize {
+    if facts.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
+}
+
+impl Recipe {
+    /// The fastest. It takes more than `scratch_bytes` only if the filter's length demands it.
+    pub fn choose<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        scratch_bytes: usize,
+    ) -> Result<Self> {
+        let (whole, [outer, length, inner]) =
+            (problem, problem.cut_in(problem.outputs().div_ceil(LAUNCH_OUTPUTS)));
+        let problem = &Problem { outer, length, inner, ..*whole };
+        let (strategy, cycles) = Strategy::offer(kernels, problem, scratch_bytes)
+            .ok_or_else(|| refusal(kernels.forced, &problem.filter))?;
+        let microseconds = cycles / f64::from(kernels.facts.megahertz);
+        let requirements = Requirements {
+            method: strategy.method(),
+            scratch_bytes: strategy.scratch_bytes(),
+            table_bytes: strategy.table_bytes(problem),
+            microseconds: microseconds * whole.outputs() as f64 / problem.outputs() as f64,
+        };
+        Ok(Self {
+            strategy,
+            most: problem.cut_in(launches(kernels.facts, microseconds)),
+            requirements,
+        })
+    }
+
+    pub fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        call.parts(self.most).try_for_each(|part| self.strategy.launch(kernels, &part))
+    }
+}
+
+/// The same for a kernel of several dimensions.
+#[derive(Clone, Debug)]
+pub(super) struct KernelRecipe {
+    strategy: KernelStrategy,
+    pub requirements: Requirements,
+}
+
+#[derive(Clone, Debug)]
+enum KernelStrategy {
+    /// With the shape of the largest part that is launched at once.
+    Direct(Stencil, Each<usize>),
+    Fft(Flattened),
+}
+
+/// The shape of parts that are small enough to launch, and at least `count` if the axes up to the last
+/// filtered one allow it.
+pub(super) fn launch_shape(volume: &Volume, count: usize) -> Each<usize> {
+    let (mut count, mut shape) =
+        (count.max(volume.outputs().div_ceil(LAUNCH_OUTPUTS)), volume.shape());
+    for len in &mut shape[..=volume.filtered().next_back().unwrap_or(0)] {
+        let cuts = count.clamp(1, *len);
+        (count, *len) = (count.div_ceil(cuts), len.div_ceil(cuts));
+    }
+    shape
+}
+
+impl KernelRecipe {
+    pub fn choose<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        volume: &Volume,
+        limit: usize,
+    ) -> Result<Self> {
+        let megahertz = f64::from(kernels.facts.megahertz);
+        let direct = Stencil::offer(kernels, volume).map(|(stencil, cycles)| {
+            let most = launch_shape(volume, launches(kernels.facts, cycles / megahertz));
+            ((KernelStrategy::Direct(stencil, most), Requirements::NONE), cycles)
+        });
+        let by_fft = Flattened::offer(kernels, volume, limit).map(|(flattened, cycles)| {
+            let Flattened { scratch_bytes, table_bytes, .. } = flattened;
+            let requirements =
+                Requirements { method: Method::Fft, scratch_bytes, table_bytes, microseconds: 0.0 };
+            ((KernelStrategy::Fft(flattened), requirements), cycles)
+        });
+        let filter = Filter { len: volume.taps(), ..*volume.types() };
+        let ((strategy, requirements), cycles) =
+            cheapest([direct, by_fft]).ok_or_else(|| refusal(kernels.forced, &filter))?;
+        Ok(Self {
+            strategy,
+            requirements: Requirements { microseconds: cycles / megahertz, ..requirements },
+        })
+    }
+
+    pub fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceVolume<'_>,
+    ) -> Result<()> {
+        match &self.strategy {
+            KernelStrategy::Direct(stencil, most) => {
+                call.volume.parts(most.clone()).try_for_each(|(volume, offsets)| {
+                    let addresses = [0, 1].map(|side| call.addresses[side] + offsets[side] as u64);
+                    stencil.launch(kernels, &DeviceVolume { volume: &volume, addresses, ..*call })
+                })
+            }
+            KernelStrategy::Fft(flattened) => flattened.launch(kernels, call),
+        }
+    }
+}
+
+/// The same for a filter along each of several axes.
+#[derive(Clone)]
+pub(super) struct Schedule {
+    /// The shape of the largest part that goes through all stages at a time.
+    pub band: Each<usize>,
+    /// The size of each of the arguments between the stages, of which there are up to two.
+    pub between: usize,
+    pub stages: Each<(Range<usize>, Stage)>,
+}
+
+/// Each has the numbers of its filters. A fused one also has its microseconds.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    One(usize, Recipe),
+    Two([usize; 2], FusedPasses, f64),
+}
+
+fn refusal(forced: Option<&'static str>, &Filter { len, up, down, method, .. }: &Filter) -> Error {
+    let reason = format!(
+        "it does not take these samples in this layout, with {len} taps, rate {up}/{down} and method {method:?}"
+    );
+    Error::KernelRefused { kernel: forced.unwrap_or("fft"), reason }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.strategy.fmt(f)
+    }
+}
+
+impl fmt::Display for KernelRecipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.strategy {
+            KernelStrategy::Direct(recipe, _) => recipe.fmt(f),
+            KernelStrategy::Fft(recipe) => recipe.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Filtering against a deadline, a block at a time.
+
+pub(crate) mod cpu;
+pub(crate) mod engine;
