@@ -9,7 +9,7 @@ use crate::{Real, Shape, Span, Thread, View, horner, unroll, unroll_array};
 pub const THREADS: u32 = 128;
 
 /// The 16-byte loads that a thread has in flight.
-const VECTORS: usize = 4;
+pub const VECTORS: usize = 4;
 
 /// The arguments of [`polyval`].
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,6 @@ mod compatibility;
 mod cover;
 mod elements;
 mod faults;
-mod layout;
 mod math;
 mod memory;
 mod polynomial;

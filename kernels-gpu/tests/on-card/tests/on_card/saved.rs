@@ -1,26 +1,25 @@
-//! PTX that users saved keeps working. `saved/` holds what commit 923efc5 made of the example's
-//! kernels, and must never be made again.
+//! PTX that users saved. A kernel of their own still loads, and a stale baked one is passed over.
 
 use firnace::{Device, DeviceBuffer, Fir, LoadedKernel, Method, Polynomial};
 use firnace_kernels::{Cover, Span};
 use my_kernels::{EXP, PEAKS, Peaks, SMOOTH, THREADS, WINDOW};
 
-fn saved(name: &str) -> Option<&'static str> {
-    match name {
-        "EXP" => Some(include_str!("../../saved/EXP.ptx")),
-        "PEAKS" => Some(include_str!("../../saved/PEAKS.ptx")),
-        "SMOOTH" => Some(include_str!("../../saved/SMOOTH.ptx")),
-        _ => None,
-    }
+/// What commit 923efc5 made of the example's kernel. It must never be made again.
+const SAVED_PEAKS: &str = include_str!("../../saved/PEAKS.ptx");
+
+/// Baked modules with the stamp of release 0.1.0, and with none. No driver could load them.
+const STALE_MODULES: [&str; 2] = ["{\n// firnace-layout 1\n}", "{\n}"];
+
+fn signal() -> Vec<f32> {
+    Vec::from_iter((0..5000).map(|index| (0.37 * index as f32).sin()))
 }
 
-fn check(device: &Device) {
-    let signal = Vec::from_iter((0..5000).map(|index| (0.37 * index as f32).sin()));
-
+fn check_own_kernel(device: &Device) {
+    let signal = signal();
     let input = DeviceBuffer::from_slice(device, &signal).unwrap();
     let mut peaks = DeviceBuffer::zeroed(device, signal.len() + 1 - WINDOW).unwrap();
     let (input, output) = (input.view().span().unwrap(), peaks.view_mut().span().unwrap());
-    let kernel = LoadedKernel::new(&PEAKS, saved, device).unwrap();
+    let kernel = LoadedKernel::new(&PEAKS, |_| Some(SAVED_PEAKS), device).unwrap();
     for part in Cover::Guard.parts::<THREADS>(output.len()) {
         let job = Peaks { input, output, part };
         // SAFETY: the PTX was compiled from this kernel, and each window lies in the input.
@@ -28,10 +27,13 @@ fn check(device: &Device) {
     }
     let peak = |window: &[f32]| window.iter().fold(0.0, |peak, x| x.abs().max(peak));
     assert!(peaks.to_vec().unwrap().into_iter().eq(signal.windows(WINDOW).map(peak)));
+}
 
-    // SAFETY: the PTX was compiled from these.
+fn check_stale_baked_kernels(device: &Device, ptx: &str) {
+    let (signal, module) = (signal(), |_: &str| Some(ptx));
+    // SAFETY: PTX without this version's stamp is never launched.
     let (smooth, exp) =
-        unsafe { (Fir::baked(&SMOOTH, saved), Polynomial::baked(&EXP, saved, device)) };
+        unsafe { (Fir::baked(&SMOOTH, module), Polynomial::baked(&EXP, module, device)) };
     let stock = Fir::new(SMOOTH.taps()).unwrap().method(Method::Direct);
     let [found, expected] = [smooth.unwrap(), stock].map(|fir| fir.plan::<f32>(device).unwrap());
     assert_eq!(found.apply(&signal).unwrap(), expected.apply(&signal).unwrap());
@@ -40,7 +42,17 @@ fn check(device: &Device) {
 
     let points = Vec::from_iter(signal.into_iter().map(f64::from));
     let stock = Polynomial::new(EXP.coefficients(), device).unwrap();
-    assert_eq!(exp.unwrap().apply(&points).unwrap(), stock.apply(&points).unwrap());
+    let exp = exp.unwrap();
+    assert_eq!(exp.apply(&points).unwrap(), stock.apply(&points).unwrap());
+    let explanation = exp.explain(points.len()).unwrap().to_string();
+    assert!(!explanation.contains("EXP"), "an old layout was launched: {explanation}");
+}
+
+fn check(device: &Device) {
+    check_own_kernel(device);
+    for ptx in STALE_MODULES {
+        check_stale_baked_kernels(device, ptx);
+    }
 }
 
 #[test]
@@ -57,7 +69,7 @@ fn saved_kernels_are_accepted_or_passed_over() {
 /// The simulator runs no PTX, so this compares the bytes of a launch with those that it was made for.
 #[test]
 fn a_saved_kernel_gets_the_arguments_that_it_expects() {
-    let ptx = saved("PEAKS").unwrap();
+    let ptx = SAVED_PEAKS;
     let header = format!(".entry {0}(\n.param .align 8 .b8 {0}_param_0[56]\n)", PEAKS.name());
     assert!(ptx.contains(&header) && ptx.contains(&format!(".maxntid {},", PEAKS.max_threads())));
 
