@@ -4,7 +4,7 @@ use core::panic::Location;
 
 use crate::machine::element::{from_words, to_words};
 use crate::machine::primitives::{Line, Shuffle, WARP_SIZE};
-use crate::{Addend, Element, Thread, View, unroll, unroll_fold};
+use crate::{Addend, Element, Plain, Thread, View, unroll, unroll_fold};
 
 /// A thread as one of the 32 lanes of its warp.
 ///
@@ -187,8 +187,7 @@ pub fn block_sum<const THREADS: u32, T: Addend>(
         scratch.store(thread.index() / WARP_SIZE, of_warp);
     }
     thread.sync_block();
-    let share =
-        if warp.lane() < THREADS / WARP_SIZE { scratch.load(warp.lane()) } else { T::MACHINE_ZERO };
+    let share = if warp.lane() < THREADS / WARP_SIZE { scratch.load(warp.lane()) } else { T::ZERO };
     thread.sync_block();
     warp.sum::<WARP_SIZE, _>(share)
 }

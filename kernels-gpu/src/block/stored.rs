@@ -159,8 +159,7 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
         distance: i64,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
-        let (mut from, mut raw) =
-            (self.view::<E, PARTS>(), const { [[[E::MACHINE_ZERO; PARTS]; P]; N] });
+        let (mut from, mut raw) = (self.view::<E, PARTS>(), const { [[[E::ZERO; PARTS]; P]; N] });
         unroll!(group in 0..N => if live(group) {
             unroll!(k in 0..P => {
                 raw[group][k] = from.load_array(0);

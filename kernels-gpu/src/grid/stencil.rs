@@ -152,7 +152,7 @@ impl Stage {
             let at = slice.taps
                 + (row + down) * planes.rows.tap_stride
                 + (column + across) * planes.columns.tap_stride;
-            let tap = if down < height { thread.global(taps).load(at) } else { H::MACHINE_ZERO };
+            let tap = if down < height { thread.global(taps).load(at) } else { H::ZERO };
             staged.store(place, tap);
         });
         let band = top + seat.band * Seat::<M, T, P, VECTORS>::HEIGHT;

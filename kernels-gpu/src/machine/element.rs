@@ -6,7 +6,7 @@ pub(super) mod sealed {
     /// A value as one or two scalar parts.
     pub trait Parts: Sized {
         /// The value whose bits are all zero.
-        const MACHINE_ZERO: Self;
+        const ZERO_BITS: Self;
         /// The size of one part: 1, 2, 4 or 8.
         const PART_BYTES: usize = size_of::<Self>();
         const PARTS: usize = size_of::<Self>() / Self::PART_BYTES;
@@ -39,7 +39,7 @@ macro_rules! elements {
         impl $crate::machine::element::Element for $type {}
 
         impl $crate::machine::element::sealed::Parts for $type {
-            const MACHINE_ZERO: Self = $from_bits(0);
+            const ZERO_BITS: Self = $from_bits(0);
 
             #[inline(always)]
             fn part(self, _: usize) -> u64 {

@@ -5,17 +5,8 @@ use super::number::Real;
 use super::primitives::{AtomicPrimitive, WarpPrimitives};
 use super::span::Span;
 
-/// Holds for every element, and is there for type inference alone.
-///
-/// The compiler tries the bounds that [`Thread`] spells out first. So a view that is only ever given
-/// integer literals is one of `u32`, where it would otherwise fall back to `i32`. With two floats
-/// spelt out beside it, nothing else is decided early.
-pub trait Prefers<T> {}
-
-impl<M, T> Prefers<T> for M {}
-
 /// One thread of a one-dimensional launch, on a GPU or in the simulator. Only this crate implements it.
-pub trait Thread: WarpPrimitives + Prefers<u32> + Prefers<f32> + Prefers<f64> + Copy {
+pub trait Thread: WarpPrimitives + Copy {
     /// A place in device memory.
     type Global<T: Element>: View<T>;
     /// A place in the block's shared memory.
@@ -47,13 +38,9 @@ pub trait Thread: WarpPrimitives + Prefers<u32> + Prefers<f32> + Prefers<f64> + 
     }
 
     /// Opens device memory that the host passed in, at its first element.
-    fn global<T: Element>(self, span: Span<T>) -> Self::Global<T>
-    where
-        Self: Prefers<T>;
+    fn global<T: Element>(self, span: Span<T>) -> Self::Global<T>;
     /// Opens the block's shared memory, `byte_offset` bytes in. It starts 16-byte aligned and unwritten.
-    fn shared<T: Element>(self, byte_offset: u32) -> Self::Shared<T>
-    where
-        Self: Prefers<T>;
+    fn shared<T: Element>(self, byte_offset: u32) -> Self::Shared<T>;
 }
 
 /// A place in memory, through which a thread loads and stores by value.

@@ -5,17 +5,13 @@ use core::ops::{Add, Mul, Neg, Sub};
 use super::element::Element;
 use super::element::sealed::Parts;
 
-/// The [`Element`]s that have a constant for zero: `u32`, `f32`, `f64` and complex numbers.
-// A second integer type here would change what a literal is inferred as, wherever this is a bound.
+/// The constant for zero, which every [`Element`] has.
 pub trait Plain: Element {
     /// The value whose bits are all zero.
-    const ZERO: Self = Self::MACHINE_ZERO;
+    const ZERO: Self = Self::ZERO_BITS;
 }
 
-impl Plain for u32 {}
-impl Plain for f32 {}
-impl Plain for f64 {}
-impl<R: Real> Plain for Complex<R> {}
+impl<T: Element> Plain for T {}
 
 /// A real or complex floating-point number.
 pub trait Number: Plain + Add<Output = Self> + Sub<Output = Self> + Neg<Output = Self> {
@@ -105,7 +101,7 @@ impl<R: Real> Complex<R> {
 impl<R: Real> Element for Complex<R> {}
 
 impl<R: Real> Parts for Complex<R> {
-    const MACHINE_ZERO: Self = Self::new(R::ZERO, R::ZERO);
+    const ZERO_BITS: Self = Self::new(R::ZERO, R::ZERO);
     const PART_BYTES: usize = R::PART_BYTES;
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use firnace_kernels::{Addend, Footprint, Kernel, Shape, Span, Thread, View, kern
 
 fn on<T: Addend>(kernel: &Kernel<Span<T>>, values: &[T]) -> Vec<T> {
     let simulator = Simulator::new();
-    let data = simulator.upload_elements(values).unwrap();
+    let data = simulator.upload(values).unwrap();
     let shape = Shape::new(1, 1).with_shared_bytes(8);
     simulator.launch(kernel, shape, &data, &[Footprint::any(data)]).unwrap();
     simulator.download(data).unwrap()

@@ -20,7 +20,7 @@ fn launch<T: Element>(
     footprint: impl Fn(Span<T>) -> Footprint,
 ) -> Result<Vec<T>, Fault> {
     let simulator = Simulator::new();
-    let data = simulator.upload_elements(values).unwrap();
+    let data = simulator.upload(values).unwrap();
     let shape = Shape::new(1, threads).with_shared_bytes(size_of_val(values) as u32);
     simulator.launch(kernel, shape, &data, &[footprint(data)])?;
     Ok(simulator.download(data).unwrap())

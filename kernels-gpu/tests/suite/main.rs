@@ -1,9 +1,9 @@
 //! The tests of firnace-kernels, in one binary to save link time.
 
 mod atomics;
-mod compatibility;
 mod cover;
 mod elements;
+mod extension_traits;
 mod faults;
 mod math;
 mod memory;

@@ -44,7 +44,7 @@ macro_rules! load {
             4 => narrow[i].to_bits().into(),
             bytes => (narrow[i * bytes / 4].to_bits() >> (i * bytes % 4 * 8)).into(),
         };
-        let mut values = const { [T::MACHINE_ZERO; N] };
+        let mut values = const { [T::ZERO_BITS; N] };
         crate::unroll!(i in 0..N => values[i] = T::from_parts(#[inline(always)] |j| part(i * T::PARTS + j)));
         values
     }};

@@ -68,7 +68,7 @@ pub use memory::MemoryError;
 #[doc(hidden)]
 pub use thread::Simulated;
 
-use crate::{Arguments, Element, Footprint, Kernel, Plain, Shape, Span};
+use crate::{Arguments, Element, Footprint, Kernel, Shape, Span};
 use launch::Launch;
 use memory::Memory;
 
@@ -149,20 +149,8 @@ impl Simulator {
         Ok(())
     }
 
-    /// Copies `values` to a new allocation. Integer literals are taken as `u32`.
-    pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
-        self.upload_elements(values)
-    }
-
-    /// [`Simulator::upload`] for every kind of element.
-    ///
-    /// ```
-    /// let simulator = firnace_kernels::simulator::Simulator::new();
-    /// let span = simulator.upload_elements(&[-1_i8, 2, 3])?;
-    /// assert_eq!(simulator.download(span)?, [-1, 2, 3]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn upload_elements<T: Element>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
+    /// Copies `values` to a new allocation.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
         let mut bytes = Vec::with_capacity(size_of_val(values));
         for value in values {
             for part in 0..T::PARTS {
@@ -172,6 +160,18 @@ impl Simulator {
         let address = self.allocate(bytes.len() as u64)?;
         self.write(address, &bytes)?;
         Ok(Span::new(address, values.len() as u64))
+    }
+
+    /// Another name for [`Simulator::upload`].
+    ///
+    /// ```
+    /// let simulator = firnace_kernels::simulator::Simulator::new();
+    /// let span = simulator.upload_elements(&[-1_i8, 2, 3])?;
+    /// assert_eq!(simulator.download(span)?, [-1, 2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn upload_elements<T: Element>(&self, values: &[T]) -> Result<Span<T>, MemoryError> {
+        self.upload(values)
     }
 
     /// Copies a span to the host.
