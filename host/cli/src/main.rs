@@ -11,6 +11,7 @@ mod filtering;
 mod kernel;
 mod overlapping;
 mod polyval;
+mod ratio;
 mod recursive;
 mod resample;
 mod shift;

@@ -7,7 +7,7 @@ use num_complex::Complex64;
 
 use crate::files::Numbers;
 use crate::note;
-use crate::resample::factors;
+use crate::ratio::factors;
 use crate::signal::Signal;
 use crate::value::Value;
 

@@ -7,29 +7,19 @@ use ndarray::{ArrayD, Axis};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
-use super::case::INPUT_BYTES;
+use super::case::{Array, INPUT_BYTES};
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::job::{self, FLOOR, IMAGE_SIDE};
 use super::report::Record;
-use super::{Bench, timing};
+use super::timing;
 use crate::value::Value;
 
 /// A cube of about as many samples as the other cases have.
 const VOLUME_SIDE: usize = 406;
 
-/// What is filtered, along its two or three long axes, with the edge rule Nearest.
-#[derive(Clone, Copy, Debug)]
-pub enum Array {
-    Image,
-    /// With this many interleaved channels, and as many samples in all.
-    Channels(usize),
-    /// A batch of square images with this side.
-    Tiles(usize),
-    Volume,
-}
-
 impl Array {
-    /// Its shape, and the axes that are filtered.
+    /// The array's shape, and the axes that are filtered.
     fn layout(self, bench: &Bench) -> (Vec<usize>, Vec<Axis>) {
         let side = IMAGE_SIDE / bench.shrink;
         let (shape, axes) = match self {

@@ -5,9 +5,6 @@ use std::str::FromStr;
 use firnace::{DeviceKind, Fir, Method};
 use num_complex::Complex32;
 
-use super::arrays::Array;
-use super::radio::Bands;
-use super::recursive::Recursive;
 use crate::value::{Kind, Value};
 
 pub const HELP: &str = "\
@@ -117,6 +114,36 @@ pub enum Layout {
     Lines { samples: usize, channels: usize },
     /// One row for this many filters. The output is as large as a signal.
     Bank(usize),
+}
+
+/// What is filtered, along its two or three long axes, with the edge rule Nearest.
+#[derive(Clone, Copy, Debug)]
+pub enum Array {
+    Image,
+    /// With this many interleaved channels, and as many samples in all.
+    Channels(usize),
+    /// A batch of square images with this side.
+    Tiles(usize),
+    Volume,
+}
+
+/// A channelizer.
+#[derive(Clone, Copy, Debug)]
+pub struct Bands {
+    pub count: usize,
+    pub down: usize,
+    pub taps: usize,
+    /// Whether its samples are complex bytes, and not complex floats.
+    pub reads_bytes: bool,
+}
+
+/// A recursive filter on interleaved lines of f32.
+#[derive(Clone, Copy, Debug)]
+pub struct Recursive {
+    pub channels: usize,
+    /// A 50 Hz notch at 48 kHz, with 147,000 taps. Otherwise a band pass for spikes, with 540.
+    pub is_notch: bool,
+    pub zero_phase: bool,
 }
 
 /// The size of the input in every standard GPU case.

@@ -6,8 +6,9 @@ use firnace::{Device, DeviceBuffer, Fir, Mode, PinnedBuffer};
 
 use super::case::INPUT_BYTES;
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::report::Record;
-use super::{Bench, timing};
+use super::timing;
 use crate::value::Value;
 
 const GPU_SAMPLES: usize = INPUT_BYTES / size_of::<f32>();

@@ -9,9 +9,9 @@ use firnace::{Device, Edge, Fir, Method, Plan, Sample};
 use ndarray::{ArrayView2, Axis};
 use num_complex::Complex64;
 
-use super::Bench;
 use super::case::{Filter, INPUT_BYTES, Layout};
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::report::Record;
 use super::timing;
 use super::workspace::Workspace;

@@ -3,6 +3,7 @@
 mod arrays;
 mod case;
 mod check;
+mod context;
 mod host;
 mod job;
 mod radio;
@@ -17,12 +18,13 @@ mod workspace;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use firnace::DeviceKind;
 use firnace::unstable::Tuning;
-use firnace::{Device, DeviceKind};
 
 use crate::device::DeviceName;
 use crate::note;
 use case::{Case, Work};
+use context::Bench;
 use report::Report;
 use workspace::Workspaces;
 
@@ -50,23 +52,6 @@ pub struct Arguments {
     /// Cap the scratch memory, in bytes
     #[arg(long, hide = true)]
     scratch: Option<usize>,
-}
-
-/// What all cases share.
-struct Bench {
-    device: Device,
-    tuning: Tuning,
-    /// Divides each side of an image.
-    shrink: usize,
-    seed: u64,
-    workspaces: Workspaces,
-    report: Report,
-}
-
-impl Bench {
-    fn samples(&self, full_size: usize) -> usize {
-        full_size / self.shrink.pow(2)
-    }
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {

@@ -6,10 +6,10 @@ use firnace::{Channelizer, Complex, Fir, Method, Mode, Scaling, Stored};
 use ndarray::Axis;
 use num_complex::Complex32;
 
-use super::Bench;
 use super::arrays::narrow;
-use super::case::INPUT_BYTES;
+use super::case::{Bands, INPUT_BYTES};
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::report::Record;
 use crate::value::Value;
 
@@ -17,16 +17,6 @@ const BYTES: Scaling = Scaling { scale: 1.0 / 128.0, offset: 127.5 };
 
 /// In turns a sample.
 const SHIFT: f64 = -0.123_456_789;
-
-/// A channelizer.
-#[derive(Clone, Copy, Debug)]
-pub struct Bands {
-    pub count: usize,
-    pub down: usize,
-    pub taps: usize,
-    /// Whether its samples are complex bytes, and not complex floats.
-    pub reads_bytes: bool,
-}
 
 fn stored<S: Stored>(index: usize, scaling: Scaling) -> S {
     reference::store(noise(index), scaling)

@@ -8,24 +8,16 @@ use firnace::{Fir, Padding};
 use ndarray::Axis;
 use rayon::prelude::*;
 
-use super::case::INPUT_BYTES;
+use super::case::{INPUT_BYTES, Recursive};
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::job::FLOOR;
 use super::report::Record;
-use super::{Bench, timing};
+use super::timing;
 use crate::value::Value;
 
 /// SciPy's for the band pass.
 const PADDING: usize = 21;
-
-/// On interleaved lines of f32.
-#[derive(Clone, Copy, Debug)]
-pub struct Recursive {
-    pub channels: usize,
-    /// A 50 Hz notch at 48 kHz, with 147,000 taps. Otherwise a band pass for spikes, with 540.
-    pub is_notch: bool,
-    pub zero_phase: bool,
-}
 
 /// Against its floor.
 pub fn run(

@@ -6,9 +6,10 @@ use firnace::{DeviceBuffer, Fir, Method, Mode, Polynomial};
 
 use super::case::{Filter, INPUT_BYTES, Layout};
 use super::check::{self, Expected, noise};
+use super::context::Bench;
 use super::job::{FLOOR, Job};
 use super::report::Record;
-use super::{Bench, timing};
+use super::timing;
 use crate::value::{Value, with_kind};
 
 /// Against its floor.

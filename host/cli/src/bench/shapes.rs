@@ -7,8 +7,9 @@ use ndarray::Axis;
 
 use super::case::{Case, Work};
 use super::check::scramble;
+use super::context::Bench;
 use super::job::Job;
-use super::{Bench, resident};
+use super::resident;
 use crate::note;
 use crate::value::{Value, with_kind};
 

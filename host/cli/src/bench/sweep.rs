@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use firnace::{Error, Method};
 
-use super::Bench;
 use super::case::Filter;
+use super::context::Bench;
 use super::job::Job;
 use crate::note;
 

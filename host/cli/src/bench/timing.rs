@@ -25,7 +25,7 @@ pub fn on_device(device: &Device, run: Run) -> Result<f64> {
     })
 }
 
-/// The same for work that is too short for events: each run's share of a train of them.
+/// The time of work that is too short for events: each run's share of a train of runs.
 pub fn in_trains(device: &Device, run: Run) -> Result<f64> {
     let train = if device.kind() == DeviceKind::Simulator { 1 } else { 200 };
     Ok(on_device(device, &mut || (0..train).try_for_each(|_| run()))? / f64::from(train))
