@@ -26,7 +26,7 @@ impl Shape {
         Self { blocks, threads, shared_bytes: 0 }
     }
 
-    /// The same with `bytes` of shared memory for each block.
+    /// This shape with `bytes` of shared memory for each block.
     #[must_use]
     pub const fn with_shared_bytes(self, bytes: u32) -> Self {
         Self { shared_bytes: bytes, ..self }

@@ -6,7 +6,7 @@
 
 use core::mem::offset_of;
 
-use crate::block::signal::Rule;
+use crate::block::signal::EdgeRule;
 use crate::grid::direct::{self, DirectArguments};
 use crate::grid::polyval::{self, PolyvalArguments};
 
@@ -26,11 +26,11 @@ pub const STAMP: u32 = hash(&[
     &[REVISION, direct::VECTORS, polyval::VECTORS, polyval::THREADS as usize],
     &[direct::shared_bytes::<f32, f32>(128, 8) as usize],
     &[
-        Rule::Constant as _,
-        Rule::Nearest as _,
-        Rule::Reflect as _,
-        Rule::Mirror as _,
-        Rule::Wrap as _,
+        EdgeRule::Constant as _,
+        EdgeRule::Nearest as _,
+        EdgeRule::Reflect as _,
+        EdgeRule::Mirror as _,
+        EdgeRule::Wrap as _,
     ],
     offsets!(DirectArguments<f32, f32>:
         lines.input.span, lines.input.outer, lines.input.along, lines.output,

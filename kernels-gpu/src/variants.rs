@@ -6,11 +6,11 @@
 use crate::grid::any_bands::{self, MergeArguments, SumArguments, merge_bins, sum_branches};
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
+use crate::grid::batched_fft::{self, BatchedFftArguments, batched_fft};
 use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channelize, finish};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::direct::{DirectArguments, direct};
-use crate::grid::folded::{self, FoldedArguments, TotalArguments, slide, thin, total};
 use crate::grid::formats::Converting;
 use crate::grid::levels::{self, RestoreArguments, SubtractArguments, restore, subtract};
 use crate::grid::multipass::{self, PassArguments, merge, split};
@@ -21,9 +21,11 @@ use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
+use crate::grid::split_sum::{
+    self, SplitSumArguments, TotalArguments, sliding_decimate, sparse_decimate, total,
+};
 use crate::grid::stencil::{self, StencilArguments, stencil};
 use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
-use crate::grid::teams::{self, TeamsArguments, teams};
 use crate::grid::transpose::{self, TransposeArguments, gather, scatter};
 use crate::{Complex, Number, kernels};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -54,14 +56,14 @@ pub struct DirectKernels<T: Number, H: 'static> {
 #[cfg(not(target_arch = "nvptx64"))]
 type ConvertingDecimate<T, H> = Kernel<Converting<DecimateArguments<T, H>, <T as Number>::Real>>;
 
-/// Those that take [`AnyLines`](crate::grid::phases::AnyLines) of `T`.
+/// The kernels that take [`AnyLines`](crate::grid::phases::AnyLines) of `T`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct AnyKernels<T: 'static> {
     pub simple: &'static Kernel<SimpleArguments<T>>,
     pub banded: &'static Kernel<BandedArguments<T>>,
-    pub slide: &'static Kernel<FoldedArguments<T>>,
-    pub thin: &'static Kernel<FoldedArguments<T>>,
+    pub sliding_decimate: &'static Kernel<SplitSumArguments<T>>,
+    pub sparse_decimate: &'static Kernel<SplitSumArguments<T>>,
     pub interleave: &'static Kernel<InterleaveArguments<T>>,
     pub total: &'static Kernel<TotalArguments<T>>,
 }
@@ -71,9 +73,9 @@ pub struct AnyKernels<T: 'static> {
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct SampleKernels<T: Number> {
     pub overlap_save: BySize<OverlapSaveArguments<T>>,
-    pub teams: BySize<TeamsArguments<T>>,
+    pub batched_fft: BySize<BatchedFftArguments<T>>,
     pub converting_overlap_save: BySize<Converting<OverlapSaveArguments<T>, T::Real>>,
-    pub converting_teams: BySize<Converting<TeamsArguments<T>, T::Real>>,
+    pub converting_batched_fft: BySize<Converting<BatchedFftArguments<T>, T::Real>>,
     pub bank: BySize<BankArguments<T>>,
     /// The radix of `split` and `merge`.
     pub outer_radix: u32,
@@ -95,27 +97,27 @@ pub struct TableKernels<R: 'static> {
 }
 
 macro_rules! any_kernels {
-    ($($set:ident: $T:ty, $P:literal to a vector => $simple:ident $banded:ident $slide:ident $thin:ident $total:ident $interleave:ident;)*) => {$(
+    ($($set:ident: $T:ty, $P:literal to a vector => $simple:ident $banded:ident $sliding_decimate:ident $sparse_decimate:ident $total:ident $interleave:ident;)*) => {$(
         kernels! {
             static $simple: SimpleArguments<$T> = simple, threads = 256, resident = if $P == 1 { 3 } else { 4 };
             static $banded: BandedArguments<$T> = banded::<_, _, $P>, threads = banded::THREADS, resident = 2;
-            static $slide: FoldedArguments<$T> = slide::<_, _, $P>, threads = folded::THREADS, resident = if $P == 4 { 4 } else if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
-            static $thin: FoldedArguments<$T> = thin::<_, _, $P>, threads = folded::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
+            static $sliding_decimate: SplitSumArguments<$T> = sliding_decimate::<_, _, $P>, threads = split_sum::THREADS, resident = if $P == 4 { 4 } else if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
+            static $sparse_decimate: SplitSumArguments<$T> = sparse_decimate::<_, _, $P>, threads = split_sum::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 2 };
             static $interleave: InterleaveArguments<$T> = interleave, threads = 256;
-            static $total: TotalArguments<$T> = total, threads = folded::THREADS, resident = 8;
+            static $total: TotalArguments<$T> = total, threads = split_sum::THREADS, resident = 8;
         }
 
         #[cfg(not(target_arch = "nvptx64"))]
         static $set: AnyKernels<$T> =
-            AnyKernels { simple: &$simple, banded: &$banded, slide: &$slide, thin: &$thin, total: &$total, interleave: &$interleave };
+            AnyKernels { simple: &$simple, banded: &$banded, sliding_decimate: &$sliding_decimate, sparse_decimate: &$sparse_decimate, total: &$total, interleave: &$interleave };
     )*};
 }
 
 any_kernels! {
-    ANY_F32: f32, 4 to a vector => SIMPLE_F32 BANDED_F32 SLIDE_F32 THIN_F32 TOTAL_F32 INTERLEAVE_F32;
-    ANY_F64: f64, 2 to a vector => SIMPLE_F64 BANDED_F64 SLIDE_F64 THIN_F64 TOTAL_F64 INTERLEAVE_F64;
-    ANY_C32: C32, 2 to a vector => SIMPLE_C32 BANDED_C32 SLIDE_C32 THIN_C32 TOTAL_C32 INTERLEAVE_C32;
-    ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 SLIDE_C64 THIN_C64 TOTAL_C64 INTERLEAVE_C64;
+    ANY_F32: f32, 4 to a vector => SIMPLE_F32 BANDED_F32 SLIDING_DECIMATE_F32 SPARSE_DECIMATE_F32 TOTAL_F32 INTERLEAVE_F32;
+    ANY_F64: f64, 2 to a vector => SIMPLE_F64 BANDED_F64 SLIDING_DECIMATE_F64 SPARSE_DECIMATE_F64 TOTAL_F64 INTERLEAVE_F64;
+    ANY_C32: C32, 2 to a vector => SIMPLE_C32 BANDED_C32 SLIDING_DECIMATE_C32 SPARSE_DECIMATE_C32 TOTAL_C32 INTERLEAVE_C32;
+    ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 SLIDING_DECIMATE_C64 SPARSE_DECIMATE_C64 TOTAL_C64 INTERLEAVE_C64;
 }
 
 macro_rules! direct_kernels {
@@ -190,7 +192,7 @@ macro_rules! sample_kernels {
         $set:ident: $T:ty, $tables:ident, outer radix $radix:literal => $split:ident $merge:ident $gather:ident $scatter:ident $pad:ident $crop:ident {
             $($fused:ident = $a:literal x $b:literal x $c:literal, resident $resident:literal;)*
         } {
-            $($teams:ident = $ta:literal x $tb:literal x $tc:literal;)*
+            $($batched_fft:ident = $ta:literal x $tb:literal x $tc:literal;)*
         } converting {
             $($converting_fused:ident = $fa:literal x $fb:literal x $fc:literal;)*
         } {
@@ -202,8 +204,8 @@ macro_rules! sample_kernels {
         kernels! {
             $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { per_vector::<$T>() }>,
                 threads = $b * $c, resident = $resident;)*
-            $(static $teams: TeamsArguments<$T> = teams::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = teams::THREADS;)*
-            $(static $converting: Converting<TeamsArguments<$T>, f32> = teams::converting::<_, _, $ca, $cb, $cc, 2>, threads = teams::THREADS;)*
+            $(static $batched_fft: BatchedFftArguments<$T> = batched_fft::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = batched_fft::THREADS;)*
+            $(static $converting: Converting<BatchedFftArguments<$T>, f32> = batched_fft::converting::<_, _, $ca, $cb, $cc, 2>, threads = batched_fft::THREADS;)*
             $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
                 threads = $fb * $fc, resident = 4;)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
@@ -219,9 +221,9 @@ macro_rules! sample_kernels {
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: SampleKernels<$T> = SampleKernels {
             overlap_save: &[$((Radices { a: $a, b: $b, c: $c }, &$fused)),*],
-            teams: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$teams)),*],
+            batched_fft: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$batched_fft)),*],
             converting_overlap_save: &[$((Radices { a: $fa, b: $fb, c: $fc }, &$converting_fused)),*],
-            converting_teams: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
+            converting_batched_fft: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
             bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
             outer_radix: $radix,
             split: &$split,
@@ -242,14 +244,14 @@ sample_kernels! {
         FFT_8192_F32 = 32 x 8 x 32, resident 2;
         FFT_16384_F32 = 32 x 32 x 16, resident 1;
     } {
-        TEAMS_256_F32 = 16 x 1 x 16;
-        TEAMS_1024_F32 = 32 x 1 x 32;
-        TEAMS_4096_F32 = 32 x 8 x 16;
+        BATCHED_FFT_256_F32 = 16 x 1 x 16;
+        BATCHED_FFT_1024_F32 = 32 x 1 x 32;
+        BATCHED_FFT_4096_F32 = 32 x 8 x 16;
     } converting {
         CONVERTING_FFT_4096_F32 = 32 x 8 x 16;
     } {
-        CONVERTING_TEAMS_1024_F32 = 32 x 1 x 32;
-        CONVERTING_TEAMS_4096_F32 = 32 x 8 x 16;
+        CONVERTING_BATCHED_FFT_1024_F32 = 32 x 1 x 32;
+        CONVERTING_BATCHED_FFT_4096_F32 = 32 x 8 x 16;
     } {
         BANK_4096_F32 = 32 x 8 x 16;
     }
@@ -259,9 +261,9 @@ sample_kernels! {
         FFT_8192_C32 = 32 x 8 x 32, resident 2;
         FFT_16384_C32 = 32 x 32 x 16, resident 1;
     } {
-        TEAMS_256_C32 = 16 x 1 x 16;
-        TEAMS_1024_C32 = 32 x 1 x 32;
-        TEAMS_4096_C32 = 32 x 8 x 16;
+        BATCHED_FFT_256_C32 = 16 x 1 x 16;
+        BATCHED_FFT_1024_C32 = 32 x 1 x 32;
+        BATCHED_FFT_4096_C32 = 32 x 8 x 16;
     } converting {
         CONVERTING_FFT_4096_C32 = 32 x 8 x 16;
     } {} {
@@ -272,8 +274,8 @@ sample_kernels! {
         FFT_4096_F64 = 16 x 16 x 16, resident 2;
         FFT_8192_F64 = 32 x 16 x 16, resident 1;
     } {
-        TEAMS_256_F64 = 16 x 1 x 16;
-        TEAMS_2048_F64 = 16 x 8 x 16;
+        BATCHED_FFT_256_F64 = 16 x 1 x 16;
+        BATCHED_FFT_2048_F64 = 16 x 8 x 16;
     } converting {} {} {
         BANK_2048_F64 = 16 x 8 x 16;
     }
@@ -282,8 +284,8 @@ sample_kernels! {
         FFT_4096_C64 = 16 x 16 x 16, resident 2;
         FFT_8192_C64 = 32 x 16 x 16, resident 1;
     } {
-        TEAMS_256_C64 = 16 x 1 x 16;
-        TEAMS_2048_C64 = 16 x 8 x 16;
+        BATCHED_FFT_256_C64 = 16 x 1 x 16;
+        BATCHED_FFT_2048_C64 = 16 x 8 x 16;
     } converting {} {} {
         BANK_2048_C64 = 16 x 8 x 16;
     }
@@ -320,15 +322,15 @@ level_kernels! {
 kernels! {
     /// Splits a signal into a power of two of bands, or begins to.
     pub static CHANNELIZE_F32: ChannelizeArguments<f32> = channelize, threads = channelize::THREADS;
-    /// Ends what that began.
+    /// Ends the transforms that [`CHANNELIZE_F32`] began.
     pub static FINISH_BANDS_F32: FinishArguments<f32> = finish, threads = channelize::FINISH_THREADS, resident = 2;
     /// The filter of any other channelizer in `f32`.
     pub static SUM_BRANCHES_F32: SumArguments<f32> = sum_branches, threads = any_bands::THREADS, resident = 4;
-    /// The same in `f64`.
+    /// The filter of a channelizer in `f64`.
     pub static SUM_BRANCHES_F64: SumArguments<f64> = sum_branches, threads = any_bands::THREADS, resident = 2;
-    /// A pass of its transform in `f32`.
+    /// A pass of a channelizer's transform in `f32`.
     pub static MERGE_BINS_F32: MergeArguments<f32> = merge_bins, threads = any_bands::THREADS, resident = 8;
-    /// The same in `f64`.
+    /// A pass of a channelizer's transform in `f64`.
     pub static MERGE_BINS_F64: MergeArguments<f64> = merge_bins, threads = any_bands::THREADS, resident = 8;
     /// Evaluates a polynomial in `f32`.
     pub static POLYVAL_F32: PolyvalArguments<f32> = polyval::<_, _, 4>, threads = polyval::THREADS, resident = 8;

@@ -3,7 +3,7 @@
 use core::panic::Location;
 
 use crate::machine::element::{from_words, to_words};
-use crate::machine::primitives::{Line, Shuffle, WARP_SIZE};
+use crate::machine::primitives::{Shuffle, SourceLine, WARP_SIZE};
 use crate::{Addend, Element, Plain, Thread, View, unroll, unroll_fold};
 
 /// A thread as one of the 32 lanes of its warp.
@@ -35,7 +35,7 @@ impl<M: Thread> Warp<M> {
         Self { thread, lanes: u32::MAX }
     }
 
-    /// The same with only those lanes whose bits are set in `lanes`. This one must be among them.
+    /// This warp with only those lanes whose bits are set in `lanes`. The caller must be among them.
     ///
     /// ```
     /// use firnace_kernels::{Thread, Warp};
@@ -138,7 +138,7 @@ impl<M: Thread> Warp<M> {
 
     /// A card shuffles 32 bits at a time.
     #[inline(always)]
-    fn shuffled<T: Element>(self, value: T, shuffle: Shuffle, operand: u32, line: Line) -> T {
+    fn shuffled<T: Element>(self, value: T, shuffle: Shuffle, operand: u32, line: SourceLine) -> T {
         let Self { thread, lanes } = self;
         let mut words = to_words([value]);
         unroll!(at in 0..4 => if 4 * at < size_of::<T>() {

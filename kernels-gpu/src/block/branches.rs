@@ -22,9 +22,9 @@ pub const RUN: usize = 16;
 pub struct Branches<R> {
     /// The signal.
     pub input: Stored<R>,
-    /// What it is multiplied by.
+    /// The frequency shift of the signal.
     pub shift: Shift,
-    /// Its length.
+    /// The signal's length.
     pub samples: i64,
     /// The index of the oldest sample under frame 0.
     pub origin: i64,
@@ -42,7 +42,7 @@ pub struct Branches<R> {
     pub oldest_branch: u32,
     /// The samples from one frame to the next.
     pub down: u32,
-    /// At most 2^30.
+    /// The number of frames, at most 2^30.
     pub frames: u32,
 }
 
@@ -55,13 +55,13 @@ impl<R: Real> Branches<R> {
     }
 
     /// A branch's sums for the frames of a run. The thread may use [`RUN`] places that lie `apart` from
-    /// `spare` on.
+    /// `staging` on.
     #[inline(always)]
     pub fn sums<M: Thread>(
         &self,
         thread: M,
         [run, branch]: [u32; 2],
-        spare: (M::Shared<Complex<R>>, u32),
+        staging: (M::Shared<Complex<R>>, u32),
     ) -> [Complex<R>; RUN] {
         let (mut sums, frame) = (const { [Complex::ZERO; RUN] }, self.frame(run, 0));
         if frame >= self.frames {
@@ -73,7 +73,7 @@ impl<R: Real> Branches<R> {
         let mut tap = if branch < oldest { branch + self.bands - oldest } else { branch - oldest };
         while tap < self.tap_stride.count {
             let first = self.origin + i64::from(frame) * i64::from(self.down) + i64::from(tap);
-            self.add_chain(thread, first, tap, spare, &mut sums);
+            self.add_chain(thread, first, tap, staging, &mut sums);
             tap += self.bands;
         }
         sums
@@ -87,13 +87,13 @@ impl<R: Real> Branches<R> {
         thread: M,
         mut first: i64,
         mut tap: u32,
-        spare: (M::Shared<Complex<R>>, u32),
+        staging: (M::Shared<Complex<R>>, u32),
         sums: &mut [Complex<R>; RUN],
     ) {
         let mut left = self.tap_stride.unravel(self.taps.len() as u32 - 1 - tap).0 + 1;
         let (mut weights, mut has_begun) = (self.weights(thread, tap), false);
         loop {
-            let samples = self.batch(thread, first, spare);
+            let samples = self.batch(thread, first, staging);
             if has_begun {
                 let live = opaque(left);
                 unroll!(q in 0..RUN => if (q as u32) < live {
@@ -135,7 +135,7 @@ impl<R: Real> Branches<R> {
         &self,
         thread: M,
         first: i64,
-        (spare, apart): (M::Shared<Complex<R>>, u32),
+        (staging, apart): (M::Shared<Complex<R>>, u32),
     ) -> [[Complex<R>; 1]; RUN] {
         // Without the zero, the loop around this would keep an address for each format in registers.
         let zero = unknown_zero();
@@ -148,23 +148,23 @@ impl<R: Real> Branches<R> {
             if !self.shift.turns() {
                 return samples;
             }
-            unroll!(k in 0..RUN => spare.store(k as u32 * apart, samples[k][0]));
+            unroll!(k in 0..RUN => staging.store(k as u32 * apart, samples[k][0]));
         } else {
             unroll!(k in each.clone(), by 1 => {
                 let ahead = i64::from(k) * stride;
                 let exists = ((first + ahead) as u64) < self.samples as u64;
                 let sample = if exists { place.offset(ahead).load_one() } else { Complex::ZERO };
-                spare.store(k * apart, sample);
+                staging.store(k * apart, sample);
             });
         }
         if self.shift.turns() {
             unroll!(k in each, by 1 => {
                 let phase = self.shift.from(first + i64::from(k) * stride).phase;
-                spare.store(k * apart, spare.load(k * apart) * phasor(phase));
+                staging.store(k * apart, staging.load(k * apart) * phasor(phase));
             });
         }
         let (mut samples, apart) = (const { [[Complex::ZERO]; RUN] }, apart + unknown_zero());
-        unroll!(k in 0..RUN => samples[k][0] = spare.load(k as u32 * apart));
+        unroll!(k in 0..RUN => samples[k][0] = staging.load(k as u32 * apart));
         samples
     }
 }

@@ -15,9 +15,9 @@ use crate::{Complex, Plain, Thread, View, unroll};
 pub struct Radices {
     /// The first radix, which is the points a thread loads. It is the largest.
     pub a: u32,
-    /// The second.
+    /// The second radix.
     pub b: u32,
-    /// The last.
+    /// The last radix.
     pub c: u32,
 }
 
@@ -102,7 +102,7 @@ impl Radices {
 
 /// A thread's place among those that do one transform.
 #[derive(Clone, Copy)]
-pub struct Seat<V> {
+pub struct ThreadPosition<V> {
     /// The transform's points in shared memory.
     pub points: V,
     /// The thread's index.
@@ -112,28 +112,28 @@ pub struct Seat<V> {
 /// A transform of samples `T`.
 pub struct Transform<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize> {
     thread: M,
-    /// For the passes over `a`.
-    outer: Seat<M::Shared<Complex<T::Real>>>,
-    /// For the others. Unless `B` is 1, a warp's threads sit in order at one transform.
-    inner: Seat<M::Shared<Complex<T::Real>>>,
+    /// The thread's position in the passes over `a`.
+    outer: ThreadPosition<M::Shared<Complex<T::Real>>>,
+    /// The thread's position in the other passes. Unless `B` is 1, a warp's threads lie in order in one transform.
+    inner: ThreadPosition<M::Shared<Complex<T::Real>>>,
     twiddles: M::Global<Complex<T::Real>>,
 }
 
 impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
     Transform<M, T, A, B, C>
 {
-    /// Its radices.
+    /// The transform's radices.
     pub const RADICES: Radices = Radices { a: A as u32, b: B as u32, c: C as u32 };
     const PITCH: u32 = Self::RADICES.pitch(size_of::<Complex<T::Real>>() as u32);
     /// The distance in shared memory between a thread's own points.
     pub const OWN_STRIDE: u32 = B as u32 * Self::PITCH;
 
-    /// A transform with the table that [`Radices::twiddles`] describes. A thread has one seat for the
+    /// A transform with the table that [`Radices::twiddles`] describes. A thread has one position for the
     /// passes over `a`, and one for the others.
     #[inline(always)]
     pub fn new(
         thread: M,
-        [outer, inner]: [Seat<M::Shared<Complex<T::Real>>>; 2],
+        [outer, inner]: [ThreadPosition<M::Shared<Complex<T::Real>>>; 2],
         twiddles: M::Global<Complex<T::Real>>,
     ) -> Self {
         const { assert!((B == 1 || matches!(A / B, 1..=4) && (B * C).is_multiple_of(32)) && C <= A) };
@@ -146,7 +146,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         self.outer.index / C as u32 * Self::PITCH + self.outer.index % C as u32
     }
 
-    /// Transforms the points `index + j * B * C` over `a`, and tells whether they all seem tame.
+    /// Transforms the points `index + j * B * C` over `a`, and tells whether they all seem in range.
     ///
     /// Each point adds to each bin, and two bad ones cannot cancel in both of two bins.
     /// The block must synchronise before it goes on.
@@ -158,7 +158,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         bins[0].is_within(0.25) & bins[1].is_within(0.25)
     }
 
-    /// Finishes the transform, weighs it with `spectrum` and inverts it. Returns the thread's points.
+    /// Finishes the transform, multiplies it by `spectrum` and inverts it. Returns the thread's points.
     /// `P` is the number of points in 16 bytes.
     #[inline(always)]
     pub fn convolve<const P: usize>(
@@ -167,7 +167,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
     ) -> [Complex<T::Real>; A] {
         self.finish::<P>(
             #[inline(always)]
-            |row, bins| self.weigh::<P>(row, bins, spectrum),
+            |row, bins| self.multiply_row::<P>(row, bins, spectrum),
         );
         self.invert()
     }
@@ -198,7 +198,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
 
     /// Like [`Self::convolve`], from the bins that [`Self::keep`] left.
     #[inline(always)]
-    pub fn weigh_kept<const P: usize>(
+    pub fn convolve_kept<const P: usize>(
         &self,
         kept: M::Shared<Complex<T::Real>>,
         spectrum: M::Global<Complex<T::Real>>,
@@ -206,7 +206,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         self.rows_of::<P>(
             kept,
             #[inline(always)]
-            |row, bins| self.weigh::<P>(row, bins, spectrum),
+            |row, bins| self.multiply_row::<P>(row, bins, spectrum),
         );
         self.invert()
     }
@@ -246,9 +246,9 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         }
     }
 
-    /// Weighs a row of bins, and does the inverse pass over `c`.
+    /// Multiplies a row of bins by the spectrum, and does the inverse pass over `c`.
     #[inline(always)]
-    fn weigh<const P: usize>(
+    fn multiply_row<const P: usize>(
         &self,
         row: u32,
         bins: [Complex<T::Real>; C],

@@ -1,7 +1,7 @@
 //! Remembering where a segment had samples that were huge or not finite.
 //!
 //! A transform would spread one NaN over all its outputs, so such samples go in as zeros and the
-//! outputs whose windows hold them are mended afterwards. The segment is cut into cells as long
+//! outputs whose windows hold them are recomputed afterwards. The segment is cut into cells as long
 //! as a window, and each cell keeps its first and its last bad position. A window covers the end of
 //! one cell and the start of the next, so two loads decide an output, however long the filter.
 

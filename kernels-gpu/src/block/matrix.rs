@@ -9,12 +9,12 @@ use crate::{Plain, Thread, View, unroll};
 
 /// Division of small numbers by one multiplication. Their product must be under 2^31.
 #[derive(Clone, Copy)]
-struct Divisor {
+struct SmallDivisor {
     by: u32,
     reciprocal: u32,
 }
 
-impl Divisor {
+impl SmallDivisor {
     #[inline(always)]
     fn new(by: u32) -> Self {
         Self { by, reciprocal: (1 << 31) / by.max(1) + 1 }
@@ -48,7 +48,7 @@ pub struct Walk {
     pub first: [u32; 2],
     /// The distance to the next.
     pub step: [u32; 2],
-    /// Their number, at least 1.
+    /// The number of elements, at least 1.
     pub count: u32,
     /// The first one's place in shared memory, and the distance to the next.
     pub places: [u32; 2],
@@ -62,8 +62,8 @@ impl Matrix {
         let (spread, walked) =
             if over_runs { (self.rows, self.runs) } else { (self.runs, self.rows) };
         let parts = walked.div_ceil(most);
-        let (shortest, longer) = Divisor::new(parts).unravel(walked);
-        let (by_width, by_spread) = (Divisor::new(self.width), Divisor::new(spread));
+        let (shortest, longer) = SmallDivisor::new(parts).unravel(walked);
+        let (by_width, by_spread) = (SmallDivisor::new(self.width), SmallDivisor::new(spread));
         let place = |[run, row]: [u32; 2]| run * self.width * self.pitch + row;
         for_strided(
             thread.index(),
@@ -94,7 +94,7 @@ impl Matrix {
 /// Copies `count` elements, at most `4 * P`, with all loads in flight at once. Each side is a place
 /// and the distance to the next.
 #[inline(always)]
-pub fn carry<T: Plain, const P: usize>(
+pub fn copy_strided<T: Plain, const P: usize>(
     count: u32,
     (mut from, from_step): (impl View<T>, i64),
     (mut to, to_step): (impl View<T>, i64),

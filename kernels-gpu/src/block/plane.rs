@@ -59,10 +59,10 @@ fn source_of<T>(extent: Extent<T>, index: i64) -> Option<i64> {
 /// The shape of a block's tile.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Tile {
-    /// Its planes.
+pub struct PlaneTile {
+    /// The planes in the tile.
     pub planes: u32,
-    /// Its bands in each.
+    /// The bands in each plane.
     pub bands: u32,
     /// The vectors of rows in a band.
     pub vectors: u32,
@@ -72,7 +72,7 @@ pub struct Tile {
     pub kept: u32,
 }
 
-impl Tile {
+impl PlaneTile {
     /// The vectors of a column, for `taps` down it: an odd number, so that columns start in different banks.
     pub const fn column_vectors<T>(self, taps: u32) -> u32 {
         (self.bands * self.vectors + taps.div_ceil(16 / size_of::<T>() as u32)) | 1
@@ -90,18 +90,18 @@ impl Tile {
 pub struct Planes<T: Number> {
     /// The two arrays, without a shift.
     pub conversion: Conversion<T::Real>,
-    /// Down a plane.
+    /// The axis down a plane.
     pub rows: Axis<T>,
-    /// Across it. Both strides are `channels`.
+    /// The axis across a plane. Both strides are `channels`.
     pub columns: Axis<T>,
     /// The lines that are interleaved in a row.
     pub channels: Divisor,
     /// The shape of a tile.
-    pub tile: Tile,
+    pub tile: PlaneTile,
     /// The tiles down a plane and across it.
     pub tiles: [Divisor; 2],
     /// The bands and the width of a tile.
-    pub seats: [Divisor; 2],
+    pub thread_shape: [Divisor; 2],
     /// The number of walks.
     pub count: u32,
     /// The planes in a walk, which a block takes one after another along the first of `others`.
@@ -117,22 +117,22 @@ pub struct Planes<T: Number> {
 }
 
 /// A thread's place in its block's tile. A band is `V` vectors of `P` samples.
-pub struct Seat<'a, M: Thread, T: Packed, const P: usize, const V: usize> {
+pub struct TilePosition<'a, M: Thread, T: Packed, const P: usize, const V: usize> {
     thread: M,
     planes: &'a Planes<T>,
-    /// Its plane among the tile's.
+    /// The thread's plane among the tile's.
     pub own_plane: u32,
-    /// Its band.
+    /// The thread's band.
     pub band: u32,
-    /// Its column.
+    /// The thread's column.
     pub column: u32,
-    /// Its plane among all.
+    /// The thread's plane among all.
     plane: u32,
     first_row: u32,
     first_column: u32,
     /// The tile's outputs down the plane: 0 if the thread has no plane.
     pub rows: u32,
-    /// Its outputs across.
+    /// The tile's outputs across the plane.
     pub columns: u32,
 }
 
@@ -145,17 +145,17 @@ pub struct Slice {
     pub taps: u32,
 }
 
-impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P, V> {
+impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> TilePosition<'a, M, T, P, V> {
     /// The rows in a band.
     pub const HEIGHT: u32 = (V * P) as u32;
 
-    /// The thread's seat at a `step` of its walk. It is worked out anew for each `zero` that the compilers cannot see to be 0, and
-    /// so takes no registers in between.
+    /// The thread's position at a `step` of its walk. It is worked out anew for each `zero` that the
+    /// compilers cannot see to be 0, and so takes no registers in between.
     #[inline(always)]
     pub fn new(thread: M, planes: &'a Planes<T>, zero: u32, step: u32) -> Self {
-        let Tile { bands, kept, .. } = planes.tile;
-        let (rest, column) = planes.seats[1].unravel(thread.index() + zero);
-        let (own_plane, band) = planes.seats[0].unravel(rest);
+        let PlaneTile { bands, kept, .. } = planes.tile;
+        let (rest, column) = planes.thread_shape[1].unravel(thread.index() + zero);
+        let (own_plane, band) = planes.thread_shape[0].unravel(rest);
         let (rest, across) = planes.tiles[1].unravel(thread.block() + zero);
         let (group, down) = planes.tiles[0].unravel(rest);
         let (mut plane, first_row) =
@@ -266,8 +266,9 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         }
     }
 
-    /// Fills the thread's share of the column `top` elements into shared memory, for `count` taps from number `first` on, from the
-    /// column that lies `source` elements into the input. Up to `BATCH` vectors are in flight.
+    /// Fills the thread's share of the column `top` elements into shared memory, for `count` taps from
+    /// number `first` on, from the column that lies `source` elements into the input.
+    /// Up to `BATCH` vectors are in flight.
     #[inline(always)]
     pub fn load<const BATCH: usize>(
         &self,
@@ -286,7 +287,7 @@ impl<'a, M: Thread, T: Packed, const P: usize, const V: usize> Seat<'a, M, T, P,
         for_strided(needed + self.band, all, self.planes.tile.bands, |vector| {
             top.store_array(vector * width, const { [T::ZERO; P] });
         });
-        let share = self.planes.seats[0].unravel(needed + self.planes.tile.bands - 1).0;
+        let share = self.planes.thread_shape[0].unravel(needed + self.planes.tile.bands - 1).0;
         let start = (self.band * share).min(needed);
         let (own, rows) = (top.offset((start * width).into()), share.min(needed - start) * width);
         let Some(source) = source else {

@@ -7,7 +7,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::signal::{Rule, Sink, Source, for_outside, for_strided};
+use super::signal::{EdgeRule, Sink, Source, for_outside, for_strided};
 use crate::{Complex, Number, Plain, Real, View, math, unroll};
 
 /// A sample type, as it is packed into a transform.
@@ -38,9 +38,9 @@ pub trait Packed: Number {
             & (math::abs(im) <= Self::Real::from_f64(limit))
     }
 
-    /// Whether a transform may take it. Otherwise it is *bad*: huge, or not finite.
+    /// Whether a transform may take the sample. Otherwise it is *bad*: huge, or not finite.
     #[inline(always)]
-    fn is_tame(self) -> bool {
+    fn is_in_range(self) -> bool {
         self.is_within(1.0)
     }
 }
@@ -149,20 +149,20 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         (bit(samples.end) - bit(samples.start)) as u32
     }
 
-    /// Where the thread's sample `n` lies in its spare memory.
+    /// Where the thread's sample `n` lies in its staging memory.
     #[inline(always)]
-    fn spare_place(n: u32, spare_stride: u32) -> u32 {
-        n % N as u32 * spare_stride + n / N as u32
+    fn staging_place(n: u32, staging_stride: u32) -> u32 {
+        n % N as u32 * staging_stride + n / N as u32
     }
 
     /// Loads the thread's points.
     ///
     /// Samples past the row's ends pass through a rolled loop and the thread's own shared memory:
-    /// `spare[j * spare_stride + half]`.
+    /// `staging[j * staging_stride + half]`.
     #[inline(always)]
-    pub fn load(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+    pub fn load(&self, staging: impl View<T>, staging_stride: u32) -> [Complex<T::Real>; N] {
         let Some(signal) = self.signal.plain() else {
-            return self.load_converted(spare, spare_stride);
+            return self.load_converted(staging, staging_stride);
         };
         let mut points = [Complex::ZERO; N];
         let (mut from, distance) =
@@ -178,8 +178,9 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
 
         let needed = self.needed();
         let inside = signal.extent.inside(self.index(0), self.stride, needed);
-        let keep = |n: u32, sample: T| spare.store(Self::spare_place(n, spare_stride), sample);
-        if signal.extent.rule != Rule::Constant || signal.extent.fill != T::ZERO {
+        let keep =
+            |n: u32, sample: T| staging.store(Self::staging_place(n, staging_stride), sample);
+        if signal.extent.rule != EdgeRule::Constant || signal.extent.fill != T::ZERO {
             if let Some([before, after]) = signal.flat_ends() {
                 for_strided(0, inside.start, 1, |n| keep(n, before));
                 for_strided(inside.end, needed, 1, |n| keep(n, after));
@@ -190,7 +191,7 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
                 let plain = Self::mask(&inside, half);
                 let extended = Self::mask(&(0..needed), half) & !plain;
                 unroll!(j in 0..N => if extended & (1 << j) != 0 {
-                    spare.load(j as u32 * spare_stride + half).pack(half, &mut points[j]);
+                    staging.load(j as u32 * staging_stride + half).pack(half, &mut points[j]);
                 });
             });
         }
@@ -206,9 +207,9 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         points
     }
 
-    /// The same for samples that are converted. Unless all lie inside the row, all pass that way.
+    /// [`Self::load`] for samples that are converted. Unless all lie inside the row, all pass through `staging`.
     #[inline(always)]
-    fn load_converted(&self, spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+    fn load_converted(&self, staging: impl View<T>, staging_stride: u32) -> [Complex<T::Real>; N] {
         let mut points = [Complex::ZERO; N];
         if const { T::PER_POINT == 2 } {
             if let Some(halves) = self.signal.inner::<N, 2>(self.index(0), self.stride) {
@@ -227,19 +228,19 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             #[inline(always)]
             |half| {
                 let count = needed.saturating_sub(half * N as u32).min(N as u32);
-                let keep = |j: u32, sample: T| spare.store(j * spare_stride + half, sample);
+                let keep = |j: u32, sample: T| staging.store(j * staging_stride + half, sample);
                 self.signal.gather::<8, 0>(self.index(half * N as u32), self.stride, count, keep);
                 for_strided(count, N as u32, 1, |j| keep(j, T::ZERO));
             },
         );
-        Self::from_spare(spare, spare_stride)
+        Self::from_staging(staging, staging_stride)
     }
 
     #[inline(always)]
-    fn from_spare(spare: impl View<T>, spare_stride: u32) -> [Complex<T::Real>; N] {
+    fn from_staging(staging: impl View<T>, staging_stride: u32) -> [Complex<T::Real>; N] {
         let mut points = [Complex::ZERO; N];
         each_half!(half of T => unroll!(j in 0..N => {
-            spare.load(j as u32 * spare_stride + half).pack(half, &mut points[j]);
+            staging.load(j as u32 * staging_stride + half).pack(half, &mut points[j]);
         }));
         points
     }
@@ -254,7 +255,7 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             #[inline(always)]
             |n| {
                 let sample = self.signal.extended(self.index(n));
-                if !sample.is_tame() {
+                if !sample.is_in_range() {
                     visit(self.position + n * self.stride, sample);
                 }
             },
@@ -265,8 +266,8 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
     #[inline(always)]
     pub fn load_screened(
         &self,
-        spare: impl View<T>,
-        spare_stride: u32,
+        staging: impl View<T>,
+        staging_stride: u32,
         on_bad: impl Fn(u32, T),
     ) -> [Complex<T::Real>; N] {
         let needed = self.needed();
@@ -278,14 +279,14 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             |n| {
                 let mut sample =
                     if n < needed { self.signal.extended(self.index(n)) } else { T::ZERO };
-                if !sample.is_tame() {
+                if !sample.is_in_range() {
                     on_bad(self.position + n * self.stride, sample);
                     sample = T::ZERO;
                 }
-                spare.store(Self::spare_place(n, spare_stride), sample);
+                staging.store(Self::staging_place(n, staging_stride), sample);
             },
         );
-        Self::from_spare(spare, spare_stride)
+        Self::from_staging(staging, staging_stride)
     }
 
     /// Bit `j` tells whether the thread's point `j` is an output in `half`.
@@ -296,17 +297,17 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         !u32::MAX.checked_shl(count).unwrap_or(0)
     }
 
-    /// Writes those of the thread's outputs whose bit in `spoiled(half)` is set: as `sum` gives them
+    /// Writes those of the thread's outputs whose bit in `affected(half)` is set: as `sum` gives them
     /// from the index of the oldest sample under each.
     #[inline(always)]
-    pub fn mend(&self, spoiled: impl Fn(u32) -> u32, sum: impl Fn(i64) -> T) {
+    pub fn recompute(&self, affected: impl Fn(u32) -> u32, sum: impl Fn(i64) -> T) {
         for_strided(
             0,
             T::PER_POINT,
             1,
             #[inline(always)]
             |half| {
-                let mut left = spoiled(half) & self.output_mask(half);
+                let mut left = affected(half) & self.output_mask(half);
                 while left != 0 {
                     let position = self.start_of(half) + left.trailing_zeros() * self.stride;
                     let value = sum(self.first_sample + i64::from(position));
@@ -317,31 +318,31 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         );
     }
 
-    /// Writes the thread's outputs, except those that [`Self::mend`] writes. To be converted, they pass
-    /// through its `spare` memory.
+    /// Writes the thread's outputs, except those that [`Self::recompute`] writes. To be converted, they pass
+    /// through its `staging` memory.
     #[inline(always)]
     pub fn store<V: View<T>>(
         &self,
         points: &[Complex<T::Real>; N],
-        spare: impl Fn() -> (V, u32),
-        spoiled: impl Fn(u32) -> u32,
+        staging: impl Fn() -> (V, u32),
+        affected: impl Fn(u32) -> u32,
     ) {
         match self.output.plain() {
-            Some(line) => self.store_plain(line, points, spoiled),
-            None => self.store_converted(points, spare(), spoiled),
+            Some(line) => self.store_plain(line, points, affected),
+            None => self.store_converted(points, staging(), affected),
         }
     }
 
-    /// The same to a plain `line`.
+    /// [`Self::store`] to a plain `line`.
     #[inline(always)]
     pub fn store_plain(
         &self,
         line: O::Plain,
         points: &[Complex<T::Real>; N],
-        spoiled: impl Fn(u32) -> u32,
+        affected: impl Fn(u32) -> u32,
     ) {
         let mut masks = [0; 2];
-        each_half!(half of T => masks[half as usize] = self.output_mask(half) & !spoiled(half));
+        each_half!(half of T => masks[half as usize] = self.output_mask(half) & !affected(half));
         // The choice keeps the assembler from mixing stores into a transform whose doubles fill the registers.
         if const { T::PER_POINT == 2 && size_of::<T>() == 8 } && masks[0].count_ones() == N as u32 {
             self.store_masked(line, points, [u32::MAX, masks[1]]);
@@ -366,12 +367,12 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
     fn store_converted(
         &self,
         points: &[Complex<T::Real>; N],
-        (spare, spare_stride): (impl View<T>, u32),
-        spoiled: impl Fn(u32) -> u32,
+        (staging, staging_stride): (impl View<T>, u32),
+        affected: impl Fn(u32) -> u32,
     ) {
         const BATCH: usize = 8;
         each_half!(half of T => unroll!(j in 0..N => {
-            spare.store(j as u32 * spare_stride + half, T::unpack(half, points[j]));
+            staging.store(j as u32 * staging_stride + half, T::unpack(half, points[j]));
         }));
         for_strided(
             0,
@@ -379,13 +380,13 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             1,
             #[inline(always)]
             |half| {
-                let mut left = self.output_mask(half) & !spoiled(half);
+                let mut left = self.output_mask(half) & !affected(half);
                 while left != 0 {
                     // A run of outputs, within one aligned batch.
                     let j = left.trailing_zeros();
                     let count = (left >> j).trailing_ones().min(BATCH as u32 - j % BATCH as u32);
                     let mut values = [[T::ZERO]; BATCH];
-                    unroll!(k in 0..BATCH => values[k][0] = spare.load((j + k as u32).min(N as u32 - 1) * spare_stride + half));
+                    unroll!(k in 0..BATCH => values[k][0] = staging.load((j + k as u32).min(N as u32 - 1) * staging_stride + half));
                     let first = i64::from(self.start_of(half) + j * self.stride) * self.along;
                     self.output.put(first, i64::from(self.stride) * self.along, count, values);
                     left &= !(((1 << count) - 1) << j);

@@ -7,7 +7,7 @@ use crate::{Plain, View, unroll};
 /// How a signal continues past its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Rule {
+pub enum EdgeRule {
     /// With one value.
     Constant,
     /// With the sample at that end.
@@ -27,8 +27,8 @@ pub struct Extent<T> {
     /// The number of samples, at least 1.
     pub samples: i64,
     /// How they continue.
-    pub rule: Rule,
-    /// The value for [`Rule::Constant`].
+    pub rule: EdgeRule,
+    /// The value for [`EdgeRule::Constant`].
     pub fill: T,
 }
 
@@ -41,11 +41,11 @@ impl<T> Extent<T> {
             return Some(index);
         }
         let (period, turn) = match self.rule {
-            Rule::Constant => return None,
-            Rule::Nearest => return Some(if index < 0 { 0 } else { samples - 1 }),
-            Rule::Reflect => (2 * samples, 2 * samples - 1),
-            Rule::Mirror => (2 * samples - 2, 2 * samples - 2),
-            Rule::Wrap => (samples, 0),
+            EdgeRule::Constant => return None,
+            EdgeRule::Nearest => return Some(if index < 0 { 0 } else { samples - 1 }),
+            EdgeRule::Reflect => (2 * samples, 2 * samples - 1),
+            EdgeRule::Mirror => (2 * samples - 2, 2 * samples - 2),
+            EdgeRule::Wrap => (samples, 0),
         };
         let period = period.max(1) as u64;
         // Counting back from -1 keeps the division unsigned. No window reaches 2^32 past an end, so after
@@ -57,11 +57,11 @@ impl<T> Extent<T> {
         if distance >= period {
             distance = (distance as u32 % (period as u32).max(1)).into();
         }
-        let folded = if index < 0 { period - 1 - distance } else { distance } as i64;
-        Some(if folded < samples { folded } else { turn - folded })
+        let within_period = if index < 0 { period - 1 - distance } else { distance } as i64;
+        Some(if within_period < samples { within_period } else { turn - within_period })
     }
 
-    /// Those `n` in `0..count` for which `first + n * step` is the index of a sample.
+    /// The `n` in `0..count` for which `first + n * step` is the index of a sample.
     #[inline(always)]
     pub fn inside(&self, first: i64, step: u32, count: u32) -> Range<u32> {
         let reach = i64::from(step) * i64::from(count);
@@ -111,11 +111,11 @@ pub trait Source<T: Plain>: Copy {
 /// One line of an array.
 #[derive(Clone, Copy)]
 pub struct Signal<V, T> {
-    /// Its first sample.
+    /// The line's first sample.
     pub view: V,
     /// The distance between samples.
     pub stride: i64,
-    /// Its length and edge rule.
+    /// The line's length and edge rule.
     pub extent: Extent<T>,
 }
 
@@ -130,9 +130,11 @@ impl<V: View<T>, T: Plain> Signal<V, T> {
     #[inline(always)]
     pub fn flat_ends(&self) -> Option<[T; 2]> {
         match self.extent.rule {
-            Rule::Constant => Some([self.extent.fill; 2]),
-            Rule::Nearest => Some([self.view.load(0), self.at(self.extent.samples - 1).load(0)]),
-            Rule::Reflect | Rule::Mirror | Rule::Wrap => None,
+            EdgeRule::Constant => Some([self.extent.fill; 2]),
+            EdgeRule::Nearest => {
+                Some([self.view.load(0), self.at(self.extent.samples - 1).load(0)])
+            }
+            EdgeRule::Reflect | EdgeRule::Mirror | EdgeRule::Wrap => None,
         }
     }
 }
@@ -185,9 +187,9 @@ pub trait Sink<T: Plain>: Copy {
 
 /// Outputs that are stored as they are, from this place on.
 #[derive(Clone, Copy)]
-pub struct Line<G>(pub G);
+pub struct OutputLine<G>(pub G);
 
-impl<G: View<T>, T: Plain> Sink<T> for Line<G> {
+impl<G: View<T>, T: Plain> Sink<T> for OutputLine<G> {
     type Plain = G;
 
     #[inline(always)]
@@ -205,9 +207,9 @@ impl<G: View<T>, T: Plain> Sink<T> for Line<G> {
 
 /// Calls `store(n, read(place))` for each `n` in `range`, with places `distance` apart from `from` on.
 ///
-/// `BATCH` reads and up to `EXTRA` more are in flight at a time, and at the end up to `TAIL`. Those two have a test each and stay few,
-/// because a thread has seven predicates, and the assembler would rather wait for memory than
-/// compute one twice.
+/// `BATCH` reads and up to `EXTRA` more are in flight at a time, and at the end up to `TAIL`. Those two
+/// have a test each and stay few, because a thread has seven predicates, and the assembler would
+/// rather wait for memory than compute one twice.
 #[inline(always)]
 pub fn copy<
     G: View<T>,

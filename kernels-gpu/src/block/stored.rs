@@ -21,7 +21,7 @@ pub enum Encoding {
     I16,
     F16,
     Bf16,
-    /// As the reals that are computed with. `f64` has no other encoding.
+    /// The type of the reals that are computed with. `f64` has no other encoding.
     Float,
 }
 
@@ -29,13 +29,13 @@ pub enum Encoding {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Stored<R> {
-    /// Its memory.
+    /// The array's memory.
     pub bytes: Span<u8>,
     /// A load gives `(stored - offset) * scale`, and a store writes `value * scale + offset`.
     pub scale: R,
-    /// See `scale`.
+    /// The stored value of 0.
     pub offset: R,
-    /// Whether those two change anything.
+    /// Whether `scale` and `offset` change anything.
     pub is_scaled: bool,
     /// Whether an element is two reals. Of the narrow ones, only `U8`, `I8` and `I16` come in pairs.
     pub is_paired: bool,
@@ -53,7 +53,7 @@ pub struct Conversion<R> {
     pub input: Stored<R>,
     /// The outputs.
     pub output: Stored<R>,
-    /// What the samples are multiplied by.
+    /// The frequency shift of the samples.
     pub shift: Shift,
 }
 
@@ -97,14 +97,18 @@ impl<R: Real> Stored<R> {
 
     /// The place `offset` elements in, from which samples `T` are loaded or to which they are stored.
     #[inline(always)]
-    pub fn at<M: Thread, T: Packed<Real = R>>(&self, thread: M, offset: i64) -> Place<'_, M, T> {
-        Place { thread, array: self, offset, sample: PhantomData }
+    pub fn at<M: Thread, T: Packed<Real = R>>(
+        &self,
+        thread: M,
+        offset: i64,
+    ) -> StoredView<'_, M, T> {
+        StoredView { thread, array: self, offset, sample: PhantomData }
     }
 }
 
 /// A place in a [`Stored`] array.
 #[derive(Clone, Copy)]
-pub struct Place<'a, M, T: Number> {
+pub struct StoredView<'a, M, T: Number> {
     thread: M,
     array: &'a Stored<T::Real>,
     offset: i64,
@@ -117,7 +121,7 @@ fn as_point<T: Packed>(sample: T, change: impl Fn(Complex<T::Real>) -> Complex<T
     T::unpack(0, change(sample.point()))
 }
 
-impl<M: Thread, T: Packed> Place<'_, M, T> {
+impl<M: Thread, T: Packed> StoredView<'_, M, T> {
     /// The place `elements` further on.
     #[inline(always)]
     #[must_use]
@@ -224,13 +228,13 @@ impl<M: Thread, T: Packed> Place<'_, M, T> {
 /// One line of a [`Stored`] array: converted, extended past its ends, and then shifted in frequency.
 #[derive(Clone, Copy)]
 pub struct StoredSignal<'a, M, T: Number> {
-    /// Its first sample.
-    pub place: Place<'a, M, T>,
+    /// The line's first sample.
+    pub place: StoredView<'a, M, T>,
     /// The distance between samples.
     pub stride: i64,
-    /// Its length and edge rule.
+    /// The line's length and edge rule.
     pub extent: Extent<T>,
-    /// Real samples ignore it.
+    /// The frequency shift, which real samples ignore.
     pub shift: Shift,
 }
 
@@ -300,7 +304,7 @@ impl<M: Thread, T: Packed> Source<T> for StoredSignal<'_, M, T> {
         sample
     }
 
-    /// It has `BATCH` loads in flight, and no extra ones.
+    /// Keeps `BATCH` loads in flight, and no extra ones.
     #[inline(always)]
     fn gather<const BATCH: usize, const EXTRA: usize>(
         &self,
@@ -343,7 +347,7 @@ impl<M: Thread, T: Packed> Source<T> for StoredSignal<'_, M, T> {
     }
 }
 
-impl<M: Thread, T: Packed> Sink<T> for Place<'_, M, T> {
+impl<M: Thread, T: Packed> Sink<T> for StoredView<'_, M, T> {
     type Plain = M::Global<T>;
 
     #[inline(always)]

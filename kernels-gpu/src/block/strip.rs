@@ -7,7 +7,7 @@
 use core::ops::Range;
 
 use super::signal::{Signal, copy, for_outside, for_strided};
-use crate::thread::window::{Across, Tap, accumulate};
+use crate::thread::window::{RowSamples, Tap, accumulate};
 use crate::{Plain, Thread, View, unroll};
 
 /// The rows in a band.
@@ -26,7 +26,7 @@ fn read<T: Plain, const P: usize>(row: impl View<T>, source: impl Fn(u32) -> i64
     samples
 }
 
-/// The same from any row, inside the image or not.
+/// [`read`] from any row, inside the image or not.
 #[inline(always)]
 fn extended<T: Plain, const P: usize>(
     image: &Signal<impl View<T>, T>,
@@ -188,11 +188,11 @@ impl<M: Thread, T: Plain, const P: usize> Strip<M, T, P> {
     #[inline(always)]
     pub fn filter<H: Tap<T>>(&self, taps: M::Shared<H>, count: u32) -> [[T; P]; ROWS] {
         let own = self.top.offset((self.first_row() * Self::WIDTH).into());
-        let mut sums = const { [[Across([T::ZERO; P])]; ROWS] };
-        accumulate::<Across<T, P>, H, 1, ROWS, true>(
+        let mut sums = const { [[RowSamples([T::ZERO; P])]; ROWS] };
+        accumulate::<RowSamples<T, P>, H, 1, ROWS, true>(
             &mut sums,
             count,
-            |row| [Across(own.load_array(row * Self::WIDTH))],
+            |row| [RowSamples(own.load_array(row * Self::WIDTH))],
             |j| [taps.load(j)],
         );
         let mut outputs = const { [[T::ZERO; P]; ROWS] };

@@ -54,7 +54,7 @@ pub fn load<M: Thread, T: Plain, const P: usize>(
 }
 
 /// The outputs of one block: `V` neighbouring vectors for each thread, on a 16-byte boundary if they are plain.
-pub struct Outputs<G, const P: usize, const V: usize> {
+pub struct OutputTile<G, const P: usize, const V: usize> {
     /// The row's index of the tile's first output. It is negative where the row starts unaligned.
     pub first: i64,
     /// How many outputs from `first` on reach the end of the tile or of the row. It may be 0.
@@ -62,7 +62,7 @@ pub struct Outputs<G, const P: usize, const V: usize> {
     row: G,
 }
 
-impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
+impl<G, const P: usize, const V: usize> OutputTile<G, P, V> {
     /// The outputs that a thread sums.
     pub const PER_THREAD: u32 = (P * V) as u32;
 
@@ -84,18 +84,18 @@ impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
         self.count.div_ceil(Self::PER_THREAD) * Self::PER_THREAD
     }
 
-    /// Writes every thread's sums, through `spare` so that a warp's stores are contiguous.
+    /// Writes every thread's sums, through `staging` so that a warp's stores are contiguous.
     ///
-    /// It first waits for the block, so `spare` may be the tile that the sums came from. With `V`
+    /// It first waits for the block, so `staging` may be the tile that the sums came from. With `V`
     /// odd, no two threads meet in a bank.
     #[inline(always)]
-    pub fn store<M: Thread, T: Plain>(&self, thread: M, sums: &[[T; P]; V], spare: M::Shared<T>)
+    pub fn store<M: Thread, T: Plain>(&self, thread: M, sums: &[[T; P]; V], staging: M::Shared<T>)
     where
         G: Sink<T>,
     {
         let (width, index) = (P as u32, thread.index());
         thread.sync_block();
-        unroll!(k in 0..V => spare.store_array(index * Self::PER_THREAD + k as u32 * width, sums[k]));
+        unroll!(k in 0..V => staging.store_array(index * Self::PER_THREAD + k as u32 * width, sums[k]));
         thread.sync_warp();
 
         let Some(row) = self.row.plain() else {
@@ -107,7 +107,7 @@ impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
                 #[inline(always)]
                 |first| {
                     let mut values = [[T::ZERO]; P];
-                    unroll!(k in 0..P => values[k][0] = spare.load(first + 32 * k as u32));
+                    unroll!(k in 0..P => values[k][0] = staging.load(first + 32 * k as u32));
                     self.row.put(
                         self.first + i64::from(first),
                         32,
@@ -119,11 +119,11 @@ impl<G, const P: usize, const V: usize> Outputs<G, P, V> {
             return;
         };
         let own = index / 32 * 32 * Self::PER_THREAD + index % 32 * width;
-        let (spare, view) = (spare.offset(own.into()), row.offset(self.first + i64::from(own)));
+        let (staging, view) = (staging.offset(own.into()), row.offset(self.first + i64::from(own)));
         let skipped = (-self.first).max(0) as u32;
         unroll!(k in 0..V => {
             let at = k as u32 * 32 * width;
-            let values = spare.load_array::<P>(at);
+            let values = staging.load_array::<P>(at);
             if own + at >= skipped && own + at + width <= self.count {
                 view.store_array(at, values);
             } else if P > 1 {

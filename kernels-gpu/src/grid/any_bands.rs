@@ -30,8 +30,8 @@ pub struct SumArguments<R> {
 pub fn sum_branches<M: Thread, R: Real>(thread: M, arguments: &SumArguments<R>) {
     let SumArguments { branches, sums, bands } = arguments;
     let (run, branch) = bands.unravel(thread.block() * THREADS + thread.index());
-    let spare = thread.shared(0).offset(thread.index().into());
-    let values = branches.sums(thread, [run, branch], (spare, THREADS));
+    let staging = thread.shared(0).offset(thread.index().into());
+    let values = branches.sums(thread, [run, branch], (staging, THREADS));
     unroll!(step in 0..RUN => {
         let frame = branches.frame(run, step as u32);
         if frame < branches.frames {
@@ -46,7 +46,7 @@ pub fn sum_branches<M: Thread, R: Real>(thread: M, arguments: &SumArguments<R>) 
 pub struct MergeArguments<R> {
     /// Frames that each hold transforms of `before` points, one after another.
     pub input: Span<Complex<R>>,
-    /// The same with transforms of `after` points.
+    /// Frames that each hold transforms of `after` points.
     pub output: Span<Complex<R>>,
     /// `exp(-2 pi i k / bands)`.
     pub roots: Span<Complex<R>>,

@@ -9,7 +9,7 @@
 
 use super::lines::unravel;
 use super::phases::{AnyLines, Repeats};
-use crate::block::matrix::{Matrix, Walk, carry};
+use crate::block::matrix::{Matrix, Walk, copy_strided};
 use crate::block::signal::{Extent, Source, for_outside, for_strided};
 use crate::{Number, Thread, View, unroll, unroll_array};
 
@@ -25,10 +25,10 @@ pub const GROUP: usize = 8;
 pub struct BandedArguments<T> {
     /// The lines. Those of one block take one filter.
     pub any: AnyLines<T>,
-    /// Their repeats.
+    /// The lines' repeats.
     pub repeats: Repeats,
     /// What a block takes.
-    pub tile: Tile,
+    pub tile: BandedTile,
     /// Blocks go across the columns, then along a period, then over the repeats.
     pub blocks: [u32; 3],
 }
@@ -36,20 +36,20 @@ pub struct BandedArguments<T> {
 /// The part of a problem that one block takes.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Tile {
+pub struct BandedTile {
     /// The neighbouring lines.
     pub width: u32,
-    /// The repeats of each. Together they are at most [`Tile::columns`].
+    /// The repeats of each. Together they are at most [`BandedTile::columns`].
     pub runs: u32,
     /// The groups of outputs of each repeat: 1, 2, 4 or 8.
     pub groups: u32,
     /// The samples of each repeat in shared memory at a time.
     pub stage: u32,
-    /// The most of those that one group needs.
+    /// The most samples that one group needs.
     pub band: u32,
 }
 
-impl Tile {
+impl BandedTile {
     /// The most repeats of all lines that a block with `groups` can sum.
     pub const fn columns<T>(groups: u32) -> u32 {
         THREADS / groups * 16 / size_of::<T>() as u32
@@ -69,14 +69,14 @@ impl Tile {
 }
 
 /// A block's place in the problem.
-struct Block<'a, M, T> {
+struct BandedBlock<'a, M, T> {
     thread: M,
     arguments: &'a BandedArguments<T>,
     outer: u32,
     first_column: u32,
     first_output: u32,
     first_repeat: u32,
-    /// Its outputs.
+    /// The block's outputs.
     sums: Matrix,
 }
 
@@ -84,13 +84,14 @@ struct Block<'a, M, T> {
 #[inline(always)]
 pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &BandedArguments<T>) {
     let (BandedArguments { any, repeats, tile, .. }, block) =
-        (arguments, Block::new(thread, arguments));
-    any.lines.sweep(thread, any.share);
+        (arguments, BandedBlock::new(thread, arguments));
+    any.lines.prefetch_in_order(thread, any.share);
     let (warp, lane) = (thread.index() / 32, thread.index() % 32);
-    let (group, team) = (warp & (tile.groups - 1), warp >> tile.groups.trailing_zeros());
+    let (group, warp_in_group) = (warp & (tile.groups - 1), warp >> tile.groups.trailing_zeros());
     let band = thread.shared::<T>(group * tile.band_bytes::<T>());
     let matrix = thread.shared::<T>(tile.groups * tile.band_bytes::<T>());
-    let (columns, first_column) = (block.sums.width * block.sums.runs, team * 32 * P as u32);
+    let (columns, first_column) =
+        (block.sums.width * block.sums.runs, warp_in_group * 32 * P as u32);
     let is_live = group * (GROUP as u32) < block.sums.rows && first_column < columns;
 
     // Rows count from the oldest sample of the block's first output.
@@ -105,7 +106,7 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
     let laid = window(own + lane % GROUP as u32);
     let taps = (any.taps(thread, block.outer, block.first_column), any.phases.row(laid));
 
-    let mut is_careful = false;
+    let mut skips_padding = false;
     let sums = loop {
         let mut sums = const { [[T::ZERO; P]; GROUP] };
         for_strided(
@@ -122,7 +123,7 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
                     thread.sync_block();
                 }
                 let terms = from.wrapping_sub((laid.first - first) as u32);
-                let share = [lane, team, (THREADS / 32) >> tile.groups.trailing_zeros()];
+                let share = [lane, warp_in_group, (THREADS / 32) >> tile.groups.trailing_zeros()];
                 lay_band((band, to.saturating_sub(from)), share, taps, terms, laid.count);
                 block.load::<P>(&samples, matrix, first + i64::from(start));
                 thread.sync_block();
@@ -131,16 +132,16 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
                         let column = (first_column + lane + 32 * k as u32).min(columns - 1);
                         matrix.offset((column * samples.pitch + from - start).into())
                     });
-                    multiply(&mut sums, band, places, to - from, is_careful);
+                    multiply(&mut sums, band, places, to - from, skips_padding);
                 }
             },
         );
         let mut total = T::ZERO;
         unroll!(r in 0..GROUP => unroll!(k in 0..P => total = total + sums[r][k]));
-        if !thread.sync_block_any(!total.is_finite()) || is_careful {
+        if !thread.sync_block_any(!total.is_finite()) || skips_padding {
             break sums;
         }
-        is_careful = true;
+        skips_padding = true;
     };
 
     unroll!(k in 0..P => if is_live && first_column + lane + 32 * (k as u32) < columns {
@@ -151,14 +152,14 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
     block.store::<P>(matrix);
 }
 
-/// Fills a thread's share of `rows` rows of a band, which `teams` warps lay out in turns. Row 0 holds
-/// term `first` of the `count` that lie at `start` in `taps`, and may come before them.
+/// Fills a thread's share of `rows` rows of a band, which a group's warps lay out in turns. Row 0
+/// holds term `first` of the `count` that lie at `start` in `taps`, and may come before them.
 ///
 /// Padding is minus zero, which no tap is once zero has been added to it.
 #[inline(always)]
 fn lay_band<T: Number>(
     (band, rows): (impl View<T>, u32),
-    [lane, team, teams]: [u32; 3],
+    [lane, warp_in_group, warps_per_group]: [u32; 3],
     (taps, start): (impl View<T>, u32),
     first: u32,
     count: u32,
@@ -168,9 +169,9 @@ fn lay_band<T: Number>(
     const APART: u32 = 32 / GROUP as u32;
     const TURN: u32 = IN_FLIGHT as u32 * APART;
     for_strided(
-        team * TURN + lane / GROUP as u32,
+        warp_in_group * TURN + lane / GROUP as u32,
         rows,
-        teams * TURN,
+        warps_per_group * TURN,
         #[inline(always)]
         |row| {
             let to = band.offset((row * GROUP as u32 + lane % GROUP as u32).into());
@@ -190,7 +191,7 @@ fn multiply<T: Number, const P: usize>(
     mut band: impl View<T>,
     mut columns: [impl View<T>; P],
     mut rows: u32,
-    is_careful: bool,
+    skips_padding: bool,
 ) {
     macro_rules! steps {
         ($count:literal, $counts:expr) => {{
@@ -207,7 +208,7 @@ fn multiply<T: Number, const P: usize>(
             (band, rows) = (band.offset($count * GROUP as i64), rows - $count);
         }};
     }
-    while is_careful && rows > 0 {
+    while skips_padding && rows > 0 {
         steps!(1, |tap: T| tap.part(0) != (-T::ZERO).part(0));
     }
     while rows >= 8 {
@@ -221,7 +222,7 @@ fn multiply<T: Number, const P: usize>(
     }
 }
 
-impl<'a, M: Thread, T: Number> Block<'a, M, T> {
+impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
     #[inline(always)]
     fn new(thread: M, arguments: &'a BandedArguments<T>) -> Self {
         let BandedArguments { any, repeats, tile, blocks } = arguments;
@@ -278,7 +279,7 @@ impl<'a, M: Thread, T: Number> Block<'a, M, T> {
                     i64::from(lines) * any.lines.input.outer + i64::from(step) * signal.stride;
                 let from = signal.at(first).offset(i64::from(inside.start) * distance);
                 let place = |n: u32| to.offset((n * walk.places[1]).into());
-                carry::<T, P>(
+                copy_strided::<T, P>(
                     inside.end - inside.start,
                     (from, distance),
                     (place(inside.start), walk.places[1].into()),
@@ -310,7 +311,7 @@ impl<'a, M: Thread, T: Number> Block<'a, M, T> {
                 );
                 let distance =
                     i64::from(steps[0]) * output.outer + i64::from(steps[1]) * output.along;
-                carry::<T, P>(
+                copy_strided::<T, P>(
                     count,
                     (memory.offset(walk.places[0].into()), walk.places[1].into()),
                     (to, distance),

@@ -3,8 +3,9 @@
 use core::hint::cold_path;
 
 use super::lines::{Filters, unravel};
-use super::overlap_save::{self, Cut, begin_segment};
-use crate::block::fft::{Radices, Seat, Transform};
+use super::overlap_save::{self, Segmentation};
+use super::screening::{self, begin_segment};
+use crate::block::fft::{Radices, ThreadPosition, Transform};
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
 use crate::machine::opaque;
@@ -15,7 +16,7 @@ use crate::{Complex, Number, Span, Thread, View};
 #[repr(C)]
 pub struct BankArguments<T: Number> {
     /// One row of samples, and a row of outputs for each filter.
-    pub cut: Cut<T>,
+    pub segmentation: Segmentation<T>,
     /// The spectra.
     pub spectra: Filters<Complex<T::Real>>,
     /// The table that [`Radices::twiddles`] describes.
@@ -26,7 +27,7 @@ pub struct BankArguments<T: Number> {
     pub each: u32,
 }
 
-/// The shared memory of a block: that of a single filter, then the bins that all filters weigh.
+/// The shared memory of a block: that of a single filter, then the bins that all filters share.
 pub const fn shared_bytes<T: Packed>(radices: Radices) -> u32 {
     overlap_save::shared_bytes::<T>(radices)
         + radices.shared_bytes(size_of::<Complex<T::Real>>() as u32)
@@ -45,20 +46,20 @@ pub fn bank<
     thread: M,
     arguments: &BankArguments<T>,
 ) {
-    let &BankArguments { ref cut, ref spectra, twiddles, filters, each } = arguments;
+    let &BankArguments { ref segmentation, ref spectra, twiddles, filters, each } = arguments;
     let radices = Transform::<M, T, A, B, C>::RADICES;
-    let seat = Seat { points: thread.shared(0), index: thread.index() };
-    let transform = Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
-    let masks = overlap_save::masks::<M, T>(thread, radices, thread.index());
+    let position = ThreadPosition { points: thread.shared(0), index: thread.index() };
+    let transform = Transform::<M, T, A, B, C>::new(thread, [position; 2], thread.global(twiddles));
+    let masks = screening::masks::<M, T>(thread, radices, thread.index());
     let bins = thread.shared(overlap_save::shared_bytes::<T>(radices));
 
     let mut next = thread.block() * each;
-    let end = (next + each).min(filters * cut.transforms);
+    let end = (next + each).min(filters * segmentation.transforms);
     while next < end {
         let (index, first) = unravel(next, filters);
         let count = (filters - first).min(end - next);
         let segment = |filter| {
-            cut.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
+            segmentation.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
         };
         let screened = begin_segment(thread, &transform, &segment(0), 0, masks, || ());
         transform.keep::<P>(bins);
@@ -68,15 +69,15 @@ pub fn bank<
             1,
             #[inline(always)]
             |filter| {
-                let points = transform.weigh_kept::<P>(bins, spectra.of(thread, filter.into()));
+                let points = transform.convolve_kept::<P>(bins, spectra.of(thread, filter.into()));
                 // All have read their points, so the next transform may write there.
                 thread.sync_block();
-                let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
-                segment(filter).store_plain(segment(filter).output.0, &points, spoiled);
+                let affected = |half| if screened.any { masks.load(half) } else { 0 };
+                segment(filter).store_plain(segment(filter).output.0, &points, affected);
                 if screened.any {
                     cold_path();
-                    let taps = (&cut.taps, [filter.into(), 0, 0]);
-                    screened.mend(thread, &segment(opaque(filter)), taps, spoiled);
+                    let taps = (&segmentation.taps, [filter.into(), 0, 0]);
+                    screened.recompute(thread, &segment(opaque(filter)), taps, affected);
                 }
             },
         );

@@ -21,7 +21,7 @@ pub const RESIDENT: u32 = 3;
 pub struct ColumnArguments<T, H> {
     /// The columns.
     pub lines: Lines<T>,
-    /// Their reversed taps.
+    /// The reversed taps.
     pub filters: Filters<H>,
     /// The number of columns.
     pub inner: i64,

@@ -2,13 +2,13 @@
 //!
 //! Every `down`-th sample, with every `down`-th tap, is an ordinary convolution at the output rate.
 //! A block sorts a few such phases at a time into rows of shared memory, and slides over each row
-//! as the direct kernel does. Each phase is a [chain](super::phases), and all are one bundle.
+//! as the direct kernel does. Each phase is a [chain](super::phases), and all make one subtotal.
 
 use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes};
 use crate::block::segment::Packed;
 use crate::block::signal::{Source, for_strided};
-use crate::block::tile::Outputs;
+use crate::block::tile::OutputTile;
 use crate::machine::unknown_zero;
 use crate::thread::index::Divisor;
 use crate::thread::window::{Tap, accumulate};
@@ -34,7 +34,7 @@ impl Tiling {
     /// Where complex samples are converted and shifted, instructions set the pace. Larger tiles take fewer.
     pub const TUNING: Self = Self { vectors: 5, threads: 128, loads: 12, has_stages: false };
 
-    /// That of [`converting`].
+    /// The tiling of [`converting`].
     pub const fn converting<T: Packed>() -> Self {
         if T::PER_POINT == 1 { Self::TUNING } else { Self::PLAIN }
     }
@@ -46,7 +46,7 @@ impl Tiling {
 pub struct DecimateArguments<T, H> {
     /// The rows.
     pub lines: Lines<T>,
-    /// Their reversed taps.
+    /// The reversed taps.
     pub filters: Filters<H>,
     /// The blocks for each row.
     pub tiles: Divisor,
@@ -86,7 +86,7 @@ pub fn decimate<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     tiled!(PLAIN, thread, arguments, Unconverted);
 }
 
-/// The same between arrays of any format.
+/// [`decimate`] between arrays of any format.
 #[inline(always)]
 pub fn converting<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
@@ -119,7 +119,7 @@ fn decimate_in<
     let ((loader, slot), phases) = (phases.unravel(thread.index()), phases.count);
     let ((shortest, longer_phases), down) = (down.unravel(filters.taps), down.count);
     let output = formats.output(thread, lines, i64::from(row) * lines.output.outer);
-    let outputs = Outputs::<_, P, VECTORS>::new(thread, output, lines.length, tile);
+    let outputs = OutputTile::<_, P, VECTORS>::new(thread, output, lines.length, tile);
     if outputs.count == 0 {
         return;
     }

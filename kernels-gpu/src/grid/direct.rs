@@ -4,8 +4,8 @@
 //! outputs from it. A long filter is applied in stages, each with a tile of its own.
 
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
-use crate::block::signal::Line;
-use crate::block::tile::{self, Outputs, SLACK};
+use crate::block::signal::OutputLine;
+use crate::block::tile::{self, OutputTile, SLACK};
 use crate::thread::window::{Tap, accumulate};
 use crate::{Plain, Thread, View};
 
@@ -18,7 +18,7 @@ pub const VECTORS: usize = 5;
 pub struct DirectArguments<T, H> {
     /// The rows.
     pub lines: Lines<T>,
-    /// Their reversed taps.
+    /// The reversed taps.
     pub filters: Filters<H>,
     /// The blocks for each row.
     pub tiles: u32,
@@ -88,8 +88,8 @@ pub fn direct_from<M: Thread, T: Plain, H: Plain, const P: usize>(
 ) {
     let DirectArguments { lines, filters, tiles, stage } = arguments;
     let (row, tile) = unravel(thread.block(), *tiles);
-    let output = Line(lines.output.line(thread, row.into(), 0));
-    let outputs = Outputs::<_, P, VECTORS>::new(thread, output, lines.length, tile);
+    let output = OutputLine(lines.output.line(thread, row.into(), 0));
+    let outputs = OutputTile::<_, P, VECTORS>::new(thread, output, lines.length, tile);
     if outputs.count == 0 {
         return;
     }

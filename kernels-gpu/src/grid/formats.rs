@@ -3,8 +3,8 @@
 
 use super::lines::Lines;
 use crate::block::segment::Packed;
-use crate::block::signal::{Line, Signal, Sink, Source, for_strided};
-use crate::block::stored::{Conversion, Place, StoredSignal};
+use crate::block::signal::{OutputLine, Signal, Sink, Source, for_strided};
+use crate::block::stored::{Conversion, StoredSignal, StoredView};
 use crate::{Real, Thread};
 
 /// The way into and out of [`Lines`].
@@ -20,7 +20,7 @@ pub trait Formats<M: Thread, T: Packed>: Copy {
     /// The line that starts `offset` elements into the output.
     fn output(self, thread: M, lines: &Lines<T>, offset: i64) -> Self::Output;
 
-    /// As [`Lines::look_ahead`].
+    /// Prefetches for a later block, as [`Lines::look_ahead`] does.
     fn look_ahead(self, thread: M, lines: &Lines<T>, outer: u32, first: i64, count: u32);
 }
 
@@ -30,7 +30,7 @@ pub struct Unconverted;
 
 impl<M: Thread, T: Packed> Formats<M, T> for Unconverted {
     type Signal = Signal<M::Global<T>, T>;
-    type Output = Line<M::Global<T>>;
+    type Output = OutputLine<M::Global<T>>;
 
     #[inline(always)]
     fn signal(self, thread: M, lines: &Lines<T>, offset: i64, stride: i64) -> Self::Signal {
@@ -39,7 +39,7 @@ impl<M: Thread, T: Packed> Formats<M, T> for Unconverted {
 
     #[inline(always)]
     fn output(self, thread: M, lines: &Lines<T>, offset: i64) -> Self::Output {
-        Line(lines.output.line(thread, 0, offset))
+        OutputLine(lines.output.line(thread, 0, offset))
     }
 
     #[inline(always)]
@@ -50,7 +50,7 @@ impl<M: Thread, T: Packed> Formats<M, T> for Unconverted {
 
 impl<'a, M: Thread, R: Real, T: Packed<Real = R>> Formats<M, T> for &'a Conversion<R> {
     type Signal = StoredSignal<'a, M, T>;
-    type Output = Place<'a, M, T>;
+    type Output = StoredView<'a, M, T>;
 
     #[inline(always)]
     fn signal(self, thread: M, lines: &Lines<T>, offset: i64, stride: i64) -> Self::Signal {
@@ -78,7 +78,7 @@ impl<'a, M: Thread, R: Real, T: Packed<Real = R>> Formats<M, T> for &'a Conversi
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Converting<A, R> {
-    /// Those of the plain instance.
+    /// The arguments of the plain instance.
     pub arguments: A,
     /// The two arrays, which stand in for the spans of [`Lines`].
     pub conversion: Conversion<R>,

@@ -18,7 +18,7 @@ pub const EACH: usize = 8;
 /// How a line `a b c` is padded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Rule {
+pub enum PadRule {
     /// `2a-c 2a-b | a b c`
     Odd,
     /// `c b | a b c`
@@ -31,12 +31,12 @@ pub enum Rule {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Padded {
-    /// Its own samples.
+    /// The line's own samples.
     pub samples: i64,
-    /// Those at each end. The first of them also stands for all before it.
+    /// The samples added at each end. The first of them also stands for all before it.
     pub added: i64,
     /// How it is padded.
-    pub rule: Rule,
+    pub rule: PadRule,
 }
 
 impl Padded {
@@ -51,28 +51,31 @@ impl Padded {
         let index = index.max(-self.added);
         let nearest = index.max(0).min(self.samples - 1);
         let mirrored =
-            if matches!(self.rule, Rule::Constant) { nearest } else { 2 * nearest - index };
+            if matches!(self.rule, PadRule::Constant) { nearest } else { 2 * nearest - index };
         let [end, image] = load([nearest, mirrored]);
-        if matches!(self.rule, Rule::Odd) && index != nearest {
+        if matches!(self.rule, PadRule::Odd) && index != nearest {
             [end, end - image]
         } else {
             [image, T::ZERO]
         }
     }
 
-    /// The [`Padded::terms`] of a level. One that is NaN or huge would spoil its whole line, and is left out.
+    /// The [`Padded::terms`] of a level. One that is NaN or huge would affect its whole line, and is left out.
     #[inline(always)]
     pub fn level<T: Packed>(&self, index: i64, load: impl FnOnce([i64; 2]) -> [T; 2]) -> [T; 2] {
         let [base, rest] = if index == Self::ANY {
             // The smaller of two, so that one spike does not cost the whole line its digits.
             let [first, middle] = load([0, self.samples / 2]);
             let size = |Complex { re, im }: Complex<T::Real>| re * re + im * im;
-            let is_first = size(first.point()) < size(middle.point()) || !middle.is_tame();
+            let is_first = size(first.point()) < size(middle.point()) || !middle.is_in_range();
             [if is_first { first } else { middle }, T::ZERO]
         } else {
             self.terms(index, load)
         };
-        [if base.is_tame() { base } else { T::ZERO }, if rest.is_tame() { rest } else { T::ZERO }]
+        [
+            if base.is_in_range() { base } else { T::ZERO },
+            if rest.is_in_range() { rest } else { T::ZERO },
+        ]
     }
 }
 
@@ -83,7 +86,7 @@ impl Padded {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 #[allow(missing_docs, reason = "each field is the count of that name")]
-pub struct Walk {
+pub struct LineTiling {
     pub outer: u32,
     pub len: u32,
     pub inner: Divisor,
@@ -92,9 +95,9 @@ pub struct Walk {
     pub tiles: Divisor,
 }
 
-/// One thread's share of a [`Walk`].
-struct Share {
-    /// The index of its first sample, and the number of its samples.
+/// One thread's share of a [`LineTiling`].
+struct ThreadSamples {
+    /// The index of the thread's first sample, and the number of its samples.
     along: u32,
     count: u32,
     /// The number of its line.
@@ -106,10 +109,10 @@ struct Share {
     strided: i64,
 }
 
-impl Walk {
+impl LineTiling {
     /// The other array's `outer` is `stride` apart.
     #[inline(always)]
-    fn share<M: Thread>(&self, thread: M, stride: i64) -> Option<Share> {
+    fn share<M: Thread>(&self, thread: M, stride: i64) -> Option<ThreadSamples> {
         let (row, inner) = self.inner.unravel(thread.block() * THREADS + thread.index());
         let (tile, row) = self.rows.unravel(row);
         let (outer, tile) = self.tiles.unravel(tile);
@@ -118,7 +121,7 @@ impl Walk {
             return None;
         }
         let frame = i64::from(outer) * i64::from(self.len) + i64::from(along);
-        Some(Share {
+        Some(ThreadSamples {
             along,
             count: (self.rows.unravel(self.len - 1 - along).0 + 1).min(EACH as u32),
             line: outer * self.inner.count + inner,
@@ -137,28 +140,29 @@ pub struct SubtractArguments<T: Number> {
     pub input: Stored<T::Real>,
     /// The distances between its `outer`, and between the samples of a line.
     pub strides: [i64; 2],
-    /// Their length and padding.
+    /// The lines' length and padding.
     pub padded: Padded,
     /// The index in the padded line of the first output.
     pub first: i64,
-    /// That of the level.
+    /// The index in the padded line of the level.
     pub anchor: i64,
-    /// The walk's array.
+    /// The dense array that `tiling` covers.
     pub output: Span<T>,
     /// A place for each line's level.
     pub levels: Span<T>,
     /// The threads' places in the output.
-    pub walk: Walk,
+    pub tiling: LineTiling,
 }
 
 /// Writes a stretch of each padded line, less its level.
 #[inline(always)]
 pub fn subtract<M: Thread, T: Packed>(thread: M, arguments: &SubtractArguments<T>) {
-    let &SubtractArguments { strides: [outer, step], padded, first, anchor, walk, .. } = arguments;
-    let Some(share) = walk.share(thread, outer) else { return };
+    let &SubtractArguments { strides: [outer, step], padded, first, anchor, tiling, .. } =
+        arguments;
+    let Some(share) = tiling.share(thread, outer) else { return };
     let line = arguments.input.at::<M, T>(thread, share.strided);
     let target = thread.global(arguments.output).offset(share.dense);
-    let (index, rows) = (first + i64::from(share.along), i64::from(walk.rows.count));
+    let (index, rows) = (first + i64::from(share.along), i64::from(tiling.rows.count));
     let is_inside = index >= 0 && index + (EACH as i64 - 1) * rows < padded.samples;
 
     // These loads come first, so that they are in flight while the level is worked out.
@@ -196,7 +200,7 @@ pub fn subtract<M: Thread, T: Packed>(thread: M, arguments: &SubtractArguments<T
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct RestoreArguments<T: Number> {
-    /// The walk's array.
+    /// The dense array that `tiling` covers.
     pub input: Span<T>,
     /// Where the sums go.
     pub output: Stored<T::Real>,
@@ -207,14 +211,14 @@ pub struct RestoreArguments<T: Number> {
     /// The factor on each.
     pub gains: [T; 2],
     /// The threads' places in the input.
-    pub walk: Walk,
+    pub tiling: LineTiling,
 }
 
 /// Adds to each line what the passes would have made of its levels.
 #[inline(always)]
 pub fn restore<M: Thread, T: Packed>(thread: M, arguments: &RestoreArguments<T>) {
-    let &RestoreArguments { input, strides: [outer, step], levels, gains, walk, .. } = arguments;
-    let Some(share) = walk.share(thread, outer) else { return };
+    let &RestoreArguments { input, strides: [outer, step], levels, gains, tiling, .. } = arguments;
+    let Some(share) = tiling.share(thread, outer) else { return };
     let (source, mut level) = (thread.global(input).offset(share.dense), T::ZERO);
     let mut values = const { [[T::ZERO; EACH]; 1] };
     // Past its last sample a thread reads that again, since a test would make each load wait.
@@ -222,5 +226,5 @@ pub fn restore<M: Thread, T: Packed>(thread: M, arguments: &RestoreArguments<T>)
     unroll!(k in 0..2 => level = thread.global(levels[k]).load(share.line).fma(gains[k], level));
     unroll!(k in 0..EACH => values[0][k] = values[0][k] + level);
     let target = arguments.output.at(thread, share.strided + i64::from(share.along) * step);
-    target.store(i64::from(walk.rows.count) * step, share.count, values);
+    target.store(i64::from(tiling.rows.count) * step, share.count, values);
 }

@@ -14,7 +14,7 @@ use crate::{Plain, Span, Thread, View};
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Array<T> {
-    /// Its memory.
+    /// The array's memory.
     pub span: Span<T>,
     /// The stride of the first axis.
     pub outer: i64,
@@ -73,16 +73,16 @@ impl<T: Plain> Lines<T> {
         }
     }
 
-    /// The same where blocks go through the whole input in order, about `share` elements each.
+    /// [`Self::look_ahead`] where blocks go through the whole input in order, about `share` elements each.
     #[inline(always)]
-    pub fn sweep<M: Thread>(&self, thread: M, share: u32) {
+    pub fn prefetch_in_order<M: Thread>(&self, thread: M, share: u32) {
         self.look_ahead(thread, 0, i64::from(thread.block()) * i64::from(share), share);
     }
 
-    /// The same for the last rows of a tile `width` columns wide, with one cache line a thread.
+    /// [`Self::look_ahead`] for the last rows of a tile `width` columns wide, with one cache line a thread.
     /// `corner` is the tile's `(outer, first output + taps, first column)`.
     #[inline(always)]
-    pub fn look_below<M: Thread>(&self, thread: M, corner: [i64; 3], width: u32) {
+    pub fn prefetch_below<M: Thread>(&self, thread: M, corner: [i64; 3], width: u32) {
         let (row, line) = unravel(thread.index(), width / Self::PER_CACHE_LINE);
         let row = self.origin + corner[1] - 1 + i64::from(row);
         let column = corner[2] + i64::from(line * Self::PER_CACHE_LINE);

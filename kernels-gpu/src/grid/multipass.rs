@@ -9,7 +9,8 @@
 //! device memory. Each warp of a block then takes its columns from a different quarter.
 
 use super::lines::unravel;
-use super::overlap_save::{Cut, RowSegment, Screened};
+use super::overlap_save::{RowSegment, Segmentation};
+use super::screening::Screened;
 use crate::block::marks::{self, Marks};
 use crate::block::segment::Packed;
 use crate::thread::radix;
@@ -28,18 +29,18 @@ const HUGE: u32 = 2;
 #[repr(C)]
 pub struct PassArguments<T: Number> {
     /// The rows and their transforms.
-    pub cut: Cut<T>,
+    pub segmentation: Segmentation<T>,
     /// The points of those transforms, one after another.
     pub points: Span<Complex<T::Real>>,
     /// For each `e` below `log2(N)`, a row of `w^(2^e * column)`, with `w` the transform's root.
     /// Then a row of `w^(column / 4)`, the turn back from a right angle. Then the rows of the second
     /// step, which are the same for radix [`WIDE`] over `columns` points.
     pub twiddles: Span<Complex<T::Real>>,
-    /// [`mark_words`] zeros for each transform, unless `cut.window` is 0.
+    /// [`mark_words`] zeros for each transform, unless `segmentation.window` is 0.
     pub marks: Span<u32>,
     /// A multiple of [`THREADS`].
     pub columns: u32,
-    /// Whether there is a second step.
+    /// Whether the pass has a second step.
     pub wide: bool,
 }
 
@@ -67,7 +68,7 @@ struct Column<M: Thread, T: Packed, const N: usize> {
 impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
     #[inline(always)]
     fn new(thread: M, arguments: &PassArguments<T>) -> Self {
-        let PassArguments { cut, columns, .. } = arguments;
+        let PassArguments { segmentation, columns, .. } = arguments;
         // Last transform first, against the inner pass, so that each starts on what the other left cached.
         let (transform, later_blocks) =
             unravel(thread.blocks() - 1 - thread.block(), columns / THREADS);
@@ -79,14 +80,14 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
             block * THREADS + thread.index()
         };
         let first = i64::from(transform) * i64::from(columns * N as u32) + i64::from(column);
-        let (row, index) = unravel(transform, cut.transforms);
+        let (row, index) = unravel(transform, segmentation.transforms);
         Self {
-            segment: cut.segment(thread, (row, index), column, *columns),
+            segment: segmentation.segment(thread, (row, index), column, *columns),
             points: thread.global(arguments.points).offset(first),
             twiddles: thread.global(arguments.twiddles).offset(column.into()),
             all_marks: thread.global(arguments.marks),
             // The rows of a bank have one signal, which was split once.
-            transform: if cut.lines.input.outer == 0 { index } else { transform },
+            transform: if segmentation.lines.input.outer == 0 { index } else { transform },
             row,
         }
     }
@@ -118,9 +119,9 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
 struct SecondStep<M: Thread, R: Real, const N: usize> {
     /// The thread's bin `k` of the first step lies at `k * THREADS`.
     own: M::Shared<Complex<R>>,
-    /// Its butterflies take the points that lie 32 apart from here on.
+    /// The thread's butterflies take the points that lie 32 apart from here on.
     inputs: M::Shared<Complex<R>>,
-    /// They give those that lie `pitch` apart from here on.
+    /// The butterflies write the points that lie `pitch` apart from here on.
     outputs: M::Global<Complex<R>>,
     pitch: u32,
     powers: [Complex<R>; 2],
@@ -190,16 +191,16 @@ impl<M: Thread, R: Real, const N: usize> SecondStep<M, R, N> {
 #[inline(always)]
 pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
     let column = Column::<M, T, N>::new(thread, arguments);
-    let spare = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
+    let staging = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
     let mark = |position, sample: T| {
         atomic::max(column.marked(), 0, if sample.is_finite() { HUGE } else { 1 });
         column.marks().mark(position);
     };
-    let mut points = column.segment.load(spare, THREADS * T::PER_POINT);
+    let mut points = column.segment.load(staging, THREADS * T::PER_POINT);
     let mut sum = Complex::ZERO;
     unroll!(j in 0..N => sum = sum + Complex::new(math::abs(points[j].re), math::abs(points[j].im)));
-    if !sum.is_tame() && arguments.cut.window != 0 {
-        points = column.segment.load_screened(spare, THREADS * T::PER_POINT, mark);
+    if !sum.is_in_range() && arguments.segmentation.window != 0 {
+        points = column.segment.load_screened(staging, THREADS * T::PER_POINT, mark);
     }
     let bins = radix::forward(points, T::RIGHT_ANGLED);
     let bins = radix::twist(bins, |e| column.power(e), column.turn());
@@ -220,7 +221,7 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     let column = Column::<M, T, N>::new(thread, arguments);
     let segment = &column.segment;
     let mut bins = [Complex::ZERO; N];
-    let marked = if arguments.cut.window == 0 { 0 } else { column.marked().load(0) };
+    let marked = if arguments.segmentation.window == 0 { 0 } else { column.marked().load(0) };
     if arguments.wide {
         bins = SecondStep::new(thread, &column).inverse(thread);
     } else {
@@ -231,10 +232,10 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     unroll!(half in 0..2 => if marked != 0 && (half as u32) < T::PER_POINT {
         masks[half] = column.marks().windows(segment.start_of(half as u32), segment.stride, N as u32);
     });
-    let spoiled = |half| if half == 0 { masks[0] } else { masks[1] };
-    segment.store_plain(segment.output.0, &points, spoiled);
+    let affected = |half| if half == 0 { masks[0] } else { masks[1] };
+    segment.store_plain(segment.output.0, &points, affected);
     if marked != 0 {
-        let taps = (&arguments.cut.taps, [column.row.into(), 0, 0]);
-        Screened { any: true, huge: marked == HUGE }.mend(thread, segment, taps, spoiled);
+        let taps = (&arguments.segmentation.taps, [column.row.into(), 0, 0]);
+        Screened { any: true, huge: marked == HUGE }.recompute(thread, segment, taps, affected);
     }
 }

@@ -1,4 +1,4 @@
-//! Overlap-save convolution in one launch: a block loads, transforms, weighs, inverts and stores.
+//! Overlap-save convolution in one launch: a block loads, transforms, multiplies, inverts and stores.
 //!
 //! The spectrum is that of a correlation with the reversed taps, so the valid outputs are the first
 //! of each segment.
@@ -8,17 +8,17 @@ use core::marker::PhantomData;
 
 use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, unravel};
-use crate::block::fft::{Radices, Seat, Transform};
-use crate::block::marks::{self, Marks};
+use super::screening::{self, TapTable, begin_segment, staging};
+use crate::block::fft::{Radices, ThreadPosition, Transform};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::{Sink, Source, for_strided};
+use crate::block::signal::for_strided;
 use crate::machine::{opaque, unknown_zero};
-use crate::{Complex, Number, Plain, Real, Span, Thread, View};
+use crate::{Complex, Number, Span, Thread, View};
 
 /// Rows cut into transforms.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Cut<T: Number> {
+pub struct Segmentation<T: Number> {
     /// The rows.
     pub lines: Lines<T>,
     /// The transforms for each row.
@@ -28,89 +28,15 @@ pub struct Cut<T: Number> {
     /// The length of the filter, or 0 to pass NaN on unscreened, as the inner passes of a longer
     /// transform must.
     pub window: u32,
-    /// For the windows that hold a huge sample.
-    pub taps: Taps<T::Real>,
-}
-
-/// A table of reversed taps, as reals.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Taps<R> {
-    /// From the first line's filter on.
-    pub span: Span<R>,
-    /// The distances to the filter of the next `outer`, to that of the next column, and to the next phase.
-    pub steps: [i64; 3],
-    /// Whether a tap is two reals.
-    pub is_complex: bool,
-}
-
-impl<R: Real> Taps<R> {
-    /// For a launch that screens nothing.
-    pub const NONE: Self = Self { span: Span::new(0, 0), steps: [0; 3], is_complex: false };
-
-    /// `sum` plus `sample` times the tap that starts `offset` reals into the table.
-    #[inline(always)]
-    pub fn weigh<T: Packed<Real = R>>(
-        &self,
-        thread: impl Thread,
-        offset: i64,
-        sample: T,
-        sum: T,
-    ) -> T {
-        let tap = thread.global(self.span).offset(offset);
-        if const { T::PER_POINT == 1 } && self.is_complex {
-            return sample.fma(T::unpack(0, Complex::new(tap.load(0), tap.load(1))), sum);
-        }
-        sample.scale_add(tap.load(0), sum)
-    }
-}
-
-/// What a segment's transform had to leave out.
-#[derive(Clone, Copy)]
-pub struct Screened {
-    /// Whether there was anything.
-    pub any: bool,
-    /// Whether some of it was finite.
-    pub huge: bool,
-}
-
-impl Screened {
-    /// Writes the outputs whose windows hold any of it. `filter` is an index for each of [`Taps::steps`].
-    #[inline(always)]
-    pub fn mend<T: Packed, const N: usize>(
-        self,
-        thread: impl Thread,
-        segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
-        (taps, filter): (&Taps<T::Real>, [i64; 3]),
-        spoiled: impl Fn(u32) -> u32,
-    ) {
-        let row = filter[0] * taps.steps[0] + filter[1] * taps.steps[1] + filter[2] * taps.steps[2];
-        segment.mend(
-            spoiled,
-            #[inline(always)]
-            |oldest| {
-                let (mut sum, mut j) = (if self.huge { T::ZERO } else { T::NAN }, 0);
-                while j < segment.taps && sum.is_finite() {
-                    let sample = segment.signal.extended(oldest + i64::from(j));
-                    sum = taps.weigh(
-                        thread,
-                        row + i64::from(j << u32::from(taps.is_complex)),
-                        sample,
-                        sum,
-                    );
-                    j += 1;
-                }
-                sum
-            },
-        );
-    }
+    /// The taps that recompute the outputs whose windows hold a huge sample.
+    pub taps: TapTable<T::Real>,
 }
 
 /// A segment of a row in the formats `F`.
 pub type RowSegment<M, T, const N: usize, F = Unconverted> =
     Segment<<F as Formats<M, T>>::Signal, <F as Formats<M, T>>::Output, T, N>;
 
-impl<T: Packed> Cut<T> {
+impl<T: Packed> Segmentation<T> {
     /// A thread's points `position + j * stride` of a transform.
     #[inline(always)]
     pub fn segment<M: Thread, const N: usize>(
@@ -153,7 +79,7 @@ impl<T: Packed> Cut<T> {
 #[repr(C)]
 pub struct OverlapSaveArguments<T: Number> {
     /// The rows and their transforms, one a block.
-    pub cut: Cut<T>,
+    pub segmentation: Segmentation<T>,
     /// The spectra, scaled for the inverse and ordered by [`Radices::bin`].
     pub spectra: Filters<Complex<T::Real>>,
     /// Transform `index` of a row takes part `index & part_mask` of its spectrum: 0 if they share it.
@@ -187,7 +113,7 @@ pub fn overlap_save<
     overlap_save_in::<M, T, A, B, C, P>(thread, arguments, Unconverted);
 }
 
-/// The same between arrays of any format.
+/// [`overlap_save`] between arrays of any format.
 #[inline(always)]
 pub fn converting<
     M: Thread,
@@ -216,26 +142,39 @@ fn overlap_save_in<
     arguments: &OverlapSaveArguments<T>,
     formats: impl Formats<M, T>,
 ) {
-    let cut = &arguments.cut;
+    let segmentation = &arguments.segmentation;
     let radices = Transform::<M, T, A, B, C>::RADICES;
-    let seat = Seat { points: thread.shared(0), index: thread.index() };
+    let position = ThreadPosition { points: thread.shared(0), index: thread.index() };
     let transform =
-        Transform::<M, T, A, B, C>::new(thread, [seat; 2], thread.global(arguments.twiddles));
+        Transform::<M, T, A, B, C>::new(thread, [position; 2], thread.global(arguments.twiddles));
     let locate = |zero: u32| {
         let across = arguments.rows + zero == 0;
-        let (major, minor) =
-            unravel(thread.block() + zero, if across { cut.transforms } else { arguments.rows });
+        let (major, minor) = unravel(
+            thread.block() + zero,
+            if across { segmentation.transforms } else { arguments.rows },
+        );
         if across { (major, minor) } else { (minor, major) }
     };
     let (row, index) = locate(0);
-    let segment =
-        cut.segment_in::<M, _, A>(thread, formats, (row, index), thread.index(), radices.threads());
-    let masks = masks::<M, T>(thread, radices, thread.index());
+    let segment = segmentation.segment_in::<M, _, A>(
+        thread,
+        formats,
+        (row, index),
+        thread.index(),
+        radices.threads(),
+    );
+    let masks = screening::masks::<M, T>(thread, radices, thread.index());
 
     let look_ahead = || {
-        formats.look_ahead(thread, &cut.lines, row, segment.first_sample, cut.step);
+        formats.look_ahead(
+            thread,
+            &segmentation.lines,
+            row,
+            segment.first_sample,
+            segmentation.step,
+        );
         // A spectrum that serves a row's one transform comes from device memory too.
-        if cut.transforms == 1 && arguments.spectra.per_outer != 0 {
+        if segmentation.transforms == 1 && arguments.spectra.per_outer != 0 {
             let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
             for_strided(thread.index() * line, radices.points(), radices.threads() * line, |bin| {
                 spectrum.prefetch(bin)
@@ -249,87 +188,30 @@ fn overlap_save_in<
     // Doubles leave no register for the place of the outputs.
     let (row, index) =
         if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { (row, index) };
-    let segment =
-        cut.segment_in::<M, _, A>(thread, formats, (row, index), thread.index(), radices.threads());
-    let spoiled = |half| if screened.any { masks.load(half) } else { 0 };
-    segment.store(&points, || spare(thread, &transform, 0), spoiled);
+    let segment = segmentation.segment_in::<M, _, A>(
+        thread,
+        formats,
+        (row, index),
+        thread.index(),
+        radices.threads(),
+    );
+    let affected = |half| if screened.any { masks.load(half) } else { 0 };
+    segment.store(&points, || staging(thread, &transform, 0), affected);
     if screened.any {
         cold_path();
         // Worked out again, since the transform leaves no register to keep them in.
         let zero = unknown_zero();
         let ((row, index), position) = (locate(zero), opaque(thread.index() + zero));
-        let segment =
-            cut.segment_in::<M, _, A>(thread, formats, (row, index), position, radices.threads());
-        let masks = self::masks::<M, T>(thread, radices, position);
-        screened.mend(thread, &segment, (&cut.taps, [row.into(), 0, 0]), |half| masks.load(half));
+        let segment = segmentation.segment_in::<M, _, A>(
+            thread,
+            formats,
+            (row, index),
+            position,
+            radices.threads(),
+        );
+        let masks = screening::masks::<M, T>(thread, radices, position);
+        screened.recompute(thread, &segment, (&segmentation.taps, [row.into(), 0, 0]), |half| {
+            masks.load(half)
+        });
     }
-}
-
-/// The words of thread `index`, after the points of a block's one transform.
-#[inline(always)]
-pub fn masks<M: Thread, T: Packed>(thread: M, radices: Radices, index: u32) -> M::Shared<u32> {
-    let words = thread.shared::<u32>(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
-    words.offset((index * T::PER_POINT).into())
-}
-
-/// The thread's own points, as samples, in a transform that lies `bytes` into shared memory; and the
-/// distance between those.
-#[inline(always)]
-pub fn spare<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
-    thread: M,
-    transform: &Transform<M, T, A, B, C>,
-    bytes: u32,
-) -> (M::Shared<T>, u32) {
-    let spare = thread.shared::<T>(bytes).offset((transform.own_start() * T::PER_POINT).into());
-    (spare, Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT)
-}
-
-/// Loads a segment and begins its transform, whose points lie `bytes` into shared memory. `meanwhile`
-/// runs before the block waits. If bad samples were left out, `masks` tell which outputs they spoil.
-#[inline(always)]
-pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
-    thread: M,
-    transform: &Transform<M, T, A, B, C>,
-    segment: &Segment<impl Source<T>, impl Sink<T>, T, A>,
-    bytes: u32,
-    masks: M::Shared<u32>,
-    meanwhile: impl FnOnce(),
-) -> Screened {
-    let (spare, spare_stride) = spare(thread, transform, bytes);
-    // The first pass sums each thread's samples anyway, so a clean signal pays nothing for the test.
-    let is_tame = transform.begin(segment.load(spare, spare_stride), T::RIGHT_ANGLED);
-    meanwhile();
-    let mut screened =
-        Screened { any: thread.sync_block_any(!is_tame) && segment.taps != 0, huge: false };
-    if screened.any {
-        cold_path();
-        screened.huge = find_spoiled(thread, segment, thread.shared(bytes), masks);
-        transform.begin(segment.load_screened(spare, spare_stride, |_, _| ()), T::RIGHT_ANGLED);
-        thread.sync_block();
-    }
-    screened
-}
-
-/// Leaves in `masks`, for each half, which of the thread's outputs have a bad sample in their window.
-/// Tells whether any of the block's is finite.
-#[inline(always)]
-fn find_spoiled<M: Thread, T: Packed, const N: usize>(
-    thread: M,
-    segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
-    cells: M::Shared<u32>,
-    masks: M::Shared<u32>,
-) -> bool {
-    let (marks, mut huge) = (Marks { cells, taps: segment.taps }, false);
-    let words = marks::words(segment.samples(), marks.taps);
-    for_strided(segment.position, words, segment.stride, |word| marks.cells.store(word, u32::ZERO));
-    thread.sync_block();
-    segment.each_bad(|position, sample| {
-        marks.mark(position);
-        huge |= sample.is_finite();
-    });
-    thread.sync_block();
-    for_strided(0, T::PER_POINT, 1, |half| {
-        masks.store(half, marks.windows(segment.start_of(half), segment.stride, N as u32));
-    });
-    thread.sync_block_any(huge)
 }

@@ -5,16 +5,16 @@
 //! that is one filter whose rows of taps lie as far apart as the box's rows.
 //!
 //! The gaps between those rows would spread a NaN, so [`pad`] can screen the samples itself. [`crop`] then
-//! mends the outputs whose windows hold a bad one.
+//! recomputes the outputs whose windows hold a bad one.
 
 use core::hint::cold_path;
 
 use super::lines::unravel;
-use super::overlap_save::Taps;
+use super::screening::TapTable;
 use crate::block::plane::{AXES, Axis, pick};
 use crate::block::segment::Packed;
-use crate::block::signal::{Extent, Rule, Source, for_strided};
-use crate::block::stored::{Conversion, Place, StoredSignal};
+use crate::block::signal::{EdgeRule, Extent, Source, for_strided};
+use crate::block::stored::{Conversion, StoredSignal, StoredView};
 use crate::thread::index::Divisor;
 use crate::{Number, Span, Thread, View, atomic, unroll};
 
@@ -30,14 +30,14 @@ pub const fn each<T>() -> usize {
 /// `strip * scratch[0] + index * scratch[1]`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Strips<T> {
+pub struct AxisStrips<T> {
     /// The axis. Positions from its `length` on are left out.
     pub axis: Axis<T>,
     /// The number of strips, and the threads across one.
     pub counts: [Divisor; 2],
-    /// See above.
+    /// The positions from one strip to the next.
     pub step: u32,
-    /// See above.
+    /// The strides in scratch memory of a strip, and within one.
     pub scratch: [i64; 2],
 }
 
@@ -51,14 +51,14 @@ pub struct PaddedArguments<T: Number> {
     pub scratch: Span<T>,
     /// Nothing, or [`mark_words`] zeros, which turns screening on.
     pub marks: Span<u32>,
-    /// For the windows that hold a huge sample.
-    pub taps: Taps<T::Real>,
+    /// The taps that recompute the outputs whose windows hold a huge sample.
+    pub taps: TapTable<T::Real>,
     /// The products of the axes' counts.
     pub counts: [Divisor; 2],
     /// How many axes there are.
     pub rank: u32,
     /// Later axes are the faster. For screening, the last is contiguous in scratch memory.
-    pub axes: [Strips<T>; AXES],
+    pub axes: [AxisStrips<T>; AXES],
 }
 
 /// A word that tells whether there are any marks, then two bits for each of `samples`.
@@ -78,7 +78,7 @@ impl<T: Packed> PaddedArguments<T> {
             self.counts[1].unravel(thread.block() * THREADS + thread.index());
         let (mut is_inside, mut offset) = (strips < self.counts[0].count, 0);
         for number in (1..self.rank).rev() {
-            let Strips { axis, counts, step, scratch } = &pick(&self.axes, number);
+            let AxisStrips { axis, counts, step, scratch } = &pick(&self.axes, number);
             let (strip, index);
             ((strips, strip), (indices, index)) =
                 (counts[0].unravel(strips), counts[1].unravel(indices));
@@ -86,7 +86,7 @@ impl<T: Packed> PaddedArguments<T> {
             is_inside &= strip * step + index < axis.length.count;
             visit(axis, strip * step + index);
         }
-        let Strips { axis, counts, step, scratch } = &self.axes[0];
+        let AxisStrips { axis, counts, step, scratch } = &self.axes[0];
         let first = strips * step + indices;
         let count =
             counts[1].unravel(axis.length.count.saturating_sub(first) + counts[1].count - 1).0;
@@ -104,7 +104,7 @@ impl<T: Packed> PaddedArguments<T> {
         while found & (NOT_FINITE * 0x5555_5555) == 0 {
             let (mut rest, mut first) = (row, offset);
             for number in 0..self.rank - 1 {
-                let Strips { axis, scratch, .. } = &pick(&self.axes, number);
+                let AxisStrips { axis, scratch, .. } = &pick(&self.axes, number);
                 let tap;
                 (rest, tap) = unravel(rest, axis.taps);
                 first += i64::from(tap) * scratch[1];
@@ -157,7 +157,7 @@ impl<T: Packed> PaddedArguments<T> {
                         |place| place.load_one(),
                     );
                     let at = (taps + tap * first.tap_stride) << u32::from(self.taps.is_complex);
-                    sum = self.taps.weigh(thread, at.into(), sample, sum);
+                    sum = self.taps.multiply_add(thread, at.into(), sample, sum);
                 },
             );
             row += 1;
@@ -178,9 +178,9 @@ pub fn pad<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PaddedAr
     let mut line = Some(0);
     let (first, count, offset) =
         arguments.locate(thread, |axis, position| line = along(axis, line, position));
-    let Strips { axis, counts: [_, Divisor { count: step, .. }], scratch: [_, stride], .. } =
+    let AxisStrips { axis, counts: [_, Divisor { count: step, .. }], scratch: [_, stride], .. } =
         arguments.axes[0];
-    let beside = Extent { samples: 0, rule: Rule::Constant, ..axis.extent };
+    let beside = Extent { samples: 0, rule: EdgeRule::Constant, ..axis.extent };
     let signal = StoredSignal {
         place: arguments.conversion.input.at::<M, T>(thread, line.unwrap_or(0)),
         stride: axis.strides[0],
@@ -197,7 +197,7 @@ pub fn pad<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PaddedAr
         count,
         #[inline(always)]
         |n, sample| {
-            let is_bad = screens && !sample.is_tame();
+            let is_bad = screens && !sample.is_in_range();
             bad.set(bad.get() | u32::from(is_bad) << n);
             to.offset(i64::from(n) * distance).store(0, if is_bad { T::ZERO } else { sample });
         },
@@ -228,11 +228,11 @@ pub fn crop<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PaddedA
     if count == 0 {
         return;
     }
-    let Strips { axis, counts: [_, Divisor { count: step, .. }], scratch: [_, stride], .. } =
+    let AxisStrips { axis, counts: [_, Divisor { count: step, .. }], scratch: [_, stride], .. } =
         arguments.axes[0];
     let (from, distance) =
         (thread.global(arguments.scratch).offset(offset), i64::from(step) * stride);
-    let to: Place<'_, M, T> =
+    let to: StoredView<'_, M, T> =
         arguments.conversion.output.at(thread, line + i64::from(first) * axis.strides[1]);
     let apart = i64::from(step) * axis.strides[1];
 

@@ -3,10 +3,11 @@
 //! Of the reversed taps, every `up`-th meets a sample. Those of one output are a *phase*, and the
 //! table holds a row for each.
 //!
-//! An output's terms are numbered from the oldest sample, and laid in rows of `fold`. Each column is
-//! one chain of FMAs, and the chains are added from left to right: within each *bundle* of
-//! neighbours, and then the bundles. The size of both depends on the number of
-//! taps and the rates alone, so every kernel gives the same bits. It is 1 unless `down` is large.
+//! A long sum is split, so that threads can share it. Counted from the oldest sample, term `j` belongs to
+//! partial sum `j % partial_sums`: the terms lie in rows, and each column is one *chain* of FMAs. Each run of
+//! `sums_per_block` chains is added from left to right into a *subtotal*, and then the subtotals are.
+//! Both numbers depend on the rates alone, so every kernel gives the same bits. They are 1 unless `down`
+//! is large.
 
 use core::ops::Range;
 
@@ -24,24 +25,24 @@ pub struct Phases<H> {
     pub per_inner: i64,
     /// The distance between the rows of a filter.
     pub pitch: u32,
-    /// The factor by which the signal is stretched.
+    /// The factor by which the signal is up-sampled.
     pub up: u32,
-    /// The factor by which the outputs are thinned.
+    /// The factor by which the outputs are down-sampled.
     pub down: u32,
     /// The taps of most phases, and how many phases have one more.
     pub taps: [u32; 2],
-    /// The number of chains.
-    pub fold: u32,
-    /// The chains in a bundle.
-    pub bundle: u32,
+    /// The chains that each sum is split into.
+    pub partial_sums: u32,
+    /// The chains that one block adds up, into a subtotal.
+    pub sums_per_block: u32,
 }
 
 /// The samples under one output.
 #[derive(Clone, Copy)]
 pub struct Window {
-    /// The index of the oldest.
+    /// The index of the oldest sample.
     pub first: i64,
-    /// How many there are. It may be 0.
+    /// The number of samples, which may be 0.
     pub count: u32,
     /// The row of their taps, if there are any.
     pub phase: u32,
@@ -54,7 +55,7 @@ pub fn divide(value: u64, by: u64) -> (u64, u64) {
 }
 
 impl<H: Plain> Phases<H> {
-    /// The window whose oldest tap lies at `position` of the stretched signal.
+    /// The window whose oldest tap lies at `position` of the up-sampled signal.
     #[inline(always)]
     pub fn window(&self, position: i64) -> Window {
         let (quotient, remainder) = divide(position.unsigned_abs(), self.up.into());
@@ -101,18 +102,18 @@ impl<H: Plain> Phases<H> {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Chains {
-    /// Their number.
+    /// The number of chains.
     pub count: u32,
     /// Where the columns that they leave out start, and how many those are.
     gap: [u32; 2],
 }
 
 impl Chains {
-    /// Those of `count` terms from one in column `first` on.
+    /// The chains of `count` terms, from one in column `first` on.
     #[inline(always)]
-    pub fn new(fold: u32, first: u32, count: u32) -> Self {
-        let count = count.min(fold);
-        let wrapped = (first + count).saturating_sub(fold);
+    pub fn new(partial_sums: u32, first: u32, count: u32) -> Self {
+        let count = count.min(partial_sums);
+        let wrapped = (first + count).saturating_sub(partial_sums);
         Self { count, gap: [wrapped, first - wrapped] }
     }
 
@@ -131,7 +132,7 @@ impl Chains {
 pub struct AnyLines<T> {
     /// The lines.
     pub lines: Lines<T>,
-    /// Their taps.
+    /// The lines' taps.
     pub phases: Phases<T>,
     /// The edge's constant for the second line of a pair.
     pub second_fill: T,
@@ -139,7 +140,7 @@ pub struct AnyLines<T> {
     pub inner: u32,
     /// 1 if they are pairs, else 0.
     pub paired: u32,
-    /// For [`Lines::sweep`].
+    /// The elements that a block [prefetches](Lines::prefetch_in_order).
     pub share: u32,
     /// Whether all is zero past the ends, so that those terms may be left out.
     pub clips: bool,
@@ -156,7 +157,7 @@ impl<T: Plain> AnyLines<T> {
         signal
     }
 
-    /// Its filter.
+    /// The filter of line `(outer, column)`.
     #[inline(always)]
     pub fn taps<M: Thread>(&self, thread: M, outer: u32, column: u32) -> M::Global<T> {
         self.phases.of(thread, outer.into(), (column >> self.paired).into())
@@ -168,7 +169,7 @@ impl<T: Plain> AnyLines<T> {
         self.phases.window(self.lines.origin + index * i64::from(self.phases.down))
     }
 
-    /// Those of `count` samples from `first` on that cannot be left out.
+    /// Which of the `count` samples from `first` on cannot be left out.
     #[inline(always)]
     pub fn clip(&self, first: i64, count: u32) -> Range<u32> {
         let within = |index: i64| (index - first).max(0).min(count.into()) as u32;

@@ -1,4 +1,4 @@
-//! Resampling along rows, multiplying only where the stretched signal is not zero.
+//! Resampling along rows, multiplying only where the up-sampled signal is not zero.
 //!
 //! Outputs a whole period apart use the same taps, on samples a fixed distance apart. A thread sums
 //! several such outputs, so that it loads each tap once for all of them, while the threads of a
@@ -23,13 +23,13 @@ pub struct PolyphaseArguments<T, H> {
     pub filters: Filters<H>,
     /// The oldest sample under output 0.
     pub first_sample: i64,
-    /// That output's phase, and the column of its taps.
+    /// Output 0's phase, and the column of its taps.
     pub first_phase: [u32; 2],
     /// The blocks for each row.
     pub tiles: u32,
-    /// The factor by which the signal is stretched.
+    /// The factor by which the signal is up-sampled.
     pub up: u32,
-    /// The factor by which the outputs are thinned. It shares no divisor with `up`.
+    /// The factor by which the outputs are down-sampled. It shares no divisor with `up`.
     pub down: u32,
     /// The outputs in a period. Its product with `down` is a multiple of `up`, and fits in 31 bits.
     pub period: u32,
@@ -90,7 +90,7 @@ pub fn polyphase<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
             let (tap, samples) = (taps.load(n * up), samples.offset((skipped + n).into()));
             unroll!(vector in 0..VECTORS => unroll!(lane in 0..P => {
                 let sample = samples.load((vector * P + lane) as u32 * advance);
-                sums[vector][lane] = tap.weigh(sample, sums[vector][lane]);
+                sums[vector][lane] = tap.multiply_add(sample, sums[vector][lane]);
             }));
         }
         unroll!(vector in 0..VECTORS => unroll!(lane in 0..P => {
@@ -109,7 +109,7 @@ pub fn polyphase<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
 pub struct InterleaveArguments<H> {
     /// The taps, with a row for each phase.
     pub phases: Phases<H>,
-    /// As many, with a column for each phase.
+    /// The taps again, with a column for each phase.
     pub table: Span<H>,
 }
 

@@ -17,7 +17,7 @@ pub const VECTORS: usize = 4;
 pub struct PolyvalArguments<R> {
     /// The points.
     pub input: Span<R>,
-    /// As many values.
+    /// A value for each point.
     pub output: Span<R>,
     /// From 1 to `u32::MAX` coefficients, highest power first.
     pub coefficients: Span<R>,

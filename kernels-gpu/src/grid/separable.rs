@@ -4,7 +4,7 @@
 //! threads take neighbouring rows, each a run of outputs within its row.
 
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
-use crate::block::signal::{Extent, Rule, for_outside};
+use crate::block::signal::{EdgeRule, Extent, for_outside};
 use crate::block::strip::{self, ROWS, Strip};
 use crate::machine::opaque;
 use crate::thread::index::Divisor;
@@ -94,7 +94,7 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
 
     let left = arguments.row_origin + first_column;
     let full_width = Strip::<M, T, P>::WIDTH;
-    lines.look_below(thread, [outer, first_row + i64::from(vertical.taps), left], full_width);
+    lines.prefetch_below(thread, [outer, first_row + i64::from(vertical.taps), left], full_width);
     let whole = left >= 0 && left + i64::from(full_width) <= row_extent.samples;
     let source = |column: u32| {
         let column = left + i64::from(column);
@@ -126,7 +126,7 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         band.store(place(row, column), between[row][column]);
     }));
     // Beside the image a constant edge is the constant itself, not a filtered column of it.
-    if !whole && row_extent.rule == Rule::Constant {
+    if !whole && row_extent.rule == EdgeRule::Constant {
         let inside = row_extent.inside(left + i64::from(lane), 32, P as u32);
         for_outside(&inside, P as u32, 0, 1, |column| {
             unroll!(row in 0..ROWS => band.store(place(row, column as usize), row_extent.fill));

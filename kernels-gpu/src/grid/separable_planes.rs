@@ -8,7 +8,7 @@
 //! outputs within its line.
 
 use super::lines::{Filters, staged_bytes, unravel};
-use crate::block::plane::{Planes, Seat, Tile};
+use crate::block::plane::{PlaneTile, Planes, TilePosition};
 use crate::block::segment::Packed;
 use crate::machine::opaque;
 use crate::thread::window::{Tap, accumulate};
@@ -49,7 +49,7 @@ const fn line_pitch(line_vectors: u32, channels: u32) -> u32 {
 }
 
 /// The shared memory of the tile, or of the lines that replace it.
-const fn tile_bytes<T>(tile: Tile, taps: u32, channels: u32, line_vectors: u32) -> u32 {
+const fn tile_bytes<T>(tile: PlaneTile, taps: u32, channels: u32, line_vectors: u32) -> u32 {
     let rows = tile.planes * tile.bands * VECTORS as u32 * (16 / size_of::<T>() as u32);
     let (columns, lines) =
         (tile.bytes::<T>(taps), rows * channels * line_pitch(line_vectors, channels) * 16);
@@ -58,7 +58,7 @@ const fn tile_bytes<T>(tile: Tile, taps: u32, channels: u32, line_vectors: u32) 
 
 /// The shared memory of a block: the taps come after that.
 pub const fn shared_bytes<T, H>(
-    tile: Tile,
+    tile: PlaneTile,
     taps: [u32; 2],
     channels: u32,
     line_vectors: u32,
@@ -77,21 +77,22 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     let &PlanesArguments { filters: [ref vertical, ref horizontal], line_vectors, ref planes } =
         arguments;
     let (tile, channels, height) =
-        (planes.tile, planes.channels.count, Seat::<M, T, P, VECTORS>::HEIGHT);
+        (planes.tile, planes.channels.count, TilePosition::<M, T, P, VECTORS>::HEIGHT);
 
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, 0, 0);
-    let top = seat.top(vertical.taps);
-    let is_needed = seat.rows > 0 && seat.column < seat.columns + (horizontal.taps - 1) * channels;
-    let column = seat.source_column(0).filter(|_| is_needed);
+    let position = TilePosition::<M, T, P, VECTORS>::new(thread, planes, 0, 0);
+    let top = position.top(vertical.taps);
+    let is_needed =
+        position.rows > 0 && position.column < position.columns + (horizontal.taps - 1) * channels;
+    let column = position.source_column(0).filter(|_| is_needed);
     // One register holds all that is needed after the load.
     let role = opaque(match column {
-        Some(_) if seat.has_rows() => top + seat.band * height,
+        Some(_) if position.has_rows() => top + position.band * height,
         Some(_) => IDLE,
         None => BESIDE,
     });
-    if let (Some(plane), Some(column)) = (seat.slice(0).input, column) {
-        seat.look_ahead(plane, vertical.taps - 1);
-        seat.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps]);
+    if let (Some(plane), Some(column)) = (position.slice(0).input, column) {
+        position.look_ahead(plane, vertical.taps - 1);
+        position.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps]);
     }
     let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
     let vertical_taps = thread.shared::<H>(taps_start);
@@ -115,14 +116,14 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread.sync_block();
 
     let pitch = line_pitch(line_vectors, channels) * P as u32;
-    let among_lines = |seat: &Seat<M, T, P, VECTORS>| {
-        let (index, channel) = planes.channels.unravel(seat.column);
-        let line = (seat.own_plane * tile.bands + seat.band) * height * channels + channel;
+    let among_lines = |position: &TilePosition<M, T, P, VECTORS>| {
+        let (index, channel) = planes.channels.unravel(position.column);
+        let line = (position.own_plane * tile.bands + position.band) * height * channels + channel;
         thread.shared::<T>(0).offset((line * pitch + index).into())
     };
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
-    if seat.own_plane < tile.planes {
-        let mut place = among_lines(&seat);
+    let position = TilePosition::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
+    if position.own_plane < tile.planes {
+        let mut place = among_lines(&position);
         unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
             place.store(0, sums[vector][k]);
             place = place.offset((channels * pitch).into());
@@ -132,7 +133,7 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
 
     let (run, line) = unravel(thread.index(), tile.planes * tile.bands * height * channels);
     let own = thread.shared::<T>(0).offset((line * pitch + run * height).into());
-    let has_run = run * height * channels < seat.columns;
+    let has_run = run * height * channels < position.columns;
     let mut sums = const { [[T::ZERO; P]; VECTORS] };
     if has_run {
         // Past the line's end a window reads its last vector again, for sums that are not kept.
@@ -151,13 +152,13 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread.sync_block();
 
     // Worked out again, since the sums leave no register to keep it in.
-    let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
-    if seat.has_rows() && seat.column < seat.columns {
-        let mut place = among_lines(&seat);
+    let position = TilePosition::<M, T, P, VECTORS>::new(thread, planes, opaque(0), 0);
+    if position.has_rows() && position.column < position.columns {
+        let mut place = among_lines(&position);
         unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
             sums[vector][k] = place.load(0);
             place = place.offset((channels * pitch).into());
         }));
-        seat.store(sums);
+        position.store(sums);
     }
 }

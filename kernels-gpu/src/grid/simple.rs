@@ -23,10 +23,10 @@ pub fn simple<M: Thread, T: Number>(
     thread: M,
     SimpleArguments { any, outputs }: &SimpleArguments<T>,
 ) {
-    let (lines, fold) = (&any.lines, any.phases.fold.max(1));
+    let (lines, partial_sums) = (&any.lines, any.phases.partial_sums.max(1));
     let index =
         u64::from(thread.block()) * u64::from(thread.block_size()) + u64::from(thread.index());
-    lines.sweep(thread, any.share);
+    lines.prefetch_in_order(thread, any.share);
     if index >= *outputs {
         return;
     }
@@ -39,28 +39,31 @@ pub fn simple<M: Thread, T: Number>(
     let terms = any.clip(window.first, window.count);
     let inside = any.clips
         || window.first >= 0 && window.first + i64::from(window.count) <= lines.extent.samples;
-    let first_column = divide(terms.start.into(), fold.into()).1 as u32;
-    let chains = Chains::new(fold, first_column, terms.end - terms.start);
-    let (mut total, mut sum, mut bundle_end) = (T::ZERO, T::ZERO, any.phases.bundle);
+    let first_column = divide(terms.start.into(), partial_sums.into()).1 as u32;
+    let chains = Chains::new(partial_sums, first_column, terms.end - terms.start);
+    let (mut total, mut sum, mut subtotal_end) = (T::ZERO, T::ZERO, any.phases.sums_per_block);
     for index in 0..chains.count {
         let column = chains.column(index);
-        if column >= bundle_end {
-            bundle_end = (unravel(column, any.phases.bundle).0 + 1) * any.phases.bundle;
+        if column >= subtotal_end {
+            subtotal_end =
+                (unravel(column, any.phases.sums_per_block).0 + 1) * any.phases.sums_per_block;
             (total, sum) = (total + sum, T::ZERO);
         }
-        let mut term =
-            terms.start - first_column + column + if column < first_column { fold } else { 0 };
+        let mut term = terms.start - first_column
+            + column
+            + if column < first_column { partial_sums } else { 0 };
         let mut chain = T::ZERO;
         if inside {
             let mut from = signal.at(window.first + i64::from(term));
             while term < terms.end {
                 chain = from.load(0).fma(taps.load(term), chain);
-                (term, from) = (term + fold, from.offset(i64::from(fold) * signal.stride));
+                (term, from) =
+                    (term + partial_sums, from.offset(i64::from(partial_sums) * signal.stride));
             }
         }
         while term < terms.end {
             chain = signal.extended(window.first + i64::from(term)).fma(taps.load(term), chain);
-            term += fold;
+            term += partial_sums;
         }
         sum = sum + chain;
     }

@@ -5,7 +5,7 @@
 //! kernel's shape alone: plane by plane, by [`STAGE_ROWS`], column by column, and down each.
 
 use super::lines::{staged_bytes, unravel};
-use crate::block::plane::{Planes, Seat, Tile};
+use crate::block::plane::{PlaneTile, Planes, TilePosition};
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
 use crate::machine::opaque;
@@ -39,7 +39,7 @@ pub struct StencilArguments<T: Number, H> {
 }
 
 /// The shared memory of a slot: the tile, then a stage's taps.
-pub const fn slot_bytes<T, H>(tile: Tile, stage: [u32; 2]) -> u32 {
+pub const fn slot_bytes<T, H>(tile: PlaneTile, stage: [u32; 2]) -> u32 {
     tile.bytes::<T>(stage[0]) + stage[1] * staged_bytes::<H>(stage[0])
 }
 
@@ -87,7 +87,7 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
                 break;
             }
         }
-        Seat::<M, T, P, VECTORS>::new(thread, planes, step >> 31, step).store(sums);
+        TilePosition::<M, T, P, VECTORS>::new(thread, planes, step >> 31, step).store(sums);
         // Without it, ptxas takes the counters to differ within a warp, and guards every branch on them.
         thread.sync_warp();
         (step, first_slot) = (step + 1, if first_slot + 1 == slots { 0 } else { first_slot + 1 });
@@ -101,9 +101,9 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
 struct Stage {
     /// The number of that plane.
     index: u32,
-    /// Its first row and column there.
+    /// The stage's first row and column in that plane.
     corner: [u32; 2],
-    /// Its rows and columns.
+    /// The stage's rows and columns.
     size: [u32; 2],
     /// The slots of its samples and of its taps.
     slots: [u32; 2],
@@ -136,15 +136,19 @@ impl Stage {
         let &StencilArguments { taps, slices, stage, ref planes, .. } = arguments;
         let &Self { index, corner: [row, column], size: [height, width], .. } = self;
         let (to_slot, staged, tap_pitch) = self.places(thread, arguments);
-        let seat = Seat::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step);
-        let (top, slice) = (seat.top(stage[0]), seat.slice(index));
-        if seat.rows > 0 && seat.column < seat.columns + (width - 1) * planes.channels.count {
+        let position = TilePosition::<M, T, P, VECTORS>::new(thread, planes, index >> 31, step);
+        let (top, slice) = (position.top(stage[0]), position.slice(index));
+        if position.rows > 0
+            && position.column < position.columns + (width - 1) * planes.channels.count
+        {
             if let (Some(plane), true) = (slice.input, index + 1 == slices && row + column == 0) {
-                seat.look_ahead(plane, height - 1);
+                position.look_ahead(plane, height - 1);
             }
-            let source =
-                slice.input.zip(seat.source_column(column)).map(|(plane, column)| plane + column);
-            seat.load::<{ VECTORS + 2 }>(top + to_slot, source, [row, height]);
+            let source = slice
+                .input
+                .zip(position.source_column(column))
+                .map(|(plane, column)| plane + column);
+            position.load::<{ VECTORS + 2 }>(top + to_slot, source, [row, height]);
         }
         let places = if opaque(step) == 0 { width * tap_pitch } else { 0 };
         for_strided(thread.index(), places, thread.block_size(), |place| {
@@ -155,8 +159,8 @@ impl Stage {
             let tap = if down < height { thread.global(taps).load(at) } else { H::ZERO };
             staged.store(place, tap);
         });
-        let band = top + seat.band * Seat::<M, T, P, VECTORS>::HEIGHT;
-        (seat.has_rows() && seat.column < seat.columns).then_some(band)
+        let band = top + position.band * TilePosition::<M, T, P, VECTORS>::HEIGHT;
+        (position.has_rows() && position.column < position.columns).then_some(band)
     }
 
     /// Adds its products to the sums of the `band` that [`Stage::load`] returned.

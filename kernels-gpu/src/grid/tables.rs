@@ -2,7 +2,7 @@
 
 use super::lines::unravel;
 use super::phases::divide;
-use crate::block::fft::{Seat, Transform};
+use crate::block::fft::{ThreadPosition, Transform};
 use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
 
 /// The threads in a block of [`arrange`].
@@ -14,7 +14,7 @@ pub const EACH: usize = 8;
 /// Rows of real or complex numbers, as reals.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Source<R> {
+pub struct SourceRows<R> {
     /// From the first row on.
     pub span: Span<R>,
     /// The distance between rows.
@@ -32,10 +32,10 @@ pub struct Source<R> {
 #[repr(C)]
 pub struct ArrangeArguments<R> {
     /// The taps.
-    pub source: Source<R>,
+    pub source: SourceRows<R>,
     /// For each row of the source, `phases` rows of `len` numbers of `parts` reals.
     pub table: Span<R>,
-    /// Those three.
+    /// `[phases, len, parts]`.
     pub shape: [u32; 3],
     /// The distance between its rows.
     pub pitch: i64,
@@ -100,7 +100,7 @@ pub fn arrange<M: Thread, R: Real>(thread: M, arguments: &ArrangeArguments<R>) {
 #[repr(C)]
 pub struct AnalyseArguments<R> {
     /// A row for each block. It may be the memory of `spectra`.
-    pub source: Source<R>,
+    pub source: SourceRows<R>,
     /// The conjugate of each row's transform, in the order of [`Radices::bin`](crate::block::fft::Radices::bin).
     pub spectra: Span<Complex<R>>,
     /// The table that [`Radices::twiddles`](crate::block::fft::Radices::twiddles) describes.
@@ -142,9 +142,9 @@ pub fn analyse<
     } = arguments;
     // The last rows come first: the cache then holds those that the next launch starts with.
     let block = i64::from(thread.blocks() - 1 - thread.block());
-    let seat = Seat { points: thread.shared(0), index: thread.index() };
+    let position = ThreadPosition { points: thread.shared(0), index: thread.index() };
     let transform =
-        Transform::<M, Complex<R>, A, B, C>::new(thread, [seat; 2], thread.global(twiddles));
+        Transform::<M, Complex<R>, A, B, C>::new(thread, [position; 2], thread.global(twiddles));
     let row = thread.global(source.span).offset(block * source.pitch);
     let (points, end) = ((A * B * C) as u32, source.len * source.parts);
     let to_imaginary = if right_angled {

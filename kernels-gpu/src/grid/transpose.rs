@@ -37,7 +37,7 @@ pub const fn shared_bytes<T>() -> u32 {
 }
 
 /// A block's tile, which shared memory holds column by column.
-struct Tile<M: Thread, T: Plain> {
+struct TransposeTile<M: Thread, T: Plain> {
     thread: M,
     width_log2: u32,
     outer: i64,
@@ -48,7 +48,7 @@ struct Tile<M: Thread, T: Plain> {
     memory: M::Shared<T>,
 }
 
-impl<M: Thread, T: Plain> Tile<M, T> {
+impl<M: Thread, T: Plain> TransposeTile<M, T> {
     const LEN: u32 = tile_len::<T>();
 
     #[inline(always)]
@@ -98,7 +98,7 @@ impl<M: Thread, T: Plain> Tile<M, T> {
 /// Copies columns to rows, extending them by the edge rule. `N` elements take 64 bytes.
 #[inline(always)]
 pub fn gather<M: Thread, T: Plain, const N: usize>(thread: M, arguments: &TransposeArguments<T>) {
-    let (lines, tile) = (&arguments.lines, Tile::new(thread, arguments));
+    let (lines, tile) = (&arguments.lines, TransposeTile::new(thread, arguments));
     let (row, column, step, count) = tile.across();
     let signal = lines.column(thread, tile.outer, tile.first_column + i64::from(column));
     let (first, own) = (lines.origin + tile.first_row + i64::from(row), tile.place(row, column));
@@ -119,7 +119,7 @@ pub fn gather<M: Thread, T: Plain, const N: usize>(thread: M, arguments: &Transp
 /// Copies rows to columns. The rows' `along` may be more than 1, which decimates them.
 #[inline(always)]
 pub fn scatter<M: Thread, T: Plain, const N: usize>(thread: M, arguments: &TransposeArguments<T>) {
-    let (lines, tile) = (&arguments.lines, Tile::new(thread, arguments));
+    let (lines, tile) = (&arguments.lines, TransposeTile::new(thread, arguments));
     let input = &lines.input;
     let corner = tile.outer * arguments.inner + tile.first_column;
     let corner = input.line(thread, corner, tile.first_row * input.along);

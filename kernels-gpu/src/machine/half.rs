@@ -70,7 +70,7 @@ impl F16 {
         Self(conversions::narrow(value))
     }
 
-    /// The same value, exactly.
+    /// The value as an `f32`, which is exact.
     #[inline(always)]
     pub fn to_f32(self) -> f32 {
         conversions::widen(self.0)
@@ -85,7 +85,7 @@ impl Bf16 {
         Self(if value.is_nan() { NAN } else { shift_rounding(value.to_bits(), 16) as u16 })
     }
 
-    /// The same value, exactly.
+    /// The value as an `f32`, which is exact.
     #[inline(always)]
     pub fn to_f32(self) -> f32 {
         f32::from_bits(u32::from(self.0) << 16)

@@ -6,7 +6,7 @@ use super::number::Real;
 
 /// All but a [`Real`] itself convert to and from `f32` only.
 pub trait Narrow: Element {
-    /// The same value.
+    /// The value as an `R`, which is exact.
     fn widen<R: Real>(self) -> R;
     /// The nearest value, or the even one of two. Integers saturate, and take NaN as 0.
     fn narrow<R: Real>(value: R) -> Self;

@@ -1,6 +1,6 @@
 //! A [`Thread`] that cannot exist. With it a host checks a kernel's types and compiles no code.
 
-use super::primitives::{AtomicPrimitive, Line, Shuffle, Update, WarpPrimitives};
+use super::primitives::{AtomicPrimitive, Shuffle, SourceLine, Update, WarpPrimitives};
 use super::{Element, Span, Thread, View};
 
 /// The thread of a host that has no simulator.
@@ -33,11 +33,11 @@ impl Thread for Nowhere {
 }
 
 impl WarpPrimitives for Nowhere {
-    fn machine_shuffle(thread: Self, _: u32, _: Shuffle, _: u32, _: u32, _: Line) -> u32 {
+    fn machine_shuffle(thread: Self, _: u32, _: Shuffle, _: u32, _: u32, _: SourceLine) -> u32 {
         match thread {}
     }
 
-    fn machine_ballot(thread: Self, _: u32, _: bool, _: Line) -> u32 {
+    fn machine_ballot(thread: Self, _: u32, _: bool, _: SourceLine) -> u32 {
         match thread {}
     }
 }

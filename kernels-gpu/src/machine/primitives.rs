@@ -9,7 +9,7 @@ use core::panic::Location;
 use super::element::Element;
 
 /// A place in a kernel's source, for the simulator's reports.
-pub type Line = &'static Location<'static>;
+pub type SourceLine = &'static Location<'static>;
 
 /// The threads in a warp.
 pub const WARP_SIZE: u32 = 32;
@@ -31,10 +31,10 @@ pub trait WarpPrimitives: Sized {
         shuffle: Shuffle,
         operand: u32,
         word: u32,
-        line: Line,
+        line: SourceLine,
     ) -> u32;
 
-    fn machine_ballot(thread: Self, lanes: u32, vote: bool, line: Line) -> u32;
+    fn machine_ballot(thread: Self, lanes: u32, vote: bool, line: SourceLine) -> u32;
 }
 
 /// What an atomic does with its operand.
@@ -57,14 +57,14 @@ pub trait AtomicPrimitive<T>: Sized {
 
 /// How the bits of an [`Addend`] are read.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Encoding {
+pub enum NumberKind {
     Unsigned,
     Signed,
     Float,
 }
 
 pub trait Arithmetic: PartialOrd {
-    const ENCODING: Encoding;
+    const KIND: NumberKind;
 
     /// The sum, which wraps around for integers.
     fn sum_of(a: Self, b: Self) -> Self;
@@ -74,11 +74,11 @@ pub trait Arithmetic: PartialOrd {
 pub trait Addend: Element + Arithmetic {}
 
 macro_rules! addends {
-    ($($($type:ty),+: $encoding:ident, $add:ident;)*) => {$($(
+    ($($($type:ty),+: $kind:ident, $add:ident;)*) => {$($(
         impl Addend for $type {}
 
         impl Arithmetic for $type {
-            const ENCODING: Encoding = Encoding::$encoding;
+            const KIND: NumberKind = NumberKind::$kind;
 
             #[inline(always)]
             fn sum_of(a: Self, b: Self) -> Self {

@@ -17,7 +17,7 @@ impl<T> Span<T> {
         Self { address, len, element: PhantomData }
     }
 
-    /// The same elements as another type of their size, such as a host's complex numbers as
+    /// The span's elements as another type of their size, such as a host's complex numbers as
     /// [`Complex`](crate::Complex). Another size does not compile.
     ///
     /// ```

@@ -1,9 +1,9 @@
 //! One chain of a decimating sum, for a run of neighbouring outputs.
 //!
 //! Every `down`-th sample, with every `down`-th tap, is an ordinary convolution at the output rate.
-//! Its samples come straight from device memory into a ring of registers, each once.
+//! The chain's samples come straight from device memory into a ring of registers, each once.
 
-use crate::block::signal::{Rule, Signal, Source, for_strided};
+use crate::block::signal::{EdgeRule, Signal, Source, for_strided};
 use crate::machine::opaque;
 use crate::{Number, View, unroll};
 
@@ -14,7 +14,7 @@ pub const VECTORS: usize = 8;
 const AHEAD: usize = 2;
 
 /// The vectors of shared memory that a thread takes at an edge.
-pub const SPARE: usize = VECTORS + 4;
+pub const STAGING: usize = VECTORS + 4;
 
 /// Every `down`-th sample from `first` on, and every `down`-th tap.
 pub struct Chain<G, T> {
@@ -31,9 +31,12 @@ pub struct Chain<G, T> {
 }
 
 impl<G: View<T>, T: Number> Chain<G, T> {
-    /// The sums. `spare(n)` is the place of the thread's own element `n` of [`SPARE`] vectors.
+    /// The sums. `staging(n)` is the place of the thread's own element `n` of [`STAGING`] vectors.
     #[inline(always)]
-    pub fn sums<const P: usize, S: View<T>>(&self, spare: impl Fn(u32) -> S) -> [[T; P]; VECTORS] {
+    pub fn sums<const P: usize, S: View<T>>(
+        &self,
+        staging: impl Fn(u32) -> S,
+    ) -> [[T; P]; VECTORS] {
         let &Self { signal, down, count, .. } = self;
         // Steps take whole vectors of taps, so the first one starts this many taps early.
         let early = count.next_multiple_of(P as u32) - count;
@@ -44,12 +47,12 @@ impl<G: View<T>, T: Number> Chain<G, T> {
         let (present, is_near) = (inside.end - inside.start, distance <= u32::MAX.into());
         if is_near && present == loads {
             self.slide(signal.at(first), distance as u32, early, |_| true)
-        } else if is_near && signal.extent.rule == Rule::Constant {
+        } else if is_near && signal.extent.rule == EdgeRule::Constant {
             self.slide(signal.at(first), distance as u32, early, |n| {
                 n.wrapping_sub(inside.start) < present
             })
         } else {
-            self.through_shared_memory(spare)
+            self.through_shared_memory(staging)
         }
     }
 
@@ -110,9 +113,10 @@ impl<G: View<T>, T: Number> Chain<G, T> {
     #[inline(always)]
     fn through_shared_memory<const P: usize, S: View<T>>(
         &self,
-        spare: impl Fn(u32) -> S,
+        staging: impl Fn(u32) -> S,
     ) -> [[T; P]; VECTORS] {
-        let (mut sums, most) = (const { [[T::ZERO; P]; VECTORS] }, ((SPARE - VECTORS) * P) as u32);
+        let (mut sums, most) =
+            (const { [[T::ZERO; P]; VECTORS] }, ((STAGING - VECTORS) * P) as u32);
         for_strided(
             0,
             self.count,
@@ -127,7 +131,7 @@ impl<G: View<T>, T: Number> Chain<G, T> {
                     first,
                     self.down,
                     (VECTORS * P) as u32 + now - 1,
-                    |n, sample| spare(n).store(0, sample),
+                    |n, sample| staging(n).store(0, sample),
                 );
                 for_strided(
                     0,
@@ -137,7 +141,7 @@ impl<G: View<T>, T: Number> Chain<G, T> {
                     |term| {
                         let tap = self.taps.load((done + term) * self.down);
                         unroll!(k in 0..VECTORS => unroll!(at in 0..P => {
-                            sums[k][at] = spare(term + (k * P + at) as u32).load(0).fma(tap, sums[k][at]);
+                            sums[k][at] = staging(term + (k * P + at) as u32).load(0).fma(tap, sums[k][at]);
                         }));
                     },
                 );

@@ -24,7 +24,7 @@ impl Divisor {
         Self { count, reciprocal: (1_u64 << shift).div_ceil(count as u64) as u32, shift }
     }
 
-    /// As [`unravel`], for an `index` under 2^31.
+    /// Quotient and remainder, for an `index` under 2^31.
     #[inline(always)]
     pub fn unravel(self, index: u32) -> (u32, u32) {
         let quotient = ((u64::from(index) * u64::from(self.reciprocal)) >> self.shift) as u32;

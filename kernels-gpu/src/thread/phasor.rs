@@ -25,7 +25,7 @@ pub struct Shift {
 }
 
 impl Shift {
-    /// The same shift, with sample `index` counted as 0.
+    /// This shift, with sample `index` counted as 0.
     #[inline(always)]
     #[must_use]
     pub fn from(self, index: i64) -> Self {

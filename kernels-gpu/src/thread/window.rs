@@ -12,38 +12,38 @@ use crate::{Complex, Number, Plain, Real, unroll};
 /// A filter coefficient for samples of type `T`.
 pub trait Tap<T>: Plain {
     /// `self * sample + sum`.
-    fn weigh(self, sample: T, sum: T) -> T;
+    fn multiply_add(self, sample: T, sum: T) -> T;
 }
 
 impl<R: Real> Tap<R> for R {
     #[inline(always)]
-    fn weigh(self, sample: R, sum: R) -> R {
+    fn multiply_add(self, sample: R, sum: R) -> R {
         sample.fma(self, sum)
     }
 }
 
 impl<R: Real> Tap<Complex<R>> for R {
     #[inline(always)]
-    fn weigh(self, sample: Complex<R>, sum: Complex<R>) -> Complex<R> {
+    fn multiply_add(self, sample: Complex<R>, sum: Complex<R>) -> Complex<R> {
         sample.scale_add(self, sum)
     }
 }
 
 impl<R: Real> Tap<Complex<R>> for Complex<R> {
     #[inline(always)]
-    fn weigh(self, sample: Self, sum: Self) -> Self {
+    fn multiply_add(self, sample: Self, sum: Self) -> Self {
         sample.fma(self, sum)
     }
 }
 
 /// The samples of several columns in one row, which all meet the same tap.
 #[derive(Clone, Copy)]
-pub struct Across<T, const N: usize>(pub [T; N]);
+pub struct RowSamples<T, const N: usize>(pub [T; N]);
 
-impl<T: Copy, H: Tap<T>, const N: usize> Tap<Across<T, N>> for H {
+impl<T: Copy, H: Tap<T>, const N: usize> Tap<RowSamples<T, N>> for H {
     #[inline(always)]
-    fn weigh(self, sample: Across<T, N>, mut sum: Across<T, N>) -> Across<T, N> {
-        unroll!(column in 0..N => sum.0[column] = self.weigh(sample.0[column], sum.0[column]));
+    fn multiply_add(self, sample: RowSamples<T, N>, mut sum: RowSamples<T, N>) -> RowSamples<T, N> {
+        unroll!(column in 0..N => sum.0[column] = self.multiply_add(sample.0[column], sum.0[column]));
         sum
     }
 }
@@ -72,7 +72,7 @@ impl<T: Copy, const P: usize, const V: usize> Ring<T, P, V> {
         unroll!(tap in 0..P => if (tap as u32) < live {
             unroll!(vector in 0..V => unroll!(lane in 0..P => {
                 let sample = self.slot(step + vector + (lane + tap) / P)[(lane + tap) % P];
-                sums[vector][lane] = taps[tap].weigh(sample, sums[vector][lane]);
+                sums[vector][lane] = taps[tap].multiply_add(sample, sums[vector][lane]);
             }));
         });
     }

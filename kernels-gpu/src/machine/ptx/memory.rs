@@ -7,7 +7,7 @@ use core::arch::asm;
 use core::marker::PhantomData;
 
 use crate::machine::element::{access_bytes, to_words};
-use crate::machine::primitives::{AtomicPrimitive, Encoding, Update};
+use crate::machine::primitives::{AtomicPrimitive, NumberKind, Update};
 use crate::{Addend, Element, View};
 
 /// A device address.
@@ -104,12 +104,12 @@ macro_rules! atomic {
         }
         // SAFETY: in bounds and aligned, by the launcher's promise.
         unsafe {
-            match ($update, T::ENCODING) {
-                (Update::Add, Encoding::Float) => update!(".add.f"),
+            match ($update, T::KIND) {
+                (Update::Add, NumberKind::Float) => update!(".add.f"),
                 (Update::Add, _) => update!(".add.u"),
-                (Update::Min, Encoding::Signed) => update!(".min.s"),
+                (Update::Min, NumberKind::Signed) => update!(".min.s"),
                 (Update::Min, _) => update!(".min.u"),
-                (Update::Max, Encoding::Signed) => update!(".max.s"),
+                (Update::Max, NumberKind::Signed) => update!(".max.s"),
                 (Update::Max, _) => update!(".max.u"),
                 (Update::Exchange, _) => update!(".exch.b"),
                 (Update::ExchangeIf { expected }, _) => asm!(concat!($op, ".cas.b", $width, " {}, [{}], {}, {};"), out($register) old, in($class) $address, in($register) expected.part(0) as $bits, in($register) $operand as $bits, options(nostack)),

@@ -18,7 +18,7 @@ mod memory;
 use core::arch::{asm, global_asm};
 use core::marker::PhantomData;
 
-use super::primitives::{Line, Shuffle, WarpPrimitives};
+use super::primitives::{Shuffle, SourceLine, WarpPrimitives};
 use super::{Element, Span, Thread};
 use memory::{Global, Shared};
 
@@ -144,7 +144,7 @@ impl WarpPrimitives for Gpu {
         shuffle: Shuffle,
         operand: u32,
         word: u32,
-        _: Line,
+        _: SourceLine,
     ) -> u32 {
         let received: u32;
         // `$limit` is the last lane that the shuffle can reach in its direction.
@@ -166,7 +166,7 @@ impl WarpPrimitives for Gpu {
     }
 
     #[inline(always)]
-    fn machine_ballot(_: Self, lanes: u32, vote: bool, _: Line) -> u32 {
+    fn machine_ballot(_: Self, lanes: u32, vote: bool, _: SourceLine) -> u32 {
         let ballot: u32;
         // SAFETY: all of `lanes` reach it, by the launcher's promise.
         unsafe {

@@ -8,7 +8,7 @@
 use core::cell::{Cell, RefCell};
 use std::vec::Vec;
 
-use crate::machine::primitives::Line;
+use crate::machine::primitives::SourceLine;
 
 const LINE_BITS: u32 = 16;
 const THREAD_BITS: u32 = 10;
@@ -18,9 +18,9 @@ const TICK: u64 = 1 << (THREAD_BITS + LINE_BITS);
 ///
 /// It is packed because every word of memory that a launch may write keeps several.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stamp(u64);
+pub(super) struct Timestamp(u64);
 
-impl Stamp {
+impl Timestamp {
     #[inline(always)]
     pub fn thread(self) -> u32 {
         (self.0 % TICK) as u32 >> LINE_BITS
@@ -30,7 +30,7 @@ impl Stamp {
 /// An access, with what is ordered before it.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
-    pub stamp: Stamp,
+    pub stamp: Timestamp,
     /// The stamps from 1 up to here are of other blocks that share the memory.
     other_blocks: u64,
     block_barrier: u64,
@@ -40,7 +40,7 @@ pub(super) struct Moment {
 
 impl Moment {
     #[inline(always)]
-    pub fn is_unordered_with(&self, earlier: Stamp) -> bool {
+    pub fn is_unordered_with(&self, earlier: Timestamp) -> bool {
         if earlier.0 >= self.tick {
             earlier.thread() != self.stamp.thread()
         } else {
@@ -59,7 +59,7 @@ pub(super) struct Clock {
     tick: Cell<u64>,
     /// The first tick of every block so far.
     blocks: RefCell<Vec<u64>>,
-    lines: Lines,
+    lines: LineNumbers,
 }
 
 impl Clock {
@@ -86,10 +86,10 @@ impl Clock {
 
     /// An access by the running `thread`. Other blocks count only in device memory.
     #[inline(always)]
-    pub fn now(&self, thread: u32, line: Line, is_global: bool) -> Moment {
+    pub fn now(&self, thread: u32, line: SourceLine, is_global: bool) -> Moment {
         let tick = self.tick.get();
         Moment {
-            stamp: Stamp(
+            stamp: Timestamp(
                 tick | u64::from(thread << LINE_BITS) | u64::from(self.lines.number(line)),
             ),
             other_blocks: if is_global { self.block.get() } else { 0 },
@@ -99,26 +99,26 @@ impl Clock {
         }
     }
 
-    pub fn block_of(&self, stamp: Stamp) -> u32 {
+    pub fn block_of(&self, stamp: Timestamp) -> u32 {
         self.blocks.borrow().partition_point(|&start| start <= stamp.0) as u32 - 1
     }
 
-    pub fn line_of(&self, stamp: Stamp) -> Line {
+    pub fn line_of(&self, stamp: Timestamp) -> SourceLine {
         self.lines.all.borrow()[usize::from(stamp.0 as u16)]
     }
 }
 
 /// Numbers the lines of a kernel as they are met.
 #[derive(Default)]
-struct Lines {
-    all: RefCell<Vec<Line>>,
+struct LineNumbers {
+    all: RefCell<Vec<SourceLine>>,
     /// A cache of `all`, by the low bits of a line's address.
     recent: [Cell<(usize, u16)>; 32],
 }
 
-impl Lines {
+impl LineNumbers {
     #[inline(always)]
-    fn number(&self, line: Line) -> u16 {
+    fn number(&self, line: SourceLine) -> u16 {
         let address = core::ptr::from_ref(line).addr();
         let slot = &self.recent[address / 8 % self.recent.len()];
         if slot.get().0 != address {
@@ -129,7 +129,7 @@ impl Lines {
 
     /// Lines past the 65,536th share its number.
     #[cold]
-    fn search(&self, line: Line) -> u16 {
+    fn search(&self, line: SourceLine) -> u16 {
         let mut all = self.all.borrow_mut();
         let index = all.iter().position(|&known| core::ptr::eq(known, line)).unwrap_or_else(|| {
             all.push(line);

@@ -3,13 +3,13 @@
 use core::cell::Cell;
 
 use super::fault::FaultKind;
-use super::lane::{Purpose, Waiting};
-use crate::machine::primitives::{Line, Shuffle, WARP_SIZE};
+use super::lane::{SyncKind, Waiting};
+use crate::machine::primitives::{Shuffle, SourceLine, WARP_SIZE};
 
 /// A lane's mistake.
-pub(super) struct Mistake {
+pub(super) struct LaneFault {
     pub lane: u32,
-    pub location: Line,
+    pub location: SourceLine,
     pub kind: FaultKind,
 }
 
@@ -38,32 +38,34 @@ impl StoppedWarp<'_> {
     ///
     /// A lane that one operation lacks may be on its way from another. So it is at fault only once
     /// no operation is complete.
-    pub fn exchange(&self, replies: &[Cell<u32>]) -> Result<u32, Mistake> {
+    pub fn exchange(&self, replies: &[Cell<u32>]) -> Result<u32, LaneFault> {
         let (mut released, mut skipped) = (0, None);
         for (lane, waiting) in (0..).zip(self.threads) {
-            let Some(Waiting { meeting, .. }) = *waiting else { continue };
-            let (Purpose::Shuffle { lanes, .. } | Purpose::Ballot { lanes }) = meeting.purpose
+            let Some(Waiting { sync_point, .. }) = *waiting else { continue };
+            let (SyncKind::Shuffle { lanes, .. } | SyncKind::Ballot { lanes }) = sync_point.kind
             else {
                 continue;
             };
             if released >> lane & 1 != 0 {
                 continue;
             }
-            let (lanes, location) = (lanes & Self::all_lanes(self.threads.len()), meeting.location);
+            let (lanes, location) =
+                (lanes & Self::all_lanes(self.threads.len()), sync_point.location);
             if lanes >> lane & 1 == 0 {
-                return Err(Mistake {
+                return Err(LaneFault {
                     lane,
                     location,
                     kind: FaultKind::AbsentLane { lane, lanes },
                 });
             }
-            let is_here = |other| self.at(other).is_some_and(|other| other.meeting == meeting);
+            let is_here =
+                |other| self.at(other).is_some_and(|other| other.sync_point == sync_point);
             if let Some(stray) = each_lane(lanes).find(|&other| !is_here(other)) {
                 let kind =
                     FaultKind::SkippedWarpOperation { waiting_thread: self.first_thread + lane };
-                skipped.get_or_insert(Mistake { lane: stray, location, kind });
+                skipped.get_or_insert(LaneFault { lane: stray, location, kind });
             } else {
-                self.reply(meeting.purpose, lanes, replies)?;
+                self.reply(sync_point.kind, lanes, replies)?;
                 released |= lanes;
             }
         }
@@ -74,9 +76,9 @@ impl StoppedWarp<'_> {
         *self.threads.get(lane as usize)?
     }
 
-    fn reply(&self, purpose: Purpose, lanes: u32, replies: &[Cell<u32>]) -> Result<(), Mistake> {
+    fn reply(&self, kind: SyncKind, lanes: u32, replies: &[Cell<u32>]) -> Result<(), LaneFault> {
         let members = || each_lane(lanes).filter_map(|lane| Some((lane, self.at(lane)?)));
-        let Purpose::Shuffle { shuffle, .. } = purpose else {
+        let SyncKind::Shuffle { shuffle, .. } = kind else {
             let ballot = members().fold(0, |ballot, (lane, member)| ballot | member.word << lane);
             each_lane(lanes).for_each(|lane| replies[lane as usize].set(ballot));
             return Ok(());
@@ -85,7 +87,7 @@ impl StoppedWarp<'_> {
             let source = source(shuffle, lane, member.operand % WARP_SIZE);
             let Some(sender) = self.at(source).filter(|_| lanes >> source & 1 != 0) else {
                 let kind = FaultKind::AbsentLane { lane: source, lanes };
-                return Err(Mistake { lane, location: member.meeting.location, kind });
+                return Err(LaneFault { lane, location: member.sync_point.location, kind });
             };
             replies[lane as usize].set(sender.word);
         }

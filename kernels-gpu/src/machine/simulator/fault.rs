@@ -5,7 +5,7 @@ use core::panic::Location;
 use std::boxed::Box;
 use std::string::String;
 
-use crate::machine::primitives::Line;
+use crate::machine::primitives::SourceLine;
 use crate::{Footprint, Shape};
 
 /// The shared memory that an H100 grants a block.
@@ -16,7 +16,7 @@ pub(super) const MAX_SHARED_BYTES: u32 = 227 << 10;
 pub struct Fault {
     kernel: &'static str,
     culprit: Option<(u32, u32)>,
-    location: Option<Line>,
+    location: Option<SourceLine>,
     kind: Box<FaultKind>,
 }
 
@@ -25,7 +25,7 @@ impl Fault {
         Self { kernel, culprit: None, location: None, kind: Box::new(kind) }
     }
 
-    pub(super) fn by(self, block: u32, thread: u32, location: Option<Line>) -> Self {
+    pub(super) fn by(self, block: u32, thread: u32, location: Option<SourceLine>) -> Self {
         Self { culprit: Some((block, thread)), location, ..self }
     }
 

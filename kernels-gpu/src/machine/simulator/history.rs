@@ -4,7 +4,7 @@ use core::cell::RefCell;
 use core::ops::Range;
 use std::vec::Vec;
 
-use super::clock::{Moment, Stamp};
+use super::clock::{Moment, Timestamp};
 
 /// Records are made a page at a time, since a launch may touch little of a large scratch area.
 const PAGE_BYTES: usize = 4096;
@@ -22,9 +22,9 @@ pub(super) enum Access {
 /// One that is unordered with the running thread stays so for all later warps, and so is kept. It may
 /// run again after a shuffle, though, and for that a second is kept.
 #[derive(Clone, Copy, Default)]
-struct Crowd([Stamp; 2]);
+struct Accessors([Timestamp; 2]);
 
-impl Crowd {
+impl Accessors {
     #[inline(always)]
     fn join(&mut self, now: &Moment) {
         self.0[usize::from(now.is_unordered_with(self.0[0]))] = now.stamp;
@@ -36,9 +36,9 @@ impl Crowd {
 #[derive(Default)]
 struct Page {
     is_by_byte: bool,
-    writes: Vec<Stamp>,
-    reads: Vec<Crowd>,
-    atomics: Vec<Crowd>,
+    writes: Vec<Timestamp>,
+    reads: Vec<Accessors>,
+    atomics: Vec<Accessors>,
 }
 
 impl Page {
@@ -54,7 +54,7 @@ impl Page {
     }
 
     #[inline(always)]
-    fn note(&mut self, bytes: Range<usize>, access: Access, now: &Moment) -> Result<(), Stamp> {
+    fn note(&mut self, bytes: Range<usize>, access: Access, now: &Moment) -> Result<(), Timestamp> {
         if bytes.len() < 4 && !self.is_by_byte {
             self.split_words();
         }
@@ -62,19 +62,20 @@ impl Page {
         let (records, count) = (bytes.start >> shift..bytes.end >> shift, PAGE_BYTES >> shift);
 
         let check =
-            |stamp: &Stamp| if now.is_unordered_with(*stamp) { Err(*stamp) } else { Ok(()) };
+            |stamp: &Timestamp| if now.is_unordered_with(*stamp) { Err(*stamp) } else { Ok(()) };
         for stamp in self.writes.get(records.clone()).unwrap_or_default() {
             check(stamp)?;
         }
         for (kind, crowds) in [(Access::Read, &self.reads), (Access::Atomic, &self.atomics)] {
             if kind != access {
-                for Crowd([first, second]) in crowds.get(records.clone()).unwrap_or_default() {
+                for Accessors([first, second]) in crowds.get(records.clone()).unwrap_or_default() {
                     check(first).and(check(second))?;
                 }
             }
         }
 
-        let join = |crowds: &mut [Crowd]| crowds.iter_mut().for_each(|crowd| crowd.join(now));
+        let join =
+            |crowds: &mut [Accessors]| crowds.iter_mut().for_each(|accessors| accessors.join(now));
         match access {
             Access::Write => table(&mut self.writes, count)[records].fill(now.stamp),
             Access::Read => join(&mut table(&mut self.reads, count)[records]),
@@ -114,7 +115,7 @@ impl History {
         bytes: usize,
         access: Access,
         now: &Moment,
-    ) -> Result<(), Stamp> {
+    ) -> Result<(), Timestamp> {
         let offset = usize::try_from(address.wrapping_sub(self.start)).unwrap_or(usize::MAX);
         let mut pages = self.pages.borrow_mut();
         let Some(page) = pages.get_mut(offset / PAGE_BYTES) else { return Ok(()) };

@@ -5,11 +5,11 @@ use std::boxed::Box;
 use super::coroutine::Suspender;
 use super::fault::FaultKind;
 use super::launch::Launch;
-use crate::machine::primitives::{Line, Shuffle, WARP_SIZE};
+use crate::machine::primitives::{Shuffle, SourceLine, WARP_SIZE};
 
 /// What threads wait for each other to do.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum SyncKind {
     BlockBarrier,
     WarpBarrier,
     Shuffle { lanes: u32, shuffle: Shuffle },
@@ -18,23 +18,23 @@ pub(super) enum Purpose {
 
 /// A barrier or a warp operation.
 #[derive(Clone, Copy)]
-pub(super) struct Meeting {
-    pub purpose: Purpose,
-    pub location: Line,
+pub(super) struct SyncPoint {
+    pub kind: SyncKind,
+    pub location: SourceLine,
 }
 
-impl PartialEq for Meeting {
+impl PartialEq for SyncPoint {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         let same_place = core::ptr::eq(self.location, other.location);
-        self.purpose == other.purpose && (same_place || self.location == other.location)
+        self.kind == other.kind && (same_place || self.location == other.location)
     }
 }
 
-/// A thread at a meeting, with what it brings to a warp operation.
+/// A thread at a sync point, with what it brings to a warp operation.
 #[derive(Clone, Copy)]
 pub(super) struct Waiting {
-    pub meeting: Meeting,
+    pub sync_point: SyncPoint,
     pub word: u32,
     /// A shuffle's operand.
     pub operand: u32,
@@ -44,7 +44,7 @@ pub(super) struct Waiting {
 pub(super) enum Pause {
     Returned,
     Waits(Waiting),
-    Faulted(Box<FaultKind>, Option<Line>),
+    Faulted(Box<FaultKind>, Option<SourceLine>),
 }
 
 /// A coroutine is resumed with its thread's index, or with `None` to retire.
@@ -59,15 +59,15 @@ pub(super) struct Lane<'a> {
 impl Lane<'_> {
     /// Waits for the others, and gives the result of a warp operation.
     #[inline(never)]
-    pub fn meet(&self, purpose: Purpose, word: u32, operand: u32, location: Line) -> u32 {
+    pub fn meet(&self, kind: SyncKind, word: u32, operand: u32, location: SourceLine) -> u32 {
         self.step(location);
-        let meeting = Meeting { purpose, location };
-        self.suspender.suspend(Pause::Waits(Waiting { meeting, word, operand }));
+        let sync_point = SyncPoint { kind, location };
+        self.suspender.suspend(Pause::Waits(Waiting { sync_point, word, operand }));
         self.launch.replies[(self.index % WARP_SIZE) as usize].get()
     }
 
     #[inline(always)]
-    pub fn step(&self, location: Line) {
+    pub fn step(&self, location: SourceLine) {
         match self.launch.steps_left.get().checked_sub(1) {
             Some(left) => self.launch.steps_left.set(left),
             None => self.fail(FaultKind::TooManySteps { limit: self.launch.step_limit }, location),
@@ -75,7 +75,7 @@ impl Lane<'_> {
     }
 
     #[cold]
-    pub fn fail(&self, kind: FaultKind, location: Line) -> ! {
+    pub fn fail(&self, kind: FaultKind, location: SourceLine) -> ! {
         self.suspender.suspend(Pause::Faulted(Box::new(kind), Some(location)));
         unreachable!("a thread that faulted is never resumed")
     }

@@ -31,8 +31,8 @@ pub(super) struct Launch {
 
     /// Whether a thread has voted `true` at the block barrier that is filling.
     pub ballot: Cell<bool>,
-    /// The same for the block barrier that was last passed.
-    pub verdict: Cell<bool>,
+    /// Whether a thread voted `true` at the block barrier that was last passed.
+    pub barrier_result: Cell<bool>,
     /// What each lane of the running warp gets from its warp operation.
     pub replies: [Cell<u32>; WARP_SIZE as usize],
 }
@@ -66,7 +66,7 @@ impl Launch {
             shared_history: History::new(0..shared.bytes),
             shared,
             ballot: Cell::default(),
-            verdict: Cell::default(),
+            barrier_result: Cell::default(),
             replies: Default::default(),
         })
     }

@@ -27,7 +27,7 @@ pub enum MemoryError {
     NotAllocated {
         /// Where the range starts.
         address: u64,
-        /// Its length.
+        /// The length in bytes.
         bytes: u64,
     },
 }

@@ -98,7 +98,7 @@ impl Simulator {
         Self { memory: Memory::new(bytes), step_limit: 1 << 30 }
     }
 
-    /// The same with another limit than 2^30 on the steps of one block, past which a loop counts as
+    /// A simulator with another limit than 2^30 on the steps of one block, past which a loop counts as
     /// endless. A step is one thread's access, barrier or warp operation. Arithmetic is not counted.
     ///
     /// ```

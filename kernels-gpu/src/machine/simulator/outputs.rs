@@ -18,12 +18,12 @@ struct Word {
 }
 
 /// An exact footprint, word by word from its first to its last.
-struct Ledger {
+struct WriteLog {
     first_word: u64,
     words: Vec<Cell<Word>>,
 }
 
-impl Ledger {
+impl WriteLog {
     fn new(footprint: &Footprint, addresses: &Range<u64>) -> Self {
         let first_word = addresses.start / 4;
         let words =
@@ -54,7 +54,7 @@ fn addresses(footprint: &Footprint) -> Option<Range<u64>> {
 
 #[derive(Default)]
 pub(super) struct Outputs {
-    required: Vec<Ledger>,
+    required: Vec<WriteLog>,
     optional: Vec<Range<u64>>,
     /// The addresses of every footprint, of either kind.
     pub ranges: Vec<Range<u64>>,
@@ -71,7 +71,7 @@ impl Outputs {
                 .filter(|range| memory.find(range.start, range.end - range.start).is_ok())
                 .ok_or(FaultKind::BadFootprint { footprint: *footprint })?;
             if footprint.required {
-                outputs.required.push(Ledger::new(footprint, &range));
+                outputs.required.push(WriteLog::new(footprint, &range));
             } else {
                 outputs.optional.push(range.clone());
             }
@@ -91,9 +91,9 @@ impl Outputs {
 
     #[inline(always)]
     fn record_word(&self, word: u64, mut unclaimed: ByteMask) -> Result<(), FaultKind> {
-        for ledger in &self.required {
-            let index = usize::try_from(word.wrapping_sub(ledger.first_word));
-            let Some(entry) = ledger.words.get(index.unwrap_or(usize::MAX)) else { continue };
+        for log in &self.required {
+            let index = usize::try_from(word.wrapping_sub(log.first_word));
+            let Some(entry) = log.words.get(index.unwrap_or(usize::MAX)) else { continue };
             let Word { in_runs, owed } = entry.get();
             let again = unclaimed & in_runs & !owed;
             if again != 0 {
@@ -113,7 +113,7 @@ impl Outputs {
     }
 
     pub fn check_complete(&self) -> Result<(), FaultKind> {
-        for Ledger { first_word, words } in &self.required {
+        for WriteLog { first_word, words } in &self.required {
             let owed = || words.iter().map(|word| word.get().owed);
             if let Some((word, bytes)) = (*first_word..).zip(owed()).find(|&(_, bytes)| bytes != 0)
             {

@@ -3,13 +3,13 @@
 //! An unrolled kernel holds thousands of accesses. To keep it quick to compile, each is one call of
 //! a function that is neither generic nor inlined.
 
-use super::clock::Stamp;
+use super::clock::Timestamp;
 use super::fault::FaultKind;
 use super::history::{Access, History};
 use super::lane::Lane;
 use super::storage::Storage;
 use crate::machine::element::Words;
-use crate::machine::primitives::Line;
+use crate::machine::primitives::SourceLine;
 
 /// A span of device memory, or the block's shared memory, as one thread sees it.
 #[derive(Clone, Copy)]
@@ -24,12 +24,12 @@ pub(super) struct Region<'a> {
 
 /// An access that lies in bounds and is aligned.
 #[derive(Clone, Copy)]
-struct Place {
+struct ValidAccess {
     address: u64,
     /// From the start of the storage.
     offset: usize,
     bytes: usize,
-    location: Line,
+    location: SourceLine,
 }
 
 impl<'a> Region<'a> {
@@ -51,14 +51,14 @@ impl<'a> Region<'a> {
     }
 
     #[inline(never)]
-    pub fn load(&self, offset: i64, bytes: usize, location: Line) -> Words {
+    pub fn load(&self, offset: i64, bytes: usize, location: SourceLine) -> Words {
         let place = self.locate(offset, bytes, location);
         self.check_races(place, Access::Read);
         self.storage.load(place.offset, bytes).unwrap_or_else(|| self.fail_unwritten(place))
     }
 
     #[inline(never)]
-    pub fn store(&self, offset: i64, bytes: usize, stored: &Words, location: Line) {
+    pub fn store(&self, offset: i64, bytes: usize, stored: &Words, location: SourceLine) {
         let place = self.locate(offset, bytes, location);
         self.check_footprints(place);
         self.check_races(place, Access::Write);
@@ -72,7 +72,7 @@ impl<'a> Region<'a> {
         offset: i64,
         bytes: usize,
         new: &dyn Fn(&Words) -> Words,
-        location: Line,
+        location: SourceLine,
     ) -> Words {
         let place = self.locate(offset, bytes, location);
         self.check_footprints(place);
@@ -88,12 +88,12 @@ impl<'a> Region<'a> {
 
     /// A prefetch is no read, so only its place is checked.
     #[inline(never)]
-    pub fn prefetch(&self, offset: i64, bytes: usize, location: Line) {
+    pub fn prefetch(&self, offset: i64, bytes: usize, location: SourceLine) {
         self.locate(offset, bytes, location);
     }
 
     #[inline(always)]
-    fn locate(&self, offset: i64, bytes: usize, location: Line) -> Place {
+    fn locate(&self, offset: i64, bytes: usize, location: SourceLine) -> ValidAccess {
         self.lane.step(location);
         let (address, size) = (self.address.wrapping_add_signed(offset), bytes as u64);
         let kind = if offset < 0 || offset as u64 + size > self.bytes {
@@ -107,7 +107,7 @@ impl<'a> Region<'a> {
         } else if address & (size - 1) != 0 {
             FaultKind::Misaligned { address, bytes: bytes as u32 }
         } else if let Some(offset) = self.storage.offset_of(address, size) {
-            return Place { address, offset, bytes, location };
+            return ValidAccess { address, offset, bytes, location };
         } else {
             FaultKind::OutsideAllocation { address }
         };
@@ -115,7 +115,7 @@ impl<'a> Region<'a> {
     }
 
     #[inline(always)]
-    fn check_footprints(&self, Place { address, bytes, location, .. }: Place) {
+    fn check_footprints(&self, ValidAccess { address, bytes, location, .. }: ValidAccess) {
         if self.is_global()
             && let Err(kind) = self.lane.launch.outputs.record(address, bytes)
         {
@@ -124,7 +124,7 @@ impl<'a> Region<'a> {
     }
 
     #[inline(always)]
-    fn check_races(&self, place: Place, access: Access) {
+    fn check_races(&self, place: ValidAccess, access: Access) {
         let Some(history) = self.history else { return };
         let now = self.lane.launch.clock.now(self.lane.index, place.location, self.is_global());
         if let Err(other) = history.note(place.address, place.bytes, access, &now) {
@@ -133,7 +133,7 @@ impl<'a> Region<'a> {
     }
 
     #[cold]
-    fn fail_race(&self, Place { address, location, .. }: Place, other: Stamp) -> ! {
+    fn fail_race(&self, ValidAccess { address, location, .. }: ValidAccess, other: Timestamp) -> ! {
         let clock = &self.lane.launch.clock;
         let (other_thread, other_location) = (other.thread(), clock.line_of(other));
         let kind = if self.is_global() {
@@ -146,7 +146,7 @@ impl<'a> Region<'a> {
     }
 
     #[cold]
-    fn fail_unwritten(&self, place: Place) -> ! {
+    fn fail_unwritten(&self, place: ValidAccess) -> ! {
         let is_written = |byte: &usize| self.storage.load(place.offset + byte, 1).is_some();
         let address = place.address + (0..place.bytes).take_while(is_written).count() as u64;
         let kind = match self.is_global() {

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use std::vec;
 use std::vec::Vec;
 
-use super::exchange::{Mistake, StoppedWarp, each_lane};
+use super::exchange::{LaneFault, StoppedWarp, each_lane};
 use super::fault::{Fault, FaultKind};
-use super::lane::{Meeting, Pause, Purpose, Waiting};
+use super::lane::{Pause, SyncKind, SyncPoint, Waiting};
 use super::launch::Launch;
 use super::worker::{Body, Worker};
-use crate::machine::primitives::{Line, WARP_SIZE};
+use crate::machine::primitives::{SourceLine, WARP_SIZE};
 
 pub(super) fn run(kernel: &'static str, launch: Launch, body: Body) -> Result<(), Fault> {
     let shape = launch.shape;
@@ -51,7 +51,7 @@ impl Scheduler {
             if self.common_barrier(0..threads)?.is_none() {
                 return Ok(());
             }
-            self.launch.verdict.set(self.launch.ballot.take());
+            self.launch.barrier_result.set(self.launch.ballot.take());
         }
     }
 
@@ -62,7 +62,7 @@ impl Scheduler {
             self.launch.clock.pass_warp_barrier();
             self.run_lanes(threads.clone())?;
             let barrier = self.common_barrier(threads.clone())?;
-            if barrier.is_none_or(|barrier| barrier.purpose == Purpose::BlockBarrier) {
+            if barrier.is_none_or(|barrier| barrier.kind == SyncKind::BlockBarrier) {
                 return Ok(());
             }
         }
@@ -77,7 +77,7 @@ impl Scheduler {
             let first_thread = threads.start as u32;
             let warp = StoppedWarp { first_thread, threads: &self.waiting[threads.clone()] };
             ready = warp.exchange(&self.launch.replies).map_err(|mistake| {
-                let Mistake { lane, location, kind } = mistake;
+                let LaneFault { lane, location, kind } = mistake;
                 self.fault(thread_of(lane), Some(location), kind)
             })?;
         }
@@ -108,8 +108,8 @@ impl Scheduler {
     }
 
     /// The barrier where all of `threads` wait, or `None` if all have returned.
-    fn common_barrier(&self, mut threads: Range<usize>) -> Result<Option<Meeting>, Fault> {
-        let barrier_of = |thread: usize| self.waiting[thread].map(|waiting| waiting.meeting);
+    fn common_barrier(&self, mut threads: Range<usize>) -> Result<Option<SyncPoint>, Fault> {
+        let barrier_of = |thread: usize| self.waiting[thread].map(|waiting| waiting.sync_point);
         let first_waiting = threads.clone().find_map(|at| Some((at as u32, barrier_of(at)?)));
         let Some((waiting_thread, barrier)) = first_waiting else { return Ok(None) };
         let Some(stray) = threads.find(|&at| barrier_of(at) != Some(barrier)) else {
@@ -125,7 +125,7 @@ impl Scheduler {
         Err(self.fault(stray, Some(location), kind))
     }
 
-    fn fault(&self, thread: usize, location: Option<Line>, kind: FaultKind) -> Fault {
+    fn fault(&self, thread: usize, location: Option<SourceLine>, kind: FaultKind) -> Fault {
         Fault::of_launch(self.kernel, kind).by(self.launch.block.get(), thread as u32, location)
     }
 }

@@ -2,10 +2,10 @@
 
 use core::panic::Location;
 
-use super::lane::{Lane, Purpose};
+use super::lane::{Lane, SyncKind};
 use super::region::Region;
 use super::view::Checked;
-use crate::machine::primitives::{Line, Shuffle, WarpPrimitives};
+use crate::machine::primitives::{Shuffle, SourceLine, WarpPrimitives};
 use crate::{Element, Span, Thread};
 
 /// The running simulated thread.
@@ -38,19 +38,19 @@ impl<'a> Thread for Simulated<'a> {
 
     #[inline]
     fn sync_block(self) {
-        self.0.meet(Purpose::BlockBarrier, 0, 0, Location::caller());
+        self.0.meet(SyncKind::BlockBarrier, 0, 0, Location::caller());
     }
 
     #[inline]
     fn sync_block_any(self, vote: bool) -> bool {
         self.0.launch.ballot.update(|ballot| ballot | vote);
         self.sync_block();
-        self.0.launch.verdict.get()
+        self.0.launch.barrier_result.get()
     }
 
     #[inline]
     fn sync_warp(self) {
-        self.0.meet(Purpose::WarpBarrier, 0, 0, Location::caller());
+        self.0.meet(SyncKind::WarpBarrier, 0, 0, Location::caller());
     }
 
     #[inline]
@@ -73,13 +73,13 @@ impl WarpPrimitives for Simulated<'_> {
         shuffle: Shuffle,
         operand: u32,
         word: u32,
-        line: Line,
+        line: SourceLine,
     ) -> u32 {
-        thread.0.meet(Purpose::Shuffle { lanes, shuffle }, word, operand, line)
+        thread.0.meet(SyncKind::Shuffle { lanes, shuffle }, word, operand, line)
     }
 
     #[inline]
-    fn machine_ballot(thread: Self, lanes: u32, vote: bool, line: Line) -> u32 {
-        thread.0.meet(Purpose::Ballot { lanes }, vote.into(), 0, line)
+    fn machine_ballot(thread: Self, lanes: u32, vote: bool, line: SourceLine) -> u32 {
+        thread.0.meet(SyncKind::Ballot { lanes }, vote.into(), 0, line)
     }
 }

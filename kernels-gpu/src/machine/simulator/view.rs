@@ -5,7 +5,7 @@ use core::panic::Location;
 
 use super::region::Region;
 use crate::machine::element::{Words, access_bytes, from_words, to_words};
-use crate::machine::primitives::{AtomicPrimitive, Encoding, Update};
+use crate::machine::primitives::{AtomicPrimitive, NumberKind, Update};
 use crate::{Addend, Element, View};
 
 /// A place in a region of memory.
@@ -87,7 +87,7 @@ fn updated<T: Addend>(old: T, update: Update<T>, operand: T, is_global: bool) ->
 /// A card's atomics on device memory take a subnormal `f32` as a zero of its sign.
 fn flushed<T: Addend>(value: T) -> T {
     let bits = value.part(0);
-    let is_f32 = T::ENCODING == Encoding::Float && size_of::<T>() == 4;
+    let is_f32 = T::KIND == NumberKind::Float && size_of::<T>() == 4;
     if is_f32 && f32::from_bits(bits as u32).is_subnormal() {
         return T::from_parts(|_| bits & 1 << 31);
     }

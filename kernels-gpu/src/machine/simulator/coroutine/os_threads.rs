@@ -8,41 +8,41 @@ use std::thread::{self, JoinHandle};
 use std::{io, panic};
 
 /// Something that passes between a coroutine and its owner.
-struct Baton<T>(T);
+struct Handoff<T>(T);
 
 // SAFETY: a coroutine runs only while its owner waits in `resume` or `drop`, and the channels and the
 // join order their turns. What the simulator passes (`Rc`s and `Cell`s) is tied to no thread's identity.
-unsafe impl<T> Send for Baton<T> {}
+unsafe impl<T> Send for Handoff<T> {}
 
-impl<T> Baton<T> {
+impl<T> Handoff<T> {
     fn take(self) -> T {
         self.0
     }
 }
 
 pub struct Suspender<I, O> {
-    inputs: Receiver<Baton<I>>,
-    outputs: Sender<Baton<O>>,
+    inputs: Receiver<Handoff<I>>,
+    outputs: Sender<Handoff<O>>,
 }
 
 impl<I, O> Suspender<I, O> {
     pub fn suspend(&self, output: O) -> I {
-        let input = self.outputs.send(Baton(output)).ok().and_then(|()| self.inputs.recv().ok());
-        input.map_or_else(|| panic::resume_unwind(Box::new("ended by its owner")), Baton::take)
+        let input = self.outputs.send(Handoff(output)).ok().and_then(|()| self.inputs.recv().ok());
+        input.map_or_else(|| panic::resume_unwind(Box::new("ended by its owner")), Handoff::take)
     }
 }
 
 /// A function that is resumed with an `I`, and suspends itself with an `O`.
 pub struct Coroutine<I, O> {
     /// `None` once the function has ended.
-    running: Option<(Sender<Baton<I>>, JoinHandle<()>)>,
-    outputs: Receiver<Baton<O>>,
+    running: Option<(Sender<Handoff<I>>, JoinHandle<()>)>,
+    outputs: Receiver<Handoff<O>>,
 }
 
 impl<I: 'static, O: 'static> Coroutine<I, O> {
     pub fn new(body: impl FnOnce(&Suspender<I, O>, I) + 'static) -> io::Result<Self> {
         let ((to_body, inputs), (outputs, from_body)) = (channel(), channel());
-        let (body, suspender) = (Baton(body), Suspender { inputs, outputs });
+        let (body, suspender) = (Handoff(body), Suspender { inputs, outputs });
         let handle =
             thread::Builder::new().stack_size(super::size::STACK_BYTES).spawn(move || {
                 if let Ok(first) = suspender.inputs.recv() {
@@ -54,7 +54,7 @@ impl<I: 'static, O: 'static> Coroutine<I, O> {
 
     /// Runs it until it suspends itself, returns (`None`) or panics.
     pub fn resume(&mut self, input: I) -> thread::Result<Option<O>> {
-        let sent = self.running.as_ref().and_then(|(inputs, _)| inputs.send(Baton(input)).ok());
+        let sent = self.running.as_ref().and_then(|(inputs, _)| inputs.send(Handoff(input)).ok());
         match sent.and_then(|()| self.outputs.recv().ok()) {
             Some(output) => Ok(Some(output.take())),
             None => self.join().map(|()| None),

@@ -1,12 +1,12 @@
-//! Decimation by large factors, with the chains of each sum shared among threads.
+//! Decimation by large factors, with the [chains](super::phases) of each sum shared among threads.
 //!
 //! There are too few outputs to give each a thread. So a *unit* of outputs goes to several *lanes*,
 //! which take one chain each, of all the unit's outputs. Neighbouring chains read neighbouring
 //! samples, so lanes load straight from device memory. After each round of chains, the block adds
 //! them up in shared memory.
 //!
-//! [`slide`] has a unit of neighbouring outputs, over which a chain's taps slide. With `up` above
-//! 1 they do not, so [`thin`] reuses each tap on several [`Repeats`]. That also suits short lines.
+//! [`sliding_decimate`] has a unit of neighbouring outputs, over which a chain's taps slide. With `up` above
+//! 1 they do not, so [`sparse_decimate`] reuses each tap on several [`Repeats`]. That also suits short lines.
 
 use core::convert::identity;
 
@@ -15,30 +15,30 @@ use super::phases::{AnyLines, Chains, Repeats, divide};
 use crate::block::signal::{Source, for_strided};
 use crate::machine::opaque;
 pub use crate::thread::chain::VECTORS;
-use crate::thread::chain::{Chain, SPARE};
+use crate::thread::chain::{Chain, STAGING};
 use crate::{Number, Plain, Span, Thread, View, unroll, unroll_array};
 
 /// The largest block.
 pub const THREADS: u32 = 128;
 
-/// The terms of a chain that [`thin`] has in flight.
+/// The terms of a chain that [`sparse_decimate`] has in flight.
 pub const STEPS: usize = 2;
 
-/// The arguments of [`slide`] and [`thin`].
+/// The arguments of [`sliding_decimate`] and [`sparse_decimate`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct FoldedArguments<T> {
+pub struct SplitSumArguments<T> {
     /// The lines.
     pub any: AnyLines<T>,
-    /// The bundles that any output needs, and the chains of each.
-    pub bundles: Chains,
-    /// See `bundles`.
+    /// The subtotals that any output needs.
+    pub subtotals: Chains,
+    /// The chains of each subtotal.
     pub chains: Chains,
-    /// The distance from one bundle's outputs to the next one's, which [`total`] then adds.
-    pub per_bundle: i64,
-    /// For [`thin`].
+    /// The distance between the subtotals of one output, which [`total`] then adds.
+    pub per_subtotal: i64,
+    /// The outputs that share their taps in [`sparse_decimate`].
     pub repeats: Repeats,
-    /// Units go across the columns, over the bundles, then along these tiles of a line or a period, then over sets of
+    /// Units go across the columns, over the subtotals, then along these tiles of a line or a period, then over sets of
     /// repeats and lines.
     pub tiles: u32,
     /// The units in all.
@@ -55,44 +55,45 @@ const fn pitch([width, lanes, groups]: [u32; 3]) -> u32 {
 /// The shared memory of a block: the rows, and the totals if there are several `rounds`.
 pub const fn shared_bytes(block: [u32; 3], rounds: u32) -> u32 {
     let totals = if rounds > 1 { block[0] * block[2] * VECTORS as u32 } else { 0 };
-    16 * (SPARE as u32 * pitch(block) + totals)
+    16 * (STAGING as u32 * pitch(block) + totals)
 }
 
 /// A thread's lane of its unit.
-struct Lane<M: Thread, T: Plain> {
+struct SumLane<M: Thread, T: Plain> {
     thread: M,
-    /// Whether it has a unit.
+    /// Whether the thread has a unit.
     is_live: bool,
     index: u32,
     column: u32,
-    /// The first chain of its bundle, and where that bundle's outputs lie.
+    /// The first chain of the unit's subtotal, and where that subtotal goes.
     first_chain: u32,
-    bundle_offset: i64,
+    subtotal_offset: i64,
     tile: u32,
     major: u32,
-    /// Lane 0's place in the first row of shared memory.
+    /// SumLane 0's place in the first row of shared memory.
     rows: M::Shared<T>,
     pitch: u32,
     totals: M::Shared<T>,
     block: [u32; 3],
 }
 
-impl<M: Thread, T: Number> Lane<M, T> {
+impl<M: Thread, T: Number> SumLane<M, T> {
     /// The elements in a vector.
     const EACH: u32 = (16 / size_of::<T>()) as u32;
 
     #[inline(always)]
-    fn new(thread: M, arguments: &FoldedArguments<T>) -> Self {
+    fn new(thread: M, arguments: &SplitSumArguments<T>) -> Self {
         let block @ [width, lanes, groups] = arguments.block;
         let (rest, across) = unravel(thread.index(), width);
         let (group, index) = unravel(rest, lanes);
         let own = group * width + across;
         let unit = thread.block() * groups * width + own;
         let (rest, column) = unravel(unit, arguments.any.inner);
-        let (rest, bundle) = unravel(rest, arguments.bundles.count);
-        let first_chain = arguments.bundles.column(bundle) * arguments.any.phases.bundle;
-        let bundle_offset = i64::from(bundle) * arguments.per_bundle;
-        arguments.any.lines.sweep(thread, arguments.any.share);
+        let (rest, subtotal) = unravel(rest, arguments.subtotals.count);
+        let first_chain =
+            arguments.subtotals.column(subtotal) * arguments.any.phases.sums_per_block;
+        let subtotal_offset = i64::from(subtotal) * arguments.per_subtotal;
+        arguments.any.lines.prefetch_in_order(thread, arguments.any.share);
         let (major, tile) = unravel(rest, arguments.tiles);
         let (is_live, pitch) =
             (group < groups && unit < arguments.units, pitch(block) * Self::EACH);
@@ -105,7 +106,7 @@ impl<M: Thread, T: Number> Lane<M, T> {
             index,
             column,
             first_chain,
-            bundle_offset,
+            subtotal_offset,
             tile,
             major,
             rows,
@@ -176,8 +177,11 @@ impl<M: Thread, T: Number> Lane<M, T> {
 
 /// Decimates with `up` = 1 and a chain for each phase. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedArguments<T>) {
-    let (any, lane) = (&arguments.any, Lane::new(thread, arguments));
+pub fn sliding_decimate<M: Thread, T: Number, const P: usize>(
+    thread: M,
+    arguments: &SplitSumArguments<T>,
+) {
+    let (any, lane) = (&arguments.any, SumLane::new(thread, arguments));
     let (lines, down, sums) = (&any.lines, any.phases.down, (VECTORS * P) as u32);
     let first_output = i64::from(lane.tile) * i64::from(sums);
     let (shortest, longer) = unravel(any.phases.filters.taps, down);
@@ -201,7 +205,7 @@ pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Folded
         // Worked out from the row on, since the sums leave no register to keep it in.
         let output = first_output + i64::from(row * P as u32);
         let (along, outputs) = (lines.output.along, (lines.length - output).clamp(0, P as i64));
-        let first = i64::from(lane.column) + lane.bundle_offset + output * along;
+        let first = i64::from(lane.column) + lane.subtotal_offset + output * along;
         let first = lines.output.line(thread, lane.major.into(), first);
         unroll!(at in 0..P => if (at as i64) < outputs {
             first.offset(at as i64 * along).store(0, totals[at]);
@@ -211,11 +215,15 @@ pub fn slide<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Folded
 
 /// Decimates by any ratio, [`VECTORS`] outputs of each of `P` repeats to a unit.
 ///
-/// Unless `up` is 1, the lanes must number `fold`, a power of two.
+/// Unless `up` is 1, the lanes must number `partial_sums`, a power of two.
 #[inline(always)]
-pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedArguments<T>) {
-    let FoldedArguments { any, repeats, .. } = arguments;
-    let (lines, fold, lane) = (&any.lines, any.phases.fold, Lane::new(thread, arguments));
+pub fn sparse_decimate<M: Thread, T: Number, const P: usize>(
+    thread: M,
+    arguments: &SplitSumArguments<T>,
+) {
+    let SplitSumArguments { any, repeats, .. } = arguments;
+    let (lines, partial_sums, lane) =
+        (&any.lines, any.phases.partial_sums, SumLane::new(thread, arguments));
     let (outer, set) = unravel(lane.major, repeats.count.div_ceil(P as u32));
     let first_output = lane.tile * VECTORS as u32;
     let outputs = (repeats.period - first_output).min(VECTORS as u32);
@@ -241,20 +249,20 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
 
             let (taps, rest) = (
                 any.taps(thread, outer, lane.column),
-                divide(terms.start.into(), fold.into()).1 as u32,
+                divide(terms.start.into(), partial_sums.into()).1 as u32,
             );
-            let start = terms.start - rest + column + if column < rest { fold } else { 0 };
+            let start = terms.start - rest + column + if column < rest { partial_sums } else { 0 };
             let signal = |k: u32| any.signal(thread, locate(k).0, lane.column);
             let places = unroll_array!(k in 0..P => signal(k as u32).at(first_of(k as u32)));
             let mut chains = const { [[T::ZERO; P]; VECTORS] };
-            let end = if column < fold { terms.end } else { 0 };
+            let end = if column < partial_sums { terms.end } else { 0 };
             for_strided(
                 start,
                 end,
-                STEPS as u32 * fold,
+                STEPS as u32 * partial_sums,
                 #[inline(always)]
                 |start| {
-                    let term = |step: usize| start + step as u32 * fold;
+                    let term = |step: usize| start + step as u32 * partial_sums;
                     // Clamped, since a test would make each load wait for those before it.
                     let clamped =
                         |step: usize| i64::from(if term(step) < end { term(step) } else { start });
@@ -264,13 +272,13 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
                             samples[step][k] = places[k].offset(clamped(step) * lines.input.along).load(0);
                         }));
                     } else {
-                        let spare = |n: usize| lane.own((VECTORS * P + n) as u32);
+                        let staging = |n: usize| lane.own((VECTORS * P + n) as u32);
                         for_strided(0, (STEPS * P) as u32, 1, |n| {
                             let (step, k) = (n as usize / P, n % P as u32);
-                            spare(n as usize)
+                            staging(n as usize)
                                 .store(0, signal(k).extended(first_of(k) + clamped(step)));
                         });
-                        unroll!(step in 0..STEPS => samples[step] = spare(step * P).load_array(0));
+                        unroll!(step in 0..STEPS => samples[step] = staging(step * P).load_array(0));
                     }
                     let tap = |step: usize, r: usize| term(step).wrapping_sub(starts[r]);
                     let mut weights = const { [[T::ZERO; VECTORS]; STEPS] };
@@ -283,7 +291,7 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
                 },
             );
             unroll!(r in 0..VECTORS => {
-                let turned = if any.phases.up == 1 { lane.index } else { column.wrapping_sub(starts[r]) & (fold - 1) };
+                let turned = if any.phases.up == 1 { lane.index } else { column.wrapping_sub(starts[r]) & (partial_sums - 1) };
                 lane.place_of(turned).store_array(r as u32 * lane.pitch, chains[r]);
             });
         },
@@ -294,7 +302,7 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
             let index = periods * i64::from(repeats.period) + i64::from(opaque(first_output) + r);
             if r < outputs && set * P as u32 + (k as u32) < repeats.count && index < lines.length {
                 let line = lines.output.line(thread, line.into(), opaque(lane.column).into());
-                line.offset(lane.bundle_offset + index * lines.output.along).store(0, totals[k]);
+                line.offset(lane.subtotal_offset + index * lines.output.along).store(0, totals[k]);
             }
         });
     });
@@ -304,25 +312,25 @@ pub fn thin<M: Thread, T: Number, const P: usize>(thread: M, arguments: &FoldedA
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TotalArguments<T> {
-    /// For each bundle, its sums without gaps.
+    /// A dense array of the output's shape for each subtotal.
     pub sums: Span<T>,
-    /// The number of bundles.
-    pub bundles: u32,
-    /// Where their totals go.
+    /// The number of subtotals.
+    pub subtotals: u32,
+    /// Where the totals go.
     pub output: Array<T>,
-    /// The shape of those.
+    /// The shape of the output.
     pub shape: [u32; 3],
 }
 
-/// Adds up the bundles of one output a thread.
+/// Adds up the subtotals of one output a thread.
 #[inline(always)]
 pub fn total<M: Thread, T: Number>(thread: M, arguments: &TotalArguments<T>) {
-    let &TotalArguments { sums, bundles, ref output, shape: [outer, length, inner] } = arguments;
+    let &TotalArguments { sums, subtotals, ref output, shape: [outer, length, inner] } = arguments;
     let (index, all) =
         (thread.block() * thread.block_size() + thread.index(), outer * length * inner);
     if index < all {
         let (sums, mut total) = (thread.global(sums).offset(index.into()), T::ZERO);
-        unroll!(bundle in 0..bundles, by 8 => total = total + sums.offset(i64::from(bundle) * i64::from(all)).load(0));
+        unroll!(subtotal in 0..subtotals, by 8 => total = total + sums.offset(i64::from(subtotal) * i64::from(all)).load(0));
         let (rest, column) = unravel(index, inner);
         let (line, along) = unravel(rest, length);
         output.line(thread, line.into(), i64::from(along) * output.along).store(column, total);
