@@ -36,7 +36,7 @@ fn a_decimation_spans_2_to_the_32_samples() {
     const SAMPLES: usize = 800 * DOWN;
     let device = card();
     let case = Case { down: DOWN, ..Case::new(&[1., 1000.]) };
-    let tuning = Tuning { kernel: Some("slide"), ..Tuning::default() };
+    let tuning = Tuning { kernel: Some("sliding-decimate"), ..Tuning::default() };
     let plan = case.fir(Method::Direct).tuning(tuning).plan(&device).unwrap();
     let mut output = DeviceBuffer::<f32>::zeroed(&device, 800).unwrap();
     plan.enqueue(&ramps(&device, SAMPLES), &mut output).unwrap();

@@ -129,10 +129,12 @@ fn huge_samples_in_every_transform<T: Value>() {
                 .collect::<Vec<_>>(),
         )
     };
-    let kernels = ["fft-4096", "teams-256", "bank", "3-pass-1024", "3-pass-2048"];
+    let kernels = ["fft-4096", "batched-fft-256", "bank", "3-pass-1024", "3-pass-2048"];
     assert!(kernels.iter().all(|kernel| unstable::kernels().contains(kernel)));
-    for (kernel, up) in
-        kernels.into_iter().map(|kernel| (kernel, 1)).chain([("teams-256", 3), ("fft-4096", 2)])
+    for (kernel, up) in kernels
+        .into_iter()
+        .map(|kernel| (kernel, 1))
+        .chain([("batched-fft-256", 3), ("fft-4096", 2)])
     {
         let cases = [1, 2].map(|seed| Case { up, edge: Edge::Nearest, ..taps(seed) });
         let rows = Array2::from_shape_fn([2, 40], |(row, tap)| T::rounded(cases[row].taps[tap]));

@@ -236,8 +236,8 @@ fn the_common_kernels_take_no_scratch_memory() {
         run::<f32, u8, f16>(kernel, shape, down);
         run::<Complex32, Complex<u8>, Complex<i16>>(kernel, shape, down);
     }
-    run::<f32, i16, i16>("teams-1024", [4500, 16], 1);
-    run::<f32, i8, f32>("teams-4096", [17_000, 2], 1);
+    run::<f32, i16, i16>("batched-fft-1024", [4500, 16], 1);
+    run::<f32, i8, f32>("batched-fft-4096", [17_000, 2], 1);
 }
 
 #[test]

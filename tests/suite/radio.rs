@@ -94,7 +94,7 @@ fn shifts_match_the_reference_in_f64() {
 fn kernels_that_shift_as_they_load_take_any_decimation() {
     let signal = bytes(9000, 3);
     let cases = [1, 6, 7, 10, 12, 25, 50].map(|down| ("decimate", down));
-    for (kernel, down) in cases.into_iter().chain([("teams-4096", 1)]) {
+    for (kernel, down) in cases.into_iter().chain([("batched-fft-4096", 1)]) {
         let taps = noise::<f32>(9 * down + 2, 4);
         let exact = Reference::new(&taps).shift(0.3).rate(1, down).apply(&loaded(&signal, BYTES));
         let fir = Fir::new(&taps).unwrap().shift(0.3).rate(1, down);

@@ -109,15 +109,23 @@ fn every_kernel_takes_any_batch_of_interleaved_lines<T: Value>() {
 
             let fir = fir_of(&cases, false);
             let plain = check(&fir, only("simple"), &input, &expected).unwrap();
-            for kernel in ["banded", "decimate", "slide", "thin", "column", "polyphase"] {
+            for kernel in
+                ["banded", "decimate", "sliding-decimate", "sparse-decimate", "column", "polyphase"]
+            {
                 if let Some(found) = check(&fir, only(kernel), &input, &expected) {
                     assert_same_bits(&found, &plain, kernel);
                 }
             }
             if outer * inner * up <= 40 {
-                let teams = kernels().into_iter().filter(|kernel| kernel.starts_with("teams"));
-                let kernel = teams.cycle().nth(samples).unwrap();
-                check(&fir, only(if down == 1 { kernel } else { "teams-256" }), &input, &expected);
+                let batched =
+                    kernels().into_iter().filter(|kernel| kernel.starts_with("batched-fft"));
+                let kernel = batched.cycle().nth(samples).unwrap();
+                check(
+                    &fir,
+                    only(if down == 1 { kernel } else { "batched-fft-256" }),
+                    &input,
+                    &expected,
+                );
             }
         },
     );
@@ -130,7 +138,7 @@ fn a_line_that_fills_its_transform_wraps_onto_zeros<T: Value>() {
     } else {
         ("fft-2048", "3-pass-2048", [2048, 32_768])
     };
-    for (kernel, points) in [("teams-256", 256), (block, points[0]), (passes, points[1])] {
+    for (kernel, points) in [("batched-fft-256", 256), (block, points[0]), (passes, points[1])] {
         let (segment, len) = (points * per_point, points * per_point / 2 + 1);
         let case = Case::new(&noise::<T>(len, 1));
         for (samples, bad) in [

@@ -93,8 +93,8 @@ fn row_kernels_take_every_length_around_a_tile<T: Value>() {
         ("simple", 1, 1, 256),
         ("direct", 1, 1, 640),
         ("decimate", 1, 7, 192),
-        ("slide", 1, 7, 32),
-        ("thin", 2, 25, 16),
+        ("sliding-decimate", 1, 7, 32),
+        ("sparse-decimate", 2, 25, 16),
         ("banded", 2, 3, 512),
         ("polyphase", 2, 3, 1024),
     ] {
@@ -115,7 +115,7 @@ fn row_kernels_take_every_alignment<T: Value>() {
         ("decimate", 1, 6),
         ("banded", 3, 2),
         ("fft-4096", 1, 1),
-        ("teams-256", 2, 1),
+        ("batched-fft-256", 2, 1),
     ] {
         let case = Case { up, down, ..case::<T>(7, 3) };
         let signal = noise::<T>(640 * vector::<T>() - 1, 3);
@@ -172,7 +172,7 @@ fn rate_kernels_take_any_factors<T: Value>() {
                 } else if seed % 4 < 2 && down < 128 {
                     "decimate"
                 } else {
-                    "slide"
+                    "sliding-decimate"
                 },
                 &Case { down, mode: Mode::Full, ..case::<T>(taps, seed) },
                 &noise::<T>(40 * down, 4),
@@ -200,11 +200,11 @@ fn summing_kernels_give_the_same_bits<T: Value>() {
         ("column", 1, 1, 45),
         ("decimate", 1, 11, 45),
         ("decimate", 1, 6, 3 * long),
-        ("slide", 1, 11, 45),
-        ("slide", 1, 131, 700),
-        ("thin", 1, 300, 700),
-        ("thin", 1, 11, 45),
-        ("thin", 2, 27, 100),
+        ("sliding-decimate", 1, 11, 45),
+        ("sliding-decimate", 1, 131, 700),
+        ("sparse-decimate", 1, 300, 700),
+        ("sparse-decimate", 1, 11, 45),
+        ("sparse-decimate", 2, 27, 100),
         ("banded", 1, 2, long),
         ("banded", 5, 3, 45),
         ("polyphase", 5, 3, 45),

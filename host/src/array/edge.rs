@@ -1,6 +1,6 @@
 //! The extended signal, in runs that can be copied whole.
 
-use firnace_kernels::block::signal::{Extent, Rule};
+use firnace_kernels::block::signal::{EdgeRule, Extent};
 
 use super::settings::Edge;
 
@@ -15,13 +15,13 @@ pub(crate) struct Run {
 
 impl<T> Edge<T> {
     /// The rule as the kernels know it, where zero is a constant like any other.
-    pub(crate) fn rule(&self) -> Rule {
+    pub(crate) fn rule(&self) -> EdgeRule {
         match self {
-            Self::Zero | Self::Constant(_) => Rule::Constant,
-            Self::Nearest => Rule::Nearest,
-            Self::Reflect => Rule::Reflect,
-            Self::Mirror => Rule::Mirror,
-            Self::Wrap => Rule::Wrap,
+            Self::Zero | Self::Constant(_) => EdgeRule::Constant,
+            Self::Nearest => EdgeRule::Nearest,
+            Self::Reflect => EdgeRule::Reflect,
+            Self::Mirror => EdgeRule::Mirror,
+            Self::Wrap => EdgeRule::Wrap,
         }
     }
 
@@ -29,7 +29,7 @@ impl<T> Edge<T> {
     pub(crate) fn run_at(&self, samples: usize, at: i64) -> Run {
         let extent = Extent { samples: samples as i64, rule: self.rule(), fill: () };
         let first = extent.source(at).map(|first| first as usize);
-        let is_flat = matches!(extent.rule, Rule::Constant | Rule::Nearest) || samples == 1;
+        let is_flat = matches!(extent.rule, EdgeRule::Constant | EdgeRule::Nearest) || samples == 1;
         let (direction, len) = match first {
             Some(first) if first as i64 == at => (1, samples - first),
             Some(first) if !is_flat && extent.source(at + 1) == Some(first as i64 - 1) => {

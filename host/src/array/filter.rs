@@ -75,7 +75,7 @@ impl Filter {
     /// The chains that a GPU splits each direct sum into, so that threads can share a long one.
     ///
     /// It depends on the rates alone, so that the bits do not depend on the kernel or the layout.
-    pub fn fold(&self) -> usize {
+    pub fn partial_sums(&self) -> usize {
         match (self.up, self.down / self.up) {
             (1, down @ 6..) => down,
             (2.., ratio @ 12..) => 1 << ratio.ilog2().min(5),
@@ -84,9 +84,9 @@ impl Filter {
     }
 
     /// The chains that are added up together, so that blocks can share a very long sum.
-    pub fn bundle(&self) -> usize {
-        let fold = self.fold();
-        if fold <= 128 { fold } else { even_part(fold, 64) }
+    pub fn sums_per_block(&self) -> usize {
+        let partial_sums = self.partial_sums();
+        if partial_sums <= 128 { partial_sums } else { even_part(partial_sums, 64) }
     }
 
     pub fn keeps_rate(&self) -> bool {

@@ -52,7 +52,7 @@ pub fn only(kernel: &'static str) -> Tuning {
 }
 
 pub fn method_of(kernel: &str) -> Method {
-    let by_fft = ["fft", "pass", "teams", "bank"].iter().any(|family| kernel.contains(family));
+    let by_fft = ["fft", "pass", "bank"].iter().any(|family| kernel.contains(family));
     if by_fft { Method::Fft } else { Method::Direct }
 }
 

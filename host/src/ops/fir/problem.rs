@@ -192,8 +192,9 @@ impl Problem {
         let within = |tap: i64| tap.clamp(0, len as i64) as usize;
         let (first, end) = (within(-oldest - last), within(self.samples as i64 - oldest));
         // Each tap stays in its chain, and as well aligned as it was.
-        let round =
-            ((end - first).next_power_of_two() / 8).max(4).next_multiple_of(self.filter.fold());
+        let round = ((end - first).next_power_of_two() / 8)
+            .max(4)
+            .next_multiple_of(self.filter.partial_sums());
         let (first, end) = (first / round * round, end.next_multiple_of(round).min(len));
         if first < end && 4 * (end - first) <= 3 * len {
             (self.filter.skipped, self.filter.len) = (first, end - first);

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use firnace_kernels::grid::levels::{EACH, RestoreArguments, SubtractArguments, THREADS, Walk};
+use firnace_kernels::grid::levels::{
+    EACH, LineTiling, RestoreArguments, SubtractArguments, THREADS,
+};
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{LEVELS_C32, LEVELS_C64, LEVELS_F32, LEVELS_F64};
 use firnace_kernels::{Footprint, Shape, Span};
@@ -79,7 +81,7 @@ impl Launchable for SubtractKernel<'_> {
                 anchor,
                 output: Span::new(output, (outer * len * inner) as u64),
                 levels: Span::new(levels, (outer * inner) as u64),
-                walk,
+                tiling: walk,
             };
             let writes = [Footprint::of(arguments.output), Footprint::of(arguments.levels)];
             launcher.launch(kernels.subtract, shape, &arguments, &writes)
@@ -108,7 +110,7 @@ impl Launchable for RestoreKernel<'_> {
                 strides: signed(lines.output),
                 levels: terms.map(|(which, _)| Span::new(levels[which], (outer * inner) as u64)),
                 gains: terms.map(|(_, gain)| rounded(gain)),
-                walk,
+                tiling: walk,
             };
             launcher.launch(kernels.restore, shape, &arguments, &[footprint(&volume, output)])
         })
@@ -119,12 +121,12 @@ fn signed(Strides { outer, along }: Strides) -> [i64; 2] {
     [outer as i64, along as i64]
 }
 
-fn walk([outer, len, inner]: [usize; 3]) -> Result<(Walk, Shape)> {
+fn walk([outer, len, inner]: [usize; 3]) -> Result<(LineTiling, Shape)> {
     // A block's worth of neighbours, unless the lines are too short for that.
     let rows = (THREADS as usize).div_ceil(inner).min(len.div_ceil(EACH));
     let tiles = len.div_ceil(EACH * rows);
     let blocks = (outer * tiles * rows * inner).div_ceil(THREADS as usize);
     let [inner, rows, tiles] = [inner, rows, tiles].map(|count| Divisor::new(count as u32));
-    let walk = Walk { outer: outer as u32, len: len as u32, inner, rows, tiles };
+    let walk = LineTiling { outer: outer as u32, len: len as u32, inner, rows, tiles };
     Ok((walk, shape(&[blocks], THREADS, 0)?))
 }

@@ -11,7 +11,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use firnace_kernels::grid::levels::{Padded, Rule};
+use firnace_kernels::grid::levels::{PadRule, Padded};
 use num_complex::Complex64;
 
 use crate::array::{Filter, MAX_TAPS};
@@ -244,9 +244,9 @@ impl ZeroPhase {
 
     fn padded(&self, samples: usize) -> Padded {
         let rule = match self.padding {
-            Padding::Odd => Rule::Odd,
-            Padding::Even => Rule::Even,
-            Padding::Constant | Padding::None => Rule::Constant,
+            Padding::Odd => PadRule::Odd,
+            Padding::Even => PadRule::Even,
+            Padding::Constant | Padding::None => PadRule::Constant,
         };
         Padded { samples: samples as i64, added: self.added as i64, rule }
     }

@@ -1,7 +1,9 @@
 //! The launches that turn taps into tables, in the samples' precision.
 
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::tables::{AnalyseArguments, ArrangeArguments, EACH, Source, THREADS};
+use firnace_kernels::grid::tables::{
+    AnalyseArguments, ArrangeArguments, EACH, SourceRows, THREADS,
+};
 use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels, TableKernels};
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
@@ -23,9 +25,9 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    fn source<R: Real>(self, conjugates: bool) -> Source<R> {
+    fn source<R: Real>(self, conjugates: bool) -> SourceRows<R> {
         let Self { address, count, len, pitch, parts } = self;
-        Source {
+        SourceRows {
             span: Span::new(address, (((count - 1) * pitch + len) * parts) as u64),
             pitch: (pitch * parts) as i64,
             len: len as u32,

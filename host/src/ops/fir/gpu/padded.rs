@@ -2,8 +2,8 @@
 
 use firnace_kernels::block::plane::AXES;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::overlap_save::Taps;
 use firnace_kernels::grid::padded::{self, PaddedArguments, THREADS};
+use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64, SampleKernels};
 use firnace_kernels::{Footprint, Kernel, Span};
@@ -23,7 +23,7 @@ pub(super) struct Padded<'a, T: Packed> {
     pub addresses: [u64; 2],
     pub strips: &'a [Strips],
     /// Where bad samples are marked, if they are to be screened, and the taps to mend their windows with.
-    pub screening: Option<(Span<u32>, Taps<T::Real>)>,
+    pub screening: Option<(Span<u32>, TapTable<T::Real>)>,
 }
 
 impl<T: Packed> Padded<'_, T> {
@@ -72,7 +72,7 @@ impl<T: Packed> Padded<'_, T> {
             let (across, length) = extent(dimension, strips);
             let (mut axis, counts) = (axis::<T>(dimension), [strips.count, across].map(divisor));
             axis.length = divisor(length);
-            padded::Strips {
+            padded::AxisStrips {
                 axis,
                 counts,
                 step: strips.step as u32,
@@ -96,7 +96,7 @@ impl<T: Packed> Padded<'_, T> {
         axes[0].step = (threads * each) as u32;
 
         let conversion = arguments::conversion(volume, self.addresses);
-        let (marks, taps) = self.screening.unwrap_or((Span::new(0, 0), Taps::NONE));
+        let (marks, taps) = self.screening.unwrap_or((Span::new(0, 0), TapTable::NONE));
         let counts =
             [count(&[lines, axes[0].counts[0].count as usize])?, count(&[across, threads])?]
                 .map(Divisor::new);

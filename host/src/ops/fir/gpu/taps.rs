@@ -6,9 +6,9 @@
 use std::sync::{Arc, Mutex};
 
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
-use firnace_kernels::grid::overlap_save::Taps;
 use firnace_kernels::grid::phases::Phases;
 use firnace_kernels::grid::polyphase::InterleaveArguments;
+use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::variants::{
     C32_BY_C32, C64_BY_C64, F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64,
 };
@@ -158,11 +158,11 @@ impl Tables {
     }
 
     /// A problem's taps, whatever their type.
-    pub fn reals<R: Real>(&self, problem: &Problem) -> Result<Taps<R>> {
+    pub fn reals<R: Real>(&self, problem: &Problem) -> Result<TapTable<R>> {
         let parts = self.filter.tap_parts;
         let Phases { filters, per_inner, pitch, .. } = self.phases::<R>(problem)?;
         let (table, span) = (self.table()?, filters.span);
-        Ok(Taps {
+        Ok(TapTable {
             span: Span::new(
                 table + (span.address() - table) * parts as u64,
                 span.len() * parts as u64,
@@ -356,8 +356,8 @@ impl Tables {
             up: up as u32,
             down: down as u32,
             taps: [len / up, len % up].map(|taps| taps as u32),
-            fold: filter.fold() as u32,
-            bundle: filter.bundle() as u32,
+            partial_sums: filter.partial_sums() as u32,
+            sums_per_block: filter.sums_per_block() as u32,
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::block::signal::{Extent, Rule};
+use firnace_kernels::block::signal::{EdgeRule, Extent};
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::multipass::{PassArguments, THREADS, shared_bytes};
-use firnace_kernels::grid::overlap_save::{Cut, Taps};
+use firnace_kernels::grid::overlap_save::Segmentation;
+use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Footprint, Real, Shape, Span};
 
@@ -33,12 +34,17 @@ impl Transform {
 }
 
 /// Rows of `samples` that lie `pitch` apart, each padded with zeros to one segment of `step`.
-pub(super) fn whole_rows<T: Packed>(span: Span<T>, pitch: u32, samples: u32, step: u32) -> Cut<T> {
+pub(super) fn whole_rows<T: Packed>(
+    span: Span<T>,
+    pitch: u32,
+    samples: u32,
+    step: u32,
+) -> Segmentation<T> {
     let array = Array { span, outer: pitch.into(), along: 1 };
-    let extent = Extent { samples: samples.into(), rule: Rule::Constant, fill: T::ZERO };
+    let extent = Extent { samples: samples.into(), rule: EdgeRule::Constant, fill: T::ZERO };
     let lines =
         Lines { input: array, output: array, extent, origin: 0, length: step.into(), lookahead: 0 };
-    Cut { lines, transforms: 1, step, window: 0, taps: Taps::NONE }
+    Segmentation { lines, transforms: 1, step, window: 0, taps: TapTable::NONE }
 }
 
 /// Transforms that lie one after another in device memory.
@@ -58,7 +64,7 @@ impl<R: Real> Passes<'_, R> {
     pub fn split<T: Packed<Real = R>>(
         &self,
         kernels: &SampleKernels<T>,
-        cut: Cut<T>,
+        cut: Segmentation<T>,
     ) -> Result<()> {
         let writes = [Footprint::of(self.points), Footprint::any(self.marks)];
         let (shape, arguments) = self.pass(cut, 0)?;
@@ -73,7 +79,7 @@ impl<R: Real> Passes<'_, R> {
     pub fn merge<T: Packed<Real = R>>(
         &self,
         kernels: &SampleKernels<T>,
-        cut: Cut<T>,
+        cut: Segmentation<T>,
         writes: Footprint,
     ) -> Result<()> {
         let lean =
@@ -88,14 +94,14 @@ impl<R: Real> Passes<'_, R> {
     }
 
     /// The points as the transforms that `level` passes leave.
-    pub fn in_place(&self, level: u32) -> Cut<Complex<R>> {
+    pub fn in_place(&self, level: u32) -> Segmentation<Complex<R>> {
         let length = self.transform.points / self.transform.outer_radix.pow(level);
         whole_rows(self.points, length, length, length)
     }
 
     fn pass<T: Packed<Real = R>>(
         &self,
-        cut: Cut<T>,
+        cut: Segmentation<T>,
         level: u32,
     ) -> Result<(Shape, PassArguments<T>)> {
         let Self { transform: Transform { outer_radix, wide, .. }, points, marks, .. } = *self;
@@ -104,6 +110,6 @@ impl<R: Real> Passes<'_, R> {
             (self.twiddles.of_outer_pass(length, outer_radix)?, length / outer_radix);
         let blocks = points.len() as usize / (outer_radix * THREADS) as usize;
         let shape = shape(&[blocks], THREADS, shared_bytes::<T>(outer_radix))?;
-        Ok((shape, PassArguments { cut, points, twiddles, marks, columns, wide }))
+        Ok((shape, PassArguments { segmentation: cut, points, twiddles, marks, columns, wide }))
     }
 }

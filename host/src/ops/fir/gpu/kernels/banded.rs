@@ -4,7 +4,7 @@ use std::fmt;
 
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::banded::{BandedArguments, GROUP, THREADS, Tile};
+use firnace_kernels::grid::banded::{BandedArguments, BandedTile, GROUP, THREADS};
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::repeats::Repeating;
@@ -20,7 +20,7 @@ pub const NAMES: [&str; 1] = ["banded"];
 #[derive(Clone, Copy, Debug)]
 pub struct Banded {
     repeating: Repeating,
-    tile: Tile,
+    tile: BandedTile,
 }
 
 impl Family for Banded {
@@ -30,7 +30,7 @@ impl Family for Banded {
         _: usize,
     ) -> Offer<Self> {
         let costs = kernels.allow(NAMES[0], Method::Direct, problem)?.of_tap_type();
-        if problem.filter.fold() > 1 {
+        if problem.filter.partial_sums() > 1 {
             return None;
         }
         let (lines, pair) =
@@ -38,12 +38,12 @@ impl Family for Banded {
         // Two blocks share a multiprocessor, if that leaves room for their sums.
         let room = (kernels.facts.shared_bytes_per_block / 2 - 1024).max(48 << 10);
         cheapest([1, 2, 4, 8].into_iter().flat_map(|groups| {
-            let columns = Tile::columns::<H>(groups) as usize;
+            let columns = BandedTile::columns::<H>(groups) as usize;
             let widest = if problem.filters.per_inner == 0 { columns } else { pair };
             Repeating::ways(problem, groups as usize * GROUP).flat_map(move |repeating| {
                 widths(lines.inner, widest).map(move |width| {
                     let runs = (columns / width).min(repeating.of(&lines).count as usize) as u32;
-                    let tile = Tile { width: width as u32, runs, groups, stage: 0, band: 0 };
+                    let tile = BandedTile { width: width as u32, runs, groups, stage: 0, band: 0 };
                     Self { repeating, tile }.staged::<H>(&costs, &lines, room)
                 })
             })
@@ -82,7 +82,7 @@ impl Banded {
 
     /// Gives the tile as few stages as fit in `room`, and counts its cost.
     fn staged<H>(mut self, costs: &Costs, lines: &Problem, room: u32) -> Offer<Self> {
-        let Tile { width, runs, groups, .. } = self.tile;
+        let BandedTile { width, runs, groups, .. } = self.tile;
         let outputs = (groups as usize * GROUP).min(self.repeating.of(lines).period as usize);
         let span = |outputs: usize| self.repeating.span(lines, outputs) as u32;
         let (rows, band) = (span(outputs), span(outputs.min(GROUP)));
@@ -128,7 +128,7 @@ impl Banded {
 
 impl fmt::Display for Banded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tile { width, runs, groups, .. } = self.tile;
+        let BandedTile { width, runs, groups, .. } = self.tile;
         let outputs = groups * GROUP as u32;
         write!(
             f,

@@ -70,7 +70,7 @@ impl Family for Bank {
         let radices = transform.radices;
         let kernel = of_size(kernels.samples.bank, radices);
         let arguments = BankArguments {
-            cut: segments.cut(call, call.lines())?,
+            segmentation: segments.cut(call, call.lines())?,
             spectra: call.tables.spectra(problem, transform, kernel.name())?.filters,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             filters: problem.outer as u32,

@@ -49,7 +49,7 @@ impl Family for Decimate {
         if !problem.is_rows()
             || problem.filter.up > 1
             || (down == 1 && !converts)
-            || problem.filter.bundle() != problem.filter.down
+            || problem.filter.sums_per_block() != problem.filter.down
         {
             return None;
         }

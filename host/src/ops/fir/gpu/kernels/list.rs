@@ -7,8 +7,8 @@ use firnace_kernels::block::segment::Packed;
 
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::{
-    banded, bank, column, decimate, direct, folded, multipass, overlap_save, polyphase, simple,
-    teams,
+    banded, bank, batched_fft, column, decimate, direct, multipass, overlap_save, polyphase,
+    simple, split_sum,
 };
 use crate::array::Method;
 use crate::error::Result;
@@ -70,10 +70,10 @@ families! {
     decimate::Decimate,
     polyphase::Polyphase,
     banded::Banded,
-    folded::Folded,
+    split_sum::SplitSum,
     column::Column,
     overlap_save::OverlapSave,
-    teams::Teams,
+    batched_fft::BatchedFft,
     bank::Bank,
     multipass::Multipass,
 }

@@ -2,13 +2,13 @@
 
 mod banded;
 mod bank;
+mod batched_fft;
 mod column;
 mod converted;
 mod decimate;
 mod direct;
 mod family;
 mod flattened;
-mod folded;
 mod list;
 mod multipass;
 mod overlap_save;
@@ -19,9 +19,9 @@ mod segments;
 mod separable;
 mod separable_planes;
 mod simple;
+mod split_sum;
 mod stencil;
 mod strategy;
-mod teams;
 mod transposed;
 
 pub(super) use family::{Family, Kernels, cheapest};
@@ -39,10 +39,10 @@ pub(crate) fn names() -> Vec<&'static str> {
         &decimate::NAMES,
         &polyphase::NAMES,
         &banded::NAMES,
-        &folded::NAMES,
+        &split_sum::NAMES,
         &column::NAMES,
         &overlap_save::NAMES,
-        &teams::NAMES,
+        &batched_fft::NAMES,
         &bank::NAMES,
         &multipass::NAMES,
         &[separable::NAME, separable_planes::NAME, stencil::NAME],

@@ -7,7 +7,8 @@ use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
 use firnace_kernels::grid::multipass::{WIDE, mark_words};
-use firnace_kernels::grid::overlap_save::{self, Cut, Taps};
+use firnace_kernels::grid::overlap_save::{self, Segmentation};
+use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::{Complex, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest};
@@ -247,12 +248,12 @@ impl Multipass {
                 ..blocks.lines()
             }
         };
-        let cut = Cut {
+        let cut = Segmentation {
             lines,
             transforms: (len / step as usize) as u32,
             step,
             window: 0,
-            taps: Taps::NONE,
+            taps: TapTable::NONE,
         };
         let order = [points / step - 1, if along { 0 } else { rows as u32 }];
         launch_blocks(kernels.points, &blocks, radices, cut, spectra, order)

@@ -5,7 +5,7 @@ use std::fmt;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Filters;
-use firnace_kernels::grid::overlap_save::{Cut, OverlapSaveArguments, shared_bytes};
+use firnace_kernels::grid::overlap_save::{OverlapSaveArguments, Segmentation, shared_bytes};
 use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Plain};
 
@@ -86,14 +86,14 @@ pub fn launch_blocks<T: Packed>(
     kernels: &SampleKernels<T>,
     call: &DeviceProblem<'_>,
     radices: Radices,
-    cut: Cut<T>,
+    cut: Segmentation<T>,
     spectra: Filters<Complex<T::Real>>,
     [part_mask, rows]: [u32; 2],
 ) -> Result<()> {
     let twiddles = call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?;
     let blocks = [call.problem.outer, cut.transforms as usize];
     let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
-    let arguments = OverlapSaveArguments { cut, spectra, part_mask, rows, twiddles };
+    let arguments = OverlapSaveArguments { segmentation: cut, spectra, part_mask, rows, twiddles };
     if call.problem.conversion.is_none() {
         return call.launch(of_size(kernels.overlap_save, radices), shape, &arguments);
     }

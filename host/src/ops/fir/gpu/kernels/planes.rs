@@ -1,6 +1,6 @@
 //! What the kernels for planes share: the roles of an array's axes, and the tiles that cover it.
 
-use firnace_kernels::block::plane::{AXES, Planes, Tile};
+use firnace_kernels::block::plane::{AXES, PlaneTile, Planes};
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Arguments, Kernel};
@@ -119,18 +119,18 @@ impl<'a> Layout<'a> {
         &self,
         bands: usize,
         [width, kept]: [usize; 2],
-        (facts, bytes): (Facts, impl Fn(Tile) -> u32),
-    ) -> Option<Tile> {
+        (facts, bytes): (Facts, impl Fn(PlaneTile) -> u32),
+    ) -> Option<PlaneTile> {
         let most = (self.bounds.threads as usize / (bands * width)).min(self.planes());
         let [bands, vectors, width, kept] =
             [bands, self.bounds.vectors, width, kept].map(|len| len as u32);
         (1..=most as u32)
             .rev()
-            .map(|planes| Tile { planes, bands, vectors, width, kept })
+            .map(|planes| PlaneTile { planes, bands, vectors, width, kept })
             .find(|&tile| bytes(tile) <= TILE_BYTES.min(facts.shared_bytes_per_block))
     }
 
-    fn tiles(&self, tile: Tile) -> [usize; 3] {
+    fn tiles(&self, tile: PlaneTile) -> [usize; 3] {
         let rows = tile.bands as usize * self.height;
         [
             self.planes().div_ceil(tile.planes as usize),
@@ -144,7 +144,7 @@ impl<'a> Layout<'a> {
     pub fn cycles(
         &self,
         costs: &Costs,
-        (tile, shared_bytes): (Tile, u32),
+        (tile, shared_bytes): (PlaneTile, u32),
         (stages, taps): (f64, usize),
         slots: f64,
     ) -> f64 {
@@ -176,7 +176,7 @@ impl<'a> Layout<'a> {
     pub fn launch<T: Packed, A: Arguments>(
         &self,
         (launcher, kernel): (Launcher<'_>, &Kernel<A>),
-        (tile, shared_bytes): (Tile, u32),
+        (tile, shared_bytes): (PlaneTile, u32),
         addresses: [u64; 2],
         arguments: impl FnOnce(Planes<T>) -> A,
     ) -> Result<()> {
@@ -192,7 +192,7 @@ impl<'a> Layout<'a> {
             channels: Divisor::new(self.channels as u32),
             tile,
             tiles: [tiles[1], tiles[2]].map(|count| Divisor::new(count as u32)),
-            seats: [tile.bands, tile.width].map(Divisor::new),
+            thread_shape: [tile.bands, tile.width].map(Divisor::new),
             count: count(&[self.planes()])?,
             walk: self.walk as u32,
             walks: Divisor::new(self.walks() as u32),
@@ -211,7 +211,7 @@ impl<'a> Layout<'a> {
 
     /// Tiles go across a plane first, so a later one lies to the right, or below in a narrow plane.
     /// A walk looks at its own next plane.
-    fn lookahead<T>(&self, facts: Facts, tile: Tile) -> i64 {
+    fn lookahead<T>(&self, facts: Facts, tile: PlaneTile) -> i64 {
         if let Some(axis) = self.others().next().filter(|_| self.walk > 1) {
             return axis.strides[0] as i64;
         }
@@ -222,6 +222,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn threads(tile: Tile) -> u32 {
+fn threads(tile: PlaneTile) -> u32 {
     (tile.planes * tile.bands * tile.width).next_multiple_of(32)
 }

@@ -33,8 +33,9 @@ impl Family for Polyphase {
         let filter = &problem.filter;
         let (up, down, taps) = (filter.up as u32, filter.down as u32, filter.reach() as u32);
         let room = kernels.tile_bytes();
-        let suits =
-            filter.splits_into_phases() && filter.period().0 == filter.up && filter.fold() == 1;
+        let suits = filter.splits_into_phases()
+            && filter.period().0 == filter.up
+            && filter.partial_sums() == 1;
         if !problem.is_rows() || !suits || up.max(down) > 1 << 14 || taps > room {
             return None;
         }

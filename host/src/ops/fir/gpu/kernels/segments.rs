@@ -5,7 +5,7 @@ use std::fmt;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
-use firnace_kernels::grid::overlap_save::{Cut, shared_bytes};
+use firnace_kernels::grid::overlap_save::{Segmentation, shared_bytes};
 
 use crate::array::Edge;
 use crate::error::Result;
@@ -84,10 +84,14 @@ impl Segments {
         problem.length.div_ceil(problem.filter.up).div_ceil(self.step as usize)
     }
 
-    pub fn cut<T: Packed>(&self, call: &DeviceProblem<'_>, lines: Lines<T>) -> Result<Cut<T>> {
+    pub fn cut<T: Packed>(
+        &self,
+        call: &DeviceProblem<'_>,
+        lines: Lines<T>,
+    ) -> Result<Segmentation<T>> {
         let (transforms, window) =
             (self.per_line(&call.problem) as u32, call.problem.filter.len as u32);
-        Ok(Cut {
+        Ok(Segmentation {
             lines,
             transforms,
             step: self.step,

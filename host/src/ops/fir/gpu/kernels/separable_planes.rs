@@ -3,7 +3,7 @@
 use std::fmt;
 
 use firnace_kernels::Plain;
-use firnace_kernels::block::plane::Tile;
+use firnace_kernels::block::plane::PlaneTile;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::separable_planes::{PlanesArguments, THREADS, VECTORS, shared_bytes};
 
@@ -21,15 +21,15 @@ pub const NAME: &str = "separable-planes";
 const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 24, vectors: VECTORS };
 
 #[derive(Clone, Copy, Debug)]
-pub struct SeparablePlanes(Tile);
+pub struct SeparablePlanes(PlaneTile);
 
 /// The taps down the columns and along the rows, and the vectors in a line of `tile`.
-fn sizes<T>(layout: &Layout<'_>, tile: Tile) -> ([u32; 2], u32) {
+fn sizes<T>(layout: &Layout<'_>, tile: PlaneTile) -> ([u32; 2], u32) {
     let taps = [layout.rows, layout.columns].map(|axis| axis.filter.len as u32);
     (taps, tile.width / (layout.channels * vector::<T>()) as u32)
 }
 
-fn bytes<T, H>(layout: &Layout<'_>, tile: Tile) -> u32 {
+fn bytes<T, H>(layout: &Layout<'_>, tile: PlaneTile) -> u32 {
     let (taps, line_vectors) = sizes::<T>(layout, tile);
     shared_bytes::<T, H>(tile, taps, layout.channels as u32, line_vectors)
 }

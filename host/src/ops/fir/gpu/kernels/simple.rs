@@ -30,8 +30,9 @@ impl Family for Simple {
         let lines = problem.of_tap_type();
         let taps = Repeating::Lines.span(&lines, 1) as f64;
         let slots = 300.0
-            + 100.0 * (taps.min(lines.filter.fold() as f64) - 1.0)
-            + taps * (if lines.filter.fold() > 1 { 60.0 } else { 12.0 } + costs.products(1.0));
+            + 100.0 * (taps.min(lines.filter.partial_sums() as f64) - 1.0)
+            + taps
+                * (if lines.filter.partial_sums() > 1 { 60.0 } else { 12.0 } + costs.products(1.0));
         // Neighbouring threads read this far apart.
         let apart = if lines.inner > 1 {
             1

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use firnace_kernels::Plain;
-use firnace_kernels::block::plane::Tile;
+use firnace_kernels::block::plane::PlaneTile;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 
@@ -24,7 +24,7 @@ const WALKS: [usize; 3] = [1, 8, 16];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stencil {
-    tile: Tile,
+    tile: PlaneTile,
     stage: [u32; 2],
     /// The planes that a block takes one after another, and those that it then holds.
     walk: usize,

@@ -44,15 +44,15 @@ fn assert_takes(facts: Facts, filter: Filter, shape: [usize; 3], kernel: &str) {
 fn each_kind_of_call_gets_its_kernel() {
     for (taps, shape, kernel) in [
         (16, LINE, "direct"),
-        (1024, LINE, "fft-"),
-        (16_384, LINE, "fft-"),
+        (1024, LINE, "kernel fft-"),
+        (16_384, LINE, "kernel fft-"),
         (131_072, LINE, "wide-3-pass-4096"),
         (1 << 20, LINE, "wide-3-pass-"),
         (3, [1 << 23, 8, 1], "banded"),
         (17, [1, 8192, 8192], "column"),
         (2049, [1, 8192, 8192], "through scratch"),
-        (17, [1, 1 << 25, 2], "teams-"),
-        (255, [1 << 18, 256, 1], "teams-256"),
+        (17, [1, 1 << 25, 2], "batched-fft-"),
+        (255, [1 << 18, 256, 1], "batched-fft-256"),
         (17, [1, 174_308, 385], "column"),
     ] {
         assert_takes(Facts::H100, filter(taps), shape, kernel);
@@ -64,16 +64,16 @@ fn each_kind_of_rate_change_gets_its_kernel() {
     for (taps, up, down, shape, kernel) in [
         (3201, 160, 147, LINE, "polyphase"),
         (8821, 160, 441, LINE, "banded"),
-        (4097, 4, 1, [1, 1 << 24, 1], "teams-4096"),
-        (241, 1, 12, [1, 174_308, 385], "slide"),
-        (40_001, 1, 2000, LINE, "slide"),
-        (6581, 19, 329, LINE, "thin"),
+        (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-4096"),
+        (241, 1, 12, [1, 174_308, 385], "sliding-decimate"),
+        (40_001, 1, 2000, LINE, "sliding-decimate"),
+        (6581, 19, 329, LINE, "sparse-decimate"),
         (1 << 20, 3, 2, LINE, "phase by phase"),
     ] {
         assert_takes(Facts::H100, Filter { up, down, ..filter(taps) }, shape, kernel);
     }
     let complex = Filter { parts: 2, down: 8, ..filter(128) };
-    assert_takes(Facts::H100, complex, [1, 1 << 25, 1], "decimate");
+    assert_takes(Facts::H100, complex, [1, 1 << 25, 1], "kernel decimate");
 }
 
 #[test]
@@ -81,20 +81,20 @@ fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
     let double = |len| Filter { real_bytes: 8, ..filter(len) };
     for (facts, filter, kernel) in [
         // With little bandwidth for its arithmetic, direct sums stay free for longer.
-        (Facts::H100, filter(64), "fft-"),
+        (Facts::H100, filter(64), "kernel fft-"),
         (Facts::RTX_4090, filter(64), "direct"),
         (Facts::A100, filter(8), "direct"),
-        (Facts::A100, filter(64), "fft-"),
+        (Facts::A100, filter(64), "kernel fft-"),
         // Only a large card holds a transform of 16,384 points in a block.
-        (Facts::A100, filter(8000), "fft-16384"),
-        (Facts::RTX_4090, filter(12_000), "fft-8192"),
+        (Facts::A100, filter(8000), "kernel fft-16384"),
+        (Facts::RTX_4090, filter(12_000), "kernel fft-8192"),
         (Facts::T4, filter(12_000), "3-pass-"),
-        (Facts::T4, filter(300), "fft-1024"),
+        (Facts::T4, filter(300), "kernel fft-1024"),
         // Where `f64` is slow, the fewest multiply-adds win.
         (Facts::H100, double(16), "direct"),
         (Facts::T4, double(8), "direct"),
-        (Facts::T4, double(64), "fft-2048"),
-        (Facts::RTX_4090, double(64), "fft-2048"),
+        (Facts::T4, double(64), "kernel fft-2048"),
+        (Facts::RTX_4090, double(64), "kernel fft-2048"),
     ] {
         assert_takes(facts, filter, LINE, kernel);
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::folded::{
-    FoldedArguments, STEPS, THREADS, TotalArguments, VECTORS, shared_bytes,
-};
 use firnace_kernels::grid::phases::Chains;
+use firnace_kernels::grid::split_sum::{
+    STEPS, SplitSumArguments, THREADS, TotalArguments, VECTORS, shared_bytes,
+};
 use firnace_kernels::variants::AnyKernels;
 use firnace_kernels::{Footprint, Plain, Span};
 
@@ -20,57 +20,62 @@ use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::{Problem, Strides};
 use crate::size::even_part;
 
-pub const NAMES: [&str; 2] = ["slide", "thin"];
+pub const NAMES: [&str; 2] = ["sliding-decimate", "sparse-decimate"];
 
 /// The share of issue slots that each of [`NAMES`] fills, scattered loads aside. Fitted to their times.
 const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
 
 #[derive(Clone, Copy, Debug)]
-pub struct Folded {
-    /// Those of `thin`, or `None` for `slide`.
+pub struct SplitSum {
+    /// Those of `sparse_decimate`, or `None` for `sliding_decimate`.
     repeating: Option<Repeating>,
     /// Its width, lanes and groups.
     block: [u32; 3],
-    /// The largest part that is launched at once, and the size of its bundles' sums, if it has several.
+    /// The largest part that is launched at once, and the size of its subtotals, if it has several.
     most: [usize; 3],
     scratch_bytes: usize,
 }
 
-/// The bundles with a chain that meets both a tap and a sample, and those chains.
+/// The subtotals with a chain that meets both a tap and a sample, and those chains.
 fn chains(problem: &Problem) -> [Chains; 2] {
-    let (filter, fold, bundle) = (&problem.filter, problem.filter.fold(), problem.filter.bundle());
+    let (filter, partial_sums, sums_per_block) =
+        (&problem.filter, problem.filter.partial_sums(), problem.filter.sums_per_block());
     let (first, count) = match filter.edge {
-        _ if filter.up > 1 => (0, fold),
+        _ if filter.up > 1 => (0, partial_sums),
         Edge::Zero if problem.samples < filter.len => {
-            ((-problem.window().start).rem_euclid(fold as i64) as usize, problem.samples)
+            ((-problem.window().start).rem_euclid(partial_sums as i64) as usize, problem.samples)
         }
         _ => (0, filter.len),
     };
-    let chains = |fold: usize, first: usize, count: usize| {
-        Chains::new(fold as u32, first as u32, count as u32)
+    let chains = |partial_sums: usize, first: usize, count: usize| {
+        Chains::new(partial_sums as u32, first as u32, count as u32)
     };
-    if bundle == fold {
-        return [chains(1, 0, 1), chains(fold, first, count)];
+    if sums_per_block == partial_sums {
+        return [chains(1, 0, 1), chains(partial_sums, first, count)];
     }
-    // However the run lies, and if it wraps around a short last bundle.
+    // However the run lies, and if it wraps around a short last subtotal.
     [
-        chains(fold.div_ceil(bundle), first / bundle, count.div_ceil(bundle) + 2),
-        chains(bundle, 0, bundle),
+        chains(
+            partial_sums.div_ceil(sums_per_block),
+            first / sums_per_block,
+            count.div_ceil(sums_per_block) + 2,
+        ),
+        chains(sums_per_block, 0, sums_per_block),
     ]
 }
 
-impl Family for Folded {
+impl Family for SplitSum {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
         limit: usize,
     ) -> Offer<Self> {
-        if problem.filter.fold() == 1 {
+        if problem.filter.partial_sums() == 1 {
             return None;
         }
-        let (lines, [bundles, chains]) =
+        let (lines, [subtotals, chains]) =
             (problem.of_tap_type(), chains(problem).map(|chains| chains.count));
-        let each = if bundles > 1 { bundles as usize * size_of::<T>() } else { 0 };
+        let each = if subtotals > 1 { subtotals as usize * size_of::<T>() } else { 0 };
         let parts = (problem.outputs() as f64 * each as f64 / (limit / 2).max(1) as f64).ceil();
         let most = problem.cut_in(parts as usize);
         let (scratch_bytes, slides) =
@@ -96,7 +101,7 @@ impl Family for Folded {
                         scratch_bytes,
                     };
                     let totals = costs?.launch(costs?.memory(2.0 * scratch_bytes as f64), 4000.0);
-                    let cycles = recipe.cycles::<H>(&costs?, &lines, [bundles, chains])
+                    let cycles = recipe.cycles::<H>(&costs?, &lines, [subtotals, chains])
                         + 2.0 * parts * totals;
                     kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
                 })
@@ -111,16 +116,16 @@ impl Family for Folded {
     ) -> Result<()> {
         let any = kernels.direct.any;
         call.parts(self.most).try_for_each(|call| {
-            let [bundles, _] = chains(&call.problem);
-            if bundles.count == 1 {
+            let [subtotals, _] = chains(&call.problem);
+            if subtotals.count == 1 {
                 return self.launch_sums(any, &call, call.writes());
             }
             let (mut sums, lines) =
                 (DeviceProblem { output: call.scratch, ..call }, call.problem.of_tap_type());
             sums.problem.output = Strides::dense(call.problem.length, call.problem.inner);
             let arguments = TotalArguments {
-                sums: Span::new(call.scratch, u64::from(bundles.count) * lines.outputs() as u64),
-                bundles: bundles.count,
+                sums: Span::new(call.scratch, u64::from(subtotals.count) * lines.outputs() as u64),
+                subtotals: subtotals.count,
                 output: DeviceProblem { problem: lines, ..call }.lines().output,
                 shape: [lines.outer, lines.length, lines.inner].map(|len| len as u32),
             };
@@ -142,8 +147,8 @@ fn name(repeating: Option<Repeating>) -> &'static str {
     NAMES[usize::from(repeating.is_some())]
 }
 
-impl Folded {
-    /// Writes each bundle's sums after those of the one before.
+impl SplitSum {
+    /// Writes the outputs' subtotals, one array after another.
     fn launch_sums<H: Plain>(
         &self,
         kernels: &AnyKernels<H>,
@@ -151,21 +156,22 @@ impl Folded {
         writes: Footprint,
     ) -> Result<()> {
         let (lines, block @ [width, lanes, groups]) = (call.problem.of_tap_type(), self.block);
-        let ([inner, tiles, rest], [bundles, chains]) =
+        let ([inner, tiles, rest], [subtotals, chains]) =
             (self.units::<H>(&lines), chains(&call.problem));
-        let units = count(&[inner, bundles.count as usize, tiles, rest])?;
+        let units = count(&[inner, subtotals.count as usize, tiles, rest])?;
         let together =
-            inner * bundles.count as usize * if self.repeating.is_some() { tiles } else { 1 };
+            inner * subtotals.count as usize * if self.repeating.is_some() { tiles } else { 1 };
         let blocks = units.div_ceil(width * groups);
         let mut any = call.any_lines(blocks, together.div_ceil((width * groups) as usize))?;
-        let (per_bundle, span) = (lines.outputs() as u64, &mut any.lines.output.span);
-        *span = Span::new(span.address(), span.len() + u64::from(bundles.count - 1) * per_bundle);
+        let (per_subtotal, span) = (lines.outputs() as u64, &mut any.lines.output.span);
+        *span =
+            Span::new(span.address(), span.len() + u64::from(subtotals.count - 1) * per_subtotal);
         let repeats = self.repeating.unwrap_or(Repeating::Lines).of(&lines);
-        let arguments = FoldedArguments {
+        let arguments = SplitSumArguments {
             any,
-            bundles,
+            subtotals,
             chains,
-            per_bundle: per_bundle as i64,
+            per_subtotal: per_subtotal as i64,
             repeats,
             tiles: tiles as u32,
             units,
@@ -174,7 +180,11 @@ impl Folded {
         let threads = (width * lanes * groups).next_multiple_of(32);
         let shape =
             shape(&[blocks as usize], threads, shared_bytes(block, chains.count.div_ceil(lanes)))?;
-        let kernel = if self.repeating.is_some() { kernels.thin } else { kernels.slide };
+        let kernel = if self.repeating.is_some() {
+            kernels.sparse_decimate
+        } else {
+            kernels.sliding_decimate
+        };
         call.launcher.launch(kernel, shape, &arguments, &[writes])
     }
 
@@ -188,7 +198,7 @@ impl Folded {
         [lines.inner, (repeats.period as usize).div_ceil(VECTORS), sets * repeating.outer(lines)]
     }
 
-    fn cycles<H>(&self, costs: &Costs, lines: &Problem, [bundles, chains]: [u32; 2]) -> f64 {
+    fn cycles<H>(&self, costs: &Costs, lines: &Problem, [subtotals, chains]: [u32; 2]) -> f64 {
         let [width, lanes, groups] = self.block;
         let (filter, each) = (&lines.filter, vector::<H>() as f64);
         let (sums, rounds) = (VECTORS as f64 * each, f64::from(chains.div_ceil(lanes)));
@@ -203,13 +213,14 @@ impl Folded {
                 [if dense { 2.0 } else { 1.0 } * (sums + terms), slots, 1.0]
             }
             Some(repeating) => {
-                let turns = repeating.span(lines, VECTORS).div_ceil(filter.fold() * STEPS) as f64;
+                let turns =
+                    repeating.span(lines, VECTORS).div_ceil(filter.partial_sums() * STEPS) as f64;
                 let steps = turns * STEPS as f64;
                 [steps * each, 900.0 + steps * (70.0 + 5.0 * each + costs.products(sums)), turns]
             }
         };
         let units: f64 = self.units::<H>(lines).into_iter().map(|count| count as f64).product();
-        let blocks = (units * f64::from(bundles) / f64::from(width * groups)).ceil();
+        let blocks = (units * f64::from(subtotals) / f64::from(width * groups)).ceil();
         let threads = f64::from((width * lanes * groups).next_multiple_of(32));
         let (together, along) = match dense {
             true => ((width * lanes) as usize, filter.down * lines.input.along),
@@ -235,7 +246,7 @@ impl Folded {
     }
 }
 
-impl fmt::Display for Folded {
+impl fmt::Display for SplitSum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [width, lanes, _] = self.block;
         write!(

@@ -5,7 +5,7 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::teams::{THREADS, TeamsArguments, shared_bytes};
+use firnace_kernels::grid::batched_fft::{BatchedFftArguments, THREADS, shared_bytes};
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::segments::{STORE, Segments, block_cycles};
@@ -17,33 +17,38 @@ use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
 use crate::ops::fir::problem::Problem;
 
-pub const NAMES: [&str; 4] = ["teams-256", "teams-1024", "teams-2048", "teams-4096"];
+pub const NAMES: [&str; 4] =
+    ["batched-fft-256", "batched-fft-1024", "batched-fft-2048", "batched-fft-4096"];
 
 /// Blocks have at least about this many threads.
 const SMALL_BLOCK: u32 = 128;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Teams {
+pub struct BatchedFft {
     segments: Segments,
     width: u32,
-    teams: u32,
+    groups: u32,
 }
 
 fn name(radices: Radices) -> &'static str {
     NAMES[(radices.points() / 512).checked_ilog2().unwrap_or(0) as usize]
 }
 
-impl Family for Teams {
+impl Family for BatchedFft {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        let sizes = kernels.samples.teams.iter().map(|&(radices, _)| radices).filter(|&radices| {
-            let converts =
-                kernels.samples.converting_teams.iter().any(|&(other, _)| other == radices);
-            problem.conversion.is_none() || (converts && kernels.should_convert(problem))
-        });
+        let sizes =
+            kernels.samples.batched_fft.iter().map(|&(radices, _)| radices).filter(|&radices| {
+                let converts = kernels
+                    .samples
+                    .converting_batched_fft
+                    .iter()
+                    .any(|&(other, _)| other == radices);
+                problem.conversion.is_none() || (converts && kernels.should_convert(problem))
+            });
         cheapest(sizes.flat_map(|radices| {
             let most = THREADS / radices.threads();
             let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
@@ -56,21 +61,24 @@ impl Family for Teams {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let (Self { width, teams, .. }, problem) = (*self, &call.problem);
+        let (Self { width, groups, .. }, problem) = (*self, &call.problem);
         let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
         let radices = transform.radices;
         let transforms = count(&[problem.lines(), problem.filter.up, segments.per_line(problem)])?;
         let (blocks, bytes) =
-            (transforms.div_ceil(teams), shared_bytes::<T>(radices, width, teams));
+            (transforms.div_ceil(groups), shared_bytes::<T>(radices, width, groups));
         let (lines, share) = call.swept(
             Ahead::FAR,
             blocks,
-            (problem.inner * problem.filter.up).div_ceil(teams as usize),
+            (problem.inner * problem.filter.up).div_ceil(groups as usize),
         );
-        let kernel =
-            call.instance(kernels.samples.teams, kernels.samples.converting_teams, radices);
-        let arguments = TeamsArguments {
-            cut: segments.cut(call, lines)?,
+        let kernel = call.instance(
+            kernels.samples.batched_fft,
+            kernels.samples.converting_batched_fft,
+            radices,
+        );
+        let arguments = BatchedFftArguments {
+            segmentation: segments.cut(call, lines)?,
             spectra: call.tables.spectra(problem, transform, kernel)?,
             twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             inner: problem.inner as u32,
@@ -78,11 +86,15 @@ impl Family for Teams {
             width,
             share,
         };
-        let shape = shape(&[blocks as usize], teams * radices.threads(), bytes)?;
+        let shape = shape(&[blocks as usize], groups * radices.threads(), bytes)?;
         if problem.conversion.is_none() {
-            return call.launch(of_size(kernels.samples.teams, radices), shape, &arguments);
+            return call.launch(of_size(kernels.samples.batched_fft, radices), shape, &arguments);
         }
-        call.launch_converting(of_size(kernels.samples.converting_teams, radices), shape, arguments)
+        call.launch_converting(
+            of_size(kernels.samples.converting_batched_fft, radices),
+            shape,
+            arguments,
+        )
     }
 
     fn method(&self) -> Method {
@@ -94,7 +106,7 @@ impl Family for Teams {
     }
 }
 
-impl Teams {
+impl BatchedFft {
     fn offer_of<T: Packed, H>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
@@ -105,9 +117,9 @@ impl Teams {
         let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
         // Rows of spectra are found by 32-bit offsets.
         (problem.filter.up as u32).checked_mul(radices.points())?;
-        let teams = (SMALL_BLOCK / radices.threads() / width).max(1) * width;
+        let groups = (SMALL_BLOCK / radices.threads() / width).max(1) * width;
         let (threads, bytes) =
-            (teams * radices.threads(), shared_bytes::<T>(radices, width, teams));
+            (groups * radices.threads(), shared_bytes::<T>(radices, width, groups));
         let resident = (kernels.facts.shared_bytes_per_block / bytes)
             .min(THREADS / threads.next_multiple_of(32));
         if resident == 0 {
@@ -149,15 +161,15 @@ impl Teams {
             * memory
             / f64::from(resident.pow(2));
         let busy = (work + waits).max((floors + wasted) * memory) + 0.05 * work;
-        let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(teams)));
+        let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(groups)));
         Some((
-            Self { segments, width, teams },
+            Self { segments, width, groups },
             segments.with_tables(&costs, problem, false, cycles),
         ))
     }
 }
 
-impl fmt::Display for Teams {
+impl fmt::Display for BatchedFft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.segments.describe(name(self.segments.transform.radices), f)?;
         write!(f, ", {} lines wide", self.width)
