@@ -1,4 +1,4 @@
-"""Writes plans.pickle: plans as the installed firnace pickles them, each with a call and its result.
+"""Writes plans.pickle: plans as the installed firnace pickles them, with a call and its result.
 
 The file holds format 1. Keep it as it is, and give a new format a file of its own.
 """

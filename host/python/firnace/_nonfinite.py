@@ -28,7 +28,7 @@ def stand_in(step: Step, taps: NDArray[Any]) -> NDArray[Any]:
     return identity
 
 
-def spoiled(
+def with_nans(
     run: Callable[[Step, Array, Array], Array], step: Step, x: Array, taps: NDArray[Any]
 ) -> Array:
     """The step's result, with NaN wherever such a tap meets a sample."""

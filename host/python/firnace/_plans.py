@@ -8,13 +8,14 @@ from typing import Any, Literal, Self
 from numpy.lib.array_utils import normalize_axis_index
 
 from ._cache import Cache
-from ._dispatch import apply, public
+from ._dispatch import apply
 from ._integers import terms_of
 from ._launch import new_plan, place_of
 from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
 from ._limits import check_factors, check_taps
 from ._memo import frozen
 from ._nonfinite import stand_in
+from ._public import public_method
 from ._step import Method, Step, fill_of, one_of, running
 from ._stream import Stream
 from ._types import Array, DType, chosen, is_complex, name_of, promoted
@@ -145,7 +146,7 @@ class Plan(_Filter):
         plan._describe(step, sections_of(sos), dtype)
         return plan
 
-    @public
+    @public_method
     def __call__(self, x: Array, axis: int = -1) -> Array:
         """Filters every line of `x` along `axis`."""
         return self._apply(x, axis)
@@ -205,7 +206,7 @@ class Channelizer(_Filter):
         )
         self._describe(step, prototype, dtype)
 
-    @public
+    @public_method
     def __call__(self, x: Array) -> Array:
         """An array with a row for each frame, and the bands in the order of an FFT's bins."""
         return self._apply(x, 0)

@@ -12,7 +12,7 @@ from ._integers import terms_of, total
 from ._launch import launch, place_of, reclaiming
 from ._libraries import NumPy, library_of
 from ._native import CoefficientError
-from ._nonfinite import spoiled
+from ._nonfinite import with_nans
 from ._step import Step
 from ._types import Array, is_integer
 
@@ -37,7 +37,7 @@ def run(
     if is_finite:
         # They may be too large only for single precision.
         return run(library, step._replace(is_double=True), x, taps, cache, out)
-    return spoiled(partial(run, library, cache=cache), step, x, taps)
+    return with_nans(partial(run, library, cache=cache), step, x, taps)
 
 
 def _run(

@@ -8,7 +8,6 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from . import _native
-from ._dispatch import public
 from ._integers import Term, terms_of, total
 from ._launch import arranged, place_of, reclaiming, widened
 from ._libraries import (
@@ -22,6 +21,7 @@ from ._libraries import (
     together,
 )
 from ._nonfinite import stand_in
+from ._public import public_method
 from ._step import Step
 from ._types import Array, DType, Shape, name_of, types_of
 
@@ -40,15 +40,18 @@ class Stream:
         self._step_for, self._taps, self._axis = step_for, taps, axis
         self._state: _State | None = None
 
-    @public
+    @public_method
     def push(self, chunk: Array) -> Array:
         """Takes the next chunk, of any length, and gives the outputs that no later one changes."""
-        return self._push(chunk)
+        self._state, lines = self._take(chunk)
+        return self._state.advance(lines)
 
-    @public
+    @public_method
     def flush(self) -> Array:
         """Ends the signal, gives its remaining outputs, and is then ready for another."""
-        return self._flush()
+        if self._state is None:
+            raise ValueError("there is nothing to flush before the first chunk")
+        return self._state.advance(None)
 
     def explain(self, chunk: Array) -> str:
         """Says where and how such a chunk would be filtered, as `Plan.explain` does."""
@@ -57,15 +60,6 @@ class Stream:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a stream cannot be copied or pickled: start another from its plan")
-
-    def _push(self, chunk: Array) -> Array:
-        self._state, lines = self._take(chunk)
-        return self._state.advance(lines)
-
-    def _flush(self) -> Array:
-        if self._state is None:
-            raise ValueError("there is nothing to flush before the first chunk")
-        return self._state.advance(None)
 
     def _take(self, chunk: Array) -> tuple["_State", Array]:
         chunk = as_array(chunk)
@@ -105,7 +99,7 @@ class _State:
         self.card, self.like = self.library.card(lines), self.library.empty((0,), "uint8", lines)
         self.place = place_of(step, self.card)
         usable = stand_in(step, taps) if type(taps) is np.ndarray else taps
-        self.is_spoiled = usable is not taps
+        self.has_nan_taps = usable is not taps
         self.terms = terms_of(step._replace(axes=(0,)), lines, usable, (LONGEST_TRANSFORM,))
         # The history lives on one CUDA stream, whichever is current later.
         self.queue = None if self.card is None else self.library.lasting_stream(self.card)
@@ -143,7 +137,7 @@ class _State:
             results.append(self._filter(native, None if lines is None else term.limb.of(lines)))
             self.natives = []
         self.natives = natives
-        if self.is_spoiled:
+        if self.has_nan_taps:
             out = converted(results[0] * np.nan, step.dtype)
         elif len(terms) == 1:
             out = converted(results[0], step.dtype)

@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._dispatch import public
 from .._libraries import as_array
 from .._limits import check_taps
 from .._memo import memoized
+from .._public import public
 from .._step import Method, Step
 from .._types import Array, DType, Shape
 from ._arguments import Each, axes_of, centered, check_origin, filtered, for_each, result_type

@@ -11,11 +11,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.polynomial.hermite_e import HermiteE
 from numpy.typing import NDArray
 
-from .._dispatch import apply, public
+from .._dispatch import apply
 from .._libraries import as_array
 from .._limits import MOST_SMOOTHING_TAPS, at_most
 from .._memo import designed, frozen
 from .._native import HIGHEST_DERIVATIVE, MOST_TAPS
+from .._public import public
 from .._step import Method, Step
 from .._types import WIDE, Array, DType, Shape, is_complex, name_of, sample_type
 from ._arguments import (

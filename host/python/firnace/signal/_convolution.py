@@ -8,10 +8,11 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._dispatch import apply, public
+from .._dispatch import apply
 from .._libraries import as_array, library_of, together
 from .._limits import check_taps
 from .._memo import memoized
+from .._public import public
 from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_complex, is_integer, name_of, promoted
 

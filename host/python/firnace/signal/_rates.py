@@ -9,11 +9,12 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from .._dispatch import apply, public
+from .._dispatch import apply
 from .._libraries import as_array, converted, library_of
 from .._limits import at_most, check_factors, check_taps
 from .._memo import designed, frozen, memoized
 from .._native import MOST_SECTIONS
+from .._public import public
 from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import (
     HALVES,

@@ -8,11 +8,12 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._dispatch import apply, public
+from .._dispatch import apply
 from .._libraries import as_array, converted, library_of, refuse_gradient, together
 from .._limits import at_most, check_taps
 from .._memo import memoized
 from .._native import MOST_SECTIONS
+from .._public import public
 from .._step import Method, Step, one_of, running
 from .._types import WIDE, Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
 

@@ -1,0 +1,46 @@
+"""What every public call is wrapped in: the set-up for PyTorch's compiler, or for a CuPy array."""
+
+import sys
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar, cast
+
+from ._libraries import CuPy, library_of
+from ._registry import FUNCTIONS
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """For a function, which `torch.compile` keeps in its graph."""
+    FUNCTIONS.append(function)
+    return _wrapped(function, stays_in_graph=True)
+
+
+def public_method(method: Callable[P, R]) -> Callable[P, R]:
+    """For a method of an object that no graph can hold."""
+    return _wrapped(method, stays_in_graph=False)
+
+
+def _wrapped(function: Callable[P, R], *, stays_in_graph: bool) -> Callable[P, R]:
+    """Dynamo traces whatever it is asked to compile. Only an inner function can be kept out."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            # Dynamo runs the imports that it meets.
+            from firnace._compile import in_the_graph, outside_the_graph
+
+            run = in_the_graph if stays_in_graph else outside_the_graph
+            # PyTorch 2.6 has classed `function` by now, before that import marked it.
+            return cast("R", run(call.__wrapped__, arguments, keywords))
+        if cupy_array := getattr(sys.modules.get("cupy"), "ndarray", None):
+            for x in (*arguments, *keywords.values()):
+                if isinstance(x, cupy_array):
+                    library = cast("CuPy", library_of(x))
+                    return library.run_beside(x, partial(function, *arguments, **keywords))
+        return function(*arguments, **keywords)
+
+    return call
