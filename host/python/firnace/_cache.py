@@ -1,12 +1,11 @@
 """What is kept from call to call, within limits on the memory that it holds."""
 
 import os
+from collections import OrderedDict
 from collections.abc import Hashable
 from threading import Lock
 from typing import Any
 from weakref import WeakSet
-
-from cachetools import LRUCache
 
 from . import _native
 
@@ -17,33 +16,37 @@ class Cache:
     """The latest entries, bounded in number and in size."""
 
     def __init__(self, most_entries: int = 128, most_bytes: int = 1 << 62) -> None:
-        # No entry counts for less than its share, which bounds their number.
-        self.share = most_bytes // most_entries
-        self.entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(most_bytes, lambda e: e[1])
-        self.lock = Lock()
+        self.most_entries, self.most_bytes = most_entries, most_bytes
+        # Each with its size, the latest last. `cachetools` would add a tenth to a small call.
+        self.entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self.size, self.lock = 0, Lock()
         _CACHES.add(self)
 
     def get(self, key: Hashable) -> Any:
         with self.lock:
-            try:
-                return self.entries[key][0]
-            except KeyError:
+            if (entry := self.entries.get(key)) is None:
                 return None
+            self.entries.move_to_end(key)
+            return entry[0]
 
     def put(self, key: Hashable, value: Any, size: int) -> None:
         """Also gives a present entry its new size, and drops it if that is past the limit."""
         self.drop(key)
-        if size <= self.entries.maxsize:
-            with self.lock:
-                self.entries[key] = value, max(size, self.share)
+        with self.lock:
+            if size <= self.most_bytes and key not in self.entries:
+                self.entries[key] = value, size
+                self.size += size
+            while self.size > self.most_bytes or len(self.entries) > self.most_entries:
+                self.size -= self.entries.popitem(last=False)[1][1]
 
     def drop(self, key: Hashable) -> None:
         with self.lock:
-            self.entries.pop(key, None)
+            self.size -= self.entries.pop(key, (None, 0))[1]
 
     def clear(self) -> None:
         with self.lock:
             self.entries.clear()
+            self.size = 0
 
 
 def _unlock() -> None:

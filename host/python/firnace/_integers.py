@@ -89,24 +89,13 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if step.is_recursive or 0 in taps.shape:
         return [Term(step._replace(is_double=True), taps)]
 
-    known, fill = _magnitudes(step, taps), abs(step.fill[0])
-    if known and step.fill[0] % 1:
-        known = known._replace(unit=min(known.unit, FINEST_FRACTION))
-    # The samples that may share a transform, or none.
-    shared = 0
-    if step.method == "fft" or (
-        step.method == "auto" and not step.sums_directly and known and known.terms > FEW_TAPS
-    ):
-        shared = max(2 * _padded_size(step, shape or x.shape, taps.shape), LEAST_TRANSFORM)
-    else:
-        step = step._replace(sums_directly=True)
-
-    peak, is_narrow = max(_peak_of_type(stored), fill), {stored, step.dtype}.isdisjoint(WIDE)
-    if known and is_narrow and _is_precise(known, peak, shared, SINGLE):
+    choice = _by_types(step, stored, shape or x.shape, taps.shape, _magnitudes(step, taps))
+    step, known, shared, is_settled = choice
+    if is_settled:
         return [Term(step, taps)]
-    step = step._replace(is_double=True)
+    peak = max(_peak_of_type(stored), fill := abs(step.fill[0]))
     # Looking at an array on a card would wait for it.
-    if not is_narrow and shape is None and library_of(x).card(x) is None:
+    if shape is None and library_of(x).card(x) is None:
         peak = max(_peak(library_of(x).to_host(x)), fill)
     if not isfinite(peak) or (known and _is_precise(known, peak, shared, DOUBLE)):
         return [Term(step, taps)]
@@ -117,6 +106,26 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if step.method == "fft" or (known and not known.unit):
         return [Term(step, taps)]
     return _terms(step, _limbs(peak, PLAIN_LIMB_BITS), [(taps, 0)], is_whole=False)
+
+
+@lru_cache(1024)
+def _by_types(
+    step: Step, stored: str, shape: Shape, taps_shape: Shape, known: Magnitudes | None
+) -> tuple[Step, Magnitudes | None, int, bool]:
+    """The step with its method and its precision, the taps' magnitudes with the fill's unit, the
+    samples that may share a transform, and whether that is precise for any samples of the type."""
+    if known and step.fill[0] % 1:
+        known = known._replace(unit=min(known.unit, FINEST_FRACTION))
+    may_transform = step.method == "auto" and not step.sums_directly
+    if step.method == "fft" or (may_transform and known and known.terms > FEW_TAPS):
+        shared = max(2 * _padded_size(step, shape, taps_shape), LEAST_TRANSFORM)
+    else:
+        step, shared = step._replace(sums_directly=True), 0
+    peak = max(_peak_of_type(stored), abs(step.fill[0]))
+    if known and {stored, step.dtype}.isdisjoint(WIDE) and _is_precise(known, peak, shared, SINGLE):
+        return step, known, shared, True
+    is_precise = known is not None and _is_precise(known, peak, shared, DOUBLE)
+    return step._replace(is_double=True), known, shared, is_precise
 
 
 def _magnitudes(step: Step, taps: Array) -> Magnitudes | None:

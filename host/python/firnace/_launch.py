@@ -64,15 +64,15 @@ def launch(
     """The result is `out` if it could be written there."""
     types = types_of(x.dtype, taps.dtype, step.dtype, step.is_double)
     x = x if name_of(x.dtype) == types.reads else library.cast(x, types.reads)
-    taps, card = arranged(step, types, taps), library.card(x)
-    is_on_host, is_dense = type(taps) is np.ndarray, library.is_dense(x)
+    taps = taps if type(taps) is np.ndarray else arranged(step, types, taps)
+    card, is_on_host, is_dense = library.card(x), type(taps) is np.ndarray, library.is_dense(x)
     stream = None if card is None else cast("CardLibrary", library).raw_stream(card)
     # A call on a card runs behind its last run, so no two streams share one.
     thread = get_ident() if stream == PER_THREAD_STREAM else None
     layout = (x.shape, None if is_dense else library.strides(x), stream, thread)
 
     key = None
-    if not is_on_host or _is_worth_keeping(step, x, taps):
+    if not is_on_host or taps.size <= FEWEST_TAPS_OF_DATA or _is_worth_keeping(step, x, taps):
         values = key_of(taps) if is_on_host else layout
         key = (values, step, types, taps_shape, taps.dtype, place)
     entry = cache.get(key) or Planned(
@@ -94,16 +94,18 @@ def launch(
         out = library.empty(stored_shape, types.writes, x)
     if stream is None:
         try:
-            call.apply(library.memory(x), library.memory(out), is_new)
+            size = call.apply(library.memory(x), library.memory(out), is_new)
         except BaseException:
             # Its size is unknown now, and a call that was interrupted may still be using it.
             cache.drop(key)
             raise
-    elif 0 not in stored_shape:
-        _enqueue(cast("CardLibrary", library), stream, call, workspace_bytes, x, taps, out)
+    else:
+        size = call.held_bytes() if is_new_call else entry.size
+        if 0 not in stored_shape:
+            _enqueue(cast("CardLibrary", library), stream, call, workspace_bytes, x, taps, out)
 
     # On the host, a plan makes its tables as calls need them.
-    if (stream is None or is_new_call) and _weigh(entry, call, key, cache) > LARGE_TABLES_BYTES:
+    if (is_new_call or size != entry.size) and _keep(entry, size, key, cache) > LARGE_TABLES_BYTES:
         # Making them freed as much again, and may have pushed other plans out.
         del entry, ready, call
         _native.trim_heap()
@@ -114,7 +116,7 @@ def launch(
 
 def _is_worth_keeping(step: Step, x: Array, taps: NDArray[Any]) -> bool:
     """Taps about as large as the samples are data, and seldom seen again."""
-    if taps.size <= FEWEST_TAPS_OF_DATA or is_frozen(taps):
+    if is_frozen(taps):
         return True
     is_data = step.kind == "kernel" and 2 * taps.size >= prod(x.shape)
     return not is_data and taps.nbytes <= MOST_CACHED_BYTES
@@ -148,12 +150,11 @@ def _enqueue(
     )
 
 
-def _weigh(entry: Planned, call: _native.Call, key: tuple[Any, ...] | None, cache: Cache) -> int:
-    """Keeps an entry at its present size, and gives the bytes that it has gained."""
-    size = call.held_bytes() + (sys.getsizeof(key[0]) if key else 0)
+def _keep(entry: Planned, size: int, key: tuple[Any, ...] | None, cache: Cache) -> int:
+    """Keeps an entry at its plan's new size, and gives the bytes that it has gained."""
     gain, entry.size = size - entry.size, size
-    if gain and key:
-        cache.put(key, entry, size)
+    if key:
+        cache.put(key, entry, size + sys.getsizeof(key[0]))
     return gain
 
 

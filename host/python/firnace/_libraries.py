@@ -53,7 +53,8 @@ class NumPy:
     def memory(self, x: Array) -> NDArray[Any]:
         """A dense array on the host, as an object with the buffer protocol."""
         # `bfloat16` is not a type of NumPy's own, and has no format there.
-        return np.asarray(x.view("uint16") if x.dtype.isbuiltin == USER_DEFINED else x)
+        array: NDArray[Any] = x
+        return array.view("uint16") if array.dtype.isbuiltin == USER_DEFINED else array
 
     def to_host(self, x: Array) -> NDArray[Any]:
         return np.asarray(x)

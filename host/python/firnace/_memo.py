@@ -83,4 +83,5 @@ def is_frozen(taps: NDArray[Any]) -> bool:
 
 def key_of(taps: NDArray[Any]) -> Any:
     """Their present values, as bytes."""
-    return taps.base if is_frozen(taps) else taps.tobytes()
+    base: object = taps.base
+    return base if type(base) is _Constant else taps.tobytes()

@@ -1,6 +1,6 @@
 //! The class `Call`: a plan on arrays of one shape and layout.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use firnace::binding::{AnyHandle, AnyPlan};
 use firnace::{Device, DeviceViewMut};
@@ -13,7 +13,6 @@ use crate::host::HostArray;
 use crate::interrupt::OnInterrupt::{Abandon, Wait};
 
 /// Both arrays have no gaps.
-#[derive(Clone)]
 struct Layout {
     shape: Vec<usize>,
     axis: Option<usize>,
@@ -42,7 +41,7 @@ struct OnCard {
 #[pyclass(frozen, module = "firnace._native")]
 pub struct Call {
     arrays: Arrays,
-    layout: Layout,
+    layout: Arc<Layout>,
     is_long: bool,
     #[pyo3(get)]
     output_shape: Vec<usize>,
@@ -65,7 +64,7 @@ impl Call {
         let order = order.filter(|order| !order.is_sorted());
         let is_long =
             [&shape, &output_shape].iter().any(|all| design.is_long(all.iter().product()));
-        let (layout, plan) = (Layout { shape, axis, order }, plan.clone());
+        let (layout, plan) = (Arc::new(Layout { shape, axis, order }), plan.clone());
         if !is_on_card {
             return Ok(Self {
                 arrays: Arrays::OnHost(plan),
@@ -106,24 +105,25 @@ impl Call {
         })
     }
 
-    /// An output that `is_new` is the package's own until the call returns.
+    /// Gives its plan's bytes afterwards. An output that `is_new` is the package's own until then.
     fn apply(
         &self,
         py: Python<'_>,
         input: HostArray,
         mut output: HostArray,
         is_new: bool,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let Arrays::OnHost(plan) = &self.arrays else {
             return Err(invalid("the call is for a card"));
         };
         let (plan, layout) = (plan.clone(), self.layout.clone());
         // The arrays come back, so that they are released under the GIL.
-        let arrays = if is_new { Abandon } else { Wait }.if_long(self.is_long).run(py, move || {
-            plan.apply_bytes(layout.borrowed(), input.bytes(), output.bytes_mut()?)?;
-            Ok((input, output))
-        });
-        arrays.map(drop)
+        let outcome =
+            if is_new { Abandon } else { Wait }.if_long(self.is_long).run(py, move || {
+                plan.apply_bytes(layout.borrowed(), input.bytes(), output.bytes_mut()?)?;
+                Ok((plan.held_bytes(), input, output))
+            });
+        outcome.map(|(bytes, ..)| bytes)
     }
 
     /// Queues it on another library's stream and memory, after new taps if there are any.
