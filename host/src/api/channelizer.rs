@@ -157,7 +157,7 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
 
     /// As [`Plan::prepare`], for signals of `samples`.
     pub fn prepare(&self, samples: usize) -> Result<Prepared<'static, T, I, T>> {
-        Prepared::new(&self.0, (&[samples], None), None)
+        Prepared::new(&self.0, &[samples], None, None)
     }
 
     /// As [`Plan::prepare_in`], for signals of `samples`.
@@ -166,7 +166,7 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         samples: usize,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, T>> {
-        Prepared::new(&self.0, (&[samples], None), Some(workspace.into()))
+        Prepared::new(&self.0, &[samples], None, Some(workspace.into()))
     }
 
     /// Starts a stream of one channel, whose outputs come in whole frames. So its lengths are multiples of

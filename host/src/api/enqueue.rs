@@ -60,7 +60,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     ///
     /// It waits for the device's queue, so that no later call has to.
     pub fn prepare(&self, shape: &[usize], axis: Axis) -> Result<Prepared<'static, T, I, O>> {
-        Prepared::new(&self.0, (shape, Some(axis.0)), None)
+        Prepared::new(&self.0, shape, Some(axis.0), None)
     }
 
     /// Like [`Plan::prepare`], with at least [`Plan::workspace_bytes`] of the plan's device, at any
@@ -71,6 +71,6 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         axis: Axis,
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, O>> {
-        Prepared::new(&self.0, (shape, Some(axis.0)), Some(workspace.into()))
+        Prepared::new(&self.0, shape, Some(axis.0), Some(workspace.into()))
     }
 }

@@ -122,7 +122,7 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
 
     /// As [`Plan::prepare`](crate::Plan::prepare).
     pub fn prepare(&self, shape: &[usize]) -> Result<Prepared<'static, T, I, O>> {
-        Prepared::new(&self.0, (shape, None), None)
+        Prepared::new(&self.0, shape, None, None)
     }
 
     /// As [`Plan::prepare_in`](crate::Plan::prepare_in).
@@ -131,7 +131,7 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
         shape: &[usize],
         workspace: impl Into<DeviceViewMut<'w, u8>>,
     ) -> Result<Prepared<'w, T, I, O>> {
-        Prepared::new(&self.0, (shape, None), Some(workspace.into()))
+        Prepared::new(&self.0, shape, None, Some(workspace.into()))
     }
 }
 

@@ -36,20 +36,24 @@ use crate::size;
 /// assert_eq!(output.to_vec()?, [1.0, 2.0, 13.0, 24.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Prepared<'w, T: Sample, I = T, O = T>(AnyHandle, PhantomData<(&'w mut [u8], T, I, O)>);
+pub struct Prepared<'w, T: Sample, I = T, O = T> {
+    handle: AnyHandle,
+    marker: PhantomData<(&'w mut [u8], T, I, O)>,
+}
 
 impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     pub(super) fn new(
         plan: &AnyPlan,
-        arrays: (&[usize], Option<usize>),
+        shape: &[usize],
+        axis: Option<usize>,
         workspace: Option<DeviceViewMut<'w, u8>>,
     ) -> Result<Self> {
-        Ok(Self(AnyHandle::new(plan, arrays, workspace)?, PhantomData))
+        Ok(Self { handle: AnyHandle::new(plan, shape, axis, workspace)?, marker: PhantomData })
     }
 
     /// Says where and how its calls run.
     pub fn explain(&self) -> Result<Explanation> {
-        self.0.call()?.explain(self.0.plan.device().queue())
+        self.handle.call()?.explain(self.handle.plan.device().queue())
     }
 
     /// Queues a call on its device's own queue. Both arrays are row-major, without gaps.
@@ -60,8 +64,8 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     ) -> Result<()> {
         let (input, output) = (input.into(), output.into());
         self.check(input.len(), output.len())?;
-        let device = self.0.plan.device().clone();
-        self.0.enqueue(operands(&device, input, output)?)
+        let device = self.handle.plan.device().clone();
+        self.handle.enqueue(operands(&device, input, output)?)
     }
 
     /// Like [`Prepared::enqueue`], on a `CUstream` or `cudaStream_t` of yours.
@@ -89,12 +93,12 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     ) -> Result<()> {
         let (input, output) = (input.into(), output.into());
         self.check(input.len(), output.len())?;
-        self.0.plan.device().reaches(input.device())?;
-        self.0.plan.device().reaches(output.device())?;
+        self.handle.plan.device().reaches(input.device())?;
+        self.handle.plan.device().reaches(output.device())?;
         // Only views on the CPU have no address, and the CPU is refused.
         let [input, output] = [input.address(), output.address()].map(Option::unwrap_or_default);
         // SAFETY: by the caller's promise. The views have the handle's types and sizes.
-        unsafe { self.0.enqueue_on(stream, input, output) }
+        unsafe { self.handle.enqueue_on(stream, input, output) }
     }
 
     /// As [`Plan::set_taps`](crate::Plan::set_taps), between the calls before it and those after it.
@@ -103,10 +107,10 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     /// kernel of several dimensions takes them as one row.
     pub fn set_taps<'a, H: Sample>(&mut self, taps: impl Into<DeviceView2<'a, H>>) -> Result<()> {
         let taps = taps.into();
-        match taps::checked(&self.0.plan, taps)? {
+        match taps::checked(&self.handle.plan, taps)? {
             // SAFETY: the taps were checked, and go on the device's own stream.
-            Some(address) => unsafe { self.0.set_taps_at(None, address, taps.pitch()) },
-            None => taps::replace(&mut self.0.plan, taps),
+            Some(address) => unsafe { self.handle.set_taps_at(None, address, taps.pitch()) },
+            None => taps::replace(&mut self.handle.plan, taps),
         }
     }
 
@@ -121,32 +125,32 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         stream: *mut c_void,
         taps: impl Into<DeviceView2<'a, H>>,
     ) -> Result<()> {
-        self.0.check_card()?;
+        self.handle.check_card()?;
         let taps = taps.into();
-        let address = taps::checked(&self.0.plan, taps)?.unwrap_or_default();
+        let address = taps::checked(&self.handle.plan, taps)?.unwrap_or_default();
         // SAFETY: the taps were checked, and the caller vouches for the stream.
-        unsafe { self.0.set_taps_at(Some(stream), address, taps.pitch()) }
+        unsafe { self.handle.set_taps_at(Some(stream), address, taps.pitch()) }
     }
 
     /// Gives later calls another workspace, as [`Plan::prepare_in`](crate::Plan::prepare_in) takes one.
     ///
     /// A workspace holds nothing from call to call, so each may have its own, from a pool of yours.
     pub fn set_workspace(&mut self, workspace: impl Into<DeviceViewMut<'w, u8>>) -> Result<()> {
-        self.0.set_workspace(workspace.into())
+        self.handle.set_workspace(workspace.into())
     }
 
     fn check(&self, input: usize, output: usize) -> Result<()> {
-        size::expect_shape("the input", &self.0.lengths[..1], &[input])?;
-        size::expect_shape("the output", &self.0.lengths[1..], &[output])
+        size::expect_shape("the input", &self.handle.lengths[..1], &[input])?;
+        size::expect_shape("the output", &self.handle.lengths[1..], &[output])
     }
 }
 
 impl<T: Sample, I, O> fmt::Debug for Prepared<'_, T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Prepared")
-            .field("device", self.0.plan.device())
-            .field("samples", &self.0.lengths[0])
-            .field("outputs", &self.0.lengths[1])
+            .field("device", self.handle.plan.device())
+            .field("samples", &self.handle.lengths[0])
+            .field("outputs", &self.handle.lengths[1])
             .finish_non_exhaustive()
     }
 }

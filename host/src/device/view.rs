@@ -136,10 +136,10 @@ pub(crate) fn operands<'a, I: Pod, O: Pod>(
     device.owns(output.device)?;
     Ok(match (input.source, output.target) {
         (Source::Host(input), Target::Host(output)) => {
-            Operands::Host(cast_slice(input), cast_slice_mut(output))
+            Operands::Host { input: cast_slice(input), output: cast_slice_mut(output) }
         }
         (Source::Device(input), Target::Device(output)) => {
-            Operands::Device(device.holder_of_addresses(), input, output)
+            Operands::Device { queue: device.holder_of_addresses(), input, output }
         }
         _ => unreachable!("one device keeps all its buffers in one kind of memory"),
     })

@@ -14,8 +14,8 @@ const OUTPUTS: usize = 1 << 16;
 /// The outputs of one of its rows.
 const ROW: usize = 1 << 10;
 
-/// It gets a box, and the output from that box's first element on.
-pub(crate) type Work<'a> = dyn Fn(&[Range<usize>], &mut [u8]) -> Result<()> + Sync + 'a;
+/// Computes one box. It gets that box, and the output from its first element on.
+pub(crate) type BoxWork<'a> = dyn Fn(&[Range<usize>], &mut [u8]) -> Result<()> + Sync + 'a;
 
 /// A shape that spans `lengths` of each filter, has long rows, and otherwise fits in the cache.
 pub(crate) fn shape(volume: &Volume, lengths: usize) -> Each<usize> {
@@ -44,7 +44,7 @@ pub(crate) fn for_each(
     shape: &[usize],
     ns: f64,
     output: &mut [u8],
-    work: &Work,
+    work: &BoxWork,
 ) -> Result<()> {
     let mut order: Each<usize> = (0..shape.len()).collect();
     order.sort_unstable_by_key(|&axis| Reverse(volume.axes[axis].strides[1]));
@@ -56,7 +56,7 @@ pub(crate) fn for_each(
 struct Cutting<'a> {
     volume: &'a Volume,
     shape: &'a [usize],
-    work: &'a Work<'a>,
+    work: &'a BoxWork<'a>,
 }
 
 impl Cutting<'_> {

@@ -19,22 +19,24 @@ pub(super) fn for_a_call(
     error: Error,
     requirements: impl Fn(&Allocator) -> Result<Requirements>,
 ) -> Error {
-    raised(allocator, error, (FOR_A_CALL, 0), &requirements)
+    raised(allocator, error, FOR_A_CALL, 0, &requirements)
 }
 
+/// [`for_a_call`] for a stream, whose smallest window takes `window_bytes`.
 pub(super) fn for_a_stream(
     allocator: &Allocator,
     error: Error,
     window_bytes: usize,
     requirements: impl Fn(&Allocator) -> Result<Requirements>,
 ) -> Error {
-    raised(allocator, error, (FOR_A_STREAM, window_bytes), &requirements)
+    raised(allocator, error, FOR_A_STREAM, window_bytes, &requirements)
 }
 
 fn raised(
     allocator: &Allocator,
     error: Error,
-    (factor, bytes): (usize, usize),
+    factor: usize,
+    window_bytes: usize,
     requirements: &dyn Fn(&Allocator) -> Result<Requirements>,
 ) -> Error {
     let Error::Budget { needed, budget } = error else { return error };
@@ -42,7 +44,7 @@ fn raised(
     let scratch = requirements(allocator).map_or(0, |all| all.scratch_bytes);
     let unlimited = Allocator::new(allocator.stream().clone(), usize::MAX);
     let tables = requirements(&unlimited).map_or(0, |all| all.table_bytes);
-    let held = tables.saturating_add(bytes).saturating_add(allocator.used());
+    let held = tables.saturating_add(window_bytes).saturating_add(allocator.used());
     let enough = held.saturating_mul(factor).max(scratch.saturating_mul(4));
     Error::Budget { needed: needed.max(enough), budget }
 }

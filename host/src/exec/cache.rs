@@ -11,15 +11,14 @@ use crate::runtime::Memory;
 /// A table in device memory.
 pub(crate) enum Table {
     Owned(Memory),
-    /// So many bytes into an arena.
-    Lent(Arc<Arena>, u64),
+    InArena { arena: Arc<Arena>, offset: u64 },
 }
 
 impl Table {
     pub fn address(&self) -> u64 {
         match self {
             Self::Owned(memory) => memory.address(),
-            Self::Lent(arena, offset) => arena.address.load(Relaxed) + offset,
+            Self::InArena { arena, offset } => arena.address.load(Relaxed) + offset,
         }
     }
 }
@@ -43,10 +42,11 @@ impl Arena {
 
     pub(crate) fn reserve(self: &Arc<Self>, bytes: usize) -> Table {
         let offset = self.bytes.fetch_add(bytes.next_multiple_of(Memory::ALIGNMENT), Relaxed);
-        Table::Lent(self.clone(), offset as u64)
+        Table::InArena { arena: self.clone(), offset: offset as u64 }
     }
 }
 
+/// Tables by key, which live as long as the cache.
 pub(crate) struct Cache<K>(Mutex<Vec<(K, Table)>>);
 
 impl<K: Copy + PartialEq> Cache<K> {
@@ -75,7 +75,7 @@ impl<K: Copy + PartialEq> Cache<K> {
     pub fn held_bytes(&self) -> usize {
         let owned = |(_, table): &(K, Table)| match table {
             Table::Owned(memory) => memory.bytes(),
-            Table::Lent(..) => 0,
+            Table::InArena { .. } => 0,
         };
         lock(&self.0).iter().map(owned).sum()
     }

@@ -77,7 +77,7 @@ mod with_cuda {
         Some(AUTOMATIC.get_or_init(|| found).clone())
     }
 
-    /// The same, if that takes no starting of CUDA.
+    /// [`first_that_works`], if that takes no starting of CUDA.
     pub(crate) fn first_if_started() -> Option<Arc<Queue>> {
         let started = !lock(&OPEN).is_empty();
         started.then(first_that_works).flatten()

@@ -3,6 +3,9 @@
 //! An operation reduces a user's arrays to a [`Call`]. [`placement`] picks the CPU or a GPU for it. On a GPU
 //! the call is a list of [`Step`]s, which [`run`] reads to explain it, to size its workspace and to launch it.
 //! Host data gets there through [`transfer`], and whatever must fit in memory is sized by a [`Cutter`].
+//!
+//! A *piece* is a box of a call's outputs with the input that it reads. *Tables* are device memory that a plan
+//! keeps between calls, such as taps and spectra. *Scratch* memory lasts for one call, and lies in a *workspace*.
 
 // With neither CUDA nor the simulator, nothing ever makes a queue.
 #![cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]

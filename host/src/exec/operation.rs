@@ -17,7 +17,7 @@ use crate::runtime::Allocator;
 ///
 /// An `axis` is the one that the user named, for an operation that takes it with each call.
 pub(crate) trait Operation: Any + Debug + Send + Sync {
-    /// For the type of the samples.
+    /// A filter whose sample type and precision are the operation's.
     fn types(&self) -> &Filter;
 
     fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>>;
@@ -33,7 +33,7 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         true
     }
 
-    /// The order that other arrays are copied into.
+    /// The order that arrays are copied into where [`Operation::takes_order`] refuses theirs.
     fn own_order(&self, shape: &[usize], _axis: Option<usize>) -> Each<usize> {
         (0..shape.len()).collect()
     }
@@ -52,7 +52,7 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
 /// The input and the output of one call.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Arrays<'a> {
-    /// That of the input.
+    /// The input's shape.
     pub shape: &'a [usize],
     /// `None` for a plain slice, and for an operation with axes of its own.
     pub axis: Option<usize>,
@@ -65,7 +65,7 @@ pub(crate) struct Arrays<'a> {
 
 /// An operation on arrays of known shapes, as plain data.
 ///
-/// Only [`Call::outputs`] is asked of one that has no outputs.
+/// Only [`Call::outputs`] is asked of a call that has no outputs.
 pub(crate) trait Call: Send + Sync {
     fn outputs(&self) -> usize;
 
@@ -95,7 +95,7 @@ pub(crate) trait Call: Send + Sync {
     }
 }
 
-/// Any call, on the stack.
+/// A boxed call, which lies on the stack if it fits, so that a warm call allocates nothing.
 pub(crate) type AnyCall<'a> = SmallBox<dyn Call + 'a, [usize; 96]>;
 
 pub(crate) fn any_call<'a>(call: impl Call + 'a) -> AnyCall<'a> {

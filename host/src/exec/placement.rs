@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 /// ever 0.2 to 0.8 s. So only large calls go.
 const CPU_NS: f64 = 8e6;
 
-/// It also keeps them there if the CPU takes fewer than this for each byte, since the bus is then
+/// Host data also stays if the CPU takes fewer nanoseconds than this for each byte, since the bus is then
 /// slower. In the same measurement, 16 cores took half the card's time with 16 taps.
 const CPU_NS_PER_BYTE: f64 = 0.02;
 
@@ -48,7 +48,7 @@ pub(crate) struct Placement {
     /// `None` is the CPU. Only an automatic device starts out unset.
     queue: OnceLock<Option<Arc<Queue>>>,
     automatic: bool,
-    /// With it, an automatic device takes no card but the one that it names.
+    /// Names the card that the process already uses. If given, an automatic device takes no other.
     in_use: Option<fn() -> Option<usize>>,
     budget: Option<usize>,
 }
@@ -94,7 +94,7 @@ impl Placement {
         self.queue.get_or_init(|| found.map(|queue| self.limit(queue))).as_deref()
     }
 
-    /// The same, unless an automatic device has yet to look for its card.
+    /// [`Self::queue`], unless an automatic device has yet to look for its card.
     pub fn queue_if_known(&self) -> Option<Option<&Queue>> {
         self.queue.get().map(Option::as_deref)
     }

@@ -12,7 +12,7 @@ use crate::runtime::{Allocator, Gpu, Launcher, Staging, Stream};
 pub(crate) struct Queue {
     pub allocator: Allocator,
     workspace: Mutex<Workspace>,
-    /// One host call has them at a time, which keeps their memory bounded however many threads call.
+    /// One host call has the lanes at a time, which keeps their memory bounded however many threads call.
     lanes: Mutex<Lanes>,
     staging: Staging,
 }

@@ -13,12 +13,12 @@ use crate::runtime::{Allocator, Launcher};
 
 /// The input and output of a call on a device's own memory.
 pub(crate) enum Operands<'a> {
-    Host(&'a [u8], &'a mut [u8]),
-    Device(&'a Queue, u64, u64),
+    Host { input: &'a [u8], output: &'a mut [u8] },
+    Device { queue: &'a Queue, input: u64, output: u64 },
 }
 
 impl dyn Call + '_ {
-    /// Where it goes if its data is on the host. `None` is the CPU.
+    /// The queue that takes the call if its data is on the host. `None` is the CPU.
     pub fn choose<'a>(&self, placement: &'a Placement) -> Option<&'a Queue> {
         if !self.can_run_on_cpu() {
             return placement.queue();
@@ -77,8 +77,8 @@ impl dyn Call + '_ {
     /// Filters the device's own memory, with the queue's stream and workspace.
     pub fn enqueue(&self, operands: Operands<'_>) -> Result<()> {
         match operands {
-            Operands::Host(input, output) => self.run_on(None, input, output),
-            Operands::Device(queue, input, output) => self
+            Operands::Host { input, output } => self.run_on(None, input, output),
+            Operands::Device { queue, input, output } => self
                 .enqueue_at(queue, Addresses { input, output, ..Addresses::default() })
                 .map_err(|error| self.with_enough_budget(queue, error)),
         }
@@ -131,7 +131,8 @@ impl dyn Call + '_ {
 /// `volume` says which samples each output of `whole` reads. `call_of` gives the call for a piece, whose
 /// arrays have no gaps. Its method is `Some` if all pieces must take that one, as the whole is explained.
 pub(crate) fn in_pieces<C: Call>(
-    (whole, volume): (&dyn Call, Volume),
+    whole: &dyn Call,
+    volume: Volume,
     call_of: impl Fn(&Piece, Option<Method>) -> C + Sync,
     queue: &Queue,
     input: &[u8],

@@ -33,6 +33,7 @@ pub(crate) fn rounded<T: Plain>(value: Complex64) -> T {
     })
 }
 
+/// The instance of a kernel for transforms of these `radices`.
 pub(crate) fn of_size<A>(kernels: BySize<A>, radices: Radices) -> &'static Kernel<A> {
     let kernel = kernels.iter().find(|(other, _)| *other == radices);
     kernel.expect("a recipe takes its radices from such a list").1

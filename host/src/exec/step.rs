@@ -58,7 +58,7 @@ impl Requirements {
         Self { method: Method::Direct, scratch_bytes: 0, table_bytes: 0, microseconds: 0.0 };
 }
 
-/// So many bytes into one of a call's arrays.
+/// An offset in bytes into one of a call's arrays.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Address {
     Input(usize),
@@ -83,7 +83,7 @@ impl Add<usize> for Address {
 pub(crate) struct Addresses {
     pub input: u64,
     pub output: u64,
-    /// At a multiple of 256.
+    /// Aligned to 256 bytes.
     pub scratch: u64,
     /// For a piece of host data: what the piece before it left.
     #[allow(dead_code, reason = "only the tests' operation has state")]

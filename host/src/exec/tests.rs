@@ -1,4 +1,5 @@
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -57,7 +58,7 @@ impl Call for Delay {
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
         let volume = Volume::pointwise(4, self.0);
-        in_pieces((self, volume), |piece, _| Self(piece.outputs[0].len()), queue, input, output)
+        in_pieces(self, volume, |piece, _| Self(piece.outputs[0].len()), queue, input, output)
     }
 
     fn state_bytes(&self) -> usize {
@@ -79,6 +80,20 @@ fn each_piece_gets_the_state_of_the_one_before() {
     });
     assert_eq!(expected[..3], [0.0, 1.0, 2.0]);
     assert!(first == expected && second == expected);
+}
+
+#[test]
+fn a_piece_that_panics_leaves_none_waiting_for_its_state() {
+    let stream = Arc::new(Simulated::new(Facts::H100));
+    let queue = Queue::new(stream.clone()).sibling(stream, 16 << 10);
+    let compute = &|piece: &Piece, _| {
+        assert!(piece.outputs[0].start > 0, "the first piece panics");
+        Ok(())
+    };
+    let volume = Volume::pointwise(4, 10_000);
+    let transfer = transfer::Transfer { volume, table_bytes: 0, state_bytes: 4, compute };
+    let run = || queue.transfer(&transfer, &[0; 40_000], &mut [0; 40_000]);
+    assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
 }
 
 #[test]

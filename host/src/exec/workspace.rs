@@ -6,9 +6,9 @@ use crate::runtime::{Allocator, Memory};
 #[derive(Default)]
 pub(crate) struct Workspace {
     memory: Option<Memory>,
-    /// Whether a graph holds its address.
+    /// Whether a CUDA graph holds the address of `memory`.
     captured: bool,
-    /// Smaller ones that graphs may still replay on.
+    /// Earlier, smaller allocations that graphs may still replay on.
     outgrown: Vec<Memory>,
 }
 

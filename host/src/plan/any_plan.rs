@@ -25,12 +25,12 @@ pub struct AnyPlan {
 pub(super) struct Shared {
     pub operation: Box<dyn Operation>,
     /// Whether a dropped handle's call may still be reading the tables, on another stream.
-    pub has_stray_readers: AtomicBool,
+    pub has_foreign_readers: AtomicBool,
 }
 
 impl AnyPlan {
     pub(crate) fn new(operation: impl Operation, device: &Device) -> Self {
-        let shared = Shared { operation: Box::new(operation), has_stray_readers: false.into() };
+        let shared = Shared { operation: Box::new(operation), has_foreign_readers: false.into() };
         Self { device: device.clone(), shared: Arc::new(shared), conversion: Conversion::default() }
     }
 

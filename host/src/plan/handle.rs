@@ -19,15 +19,27 @@ pub struct AnyHandle {
     fence: Option<Box<dyn Fence>>,
     _workspace: Option<Memory>,
     pub(crate) plan: AnyPlan,
-    shape: Each<usize>,
-    axis: Option<usize>,
-    order: Option<Each<usize>>,
+    arrays: FixedArrays,
     /// The elements of the input and of the output.
     pub(crate) lengths: [usize; 2],
     scratch: u64,
     workspace_bytes: usize,
     /// Whether a call has gone to a stream of the caller's.
-    has_strayed: bool,
+    used_foreign_stream: bool,
+}
+
+/// The [`Arrays`] that a handle was made for.
+struct FixedArrays {
+    shape: Each<usize>,
+    axis: Option<usize>,
+    order: Option<Each<usize>>,
+}
+
+impl FixedArrays {
+    fn call<'a>(&self, plan: &'a AnyPlan) -> Result<AnyCall<'a>> {
+        let order = self.order.as_deref();
+        plan.operation().call(&Arrays { order, ..plan.arrays(&self.shape, self.axis) })
+    }
 }
 
 /// Where the scratch memory starts in a workspace of the caller's. The CPU takes none.
@@ -43,7 +55,8 @@ impl AnyHandle {
     /// Without a `workspace`, it allocates one.
     pub(crate) fn new(
         plan: &AnyPlan,
-        (shape, axis): (&[usize], Option<usize>),
+        shape: &[usize],
+        axis: Option<usize>,
         workspace: Option<DeviceViewMut<'_, u8>>,
     ) -> Result<Self> {
         let (call, device) = (plan.call(shape, axis)?, plan.device());
@@ -70,7 +83,8 @@ impl AnyHandle {
         plan: &AnyPlan,
         (shape, axis, order): (&[usize], Option<usize>, Option<&[usize]>),
     ) -> Result<Self> {
-        let call = plan.operation().call(&Arrays { order, ..plan.arrays(shape, axis) })?;
+        let arrays = FixedArrays { shape: shape.into(), axis, order: order.map(Each::from) };
+        let call = arrays.call(plan)?;
         let (needed, mut fence) = (plan.workspace_bytes_of(&*call)?, None);
         if let Some(queue) = plan.device().queue() {
             call.launch(queue, Launcher::rehearsing(queue.stream()), Addresses::default())
@@ -84,13 +98,11 @@ impl AnyHandle {
             fence,
             _workspace: None,
             plan: plan.clone(),
-            shape: shape.into(),
-            axis,
-            order: order.map(Each::from),
+            arrays,
             lengths: [size::product("the input's size", shape)?, call.outputs()],
             scratch: 0,
             workspace_bytes: needed + tables.map_or(0, |arena| arena.bytes() + Memory::ALIGNMENT),
-            has_strayed: false,
+            used_foreign_stream: false,
         })
     }
 
@@ -121,13 +133,13 @@ impl AnyHandle {
     }
 
     pub(crate) fn call(&self) -> Result<AnyCall<'_>> {
-        call_of(&self.plan, (&self.shape, self.axis, self.order.as_deref()))
+        self.arrays.call(&self.plan)
     }
 
     /// Queues a call on its device's own queue.
     pub(crate) fn enqueue(&mut self, operands: Operands<'_>) -> Result<()> {
-        let call = call_of(&self.plan, (&self.shape, self.axis, self.order.as_deref()))?;
-        let Operands::Device(queue, input, output) = operands else {
+        let call = self.arrays.call(&self.plan)?;
+        let Operands::Device { queue, input, output } = operands else {
             return call.enqueue(operands);
         };
         let addresses = Addresses { input, output, scratch: self.scratch, state: 0 };
@@ -145,7 +157,7 @@ impl AnyHandle {
     /// # Safety
     ///
     /// As for [`Prepared::enqueue_on`](crate::Prepared::enqueue_on). Both arrays must be aligned to their
-    /// elements, and have the handle's shapes.
+    /// elements, and have the handle's shapes. The handle must have a workspace that is still alive.
     #[cfg(feature = "cuda")]
     pub unsafe fn enqueue_on(
         &mut self,
@@ -154,9 +166,9 @@ impl AnyHandle {
         output: u64,
     ) -> Result<()> {
         let queue = card_of(self.plan.device(), &self.fence)?;
-        let call = call_of(&self.plan, (&self.shape, self.axis, self.order.as_deref()))?;
+        let call = self.arrays.call(&self.plan)?;
         let addresses = Addresses { input, output, scratch: self.scratch, state: 0 };
-        self.has_strayed = true;
+        self.used_foreign_stream = true;
         // SAFETY: by the caller's promise.
         unsafe {
             in_order(&mut self.fence, queue, Some(stream), &mut |launcher| {
@@ -169,8 +181,9 @@ impl AnyHandle {
     ///
     /// # Safety
     ///
-    /// The taps must have the plan's type and shape. A `stream` takes the place of the device's own, as for
-    /// [`AnyHandle::enqueue_on`].
+    /// The taps must have the plan's type and shape, and lie on its GPU until the work has finished. If the tables
+    /// lie in the workspace, the handle must have one that is still alive. A `stream` takes the place of the
+    /// device's own, as for [`AnyHandle::enqueue_on`].
     pub unsafe fn set_taps_at(
         &mut self,
         stream: Option<*mut c_void>,
@@ -192,14 +205,7 @@ impl AnyHandle {
     }
 }
 
-fn call_of<'a>(
-    plan: &'a AnyPlan,
-    (shape, axis, order): (&[usize], Option<usize>, Option<&[usize]>),
-) -> Result<AnyCall<'a>> {
-    plan.operation().call(&Arrays { order, ..plan.arrays(shape, axis) })
-}
-
-/// The queue of a device that takes the caller's streams. Only such a one gives a fence.
+/// The queue of a device that takes the caller's streams. Only such a device gives a fence.
 fn card_of<'a>(device: &'a Device, fence: &Option<Box<dyn Fence>>) -> Result<&'a Queue> {
     let refusal = || Error::unsupported(format!("a CUDA stream on the {device}"), "use a card");
     device.queue().filter(|_| fence.is_some()).ok_or_else(refusal)
@@ -228,6 +234,6 @@ unsafe fn in_order(
 impl Drop for AnyHandle {
     fn drop(&mut self) {
         self.fence = None;
-        self.plan.shared.has_stray_readers.fetch_or(self.has_strayed, Relaxed);
+        self.plan.shared.has_foreign_readers.fetch_or(self.used_foreign_stream, Relaxed);
     }
 }

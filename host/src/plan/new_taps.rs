@@ -40,7 +40,7 @@ impl AnyPlan {
             true => operation.downcast_mut::<LineFilter>().map(|line| &mut line.backends),
             false => operation.downcast_mut::<AxesFilter>().map(|kernel| &mut kernel.backends[0]),
         };
-        Ok((taps.and_then(Arc::get_mut).ok_or_else(refusal)?, shared.has_stray_readers.get_mut()))
+        Ok((taps.and_then(Arc::get_mut).ok_or_else(refusal)?, shared.has_foreign_readers.get_mut()))
     }
 
     /// `taps` are in the plan's precision, row after row.
@@ -56,10 +56,10 @@ impl AnyPlan {
         pitch: usize,
     ) -> Result<()> {
         let allocator = self.device().holder_of_addresses().allocator.clone();
-        let (backends, has_stray_readers) = self.own_taps()?;
-        if *has_stray_readers {
+        let (backends, has_foreign_readers) = self.own_taps()?;
+        if *has_foreign_readers {
             launcher.stream.follow_dropped_fences()?;
-            *has_stray_readers = false;
+            *has_foreign_readers = false;
         }
         backends.take_from_device(&allocator, launcher, address, pitch)
     }

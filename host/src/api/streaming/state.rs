@@ -383,9 +383,11 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             (Source::Host(input), Target::Host(output)) => {
                 call.run_on(self.device.queue(), cast_slice(input), cast_slice_mut(output))
             }
-            (Source::Device(input), Target::Device(output)) => {
-                call.enqueue(Operands::Device(self.device.holder_of_addresses(), input, output))
-            }
+            (Source::Device(input), Target::Device(output)) => call.enqueue(Operands::Device {
+                queue: self.device.holder_of_addresses(),
+                input,
+                output,
+            }),
             _ => unreachable!("a chunk and its outputs are in one kind of memory"),
         }
     }
@@ -396,7 +398,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         if let Some(count) = self.bands {
             let first = (u128::from(self.first_index) + u128::from(origin)) % count as u128;
             let bands = Bands { problem, count, first: first as usize };
-            return any_call(BandsCall(&self.filter.backends, bands));
+            return any_call(BandsCall { prototype: &self.filter.backends, bands });
         }
         any_call(self.filter.call_on_rows(problem))
     }

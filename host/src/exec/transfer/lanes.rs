@@ -27,7 +27,9 @@ static CORES: LazyLock<usize> =
 
 /// Device memory of one size for each lane, kept from call to call.
 #[derive(Default)]
-pub(crate) struct Lanes(Vec<Memory>);
+pub(crate) struct Lanes {
+    memory: Vec<Memory>,
+}
 
 /// Pinned and device memory, each for a piece's input and then its output.
 struct Lane<'a> {
@@ -40,6 +42,8 @@ struct Lane<'a> {
 }
 
 /// What pieces pass on. Their copies still overlap, but they queue their kernels in turn.
+///
+/// Lanes take pieces in order, so the earliest unfinished piece always has a thread, and never waits.
 struct CarriedState {
     memory: Memory,
     /// The number of the piece whose turn it is.
@@ -66,6 +70,18 @@ impl CarriedState {
     }
 }
 
+/// Ends a piece's turn when dropped, so that later pieces never wait for one that failed or panicked.
+struct TurnGuard<'a> {
+    state: &'a CarriedState,
+    piece: usize,
+}
+
+impl Drop for TurnGuard<'_> {
+    fn drop(&mut self) {
+        self.state.end_turn(self.piece);
+    }
+}
+
 impl Lanes {
     pub fn run(
         &mut self,
@@ -87,7 +103,7 @@ impl Lanes {
             .then(|| CarriedState::zeroed(allocator, transfer.state_bytes));
         let state = state.transpose()?;
         staging.lend(stream.gpu(), [count, bytes], MOST_PINNED_BYTES, |pinned| {
-            let lanes = pinned.iter_mut().zip(&self.0[..count]).map(|(pinned, memory)| Lane {
+            let lanes = pinned.iter_mut().zip(&self.memory[..count]).map(|(pinned, memory)| Lane {
                 pinned,
                 address: memory.address(),
                 stream,
@@ -106,14 +122,14 @@ impl Lanes {
         bytes: usize,
         room: usize,
     ) -> Result<usize> {
-        let mut size = self.0.first().map_or(0, Memory::bytes);
-        if size < bytes || size.saturating_mul(count.max(self.0.len())) > room {
-            self.0.clear();
+        let mut size = self.memory.first().map_or(0, Memory::bytes);
+        if size < bytes || size.saturating_mul(count.max(self.memory.len())) > room {
+            self.memory.clear();
             let step = (bytes.next_power_of_two() / 4).max(LEAST_BYTES);
             size = bytes.next_multiple_of(step).min(room / count);
         }
-        while self.0.len() < count {
-            self.0.push(allocator.allocate(size)?);
+        while self.memory.len() < count {
+            self.memory.push(allocator.allocate(size)?);
         }
         Ok(size)
     }
@@ -132,10 +148,9 @@ fn drive<'a>(
     let take_pieces = |mut lane: Lane<'_>| {
         let next = || lock(&work).as_mut().ok()?.next();
         while let Some((number, (piece, to))) = next() {
-            let run = |()| lane.run(pieces.transfer, (number, &piece), input, to);
+            let _turn = lane.state.map(|state| TurnGuard { state, piece: number });
+            let run = |()| lane.run(pieces.transfer, number, &piece, input, to);
             if let Err(error) = interrupt.cover(interrupt::check).and_then(run) {
-                // Later pieces must not wait for this one.
-                lane.state.inspect(|state| state.end_turn(number));
                 let mut work = lock(&work);
                 if work.is_ok() {
                     *work = Err(error);
@@ -162,7 +177,8 @@ impl Lane<'_> {
     fn run(
         &mut self,
         transfer: &Transfer<'_>,
-        (number, piece): (usize, &Piece),
+        number: usize,
+        piece: &Piece,
         input: &[u8],
         mut output: ArrayViewMutD<'_, u8>,
     ) -> Result<()> {

@@ -3,7 +3,7 @@
 //! A call is cut into pieces that fit the memory budget ([`pieces`]). Several threads each take the
 //! next piece and see it through a lane of their own ([`lanes`]): into pinned memory ([`staging`]),
 //! up, through the kernels, down, and out to its place. While one waits, the others keep both copy
-//! backends and the kernels busy. Memory that is already pinned skips the staging.
+//! engines and the kernels busy. Memory that is already pinned skips the staging.
 
 mod lanes;
 mod pieces;

@@ -26,16 +26,17 @@ const FEWEST_COLUMNS: usize = 64;
 pub(crate) struct Transfer<'a> {
     pub volume: Volume,
     pub table_bytes: usize,
-    /// With any, the pieces' kernels run in order.
+    /// What each piece passes to the next. Unless it is 0, the pieces' kernels run in order.
     pub state_bytes: usize,
     /// Queues the kernels for one piece, whose scratch memory it has yet to find.
     pub compute: &'a (dyn Fn(&Piece, Addresses) -> Result<()> + Sync),
 }
 
-/// The outputs of every piece but the last along each axis.
+/// A transfer that has been cut.
 #[derive(Clone)]
 pub(super) struct Pieces<'a> {
     pub transfer: &'a Transfer<'a>,
+    /// The outputs of every piece but the last along each axis.
     pub shape: Each<usize>,
 }
 
@@ -47,7 +48,7 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
-    /// As the kernels see it. With a `method`, every axis takes that.
+    /// The piece as the kernels see it. With a `method`, every axis takes that.
     pub fn of_volume(&self, whole: &Volume, method: Option<Method>) -> Volume {
         let part = |(axis, outputs): (&Dimension, _)| {
             let filter = Filter { method: method.unwrap_or(axis.filter.method), ..axis.filter };

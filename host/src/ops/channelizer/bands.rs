@@ -7,13 +7,13 @@ use crate::ops::fir::problem::Problem;
 
 /// Band `b` is the signal shifted by `-b / count` turns a sample, and then summed as `problem` says.
 ///
-/// That has one line of complex samples, real taps and zeros past the ends. Each of its outputs stands for
-/// a frame, which holds an output of each band.
+/// The problem has one line of complex samples, real taps and zeros past the ends. Each of its outputs stands
+/// for a frame, which holds an output of each band.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bands {
     pub problem: Problem,
     pub count: usize,
-    /// The index, modulo `count`, that those shifts give to the input's sample 0.
+    /// The branch of the input's sample 0.
     pub first: usize,
 }
 
@@ -26,7 +26,7 @@ impl Bands {
         self.count * self.problem.filter.sample_bytes()
     }
 
-    /// With a whole frame as the element of its output, for cutting it into pieces.
+    /// The problem with a whole frame as the element of its output, for cutting it into pieces.
     pub fn volume(&self) -> Volume {
         let (mut volume, plain) =
             (Volume::from(&self.problem), Format::plain(&self.problem.filter));
@@ -45,7 +45,7 @@ impl Bands {
         Self { problem: self.problem.part([0..1, frames, 0..1]).problem, ..*self }
     }
 
-    /// The same frames from a copy of these samples.
+    /// These frames, computed from a copy of `samples`.
     pub fn on_copy_of(&self, samples: &Range<i64>) -> Self {
         let (problem, first) = (self.problem.on_copy_of(samples), self.branch_of(samples.start));
         Self { problem, first, ..*self }

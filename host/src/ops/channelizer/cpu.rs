@@ -9,14 +9,22 @@ use crate::exec::boxes;
 use crate::exec::simd::{Real, vectorised};
 use crate::ops::fir::cpu::convert;
 use crate::ops::fir::cpu::engine::CpuEngine;
+use crate::ops::fir::problem::ALONG;
 
 /// The samples and the outputs of a piece, unless its filter is long.
-const PIECE: usize = 1 << 14;
+const PIECE_SAMPLES: usize = 1 << 14;
+
+// Fitted: the nanoseconds of one `f32` frame on one core.
+const NS_PER_TAP: f64 = 0.2;
+/// For each band and each radix-2 stage of the transform.
+const NS_PER_POINT_STAGE: f64 = 0.25;
+const NS_PER_FRAME: f64 = 10.0;
 
 /// About how long `bands` take one core.
 pub(crate) fn nanoseconds(bands: &Bands) -> f64 {
     let (filter, count) = (&bands.problem.filter, bands.count as f64);
-    let frame = 0.2 * filter.len as f64 + 0.25 * count * count.log2() + 10.0;
+    let frame =
+        NS_PER_TAP * filter.len as f64 + NS_PER_POINT_STAGE * count * count.log2() + NS_PER_FRAME;
     frame * bands.problem.length as f64 * filter.real_bytes as f64 / 4.0
 }
 
@@ -27,10 +35,13 @@ pub(super) fn run<R: Real>(
     output: &mut [u8],
 ) -> Result<()> {
     let (filter, count) = (&bands.problem.filter, bands.count);
-    let (taps, plans) = (&engine.phases(0)?.of(0)[..filter.len], engine.spectra((count, 0..0))?);
-    let frames = (PIECE / count.max(filter.down)).max((2 * filter.len).div_ceil(filter.down));
+    let taps = &engine.phases(0)?.of(0)[..filter.len];
+    // With no taps to transform, this only plans the FFT.
+    let plans = engine.spectra((count, 0..0))?;
+    let frames =
+        (PIECE_SAMPLES / count.max(filter.down)).max((2 * filter.len).div_ceil(filter.down));
     let work = |outputs: &[std::ops::Range<usize>], output: &mut [u8]| {
-        let piece = bands.part(outputs[1].clone());
+        let piece = bands.part(outputs[ALONG].clone());
         let (problem, window) = (&piece.problem, piece.problem.window());
         let (len, output) = (
             (window.end - window.start) as usize,

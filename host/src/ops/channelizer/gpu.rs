@@ -1,4 +1,6 @@
 //! A channelizer on a GPU: the choice of its kernels, and their launches.
+//!
+//! Times are those of `firnace bench` cases in *floors*: multiples of the time to copy the same bytes.
 
 use std::{fmt, iter, mem};
 
@@ -32,7 +34,7 @@ const MOST_OUTPUTS: usize = 1 << 30;
 const LARGEST_RADIX: usize = 16;
 
 /// The fewest branches of a block, as a power of two: bands-64 takes 1.06 floors, and 1.10 with twice these.
-const LANES: u32 = 7;
+const BLOCK_BRANCHES_LOG2: u32 = 7;
 
 /// From this many bands on, the frames under a run leave the cache before the next run reads them again.
 /// Blocks then go down narrow strips of the branches.
@@ -40,25 +42,29 @@ const UNCACHED_BANDS: usize = 1 << 16;
 
 /// The neighbouring branches in such a strip, as a power of two: bands-262144 takes 3.05 floors, and 3.6 with
 /// eight times these.
-const STRIP: u32 = 7;
+const STRIP_BRANCHES_LOG2: u32 = 7;
 
-/// The sizes of [`ChannelizeArguments`].
+/// What a block takes, as base-2 logarithms. A frame is a matrix of `size` rows and `rest` columns: the first
+/// kernel transforms its columns, and the second, unless there is only one, its rows.
 #[derive(Clone, Copy)]
-struct Tiles {
+struct BandTiles {
     size: u32,
     rest: u32,
+    /// The neighbouring columns of a block.
     width: u32,
+    /// A block's runs, each of [`RUN`] frames.
     runs: u32,
 }
 
-impl Tiles {
+impl BandTiles {
     /// For `2^bits` bands: whole frames if a block has the room, or else their columns.
     fn fitting(bits: u32, facts: Facts) -> Option<Self> {
-        let whole = Self { size: bits, rest: 0, width: 0, runs: LANES.saturating_sub(bits) };
+        let whole =
+            Self { size: bits, rest: 0, width: 0, runs: BLOCK_BRANCHES_LOG2.saturating_sub(bits) };
         // Short columns leave room for many side by side, whose samples are neighbours.
         let rest = bits.saturating_sub(4).clamp(6, *SIZES.end());
         let columns = bits.checked_sub(rest).into_iter().flat_map(|size| {
-            let widest = LANES.saturating_sub(size).max(3).min(rest);
+            let widest = BLOCK_BRANCHES_LOG2.saturating_sub(size).max(3).min(rest);
             (0..=widest).rev().map(move |width| Self { size, rest, width, runs: 0 })
         });
         iter::once(whole).chain(columns).find(|tiles| {
@@ -83,8 +89,8 @@ pub(super) struct BandKernels<'a> {
     tables: &'a Tables,
     bands: Bands,
     /// `None` for the kernels that take any number of bands.
-    tiles: Option<Tiles>,
-    /// The most that go through the kernels at a time.
+    tiles: Option<BandTiles>,
+    /// The most frames that go through the kernels at a time.
     frames: usize,
 }
 
@@ -92,7 +98,7 @@ impl<'a> BandKernels<'a> {
     pub fn choose(tables: &'a Tables, bands: Bands, scratch_bytes: usize) -> Self {
         let facts = tables.facts();
         let is_tiled = bands.count.is_power_of_two() && bands.problem.filter.real_bytes == 4;
-        let tiles = is_tiled.then(|| Tiles::fitting(bands.count.ilog2(), facts)).flatten();
+        let tiles = is_tiled.then(|| BandTiles::fitting(bands.count.ilog2(), facts)).flatten();
         let room = if tiles.is_some() { usize::MAX } else { scratch_bytes / bands.frame_bytes() };
         let frames = room.min(MOST_OUTPUTS / bands.count).clamp(1, bands.problem.length);
         Self { tables, bands, tiles, frames }
@@ -114,8 +120,8 @@ impl fmt::Display for BandKernels<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bands by ", self.bands.count)?;
         match self.tiles {
-            Some(Tiles { rest: 0, .. }) => write!(f, "one kernel"),
-            Some(Tiles { size, rest, .. }) => {
+            Some(BandTiles { rest: 0, .. }) => write!(f, "one kernel"),
+            Some(BandTiles { size, rest, .. }) => {
                 write!(f, "two kernels, {} x {}", 1 << size, 1 << rest)
             }
             None => {
@@ -154,6 +160,7 @@ impl Launchable for BandKernels<'_> {
     }
 }
 
+/// The arrays of one launch.
 struct DeviceBands<'a> {
     launcher: Launcher<'a>,
     tables: &'a Tables,
@@ -163,7 +170,7 @@ struct DeviceBands<'a> {
 }
 
 impl DeviceBands<'_> {
-    /// With the number of runs.
+    /// The signal and the taps as the kernels take them, and the number of runs of [`RUN`] frames.
     fn branches<R: Real>(&self) -> Result<(Branches<R>, usize)> {
         let Bands { problem: problem @ Problem { filter, length, .. }, count, .. } = self.bands;
         let (stride, origin) = (num_integer::lcm(count, filter.down), problem.window().start);
@@ -190,7 +197,7 @@ impl DeviceBands<'_> {
         Span::new(address, self.bands.outputs() as u64)
     }
 
-    fn in_tiles(&self, tiles @ Tiles { size, rest, width, runs }: Tiles) -> Result<()> {
+    fn in_tiles(&self, tiles @ BandTiles { size, rest, width, runs }: BandTiles) -> Result<()> {
         let ((branches, all_runs), output) = (self.branches()?, self.frames_at(self.output));
         // Two blocks of half the threads overlap their steps, if both fit: bands-512 1.17 floors, and 1.35.
         let lanes = 1_u32 << (runs + size + width);
@@ -214,7 +221,7 @@ impl DeviceBands<'_> {
             rest,
             width,
             runs,
-            together: if is_cached { strips } else { strips.min(STRIP - width) },
+            together: if is_cached { strips } else { strips.min(STRIP_BRANCHES_LOG2 - width) },
             groups: Divisor::new(groups as u32),
         };
         self.launcher.launch(&CHANNELIZE_F32, launch, &arguments, &[Footprint::of(output)])?;

@@ -19,7 +19,7 @@ impl Operation for FilterBank {
         self.prototype.types()
     }
 
-    /// The frames and the bands.
+    /// The output is `[frames, bands]`.
     fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<Each<usize>> {
         let &[samples] = shape else {
             let what = format!("a signal of {} axes", shape.len());
@@ -34,10 +34,8 @@ impl Operation for FilterBank {
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>> {
         self.output_shape(arrays.shape, None)?;
         let problem = self.prototype.problem([1, arrays.shape[0], 1], arrays.conversion)?;
-        Ok(any_call(BandsCall(
-            &self.prototype.backends,
-            Bands { problem, count: self.bands, first: 0 },
-        )))
+        let bands = Bands { problem, count: self.bands, first: 0 };
+        Ok(any_call(BandsCall { prototype: &self.prototype.backends, bands }))
     }
 
     fn held_bytes(&self) -> usize {

@@ -123,12 +123,15 @@ impl Operation for AxesFilter {
             let (number, mut parts) = volume.lines();
             if let (Some(part), None) = (parts.next(), parts.next()) {
                 let backends = &*self.backends[number];
-                return Ok(any_call(LineCall(backends, backends.trimmed(part.problem).into())));
+                return Ok(any_call(LineCall {
+                    backends,
+                    batch: backends.trimmed(part.problem).into(),
+                }));
             }
         }
         Ok(match self.is_kernel() {
-            true => any_call(KernelCall(&self.backends[0], volume)),
-            false => any_call(SeparableCall(&self.backends, volume)),
+            true => any_call(KernelCall { backends: &self.backends[0], volume }),
+            false => any_call(SeparableCall { filters: &self.backends, volume }),
         })
     }
 

@@ -14,7 +14,8 @@ use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
 use crate::size;
 
-/// Its backends hold a row of taps for each filter.
+/// One or more FIR filters along one axis. The backends hold a row of taps for each, and the pairing says
+/// which lines each one filters.
 #[derive(Clone)]
 pub(crate) struct LineFilter {
     pub geometry: Geometry,
@@ -23,7 +24,7 @@ pub(crate) struct LineFilter {
 }
 
 impl LineFilter {
-    /// One filter between arrays without gaps.
+    /// The problem of one filter on a dense array of shape `[outer, samples, inner]`.
     #[inline]
     pub fn problem(&self, shape: [usize; 3], conversion: Conversion) -> Result<Problem> {
         let ([outer, samples, inner], filter) = (shape, self.backends.filter);
@@ -46,7 +47,7 @@ impl LineFilter {
             // Only a slice takes a bank's outputs without an axis for them.
             self.output_shape(&shape, arrays.axis)?;
         }
-        let mut problem = self.problem(self.around(&shape, axis)?, arrays.conversion)?;
+        let mut problem = self.problem(self.split_shape(&shape, axis)?, arrays.conversion)?;
         let down_columns = axis == 0 && shape.len() > 1;
         match arrays.pitches {
             Some(pitches) if down_columns => [problem.input.along, problem.output.along] = pitches,
@@ -61,13 +62,14 @@ impl LineFilter {
         Ok((problem, if down_columns { problem.inner } else { all_rows }))
     }
 
-    /// For rows, with all those of one filter before the next filter's.
+    /// The call for a problem on rows. A bank writes all rows of one filter before the next filter's.
     pub fn call_on_rows(&self, problem: Problem) -> LineCall<&Backends> {
-        LineCall(&*self.backends, self.pairing.pair(problem, problem.outer * problem.output.outer))
+        let batch = self.pairing.pair(problem, problem.outer * problem.output.outer);
+        LineCall { backends: &*self.backends, batch }
     }
 
     /// A row-major shape as the sizes before, at and after one axis.
-    fn around(&self, shape: &[usize], axis: usize) -> Result<[usize; 3]> {
+    fn split_shape(&self, shape: &[usize], axis: usize) -> Result<[usize; 3]> {
         let Some((before, [samples, after @ ..])) = shape.split_at_checked(axis) else {
             return Err(Error::Axis { axis, rank: shape.len() });
         };
@@ -78,6 +80,7 @@ impl LineFilter {
         Ok([outer, *samples, inner])
     }
 
+    /// Whether each line gives several outputs, one for each filter.
     fn is_bank_on(&self, shape: &[usize], axis: usize) -> bool {
         let others = shape.iter().enumerate().filter(|&(other, _)| other != axis);
         let lines = others.fold(1, |lines: usize, (_, &len)| lines.saturating_mul(len));
@@ -97,7 +100,7 @@ impl Operation for LineFilter {
 
     fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>> {
         let (mut output, axis) = (Each::from(shape), axis.unwrap_or(0));
-        let [_, samples, _] = self.around(shape, axis)?;
+        let [_, samples, _] = self.split_shape(shape, axis)?;
         output[axis] = self.geometry.length(samples)?;
         if self.is_bank_on(shape, axis) {
             let reason = "it needs an axis for its outputs; pass a slice, or the shape (1, N)";
@@ -111,7 +114,7 @@ impl Operation for LineFilter {
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>> {
         let (problem, filter_pitch) = self.problem_of(arrays)?;
         let batch = self.pairing.pair(self.backends.trimmed(problem), filter_pitch);
-        Ok(any_call(LineCall(&*self.backends, batch)))
+        Ok(any_call(LineCall { backends: &*self.backends, batch }))
     }
 
     fn held_bytes(&self) -> usize {

@@ -11,55 +11,52 @@ use crate::error::Result;
 use crate::exec::{Call, CpuCost, Piece, Queue, Step, TakeStep, in_pieces};
 use crate::runtime::Allocator;
 
-/// The taps are borrowed from a plan, or shared with the response that made them.
-pub(crate) struct LineCall<B>(pub B, pub Batch);
+pub(crate) struct LineCall<B> {
+    /// Borrowed from a plan, or shared with the impulse response that made them.
+    pub backends: B,
+    pub batch: Batch,
+}
 
 impl<B: Deref<Target = Backends> + Send + Sync> Call for LineCall<B> {
     fn outputs(&self) -> usize {
-        self.1.outputs()
+        self.batch.outputs()
     }
 
     fn can_run_on_cpu(&self) -> bool {
-        self.0.is_on_host()
+        self.backends.is_on_host()
     }
 
     fn cpu_cost(&self) -> CpuCost {
-        let Batch { first, count, .. } = &self.1;
+        let Batch { first, count, .. } = &self.batch;
         let each = cpu::CpuRecipe::choose(first).ns_per_output * first.outputs() as f64;
         let CpuCost { ns, bytes } = CpuCost::of(each, &first.into());
         CpuCost { ns: *count as f64 * ns, bytes: *count as f64 * bytes }
     }
 
     fn explain_on_cpu(&self) -> Result<(Method, String)> {
-        let recipe = cpu::CpuRecipe::choose(&self.1.first);
+        let recipe = cpu::CpuRecipe::choose(&self.batch.first);
         Ok((recipe.method(), recipe.to_string()))
     }
 
     fn run_on_cpu(&self, input: &[u8], output: &mut [u8]) -> Result<()> {
-        self.1.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
-            self.0.cpu()?.run(&problem, &input[from..], &mut output[to..])
+        self.batch.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
+            self.backends.cpu()?.run(&problem, &input[from..], &mut output[to..])
         })
     }
 
     fn steps(&self, allocator: &Allocator, take: &mut TakeStep<'_>) -> Result<()> {
-        take(Step::only(&self.0.gpu(allocator).for_lines(self.1, allocator)?))
+        take(Step::only(&self.backends.gpu(allocator).for_lines(self.batch, allocator)?))
     }
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
-        self.1.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
+        self.batch.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
             let call_of = |piece: &Piece, method: Option<Method>| {
                 let mut part = problem.of_piece(piece);
                 part.filter.method = method.unwrap_or(part.filter.method);
-                LineCall(&*self.0, part.into())
+                LineCall { backends: &*self.backends, batch: part.into() }
             };
-            let whole = LineCall(&*self.0, problem.into());
-            in_pieces(
-                (&whole, (&problem).into()),
-                call_of,
-                queue,
-                &input[from..],
-                &mut output[to..],
-            )
+            let whole = LineCall { backends: &*self.backends, batch: problem.into() };
+            in_pieces(&whole, (&problem).into(), call_of, queue, &input[from..], &mut output[to..])
         })
     }
 }

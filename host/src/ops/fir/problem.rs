@@ -5,6 +5,11 @@ use std::ops::Range;
 use crate::array::{Conversion, Dimension, Edge, Filter, Method, Role};
 use crate::exec::Piece;
 
+/// The axes of a problem's shape. It filters along the middle one.
+pub(crate) const OUTER: usize = 0;
+pub(crate) const ALONG: usize = 1;
+pub(crate) const INNER: usize = 2;
+
 /// The sum along the middle axis of an array of shape `(outer, samples, inner)`.
 ///
 /// An engine gets no count of zero. Every index, `start + length * down` and `samples * up` fit in
@@ -253,7 +258,7 @@ impl Problem {
         let part = self.part([0, 1, 2].map(|axis| piece.outputs[axis].clone())).problem;
         Self {
             output: Strides::dense(part.length, part.inner),
-            ..part.on_copy_of(&piece.samples[1])
+            ..part.on_copy_of(&piece.samples[ALONG])
         }
     }
 

@@ -57,7 +57,8 @@ impl ZeroPhaseCall<'_> {
             }
             Action::Filter(pass, problem, to) => {
                 let to = if let Place::Output(at) = to { &mut output[at..] } else { &mut *second };
-                <dyn Call>::run_on(&LineCall(self.backends(pass), problem.into()), queue, first, to)
+                let call = LineCall { backends: self.backends(pass), batch: problem.into() };
+                <dyn Call>::run_on(&call, queue, first, to)
             }
             Action::Restore(step) => {
                 let levels = levels.each_mut().map(|levels| &mut **levels);

@@ -162,13 +162,13 @@ impl Response {
     /// The call for `problem`, whose filter has any number of taps.
     fn call(&self, mut problem: Problem) -> Result<AnyCall<'_>> {
         if problem.outputs() == 0 {
-            return Ok(any_call(LineCall(self.first()?, problem.into())));
+            return Ok(any_call(LineCall { backends: self.first()?, batch: problem.into() }));
         }
         let Some((padding, added)) = self.zero_phase else {
             let last = problem.start as usize + (problem.length - 1) * problem.filter.down;
             let backends = self.covering(self.needed_for(last + 1))?.forward.clone();
             problem.filter.len = backends.filter.len;
-            return Ok(any_call(LineCall(backends, problem.trimmed().into())));
+            return Ok(any_call(LineCall { backends, batch: problem.trimmed().into() }));
         };
         if problem.samples <= added {
             return Err(Error::SignalTooShort { samples: problem.samples, padding: added });
@@ -250,7 +250,7 @@ impl Response {
             size::zeros::<f64>((2 * len - 1) * parts)?,
         );
         let backward = self.reversed(reals)?;
-        LineCall(exact, problem.into())
+        LineCall { backends: exact, batch: problem.into() }
             .run_on_cpu(cast_slice(&backward), cast_slice_mut(&mut taps))?;
         let backends = self.backends(&taps, self.filter)?;
         Ok(both.get_or_init(|| backends).clone())

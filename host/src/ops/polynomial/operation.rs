@@ -75,7 +75,8 @@ impl<T: Sample<Real = T>> Operation for PowerSeries<T> {
     }
 
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>> {
-        Ok(any_call(Evaluation(self, size::product("the number of points", arrays.shape)?)))
+        let points = size::product("the number of points", arrays.shape)?;
+        Ok(any_call(Evaluation { series: self, points }))
     }
 
     fn held_bytes(&self) -> usize {
@@ -83,37 +84,45 @@ impl<T: Sample<Real = T>> Operation for PowerSeries<T> {
     }
 }
 
-/// With the number of points.
-struct Evaluation<'a, T: 'static>(&'a PowerSeries<T>, usize);
+struct Evaluation<'a, T: 'static> {
+    series: &'a PowerSeries<T>,
+    points: usize,
+}
 
 impl<T: Sample<Real = T>> Call for Evaluation<'_, T> {
     fn outputs(&self) -> usize {
-        self.1
+        self.points
     }
 
     fn cpu_cost(&self) -> CpuCost {
-        let each = CpuRecipe::sum_ns(size_of::<T>(), self.0.coefficients.len() as f64);
-        CpuCost::of(self.1 as f64 * each, &Volume::pointwise(size_of::<T>(), self.1))
+        let each = CpuRecipe::sum_ns(size_of::<T>(), self.series.coefficients.len() as f64);
+        CpuCost::of(self.points as f64 * each, &Volume::pointwise(size_of::<T>(), self.points))
     }
 
     fn explain_on_cpu(&self) -> Result<(Method, String)> {
-        Ok((Method::Direct, format!("{:?}", self.0)))
+        Ok((Method::Direct, format!("{:?}", self.series)))
     }
 
     fn run_on_cpu(&self, input: &[u8], output: &mut [u8]) -> Result<()> {
-        cpu::evaluate_polynomial(size_of::<T>(), cast_slice(&self.0.coefficients), input, output);
+        cpu::evaluate_polynomial(
+            size_of::<T>(),
+            cast_slice(&self.series.coefficients),
+            input,
+            output,
+        );
         Ok(())
     }
 
     fn steps(&self, allocator: &Allocator, take: &mut TakeStep<'_>) -> Result<()> {
-        take(Step::only(&HornerKernel { series: self.0, points: self.1, allocator }))
+        take(Step::only(&HornerKernel { series: self.series, points: self.points, allocator }))
     }
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
-        let volume = Volume::pointwise(size_of::<T>(), self.1);
+        let volume = Volume::pointwise(size_of::<T>(), self.points);
         in_pieces(
-            (self, volume),
-            |piece, _| Self(self.0, piece.outputs[0].len()),
+            self,
+            volume,
+            |piece, _| Self { points: piece.outputs[0].len(), ..*self },
             queue,
             input,
             output,

@@ -5,12 +5,11 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::convert;
 use super::engine::CpuEngine;
 use super::recipe::CpuRecipe;
-use super::tiles::ALONG;
 use crate::array::Volume;
 use crate::error::Result;
 use crate::exec::boxes;
 use crate::exec::simd::Real;
-use crate::ops::fir::problem::{Part, Problem};
+use crate::ops::fir::problem::{ALONG, Part, Problem};
 
 pub(super) fn run<R: Real>(
     engine: &CpuEngine<R>,

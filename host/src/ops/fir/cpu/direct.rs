@@ -12,11 +12,12 @@ use std::ops::Range;
 use super::frames::HostProblem;
 use super::neighbours::{Neighbours, PHASES};
 use super::scratch::{Buffer, Layout, Scratch};
-use super::tiles::{ALONG, INNER, OUTER, Output, Tile};
+use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, PREFETCH_BYTES, Real};
+use crate::ops::fir::problem::{ALONG, INNER, OUTER};
 use crate::size::{self, parts};
 
 /// Each filter's taps, phase after phase. Within a phase, the tap for the oldest sample comes first.

@@ -13,10 +13,11 @@ use super::fft::Spectra;
 use super::frames::HostProblem;
 use super::scratch::Scratch;
 use super::terms;
-use super::tiles::{ALONG, Output, Tile};
+use super::tiles::{Output, Tile};
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::{Real, all_tame};
+use crate::ops::fir::problem::ALONG;
 use crate::size;
 
 /// Filters the one line of `tile`, whose outputs span no more than the filter or a transform.

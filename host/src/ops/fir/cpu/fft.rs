@@ -15,10 +15,11 @@ use rustfft::{Fft, FftPlanner};
 use super::frames::{Grid, HostProblem, copy};
 use super::scratch::{Buffer, Scratch};
 use super::terms;
-use super::tiles::{ALONG, Output, Tile};
+use super::tiles::{Output, Tile};
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::Real;
+use crate::ops::fir::problem::ALONG;
 use crate::{interrupt, size};
 
 /// The transforms of one size, and every filter's spectrum at that size.

@@ -5,11 +5,11 @@
 
 use num_complex::Complex;
 
-use super::tiles::{ALONG, INNER, OUTER, Output, Tile};
+use super::tiles::{Output, Tile};
 use crate::array::Run;
 use crate::exec::simd::{CACHE_LINE, PREFETCH_BYTES, Real, prefetch};
 use crate::lock::lock;
-use crate::ops::fir::problem::Problem;
+use crate::ops::fir::problem::{ALONG, INNER, OUTER, Problem};
 
 pub(super) struct HostProblem<'a, R> {
     pub problem: &'a Problem,

@@ -9,13 +9,13 @@ use super::engine::CpuEngine;
 use super::recipe::CpuRecipe;
 use super::scratch::Scratch;
 use super::terms::Terms;
-use super::tiles::ALONG;
 use super::{convert, terms};
 use crate::array::{Dimension, Each, Method, Role, Volume};
 use crate::error::Result;
 use crate::exec::boxes;
 use crate::exec::simd::{Real, all_tame};
 use crate::ops::fir::flat::{Flat, Strips};
+use crate::ops::fir::problem::ALONG;
 use crate::{interrupt, size};
 
 /// Rows of fewer reals are summed together with the padding between them.

@@ -8,11 +8,7 @@ use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::exec::threads::{self, SMALLEST_TASK_NS};
 use crate::interrupt;
-use crate::ops::fir::problem::Problem;
-
-pub(super) const OUTER: usize = 0;
-pub(super) const ALONG: usize = 1;
-pub(super) const INNER: usize = 2;
+use crate::ops::fir::problem::{ALONG, INNER, OUTER, Problem};
 
 /// A box of outputs. Both arrays are indexed by [`OUTER`], [`ALONG`] and [`INNER`].
 #[derive(Clone, Copy)]

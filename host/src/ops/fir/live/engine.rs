@@ -150,7 +150,8 @@ impl LiveEngine {
             let (samples, start) = (kept + block.samples, (kept * filter.up + block.start) as i64);
             let mut problem = Problem::dense(filter, [channels, samples, 1], start, block.outputs);
             problem.input.outer = history.pitch() / sample_bytes;
-            let call = LineCall(&**backends, pairing.pair(problem, channels * block.outputs));
+            let batch = pairing.pair(problem, channels * block.outputs);
+            let call = LineCall { backends: &**backends, batch };
             <dyn Call>::apply(&call, placement, history.since(0, samples * sample_bytes), output)
         });
         outcome.inspect_err(|_| history.retreat(bytes))
