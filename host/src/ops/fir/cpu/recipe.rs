@@ -34,15 +34,26 @@ const DOUBLE: Costs = Costs {
     ],
 };
 const SMALLEST_TRANSFORM_LOG2: usize = 5;
+
+// Fitted.
 /// What FFT must save in a call, so that a tiny job never waits for tables.
 const FFT_CALL_NS: f64 = 2000.0;
 /// Moving one real between a line and frames, or between planes.
 const STRIDED_COPY_NS: f64 = 0.8;
 /// An FFT waits for each byte of its output, where direct sums overlap that wait.
 const FFT_BYTE_NS: f64 = 0.17;
-/// A term costs this many times more when the frames are dealt into planes that fit in the first-level cache
+/// A term costs this many times more when the frames are split into planes that fit in the first-level cache
 /// (measured with 128 taps, down by 8), and into more (4016 taps, down by 80).
-const DEALT_TERM: [f64; 2] = [1.7, 3.8];
+const CACHED_PLANES_RATIO: f64 = 1.7;
+const UNCACHED_PLANES_RATIO: f64 = 3.8;
+/// Planning the transforms of one size, for each point.
+const PLAN_NS: f64 = 30.0;
+/// Starting the problem of one phase.
+const PHASE_NS: f64 = 1000.0;
+
+// Counted.
+/// The reals that are copied for each point of a transform: two in and two out.
+const COPIES_PER_POINT: f64 = 4.0;
 
 /// A direct tile's samples take about this much, so that they stay in the second-level cache.
 const TILE_BYTES: usize = 64 << 10;
@@ -54,11 +65,6 @@ const SCRATCH_BYTES: usize = 4 << 20;
 const VECTOR_TILE_BYTES: usize = 384;
 /// Rows with fewer reals than this are filtered side by side.
 const TINY_ROW: usize = 128;
-
-/// Planning the transforms of one size, for each point.
-const PLAN_NS: f64 = 30.0;
-/// Starting the problem of one phase.
-const PHASE_NS: f64 = 1000.0;
 
 /// A number is the size of the transforms.
 #[derive(Clone, Copy, PartialEq)]
@@ -139,10 +145,10 @@ impl CpuRecipe {
         let terms = (reach * filter.tap_parts) as f64;
         let (slowdown, moves) = match advance {
             1 => (1.0, 0.0),
-            _ => (
-                DEALT_TERM[usize::from(advance > WINDOW_BYTES / VECTOR_TILE_BYTES)],
-                advance as f64 / period as f64,
-            ),
+            _ if advance > WINDOW_BYTES / VECTOR_TILE_BYTES => {
+                (UNCACHED_PLANES_RATIO, advance as f64 / period as f64)
+            }
+            _ => (CACHED_PLANES_RATIO, advance as f64 / period as f64),
         };
         let ns = Self::sum_ns(filter.real_bytes, terms * slowdown) + moves * STRIDED_COPY_NS;
         Self {
@@ -179,7 +185,7 @@ impl CpuRecipe {
             (CACHE_LINE / sample_bytes).min(SCRATCH_BYTES / line_bytes).clamp(1, problem.inner);
 
         let point = point_ns(filter.real_bytes, size);
-        let moves = if problem.inner > 1 { 4.0 } else { 0.0 };
+        let moves = if problem.inner > 1 { COPIES_PER_POINT } else { 0.0 };
         let line_ns = problem.length.div_ceil(outputs) as f64
             * size as f64
             * (point + moves * STRIDED_COPY_NS);
@@ -200,8 +206,8 @@ impl CpuRecipe {
             return None;
         }
         let pairs = filter.len.div_ceil((size + 1 - lags) * (2 / filter.parts)) + 1;
-        let line_ns =
-            (pairs * size) as f64 * (point_ns(filter.real_bytes, size) + 4.0 * STRIDED_COPY_NS);
+        let line_ns = (pairs * size) as f64
+            * (point_ns(filter.real_bytes, size) + COPIES_PER_POINT * STRIDED_COPY_NS);
         Some(Self {
             way: Way::FewOutputs(size),
             tile: [1, problem.length, 1],

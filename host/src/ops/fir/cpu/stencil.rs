@@ -21,7 +21,7 @@ use crate::{interrupt, size};
 /// Rows of fewer reals are summed together with the padding between them.
 const SHORT_ROW: usize = 96;
 /// A term costs this many times what it does along one line, where neighbouring terms share loads.
-const TERM: f64 = 1.5;
+const TERM_RATIO: f64 = 1.5;
 /// Gathering a real into a padded piece, and scattering it back.
 const PADDED_NS: f64 = 0.5;
 /// The samples of a piece for transforms, unless the kernel needs more.
@@ -38,7 +38,7 @@ pub(crate) struct CpuStencil {
 impl CpuStencil {
     pub fn choose(volume: &Volume) -> Self {
         let filter = *volume.types();
-        let terms = TERM * (volume.taps() * filter.tap_parts) as f64;
+        let terms = TERM_RATIO * (volume.taps() * filter.tap_parts) as f64;
         let ns =
             (volume.outputs() * filter.parts) as f64 * CpuRecipe::sum_ns(filter.real_bytes, terms);
         let direct = Self { flat: None, shape: boxes::shape(volume, 2), ns };

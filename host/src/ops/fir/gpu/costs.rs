@@ -1,21 +1,36 @@
 //! What work costs on a card, in cycles of its clock.
 //!
 //! Each family of kernels counts its own bytes and instructions, beside the measurements that the
-//! counts are fitted to: `firnace bench` on an H100, in floors. This file scales them to any card.
+//! counts are fitted to: `firnace bench` on an H100, in *floors*, which are multiples of the time to
+//! copy the same bytes. This file scales them to any card.
+//!
+//! A constant's name ends in its unit. `SLOTS` are issue slots, each one instruction of one thread. `CYCLES` are
+//! those of one multiprocessor, and of those `LATENCY_CYCLES` pass once, however many blocks overlap.
 
 use crate::array::Filter;
 use crate::ops::fir::problem::Problem;
 use crate::runtime::Facts;
 
+// Counted.
+pub(super) const SECTOR_BYTES: f64 = 32.0;
+const LINE_BYTES: f64 = 128.0;
+/// The `f32` and the `f64` multiply-adds that a multiprocessor of an H100 does in a cycle.
+const H100_F32_LANES: f64 = 128.0;
+const H100_F64_LANES: f64 = 64.0;
+
+// Fitted.
 /// The share of its peak bandwidth that a card reaches in a copy: 256 MiB take an H100 0.180 ms.
 const COPY_EFFICIENCY: f64 = 0.89;
-
-/// The gap between two launches, in microseconds.
-const LAUNCH: f64 = 2.0;
-
-/// The cycles of a multiprocessor for each sector and each cache line that a warp touches.
-const SECTOR: f64 = 0.8;
-const LINE: f64 = 0.5;
+/// The gap between two launches.
+const LAUNCH_MICROSECONDS: f64 = 2.0;
+/// For each sector and each cache line that a warp touches.
+const SECTOR_CYCLES: f64 = 0.8;
+const LINE_CYCLES: f64 = 0.5;
+/// For converting each real of a sample, and for shifting a sample in frequency.
+const CONVERT_SLOTS: f64 = 6.0;
+const SHIFT_SLOTS: f64 = 26.0;
+/// What a block of [`Costs::threads`] lasts beside its arithmetic.
+const LATENCY_CYCLES: f64 = 2000.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
@@ -23,7 +38,7 @@ pub(super) struct Costs {
     double: bool,
     /// The real multiply-adds of one tap on one sample.
     products_per_tap: f64,
-    /// The same for a sample of the tap's own type.
+    /// The real multiply-adds of one tap on a sample of the tap's own type.
     own_products: f64,
 }
 
@@ -52,24 +67,27 @@ impl Costs {
     /// `together` neighbours of every `apart`.
     pub fn touch(&self, together: usize, apart: usize, size: usize) -> f64 {
         let (run, gap) = ((together * size) as f64, (apart.saturating_sub(together) * size) as f64);
-        (SECTOR * gap.min(32.0 - size as f64) / 32.0 + LINE * gap.min(128.0) / 128.0) * size as f64
-            / run
+        let sectors = SECTOR_CYCLES * gap.min(SECTOR_BYTES - size as f64) / SECTOR_BYTES;
+        (sectors + LINE_CYCLES * gap.min(LINE_BYTES) / LINE_BYTES) * size as f64 / run
     }
 
     /// The issue slots that a problem's conversions add for each sample that is loaded.
     pub fn converting(problem: &Problem) -> f64 {
         let Problem { conversion, filter, .. } = problem;
-        let shift = if conversion.shift.turns() { 26.0 } else { 0.0 };
-        if conversion.is_none() { 0.0 } else { 6.0 * filter.parts as f64 + shift }
+        let shift = if conversion.shift.turns() { SHIFT_SLOTS } else { 0.0 };
+        if conversion.is_none() { 0.0 } else { CONVERT_SLOTS * filter.parts as f64 + shift }
     }
 
+    /// The cycles in `time` microseconds.
     pub fn microseconds(&self, time: f64) -> f64 {
         time * f64::from(self.facts.megahertz)
     }
 
     /// A launch whose blocks take `busy` cycles in all, and `alone` each on an idle multiprocessor.
     pub fn launch(&self, busy: f64, alone: f64) -> f64 {
-        self.microseconds(LAUNCH) + alone + busy / f64::from(self.facts.multiprocessors)
+        self.microseconds(LAUNCH_MICROSECONDS)
+            + alone
+            + busy / f64::from(self.facts.multiprocessors)
     }
 
     /// The cycles for which moving `bytes` keeps one multiprocessor busy.
@@ -79,7 +97,7 @@ impl Costs {
         bytes * f64::from(multiprocessors) * f64::from(megahertz) / per_microsecond
     }
 
-    /// The same for threads that fill `slots` issue slots in all.
+    /// The cycles for which filling `slots` issue slots keeps one multiprocessor busy.
     pub fn arithmetic(&self, slots: f64) -> f64 {
         slots / f64::from(self.facts.lanes[0])
     }
@@ -97,13 +115,13 @@ impl Costs {
 
     /// How many times the cycles of an H100 this card needs for floating-point work.
     pub fn slowdown(&self) -> f64 {
-        let h100_lanes = if self.double { 64.0 } else { 128.0 };
+        let h100_lanes = if self.double { H100_F64_LANES } else { H100_F32_LANES };
         h100_lanes / f64::from(self.facts.lanes[usize::from(self.double)])
     }
 
     /// A launch of `threads` that each move `bytes` and fill `slots` issue slots.
     pub fn threads(&self, threads: f64, bytes: f64, slots: f64) -> f64 {
         let each = Self::overlapped(self.memory(bytes), self.arithmetic(slots));
-        self.launch(threads * each, 2000.0 + slots)
+        self.launch(threads * each, LATENCY_CYCLES + slots)
     }
 }

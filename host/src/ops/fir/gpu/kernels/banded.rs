@@ -17,6 +17,30 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["banded"];
 
+// Counted.
+/// A thread moves up to four vectors at a time.
+const MOST_MOVED_SAMPLES: f64 = 16.0;
+
+// Fitted.
+const THREAD_SLOTS: f64 = 600.0;
+const STAGE_SLOTS: f64 = 250.0;
+/// For each sample that is loaded or stored, and for each group of them that a thread moves at a time.
+const MOVE_SLOTS: f64 = 4.0;
+const MOVE_GROUP_SLOTS: f64 = 130.0;
+/// For laying out each tap of the band.
+const BAND_TAP_SLOTS: f64 = 16.0;
+/// The least share of a block that its busiest warp holds up.
+const BUSIEST_WARP_SHARE: f64 = 0.5;
+const ARITHMETIC_RATIO: f64 = 1.05;
+/// For each stage after the first.
+const STAGE_CYCLES: f64 = 1000.0;
+/// With two blocks to a multiprocessor, little of the memory's time hides behind arithmetic:
+/// short-rows-8-3 1.27 and short-rows-64-31 1.67, before the tenth that prefetching saves.
+const EXPOSED_MEMORY_SHARE: f64 = 0.7;
+const LEAST_FLOORS: f64 = 1.25;
+const LATENCY_CYCLES: f64 = 2000.0;
+const STAGE_LATENCY_CYCLES: f64 = 2000.0;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Banded {
     repeating: Repeating,
@@ -106,23 +130,24 @@ impl Banded {
         let row = costs.products(GROUP as f64 * each) + each + GROUP as f64 / each + 1.0;
         // A stage lasts as long as its busiest warp, which hides little if the others have no rows in it.
         let longest_path = (stages * f64::from(self.tile.band)).min(rows);
-        let products = (32.0 * warps * band).max(0.5 * threads * longest_path) * row;
-        // Threads move up to four vectors at a time, across the runs or along the rows.
-        let moving =
-            |rows: f64| 4.0 + 130.0 / if runs >= 2.0 * each { runs } else { rows }.min(16.0);
-        let slots = threads * (600.0 + 250.0 * stages)
+        let products = (32.0 * warps * band).max(BUSIEST_WARP_SHARE * threads * longest_path) * row;
+        // Threads move samples across the runs or along the rows.
+        let moving = |rows: f64| {
+            let group = if runs >= 2.0 * each { runs } else { rows };
+            MOVE_SLOTS + MOVE_GROUP_SLOTS / group.min(MOST_MOVED_SAMPLES)
+        };
+        let slots = threads * (THREAD_SLOTS + STAGE_SLOTS * stages)
             + loads * moving(rows)
             + stores * moving(outputs as f64)
-            + 16.0 * band * outputs as f64
+            + BAND_TAP_SLOTS * band * outputs as f64
             + products;
         let touch = |along: usize| costs.touch(width as usize, along, size_of::<H>());
         let touched = loads * touch(lines.input.along) + stores * touch(lines.output.along);
-        let block = 1.05 * costs.arithmetic(slots) + touched + 1000.0 * (stages - 1.0);
-        // With two blocks to a multiprocessor, little of the one hides behind the other:
-        // short-rows-8-3 1.27 and short-rows-64-31 1.67, before the tenth that prefetching saves.
+        let block =
+            ARITHMETIC_RATIO * costs.arithmetic(slots) + touched + STAGE_CYCLES * (stages - 1.0);
         let memory = costs.memory(lines.bytes());
-        let busy = (blocks * block + 0.7 * memory).max(1.25 * memory);
-        Some((self, costs.launch(busy, 2000.0 + 2000.0 * stages + block)))
+        let busy = (blocks * block + EXPOSED_MEMORY_SHARE * memory).max(LEAST_FLOORS * memory);
+        Some((self, costs.launch(busy, LATENCY_CYCLES + STAGE_LATENCY_CYCLES * stages + block)))
     }
 }
 

@@ -7,7 +7,9 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::bank::{BankArguments, shared_bytes};
 
 use super::family::{Family, Kernels, Offer};
-use super::segments::{STORE, Segments, block_cycles};
+use super::segments::{
+    BlockCost, EXPOSED_LATENCY_SHARE, STORE_CYCLES_PER_BYTE, Segments, block_cycles,
+};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{count, of_size, shape};
@@ -17,11 +19,18 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["bank"];
 
+// Fitted.
 /// The share of a block's work that is the forward transform.
-const FORWARD: f64 = 0.45;
+const FORWARD_SHARE: f64 = 0.45;
+/// A transform here, over one of `overlap_save`.
+const TRANSFORM_RATIO: f64 = 1.1;
+/// The least time, over that of storing the outputs.
+const LEAST_STORE_RATIO: f64 = 1.1;
+/// The share of a transform's time that the last blocks add to a launch.
+const TAIL_SHARE: f64 = 0.5;
 
 /// The most inverse transforms of a block.
-const MOST: usize = 64;
+const MOST_INVERSES: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bank {
@@ -43,20 +52,21 @@ impl Family for Bank {
         if !problem.is_rows() || !problem.is_bank() || problem.filter.up > 1 || resident == 0 {
             return None;
         }
-        let [busy, alone, _] = block_cycles::<T>(kernels.facts, &costs, radices);
-        let busy = (1.1 * busy).max(0.8 * alone / f64::from(resident));
+        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.facts, &costs, radices);
+        let busy =
+            (TRANSFORM_RATIO * busy).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident));
         let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
         let (inverses, places) = (
             problem.outer.saturating_mul(segments.per_line(problem)),
             (resident * kernels.facts.multiprocessors) as usize,
         );
         // Whole rounds of blocks, since each runs for long.
-        let each = inverses.div_ceil(places * inverses.div_ceil(places * MOST));
+        let each = inverses.div_ceil(places * inverses.div_ceil(places * MOST_INVERSES));
         let forwards = 1.0 + (each - 1) as f64 / problem.outer as f64;
-        let work = FORWARD * forwards + (1.0 - FORWARD) * each as f64;
-        let busy = (inverses as f64 / each as f64 * work * busy + STORE * bytes)
-            .max(costs.memory(1.1 * bytes));
-        let cycles = costs.launch(busy, 0.5 * alone).max(costs.launch(0.0, work * alone));
+        let work = FORWARD_SHARE * forwards + (1.0 - FORWARD_SHARE) * each as f64;
+        let busy = (inverses as f64 / each as f64 * work * busy + STORE_CYCLES_PER_BYTE * bytes)
+            .max(costs.memory(LEAST_STORE_RATIO * bytes));
+        let cycles = costs.launch(busy, TAIL_SHARE * alone).max(costs.launch(0.0, work * alone));
         Some((Self { segments, each }, segments.with_tables(&costs, problem, false, cycles)))
     }
 

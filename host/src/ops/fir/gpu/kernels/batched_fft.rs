@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::batched_fft::{BatchedFftArguments, THREADS, shared_bytes};
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
-use super::segments::{STORE, Segments, block_cycles};
+use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{count, of_size, shape};
@@ -19,6 +19,15 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 4] =
     ["batched-fft-256", "batched-fft-1024", "batched-fft-2048", "batched-fft-4096"];
+
+// Fitted.
+/// What loads and stores add to the transforms of a block that has a multiprocessor to itself.
+const EXPOSED_MEMORY_SHARE: f64 = 0.5;
+/// What such a block waits for wasted sectors, over their time, if its runs are shorter than a sector:
+/// columns-2049 4.4 with 4 lines.
+const SHORT_RUN_WAIT_RATIO: f64 = 2.5;
+/// The share of arithmetic that never hides behind memory.
+const EXPOSED_WORK_SHARE: f64 = 0.05;
 
 /// Blocks have at least about this many threads.
 const SMALL_BLOCK: u32 = 128;
@@ -125,7 +134,7 @@ impl BatchedFft {
         if resident == 0 {
             return None;
         }
-        let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
+        let BlockCost { busy, alone, floors } = block_cycles::<T>(kernels.facts, &costs, radices);
         let transforms =
             problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
         let (up, [input_size, size]) = (problem.filter.up, problem.sizes());
@@ -137,10 +146,10 @@ impl BatchedFft {
                 * costs.touch(width as usize, up * problem.output.along, size);
         let bytes = problem.outputs() as f64 * size as f64;
         // The fewer blocks share a multiprocessor, the less of their loads and stores is hidden.
-        let exposed = 1.0 + 0.5 / f64::from(resident);
+        let exposed = 1.0 + EXPOSED_MEMORY_SHARE / f64::from(resident);
         let idle = f64::from(THREADS) / f64::from(resident * threads);
         let work = transforms * busy * exposed * idle.sqrt()
-            + STORE * bytes
+            + STORE_CYCLES_PER_BYTE * bytes
             + touched
             + costs.arithmetic(loaded * Costs::converting(problem));
         // Runs that start anywhere in a sector touch one more: channels-385-17 takes 1.42 with 16
@@ -150,17 +159,17 @@ impl BatchedFft {
             if run < pitch { 32 - num_integer::gcd(num_integer::gcd(run, pitch), 32) } else { 0 };
         let (wasted, memory) =
             (straddled as f64 / run.max(32) as f64, costs.memory(problem.bytes()));
-        // A block that has a multiprocessor to itself also waits for them: columns-2049 4.4 with 4 lines.
+        // A block that has a multiprocessor to itself also waits for them.
         let waits = if pitch <= 32 {
             0.0
         } else if run < 32 {
-            2.5
+            SHORT_RUN_WAIT_RATIO
         } else {
             1.0
         } * wasted
             * memory
             / f64::from(resident.pow(2));
-        let busy = (work + waits).max((floors + wasted) * memory) + 0.05 * work;
+        let busy = (work + waits).max((floors + wasted) * memory) + EXPOSED_WORK_SHARE * work;
         let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(groups)));
         Some((
             Self { segments, width, groups },

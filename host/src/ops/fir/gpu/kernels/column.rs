@@ -16,6 +16,17 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["column"];
 
+// Counted.
+/// A thread loads and stores 16 bytes for each of its rows.
+const THREAD_BYTES: f64 = (32 * ROWS) as f64;
+
+// Fitted to columns-17 1.09, columns-65 1.40, columns-129 2.8.
+const THREAD_SLOTS: f64 = 500.0;
+const PRODUCT_RATIO: f64 = 1.7;
+/// The time to start a walk, and to load each tile's height of the filter's rows, in tiles.
+const WALK_START_TILES: f64 = 0.5;
+const HALO_TILES: f64 = 0.25;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Column {
     threads: u32,
@@ -44,15 +55,14 @@ impl Family for Column {
         // half empty. It is quick only on tiles of full width.
         let longest = if inner < width { 1 } else { taps.clamp(8, 64) as usize };
         let at_once = f64::from(RESIDENT * kernels.facts.multiprocessors);
-        let start = 0.5 + 0.25 * f64::from(taps / height);
+        let start = WALK_START_TILES + HALO_TILES * f64::from(taps / height);
         let rounds = |walk: usize| (strips * tiles.div_ceil(walk) as f64 / at_once).ceil();
         let time = |walk: &usize| rounds(*walk) * (*walk as f64 + start);
         let walk = (1..=tiles.min(longest)).min_by(|a, b| time(a).total_cmp(&time(b)))?;
 
-        // columns-17 1.09, columns-65 1.40, columns-129 2.8.
-        let slots = 500.0 + 1.7 * costs.products((filter.len * ROWS * vector::<T>()) as f64);
-        let cycles =
-            costs.threads(strips * tiles as f64 * f64::from(threads), (32 * ROWS) as f64, slots);
+        let slots = THREAD_SLOTS
+            + PRODUCT_RATIO * costs.products((filter.len * ROWS * vector::<T>()) as f64);
+        let cycles = costs.threads(strips * tiles as f64 * f64::from(threads), THREAD_BYTES, slots);
         Some((Self { threads, walk: walk as u32 * height }, cycles))
     }
 

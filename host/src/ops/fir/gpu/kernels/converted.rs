@@ -8,10 +8,10 @@ use crate::ops::fir::gpu::padded;
 use crate::ops::fir::problem::Problem;
 use crate::runtime::{Facts, Memory};
 
+// Fitted.
 /// What a copy takes, over the time to move its bytes.
-pub const COPY_SLOWDOWN: f64 = 1.1;
-/// The cycles that one block of a copy lasts.
-const COPY_BLOCK_CYCLES: f64 = 2000.0;
+pub const COPY_FLOORS: f64 = 1.1;
+const COPY_LATENCY_CYCLES: f64 = 2000.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Converted {
@@ -47,7 +47,7 @@ impl Converted {
         let costs = Costs::new(facts, &problem.filter);
         let (load, _, store) = self.largest_of(problem).in_steps();
         let copy = |copy: Problem| {
-            costs.launch(costs.memory(COPY_SLOWDOWN * copy.bytes()), COPY_BLOCK_CYCLES)
+            costs.launch(costs.memory(COPY_FLOORS * copy.bytes()), COPY_LATENCY_CYCLES)
         };
         let pieces = problem.shape().into_iter().zip(self.piece);
         let pieces: f64 = pieces.map(|(all, len)| all.div_ceil(len) as f64).product();

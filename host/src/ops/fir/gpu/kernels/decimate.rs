@@ -19,6 +19,19 @@ use crate::size::even_part;
 
 pub const NAMES: [&str; 1] = ["decimate"];
 
+// Fitted to decimate-8 1.21, decimate-80-4016 4.4.
+const THREAD_SLOTS: f64 = 300.0;
+const PHASE_SLOTS: f64 = 250.0;
+const PRODUCT_RATIO: f64 = 2.2;
+/// Where the phases take several rounds.
+const ROUNDS_RATIO: f64 = 1.55;
+
+// Fitted to tune-cu8-10 4.4, for `Tiling::TUNING`.
+const TUNING_THREAD_SLOTS: f64 = 1100.0;
+const TUNING_PHASE_SLOTS: f64 = 140.0;
+const TUNING_PRODUCT_RATIO: f64 = 1.3;
+const TUNING_CONVERT_RATIO: f64 = 1.6;
+
 /// The most phases at a time under [`Tiling::TUNING`]. More would leave room for fewer than 16 warps.
 const TUNING_PHASES: u32 = 5;
 
@@ -73,13 +86,14 @@ impl Family for Decimate {
         let (products, converting) =
             (costs.products(f64::from(taps) * outputs), outputs * Costs::converting(problem));
         let slots = if tunes {
-            // tune-cu8-10 4.4.
             let loaded = f64::from(live.next_multiple_of(phases));
-            1100.0 + 140.0 * f64::from(live) + 1.3 * products + 1.6 * loaded * converting
+            TUNING_THREAD_SLOTS
+                + TUNING_PHASE_SLOTS * f64::from(live)
+                + TUNING_PRODUCT_RATIO * products
+                + TUNING_CONVERT_RATIO * loaded * converting
         } else {
-            // decimate-8 1.21; decimate-80-4016 4.4.
-            let rounds = if live > phases { 1.55 } else { 1.0 };
-            (300.0 + 250.0 * f64::from(live) + 2.2 * products) * rounds
+            let rounds = if live > phases { ROUNDS_RATIO } else { 1.0 };
+            (THREAD_SLOTS + PHASE_SLOTS * f64::from(live) + PRODUCT_RATIO * products) * rounds
                 + f64::from(live) * converting
         };
         let [input, output] = problem.sizes().map(|size| size as f64);

@@ -16,6 +16,14 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["direct"];
 
+// Counted.
+/// A thread loads and stores 16 bytes for each vector.
+const THREAD_BYTES: f64 = (32 * VECTORS) as f64;
+
+// Fitted to direct-17 1.01, direct-31 1.11, direct-48 1.21, direct-1024 14.4.
+const THREAD_SLOTS: f64 = 950.0;
+const PRODUCT_RATIO: f64 = 1.22;
+
 /// The vectors of taps in shared memory at a time: a whole number of turns of the window's ring.
 const STAGE: usize = 44 * (VECTORS + 1);
 
@@ -44,9 +52,9 @@ impl Family for Direct {
             // The user asked for it, so it wins.
             return Some((Self { threads, baked: Some(baked.name()) }, 0.0));
         }
-        // direct-17 1.01, direct-31 1.11, direct-48 1.21, direct-1024 14.4.
-        let slots = 950.0 + 1.22 * costs.products((taps * VECTORS * vector::<T>()) as f64);
-        Some((Self { threads, baked: None }, costs.threads(all, (32 * VECTORS) as f64, slots)))
+        let slots =
+            THREAD_SLOTS + PRODUCT_RATIO * costs.products((taps * VECTORS * vector::<T>()) as f64);
+        Some((Self { threads, baked: None }, costs.threads(all, THREAD_BYTES, slots)))
     }
 
     fn launch<T: Packed, H: Plain>(

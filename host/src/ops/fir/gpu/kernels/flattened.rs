@@ -6,7 +6,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::padded::mark_words;
 use firnace_kernels::{Footprint, Plain, Span};
 
-use super::converted::COPY_SLOWDOWN;
+use super::converted::COPY_FLOORS;
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::list::LineKernel;
 use crate::array::{Each, Method, Volume};
@@ -17,6 +17,9 @@ use crate::ops::fir::gpu::call::{DeviceProblem, DeviceVolume};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::padded::Padded;
 use crate::ops::fir::problem::Problem;
+
+/// Fitted: what a block of the copy in and a block of the copy out last together.
+const COPIES_LATENCY_CYCLES: f64 = 4000.0;
 
 /// The kernels number a piece's samples in 32 bits.
 const MOST_SAMPLES: usize = 1 << 30;
@@ -75,7 +78,7 @@ impl Flattened {
         let moved = volume.bytes() / pieces + (2 * bytes) as f64;
         let cycles = pieces
             * (cycles
-                + costs.launch(costs.memory(COPY_SLOWDOWN * moved), 4000.0)
+                + costs.launch(costs.memory(COPY_FLOORS * moved), COPIES_LATENCY_CYCLES)
                 + 2.0 * costs.launch(0.0, 0.0));
         // Of two that take too much memory, the smaller should win.
         let cycles = cycles * (scratch_bytes as f64 / limit.max(1) as f64).max(1.0);

@@ -13,7 +13,7 @@ use firnace_kernels::{Complex, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::overlap_save::launch_blocks;
-use super::segments::{Segments, block_cycles};
+use super::segments::{BlockCost, Segments, block_cycles};
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::of_size;
@@ -37,8 +37,13 @@ const OUTER_PASSES: [(u32, bool); 5] = [(1, false), (1, true), (2, false), (3, f
 /// Positions within a transform are 32-bit.
 const LONGEST_TRANSFORM: u32 = 1 << 29;
 
+// Counted.
 /// The multiply-adds of an outer pass, for each point.
 const PASS_PRODUCTS: f64 = 24.0;
+
+// Fitted.
+const PASS_FLOORS: f64 = 1.03;
+const PASS_LATENCY_CYCLES: f64 = 4000.0;
 
 /// The copies of its points that a block's transform costs between outer passes. It reads as much
 /// spectrum as it does points, but finds some of the points still cached.
@@ -164,11 +169,13 @@ impl Multipass {
 
         let points = count as f64 * f64::from(points) / batches;
         let bytes = points * point_bytes as f64;
-        let [busy, alone, _] = block_cycles::<T>(kernels.facts, costs, radices);
+        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.facts, costs, radices);
         let copies = costs.memory(2.0 * inner_copies(point_bytes > 8, radices.points()) * bytes);
         let inner = costs.launch(copies.max(busy * points / f64::from(radices.points())), alone);
         let arithmetic = costs.arithmetic(points * PASS_PRODUCTS * costs.multiply());
-        let pass = |moved: f64| costs.launch(costs.memory(1.03 * moved).max(arithmetic), 4000.0);
+        let pass = |moved: f64| {
+            costs.launch(costs.memory(PASS_FLOORS * moved).max(arithmetic), PASS_LATENCY_CYCLES)
+        };
         let outermost = pass(bytes + (problem.outputs() * size_of::<T>()) as f64 / batches);
         let outer = outermost + f64::from(levels - 1) * pass(2.0 * bytes);
         let splits = if filters.is_some() { 1.0 / problem.outer as f64 } else { 1.0 };

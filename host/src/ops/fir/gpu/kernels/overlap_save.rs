@@ -10,7 +10,7 @@ use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Plain};
 
 use super::family::{Family, Kernels, Offer, cheapest};
-use super::segments::{STORE, Segments, block_cycles};
+use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{of_size, shape};
@@ -45,7 +45,8 @@ impl Family for OverlapSave {
                 false => kernels.allow(name(radices), Method::Fft, problem)?,
             };
             let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
-            let [busy, alone, floors] = block_cycles::<T>(kernels.facts, &costs, radices);
+            let BlockCost { busy, alone, floors } =
+                block_cycles::<T>(kernels.facts, &costs, radices);
             let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
             let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
             let busy = busy
@@ -53,7 +54,8 @@ impl Family for OverlapSave {
                     f64::from(T::PER_POINT * radices.points()) * Costs::converting(problem),
                 );
             let moved = problem.outputs() as f64 * problem.sizes().iter().sum::<usize>() as f64;
-            let busy = (blocks * busy + STORE * bytes).max(costs.memory(floors * moved));
+            let busy =
+                (blocks * busy + STORE_CYCLES_PER_BYTE * bytes).max(costs.memory(floors * moved));
             let cycles = segments.with_tables(&costs, problem, false, costs.launch(busy, alone));
             kernels.fit(shared_bytes::<T>(radices)).then_some((Self(segments), cycles))
         }))

@@ -31,9 +31,23 @@ const TILE_BYTES: u32 = 112 << 10;
 /// A row's columns and channels are counted together in 32 bits.
 const MOST_CHANNELS: usize = 1 << 28;
 
-/// The issue slots of a thread for each sample that it loads or stores, and for finding its place.
-const MOVE: f64 = 3.5;
-const SEAT: f64 = 400.0;
+// Fitted.
+/// For each sample that a thread loads or stores.
+const MOVE_SLOTS: f64 = 3.5;
+/// For finding a thread's position in each stage, and the share of that which its stores take again.
+const POSITION_SLOTS: f64 = 400.0;
+const STORE_POSITION_SHARE: f64 = 0.3;
+/// What a row of a tile loads beside its samples, where it starts and ends within sectors.
+const RAGGED_ROW_BYTES: f64 = 64.0;
+/// What a byte of the arrays costs, and a byte that tiles load, over a byte of a copy.
+const ARRAY_BYTE_RATIO: f64 = 0.9;
+const LOADED_BYTE_RATIO: f64 = 0.2;
+/// The least for a byte that tiles load. The cache has about twice the speed of device memory.
+const CACHED_BYTE_RATIO: f64 = 0.55;
+const ARITHMETIC_RATIO: f64 = 1.15;
+/// What waits add to that for a block that has a multiprocessor to itself.
+const EXPOSED_WAIT_SHARE: f64 = 0.4;
+const STAGE_LATENCY_CYCLES: f64 = 2000.0;
 
 /// The last two filtered axes of a volume, and the batch that is interleaved in its rows.
 #[derive(Clone, Copy)]
@@ -152,24 +166,25 @@ impl<'a> Layout<'a> {
         let (steps, threads) = (blocks * self.walk as f64, threads(tile));
         let loads = stages * (self.height as f64 + (taps - 1) as f64 / f64::from(tile.bands));
         // A warp that spans two rows of a narrow tile touches more sectors.
-        let moving = MOVE * (1.0 + 32.0 / f64::from(tile.width));
-        let slots = slots + moving * (loads + self.height as f64) + SEAT * (stages + 0.3);
-        // What tiles load again comes from the cache, at about twice the speed of device memory.
-        let ragged = if tile.kept as usize == self.row_len() { 0.0 } else { 64.0 };
+        let moving = MOVE_SLOTS * (1.0 + 32.0 / f64::from(tile.width));
+        let slots = slots
+            + moving * (loads + self.height as f64)
+            + POSITION_SLOTS * (stages + STORE_POSITION_SHARE);
+        let ragged = if tile.kept as usize == self.row_len() { 0.0 } else { RAGGED_ROW_BYTES };
         let loaded = steps
             * f64::from(tile.planes * tile.bands)
             * loads
             * (f64::from(tile.width) * self.volume.sizes()[0] as f64 + ragged);
-        let memory =
-            costs.memory(0.9 * self.volume.bytes() + 0.2 * loaded).max(costs.memory(0.55 * loaded));
+        let traffic = ARRAY_BYTE_RATIO * self.volume.bytes() + LOADED_BYTE_RATIO * loaded;
+        let memory = costs.memory(traffic).max(costs.memory(CACHED_BYTE_RATIO * loaded));
         // Blocks should fill the registers, and be several, so that some sum while others wait.
         let (warps, room) = (self.bounds.warps, costs.facts.shared_bytes_per_block / shared_bytes);
         let resident = (32 * warps / threads).min(12).min(room);
         let idle = (f64::from(32 * warps) / f64::from(resident * threads)).sqrt()
-            * (1.15 + 0.4 / f64::from(resident));
+            * (ARITHMETIC_RATIO + EXPOSED_WAIT_SHARE / f64::from(resident));
         let busy =
             Costs::overlapped(memory, costs.arithmetic(idle * steps * f64::from(threads) * slots));
-        costs.launch(busy, self.walk as f64 * (2000.0 * stages + slots))
+        costs.launch(busy, self.walk as f64 * (STAGE_LATENCY_CYCLES * stages + slots))
     }
 
     /// Launches `kernel` on the input and the output at `addresses`.

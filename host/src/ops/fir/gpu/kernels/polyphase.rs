@@ -17,6 +17,15 @@ use crate::size::even_part;
 
 pub const NAMES: [&str; 1] = ["polyphase"];
 
+// Counted.
+/// A thread loads and stores 16 bytes for each vector.
+const THREAD_BYTES: f64 = (32 * VECTORS) as f64;
+
+// Fitted to resample-160-147 1.53, resample-160-441 3.33.
+const THREAD_SLOTS: f64 = 600.0;
+/// The least for each tap. Shared memory sets the pace, and moves the same bytes for every type.
+const TAP_SLOTS: f64 = 74.0;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Polyphase {
     threads: u32,
@@ -45,13 +54,12 @@ impl Family for Polyphase {
         let threads = even_part(period as usize, 256).next_multiple_of(32) as u32;
         let blocks =
             problem.outer * problem.length.div_ceil(VECTORS * vector::<T>() * period as usize);
-        // resample-160-147 1.53. Shared memory sets the pace, and moves the same bytes for every type.
         let products = costs.products((VECTORS * vector::<T>()) as f64);
-        // Samples further apart meet in its banks: resample-160-441 3.33.
+        // Samples further apart meet in the banks of shared memory.
         let conflicts = (f64::from(down) / f64::from(up)).max(1.0);
-        let slots = 600.0 + products.max(74.0 * conflicts) * f64::from(taps);
+        let slots = THREAD_SLOTS + products.max(TAP_SLOTS * conflicts) * f64::from(taps);
         let all = blocks as f64 * f64::from(period.next_multiple_of(threads));
-        Some((Self { threads, period }, costs.threads(all, (32 * VECTORS) as f64, slots)))
+        Some((Self { threads, period }, costs.threads(all, THREAD_BYTES, slots)))
     }
 
     fn launch<T: Packed, H: Plain>(

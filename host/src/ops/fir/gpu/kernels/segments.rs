@@ -18,16 +18,30 @@ use crate::runtime::Facts;
 /// Spectra may take this much, or eight times what the taps do, before a recipe is a last resort.
 const TABLE_BYTES: usize = 64 << 20;
 
-/// The cycles for storing one byte of a transform's outputs.
-pub const STORE: f64 = 0.05;
+// Fitted.
+/// For storing a transform's outputs.
+pub const STORE_CYCLES_PER_BYTE: f64 = 0.05;
+/// The share of a block's time alone that only other resident blocks can hide.
+pub const EXPOSED_LATENCY_SHARE: f64 = 0.8;
+/// What the host takes for a table, and for each twiddle factor in it.
+const TABLE_MICROSECONDS: f64 = 50.0;
+const TWIDDLE_MICROSECONDS: f64 = 0.02;
+/// A pass that makes spectra: the bytes that it moves over theirs, and what a block lasts.
+const SPECTRA_TRAFFIC_RATIO: f64 = 3.0;
+const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
 
-/// The microseconds that the host takes for a table, and for each twiddle factor in it.
-const HOST_TABLE: [f64; 2] = [50.0, 0.02];
+/// What a block's transform costs.
+pub struct BlockCost {
+    /// The cycles that it keeps a busy multiprocessor, and those that it takes alone.
+    pub busy: f64,
+    pub alone: f64,
+    /// The fewest that its kernel ever costs.
+    pub floors: f64,
+}
 
-/// A block's transform on an H100: the cycles that it keeps a busy multiprocessor, the cycles that it
-/// takes alone, and the fewest floors that its kernel ever costs.
-const fn measured(double: bool, points: u32) -> [f64; 3] {
-    match (double, points) {
+/// The costs that were measured on an H100.
+const fn measured(double: bool, points: u32) -> BlockCost {
+    let [busy, alone, floors] = match (double, points) {
         (false, 256) => [170.0, 4000.0, 1.05],
         // f32-512 1.02, f32-768 1.11, f32-1024 1.32
         (false, 1024) => [720.0, 6000.0, 1.025],
@@ -44,15 +58,17 @@ const fn measured(double: bool, points: u32) -> [f64; 3] {
         (true, 4096) => [7500.0, 12_000.0, 1.10],
         // f64-4096 1.52, f64-8192 2.08
         (true, _) => [19_800.0, 24_000.0, 1.45],
-    }
+    };
+    BlockCost { busy, alone, floors }
 }
 
-/// The same on any card. Where few blocks fit in shared memory, little hides their waits.
-pub fn block_cycles<T: Packed>(facts: Facts, costs: &Costs, radices: Radices) -> [f64; 3] {
-    let [busy, alone, floors] = measured(size_of::<T::Real>() == 8, radices.points());
+/// [`measured`], scaled to any card. Where few blocks fit in shared memory, little hides their waits.
+pub fn block_cycles<T: Packed>(facts: Facts, costs: &Costs, radices: Radices) -> BlockCost {
+    let BlockCost { busy, alone, floors } = measured(size_of::<T::Real>() == 8, radices.points());
     let resident = facts.shared_bytes_per_block / shared_bytes::<T>(radices);
-    let busy = (busy * costs.slowdown()).max(0.8 * alone / f64::from(resident.max(1)));
-    [busy, alone.max(busy), floors]
+    let busy =
+        (busy * costs.slowdown()).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident.max(1)));
+    BlockCost { busy, alone: alone.max(busy), floors }
 }
 
 /// Lines cut into segments, each of which goes through one transform for each phase.
@@ -75,7 +91,7 @@ impl Segments {
         (filter.down == 1 && filter.len >= filter.up).then_some(Self { transform, step })
     }
 
-    /// Those of a part of the problem.
+    /// The segments of a part of the problem.
     pub fn of_part<T: Packed>(&self, problem: &Problem) -> Self {
         Self::new::<T>(self.transform, problem).expect("a part has the whole problem's filter")
     }
@@ -127,8 +143,10 @@ impl Segments {
     ) -> f64 {
         let (filter, bytes) = (&problem.filter, self.spectra_bytes(problem));
         let passes = f64::from(self.transform.levels + 1);
-        let making = passes * costs.launch(costs.memory(3.0 * bytes as f64), 10_000.0)
-            + costs.microseconds(passes * HOST_TABLE[0] + self.twiddles() as f64 * HOST_TABLE[1]);
+        let traffic = costs.memory(SPECTRA_TRAFFIC_RATIO * bytes as f64);
+        let on_host = passes * TABLE_MICROSECONDS + self.twiddles() as f64 * TWIDDLE_MICROSECONDS;
+        let making =
+            passes * costs.launch(traffic, SPECTRA_LATENCY_CYCLES) + costs.microseconds(on_host);
         let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
         // The costs of outer passes count their one spectrum already.
         let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };

@@ -24,6 +24,14 @@ use crate::runtime::Launcher;
 
 pub const NAME: &str = "separable";
 
+// Counted: the vectors that a thread sums down the columns, and along the rows.
+const DOWN_VECTORS: u32 = 8;
+const ACROSS_VECTORS: u32 = 7;
+
+// Fitted to separable-17 1.15, separable-33 1.91.
+const THREAD_SLOTS: f64 = 900.0;
+const PRODUCT_RATIO: f64 = 1.4;
+
 #[derive(Clone, Copy, Debug)]
 pub enum FusedPasses {
     /// For a row of plain images with one channel.
@@ -67,9 +75,8 @@ impl FusedPasses {
         if tile_columns::<T>(taps[1]) == 0 || !kernels[0].fit(shared_bytes::<H>(taps)) {
             return None;
         }
-        // separable-17 1.15, separable-33 1.91.
-        let slots = 900.0
-            + 1.4 * costs.products(f64::from(8 * taps[0] + 7 * taps[1]) * vector::<T>() as f64);
+        let vectors = f64::from(DOWN_VECTORS * taps[0] + ACROSS_VECTORS * taps[1]);
+        let slots = THREAD_SLOTS + PRODUCT_RATIO * costs.products(vectors * vector::<T>() as f64);
         let threads = f64::from(THREADS)
             * tiles::<T>(&axes).into_iter().map(|count| count as f64).product::<f64>();
         Some((Self::Images, costs.threads(threads, volume.bytes() / threads, slots)))

@@ -18,6 +18,10 @@ use crate::runtime::Launcher;
 
 pub const NAME: &str = "separable-planes";
 
+// Fitted to separable-5 1.13, separable-17 1.4, separable-33 2.1.
+const PRODUCT_RATIO: f64 = 1.12;
+const OUTPUT_SLOTS: f64 = 4.0;
+
 const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 24, vectors: VECTORS };
 
 #[derive(Clone, Copy, Debug)]
@@ -58,9 +62,8 @@ impl SeparablePlanes {
                 .next_multiple_of(vector::<T>());
             let bytes = |tile| bytes::<T, H>(&layout, tile);
             let tile = layout.tile(bands, [line * channels, kept], (kernels[0].facts, bytes))?;
-            // separable-5 1.13, separable-17 1.4, separable-33 2.1.
-            let slots =
-                1.12 * costs.products(((down.len + along.len) * run) as f64) + 4.0 * run as f64;
+            let slots = PRODUCT_RATIO * costs.products(((down.len + along.len) * run) as f64)
+                + OUTPUT_SLOTS * run as f64;
             Some((Self(tile), layout.cycles(&costs, (tile, bytes(tile)), (1.0, down.len), slots)))
         }))
     }

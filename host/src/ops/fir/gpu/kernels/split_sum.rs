@@ -22,12 +22,39 @@ use crate::size::even_part;
 
 pub const NAMES: [&str; 2] = ["sliding-decimate", "sparse-decimate"];
 
-/// The share of issue slots that each of [`NAMES`] fills, scattered loads aside. Fitted to their times.
+// Counted: one chain of `sliding_decimate`, each of its sums, and each term beside its products.
+const SLIDING_CHAIN_SLOTS: f64 = 150.0;
+const SLIDING_SUM_SLOTS: f64 = 3.0;
+const SLIDING_TERM_SLOTS: f64 = 6.0;
+// Counted: one chain of `sparse_decimate`, each of its steps beside the products, and each load.
+const SPARSE_CHAIN_SLOTS: f64 = 900.0;
+const SPARSE_STEP_SLOTS: f64 = 70.0;
+const SPARSE_LOAD_SLOTS: f64 = 5.0;
+// Counted: adding up one vector of sums, each lane beside its additions, and a thread's start.
+const TOTAL_SLOTS: f64 = 40.0;
+const TOTAL_LANE_SLOTS: f64 = 2.0;
+const THREAD_SLOTS: f64 = 800.0;
+
+// Fitted.
+/// The share of issue slots that each of [`NAMES`] fills, scattered loads aside.
 const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
+/// Where a warp lies along a line, its taps scatter as its samples do. This is fitted to each count of
+/// lanes, for factors of 25 to 2000.
+const DENSE_LOAD_RATIO: f64 = 2.0;
+/// For a block that runs alone: each slot of adding up, and each wait for memory.
+const TOTAL_SLOT_CYCLES: f64 = 3.0;
+const WAIT_CYCLES: f64 = 700.0;
+/// The threads of a multiprocessor whose waits overlap.
+const RESIDENT_THREADS: f64 = 512.0;
+/// The share of a block's time that the last blocks add to a launch.
+const TAIL_SHARE: f64 = 0.5;
+const LATENCY_CYCLES: f64 = 2000.0;
+/// For the kernel that adds the subtotals.
+const SUBTOTALS_LATENCY_CYCLES: f64 = 4000.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct SplitSum {
-    /// Those of `sparse_decimate`, or `None` for `sliding_decimate`.
+    /// The repeats of `sparse_decimate`, or `None` for `sliding_decimate`.
     repeating: Option<Repeating>,
     /// Its width, lanes and groups.
     block: [u32; 3],
@@ -100,7 +127,10 @@ impl Family for SplitSum {
                         most,
                         scratch_bytes,
                     };
-                    let totals = costs?.launch(costs?.memory(2.0 * scratch_bytes as f64), 4000.0);
+                    let totals = costs?.launch(
+                        costs?.memory(2.0 * scratch_bytes as f64),
+                        SUBTOTALS_LATENCY_CYCLES,
+                    );
                     let cycles = recipe.cycles::<H>(&costs?, &lines, [subtotals, chains])
                         + 2.0 * parts * totals;
                     kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
@@ -207,16 +237,17 @@ impl SplitSum {
         let [loads, slots, waits] = match self.repeating {
             None => {
                 let terms = filter.len.div_ceil(filter.down) as f64;
-                let slots = 150.0 + 3.0 * sums + terms * (6.0 + costs.products(sums));
-                // Where a warp lies along a line, its taps scatter as its samples do. This is fitted to
-                // each count of lanes, for factors of 25 to 2000.
-                [if dense { 2.0 } else { 1.0 } * (sums + terms), slots, 1.0]
+                let slots = SLIDING_CHAIN_SLOTS
+                    + SLIDING_SUM_SLOTS * sums
+                    + terms * (SLIDING_TERM_SLOTS + costs.products(sums));
+                [if dense { DENSE_LOAD_RATIO } else { 1.0 } * (sums + terms), slots, 1.0]
             }
             Some(repeating) => {
                 let turns =
                     repeating.span(lines, VECTORS).div_ceil(filter.partial_sums() * STEPS) as f64;
                 let steps = turns * STEPS as f64;
-                [steps * each, 900.0 + steps * (70.0 + 5.0 * each + costs.products(sums)), turns]
+                let step = SPARSE_STEP_SLOTS + SPARSE_LOAD_SLOTS * each + costs.products(sums);
+                [steps * each, SPARSE_CHAIN_SLOTS + steps * step, turns]
             }
         };
         let units: f64 = self.units::<H>(lines).into_iter().map(|count| count as f64).product();
@@ -229,19 +260,19 @@ impl SplitSum {
         let touched = f64::from(width * lanes * groups)
             * loads
             * costs.touch(together, along, size_of::<H>());
-        let adding =
-            (VECTORS as u32).div_ceil(lanes) as f64 * (40.0 + f64::from(lanes) * (2.0 + each));
+        let adding = (VECTORS as u32).div_ceil(lanes) as f64
+            * (TOTAL_SLOTS + f64::from(lanes) * (TOTAL_LANE_SLOTS + each));
         // Only the warps with a unit's first lanes add up.
         let adding_share =
             (f64::from(32.max(VECTORS as u32 * width)) / f64::from(width * lanes)).min(1.0);
         let rate = ISSUE_RATES[usize::from(self.repeating.is_some())];
         let round = costs.arithmetic(threads * (slots + adding * adding_share)) / rate + touched;
-        let alone = rounds * (slots + 3.0 * adding + 700.0 * waits);
-        let block =
-            (rounds * round + costs.arithmetic(threads * 800.0)).max(alone * threads / 512.0);
+        let alone = rounds * (slots + TOTAL_SLOT_CYCLES * adding + WAIT_CYCLES * waits);
+        let block = (rounds * round + costs.arithmetic(threads * THREAD_SLOTS))
+            .max(alone * threads / RESIDENT_THREADS);
         costs.launch(
             Costs::overlapped(blocks * block, costs.memory(lines.bytes())),
-            2000.0 + 0.5 * alone,
+            LATENCY_CYCLES + TAIL_SHARE * alone,
         )
     }
 }

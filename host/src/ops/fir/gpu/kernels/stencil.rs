@@ -17,6 +17,11 @@ use crate::size::even_part;
 
 pub const NAME: &str = "stencil";
 
+// Fitted to kernel-3 1.02, kernel-7 1.38, kernel-11 2.9, kernel-13 3.8.
+const PRODUCT_RATIO: f64 = 1.15;
+/// For each column of taps in a stage.
+const TAP_COLUMN_SLOTS: f64 = 20.0;
+
 const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 16, vectors: VECTORS };
 
 /// The most planes in a walk.
@@ -77,9 +82,8 @@ impl Stencil {
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
         let tile = layout.tile(bands, [width, kept], (kernels.facts, bytes))?;
-        // kernel-3 1.02, kernel-7 1.38, kernel-11 2.9, kernel-13 3.8.
-        let sums = 1.15 * costs.products((volume.taps() * layout.height) as f64)
-            + 20.0 * (volume.taps() / taps) as f64;
+        let sums = PRODUCT_RATIO * costs.products((volume.taps() * layout.height) as f64)
+            + TAP_COLUMN_SLOTS * (volume.taps() / taps) as f64;
         let cycles = layout.cycles(costs, (tile, bytes(tile)), (stages, taps), sums);
         Some((Self { tile, stage, walk, slots }, cycles))
     }

@@ -19,8 +19,12 @@ use crate::ops::fir::problem::{FilterIndex, Problem, Strides};
 /// Rows in scratch memory start on cache lines, and pieces are whole tiles wide.
 const ALIGNMENT: usize = 32;
 
+// Fitted to interleaved stereo with 17 taps 3.4, of which the filter is 1.0.
 /// What a block of the copies costs however little it moves.
 const TILE_CYCLES: f64 = 1000.0;
+/// What a copy takes, over the time to move its bytes one way.
+const COPY_TRAFFIC_RATIO: f64 = 2.3;
+const COPY_LATENCY_CYCLES: f64 = 2000.0;
 
 /// The largest part of a call that is in scratch memory at a time.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +33,7 @@ pub struct Transposed {
     shape: [usize; 3],
     /// The distances between its rows of samples and of outputs. Rows are read in place, with 0.
     pitches: [usize; 2],
-    /// The sizes of those two arguments.
+    /// The sizes of those two arrays.
     bytes: [usize; 2],
     /// Every how many outputs one is kept.
     thinning: usize,
@@ -53,11 +57,11 @@ impl Transposed {
             let whole = problem.shape();
             let pieces: f64 =
                 (0..3).map(|axis| whole[axis].div_ceil(piece.shape[axis]) as f64).product();
-            // Interleaved stereo with 17 taps 3.4, of which the filter is 1.0.
             let costs = Costs::new(kernels.facts, &problem.filter);
             let blocks = outer as f64 * inner.div_ceil(ALIGNMENT) as f64;
             let copy = |bytes: usize| {
-                costs.launch(costs.memory(2.3 * bytes as f64).max(blocks * TILE_CYCLES), 2000.0)
+                let memory = costs.memory(COPY_TRAFFIC_RATIO * bytes as f64);
+                costs.launch(memory.max(blocks * TILE_CYCLES), COPY_LATENCY_CYCLES)
             };
             let copies: f64 = piece.bytes.into_iter().filter(|&bytes| bytes > 0).map(copy).sum();
             Some(((piece, rows), pieces * (cycles + copies)))
