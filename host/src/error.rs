@@ -44,7 +44,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     DoesNotDecay {
-        /// That of the pole farthest from the origin.
+        /// The magnitude of the pole farthest from the origin.
         radius: f64,
         /// The longest signal that the filter takes.
         limit: usize,

@@ -30,13 +30,13 @@ impl Interrupt {
     /// Runs `work`, whose calls look at this flag.
     pub fn cover<V>(&self, work: impl FnOnce() -> V) -> V {
         /// A thread of `rayon` goes on to other callers' tasks, even after a panic.
-        struct Restore(Interrupt);
-        impl Drop for Restore {
+        struct RestoreOnDrop(Interrupt);
+        impl Drop for RestoreOnDrop {
             fn drop(&mut self) {
                 CURRENT.with_borrow_mut(|current| std::mem::swap(current, &mut self.0));
             }
         }
-        let _restore = Restore(CURRENT.replace(self.clone()));
+        let _restore = RestoreOnDrop(CURRENT.replace(self.clone()));
         work()
     }
 

@@ -60,17 +60,17 @@ pub(crate) fn expect_shape(what: &'static str, expected: &[usize], found: &[usiz
 
 /// Ordinary memory, aligned to 16 so that it can hold any samples.
 pub(crate) struct Bytes {
-    blocks: Vec<Block>,
+    blocks: Vec<AlignedChunk>,
     bytes: usize,
 }
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(16))]
-struct Block([u8; 16]);
+struct AlignedChunk([u8; 16]);
 
 impl Bytes {
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        Ok(Self { blocks: zeros(bytes.div_ceil(size_of::<Block>()))?, bytes })
+        Ok(Self { blocks: zeros(bytes.div_ceil(size_of::<AlignedChunk>()))?, bytes })
     }
 }
 

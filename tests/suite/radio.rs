@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use firnace::ndarray::{Array2, Axis};
 use firnace::reference::{self, Reference, widen};
-use firnace::unstable::{self, Facts, Tuning};
+use firnace::unstable::{self, DeviceProperties, Tuning};
 use firnace::{
     Channelizer, Complex, Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Padding, Scaling,
     Separable, Stored, Streaming,
@@ -320,7 +320,7 @@ fn channelizers_match_the_reference() {
 
 #[test]
 fn powers_of_two_take_one_kernel_or_two() {
-    let small_card = [unstable::simulator_with(Facts::T4)];
+    let small_card = [unstable::simulator_with(DeviceProperties::T4)];
     for power in 3..=17 {
         let bands = 1 << power;
         let frames = if power < 9 { 70 } else { (20 << 10) / bands + 2 };

@@ -4,7 +4,7 @@ mod launched;
 mod transforms;
 
 use firnace::ndarray::{Array2, ArrayView2, Axis};
-use firnace::unstable::{self, Facts, Tuning};
+use firnace::unstable::{self, DeviceProperties, Tuning};
 use firnace::{Device, DeviceBuffer, Fir, Method, Mode, Separable};
 
 use crate::common::{
@@ -234,7 +234,10 @@ fn column_takes_every_shape_around_a_tile<T: Value>() {
 
 fn column_walks_down_many_tiles<T: Value>() {
     // On so small a card one block takes many tiles.
-    let tiny = [unstable::simulator_with(Facts { multiprocessors: 1, ..Facts::H100 })];
+    let tiny = [unstable::simulator_with(DeviceProperties {
+        multiprocessors: 1,
+        ..DeviceProperties::H100
+    })];
     let sizes =
         [(1, 250), (2, 129), (9, 225), (32, 193), (33, 192), (34, 199), (65, 191), (140, 230)];
     for (seed, (taps, rows)) in sizes.into_iter().enumerate() {
@@ -306,7 +309,7 @@ fn small_scratch_memory_cuts_columns_into_pieces<T: Value>() {
 
 fn smaller_cards_get_recipes_that_fit<T: Value>() {
     let input = image::<T>([1, 9000]);
-    for card in [Facts::T4, Facts::RTX_4090].map(unstable::simulator_with) {
+    for card in [DeviceProperties::T4, DeviceProperties::RTX_4090].map(unstable::simulator_with) {
         for (taps, up, down) in
             [(1100, 1, 1), (2049, 1, 1), (9000, 1, 1), (4016, 1, 80), (3201, 147, 160)]
         {

@@ -135,12 +135,12 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         Ok(Array2::from_shape_vec(shape, output).expect("it has that size"))
     }
 
-    /// The same into a slice that holds such an array, row after row.
+    /// Like [`ChannelizerPlan::apply`], into a slice that holds such an array, row after row.
     pub fn apply_into(&self, signal: &[I], output: &mut [T]) -> Result<()> {
         self.0.apply_slice_into(signal, output)
     }
 
-    /// The same on the device's memory, as [`Plan::enqueue`] does.
+    /// Splits a signal in the device's memory, and queues that as [`Plan::enqueue`] does.
     pub fn enqueue<'a>(
         &self,
         input: impl Into<DeviceView<'a, I>>,

@@ -43,7 +43,7 @@ use crate::{array, design, size};
 #[derive(Clone)]
 #[must_use = "a filter does nothing until it is planned"]
 pub struct Fir {
-    source: Source,
+    source: Coefficients,
     pub(super) pairing: Pairing,
     pub(super) geometry: Geometry,
     edge: Edge<Complex<f64>>,
@@ -56,7 +56,7 @@ pub struct Fir {
 }
 
 #[derive(Clone)]
-enum Source {
+enum Coefficients {
     Taps(Taps),
     /// Its taps depend on the samples' precision, so the geometry does not count them.
     Recursion(Arc<Recursion>),
@@ -206,17 +206,17 @@ impl Fir {
     }
 
     fn of_recursion(recursion: Recursion) -> Self {
-        Self::starting(Source::Recursion(Arc::new(recursion)), Pairing::Shared, 1)
+        Self::starting(Coefficients::Recursion(Arc::new(recursion)), Pairing::Shared, 1)
             .mode(Mode::Causal)
     }
 
     /// `pair` is given the number of rows.
     pub(super) fn of(taps: Taps, pair: fn(usize) -> Pairing) -> Self {
         let [rows, len] = taps.shape;
-        Self::starting(Source::Taps(taps), pair(rows), len)
+        Self::starting(Coefficients::Taps(taps), pair(rows), len)
     }
 
-    fn starting(source: Source, pairing: Pairing, len: usize) -> Self {
+    fn starting(source: Coefficients, pairing: Pairing, len: usize) -> Self {
         Self {
             source,
             pairing,
@@ -369,7 +369,7 @@ impl Fir {
         let Geometry { taps: len, up, down, .. } = self.geometry;
         let filter = Filter {
             len,
-            count: if let Source::Taps(taps) = &self.source { taps.shape[0] } else { 1 },
+            count: if let Coefficients::Taps(taps) = &self.source { taps.shape[0] } else { 1 },
             skipped: 0,
             up,
             down,
@@ -389,7 +389,7 @@ impl Fir {
 
     fn plan_filter(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let taps = match (&self.source, self.zero_phase) {
-            (Source::Taps(taps), None) => taps,
+            (Coefficients::Taps(taps), None) => taps,
             _ => return self.plan_response(filter, device),
         };
         // A correlation takes the taps in the other order than they were baked in.
@@ -418,8 +418,8 @@ impl Fir {
             return Err(refuse("a frequency shift", "shift first"));
         }
         let recursion = match &self.source {
-            Source::Recursion(recursion) => recursion.clone(),
-            Source::Taps(taps) => {
+            Coefficients::Recursion(recursion) => recursion.clone(),
+            Coefficients::Taps(taps) => {
                 let reals = taps.reals().filter(|_| self.pairing == Pairing::Shared);
                 let refusal = || refuse("rows of taps or taps on a card", "use Fir::new");
                 Arc::new(Recursion::of_taps(reals.ok_or_else(refusal)?, taps.parts)?)
@@ -433,14 +433,14 @@ impl Fir {
 
     fn tap_parts(&self) -> usize {
         match &self.source {
-            Source::Taps(taps) => taps.parts,
-            Source::Recursion(recursion) => recursion.parts,
+            Coefficients::Taps(taps) => taps.parts,
+            Coefficients::Recursion(recursion) => recursion.parts,
         }
     }
 
     fn check(&self, complex_samples: bool) -> Result<()> {
         self.geometry.check()?;
-        if let Source::Taps(_) = self.source {
+        if let Coefficients::Taps(_) = self.source {
             check_method(self.method, self.geometry.up, self.geometry.taps)?;
         }
         let advice = "convert the samples to a complex type";

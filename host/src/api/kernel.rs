@@ -53,7 +53,7 @@ pub struct LoadedKernel<A: 'static> {
 impl<A: Arguments> LoadedKernel<A> {
     /// Compiles `kernel` for `device`. `modules` gives the PTX for a kernel's name.
     ///
-    /// The same PTX is compiled once for each card, and stays loaded until the process ends.
+    /// Identical PTX is compiled once for each card, and stays loaded until the process ends.
     ///
     /// # Errors
     ///

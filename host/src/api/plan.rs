@@ -33,7 +33,7 @@ use crate::plan::AnyPlan;
 pub struct Plan<T: Sample, I = T, O = T>(pub(super) AnyPlan, pub(super) PhantomData<(T, I, O)>);
 
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
-    /// The same plan for an input that is stored as `S`, and converted as it is loaded.
+    /// This plan, for an input that is stored as `S`, and converted as it is loaded.
     ///
     /// The result is that of converting first. An edge's constant is a sample, not a stored number. Integers
     /// and half floats need a plan in `f32`, and a plan for complex samples also reads real ones.
@@ -54,7 +54,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         Ok(Plan(self.0.reading(Element::of::<S>(), scaling)?, PhantomData))
     }
 
-    /// The same plan for an output that is stored as `S`, as `sample / scale + offset`.
+    /// This plan, for an output that is stored as `S`, as `sample / scale + offset`.
     ///
     /// That is rounded to the nearest `S`, or the even one of two. Integers saturate, and take NaN as 0.
     ///

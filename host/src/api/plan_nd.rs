@@ -110,7 +110,7 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
         self.0.explain(shape, None)
     }
 
-    /// The same for [`PlanNd::enqueue`].
+    /// Says where and how [`PlanNd::enqueue`] would run.
     pub fn explain_enqueue(&self, shape: &[usize]) -> Result<Explanation> {
         self.0.explain_enqueue(shape, None)
     }

@@ -97,8 +97,8 @@ impl Taps {
     /// Gives them to `backends`, which run on `device`.
     pub fn give(&self, backends: &mut Backends, device: &Device) -> Result<()> {
         let precision = backends.filter.real_bytes;
-        if let Some((holder, real_bytes)) = &self.origin {
-            device.owns(holder)?;
+        if let Some((owner, real_bytes)) = &self.origin {
+            device.owns(owner)?;
             if *real_bytes != precision {
                 let what = format!(
                     "f{} taps on a device for samples in f{}",
@@ -112,7 +112,7 @@ impl Taps {
             Reals::Host(reals) => backends.take_from_host(rounded(reals, self.parts, precision)?),
             Reals::Device(copy) => {
                 let (queue, address) =
-                    (device.holder_of_addresses(), copy.view().address().unwrap_or_default());
+                    (device.gpu_queue(), copy.view().address().unwrap_or_default());
                 backends.take_from_device(
                     &queue.allocator,
                     Launcher::on(queue.stream()),
@@ -132,7 +132,7 @@ impl Taps {
 /// Replaces the taps of `plan`, in the order of its device's queue.
 pub(super) fn replace<H: Sample>(plan: &mut AnyPlan, taps: DeviceView2<'_, H>) -> Result<()> {
     if let Some(address) = checked(plan, taps)? {
-        let launcher = Launcher::on(taps.elements.device.holder_of_addresses().stream());
+        let launcher = Launcher::on(taps.elements.device.gpu_queue().stream());
         return plan.take_taps_from_device(launcher, address, taps.pitch());
     }
     let given = Taps::on_device(taps)?;

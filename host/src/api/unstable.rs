@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 pub use crate::exec::Tuning;
 use crate::exec::{Addresses, Piece, Queue, Transfer};
 use crate::plan::AnyPlan;
-pub use crate::runtime::Facts;
+pub use crate::runtime::DeviceProperties;
 use crate::runtime::{Launcher, Rectangle};
 use crate::size;
 pub use crate::tally::{Event, count_of};
@@ -38,7 +38,7 @@ pub fn estimate<T: Sample, I: Stored, O: Stored>(
     milliseconds(&plan.0, shape, Some(axis.0))
 }
 
-/// The same for [`PlanNd::enqueue`].
+/// [`estimate`] for [`PlanNd::enqueue`].
 pub fn estimate_nd<T: Sample, I: Stored, O: Stored>(
     plan: &PlanNd<T, I, O>,
     shape: &[usize],
@@ -52,14 +52,14 @@ fn milliseconds(plan: &AnyPlan, shape: &[usize], axis: Option<usize>) -> Result<
 }
 
 /// What the planner knows of a device. `None` for the CPU.
-pub fn facts(device: &Device) -> Option<Facts> {
-    Some(device.queue()?.gpu().facts())
+pub fn properties(device: &Device) -> Option<DeviceProperties> {
+    Some(device.queue()?.gpu().properties())
 }
 
-/// A simulator that plans as a card with these facts does.
+/// A simulator that plans as a card with these properties does.
 #[cfg(feature = "simulator")]
-pub fn simulator_with(facts: Facts) -> Device {
-    Device::simulator_with(facts)
+pub fn simulator_with(properties: DeviceProperties) -> Device {
+    Device::simulator_with(properties)
 }
 
 /// Queues a kernel that does nothing: the yardstick for small calls.

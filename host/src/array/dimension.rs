@@ -24,7 +24,7 @@ pub(crate) struct Dimension {
     pub samples: usize,
     pub start: i64,
     pub length: usize,
-    /// Those of the input and of the output. An input's may be 0, for a bank.
+    /// In elements. The input's stride may be 0, for a bank.
     pub strides: [usize; 2],
 }
 
@@ -53,13 +53,13 @@ impl Dimension {
         }
     }
 
-    /// The same outputs from these samples alone.
+    /// Its outputs, computed from `samples` alone.
     pub fn on(self, samples: &Range<i64>) -> Self {
         let start = self.start - samples.start * self.filter.up as i64;
         Self { samples: (samples.end - samples.start) as usize, start, ..self }
     }
 
-    /// Those of the signal's own samples in which the edge rule finds what it would in all of them.
+    /// The range of the signal's own samples in which the edge rule finds what it would in all of them.
     pub fn needed(&self) -> Range<i64> {
         let (Range { start, end }, len) = (self.window(), self.samples as i64);
         let (start, end) = match self.filter.edge {

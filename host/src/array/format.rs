@@ -64,7 +64,7 @@ pub struct Element {
 }
 
 impl Element {
-    /// That of `S`.
+    /// The element that `S` is stored as.
     pub fn of<S: Stored>() -> Self {
         let (encoding, parts) = S::STORED_AS;
         Self { encoding, parts, bytes: size_of::<S>(), name: type_name::<S>() }
@@ -115,7 +115,7 @@ pub(crate) struct Format {
 }
 
 impl Format {
-    /// That of `filter`'s own samples.
+    /// The format of `filter`'s own samples.
     pub fn plain(filter: &Filter) -> Self {
         let (parts, bytes) = (filter.parts, filter.sample_bytes());
         Self { encoding: Encoding::Float, parts, bytes, factor: 1.0, offset: 0.0 }
@@ -208,7 +208,7 @@ impl Conversion {
         Self { output: None, ..self }
     }
 
-    /// Those of the store alone.
+    /// The steps of the store alone.
     pub fn of_output(self) -> Self {
         Self { output: self.output, ..Self::default() }
     }

@@ -8,7 +8,7 @@ use super::volume::Volume;
 
 /// Elements at even distances.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch {
+pub(crate) struct StridedRun {
     /// The place of the first, or `None` for the edge's constant.
     pub first: Option<usize>,
     pub step: isize,
@@ -17,7 +17,7 @@ pub(crate) struct Stretch {
 
 impl Volume {
     /// Visits the input's `samples` in row-major order.
-    pub fn for_each_stretch(&self, samples: &[Range<i64>], visit: &mut dyn FnMut(Stretch)) {
+    pub fn for_each_run(&self, samples: &[Range<i64>], visit: &mut dyn FnMut(StridedRun)) {
         // The last axes, as far as they make one block without gaps.
         let (mut rank, mut offset, mut block) = (self.axes.len(), 0, 1);
         while rank > 1 {
@@ -61,7 +61,7 @@ fn walk(
     samples: &[Range<i64>],
     base: Option<usize>,
     block: usize,
-    visit: &mut dyn FnMut(Stretch),
+    visit: &mut dyn FnMut(StridedRun),
 ) {
     let (axis, Range { start: mut at, end }) = (&axes[0], samples[0].clone());
     while at < end {
@@ -73,11 +73,11 @@ fn walk(
         if axes.len() > 1 {
             places.for_each(|base| walk(&axes[1..], &samples[1..], base, block, visit));
         } else if block == 1 {
-            visit(Stretch { first, step, len });
+            visit(StridedRun { first, step, len });
         } else if first.is_none() || step == block as isize {
-            visit(Stretch { first, step: 1, len: len * block });
+            visit(StridedRun { first, step: 1, len: len * block });
         } else {
-            places.for_each(|first| visit(Stretch { first, step: 1, len: block }));
+            places.for_each(|first| visit(StridedRun { first, step: 1, len: block }));
         }
         at += len as i64;
     }

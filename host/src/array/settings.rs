@@ -42,7 +42,7 @@ pub enum Edge<T> {
 }
 
 impl<T> Edge<T> {
-    /// The same rule, with its constant converted.
+    /// This rule, with its constant converted.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Edge<U> {
         match self {
             Self::Zero => Edge::Zero,

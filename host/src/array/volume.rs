@@ -12,32 +12,32 @@ use super::format::Conversion;
 pub(crate) const MAX_AXES: usize = firnace_kernels::block::plane::AXES;
 
 /// A value for each axis. Common ranks take no allocation.
-pub(crate) type Each<T> = SmallVec<[T; 4]>;
+pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 
-/// It has at least one axis, and an engine gets none of length zero.
+/// It has at least one axis, and a backend gets none of length zero.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Volume {
-    pub axes: Each<Dimension>,
+    pub axes: PerAxis<Dimension>,
     /// Its shift goes along the first axis that is filtered.
     pub conversion: Conversion,
 }
 
 /// The strides of a row-major array without gaps.
-pub(crate) fn dense_strides(shape: impl DoubleEndedIterator<Item = usize>) -> Each<usize> {
+pub(crate) fn dense_strides(shape: impl DoubleEndedIterator<Item = usize>) -> PerAxis<usize> {
     let after = |stride: &mut usize, len: usize| {
         Some(std::mem::replace(stride, stride.saturating_mul(len)))
     };
-    let mut strides: Each<usize> = shape.rev().scan(1, after).collect();
+    let mut strides: PerAxis<usize> = shape.rev().scan(1, after).collect();
     strides.reverse();
     strides
 }
 
 /// The boxes of at most `most` that tile one of `shape`, in row-major order.
 pub(crate) fn boxes(
-    shape: Each<usize>,
-    most: Each<usize>,
-) -> impl Iterator<Item = Each<Range<usize>>> {
-    let counts: Each<usize> =
+    shape: PerAxis<usize>,
+    most: PerAxis<usize>,
+) -> impl Iterator<Item = PerAxis<Range<usize>>> {
+    let counts: PerAxis<usize> =
         shape.iter().zip(&most).map(|(len, &most)| len.div_ceil(most)).collect();
     let (count, strides) = (counts.iter().product(), dense_strides(counts.iter().copied()));
     (0..count).map(move |index: usize| {
@@ -66,8 +66,8 @@ impl Volume {
         self.conversion.sizes(self.types())
     }
 
-    /// That of the output.
-    pub fn shape(&self) -> Each<usize> {
+    /// The output's shape.
+    pub fn shape(&self) -> PerAxis<usize> {
         self.axes.iter().map(|axis| axis.length).collect()
     }
 
@@ -107,9 +107,9 @@ impl Volume {
         self
     }
 
-    /// The same in the fewest axes. Those of a batch must start at 0.
+    /// The volume in the fewest axes. The axes of a batch must start at 0.
     pub fn merged(self) -> Self {
-        let (mut axes, last) = (Each::<Dimension>::new(), self.axes[self.axes.len() - 1]);
+        let (mut axes, last) = (PerAxis::<Dimension>::new(), self.axes[self.axes.len() - 1]);
         for axis in self.axes.into_iter().filter(|axis| axis.is_filtered() || axis.length != 1) {
             match axes.last_mut() {
                 Some(before)
@@ -150,15 +150,15 @@ impl Volume {
 
     /// The first of its parts of that shape.
     pub fn first_part(&self, shape: &[usize]) -> Self {
-        self.part(&shape.iter().map(|&len| 0..len).collect::<Each<_>>()).0
+        self.part(&shape.iter().map(|&len| 0..len).collect::<PerAxis<_>>()).0
     }
 
     /// Its parts of at most that shape.
-    pub fn parts(&self, most: Each<usize>) -> impl Iterator<Item = (Self, [usize; 2])> {
+    pub fn parts(&self, most: PerAxis<usize>) -> impl Iterator<Item = (Self, [usize; 2])> {
         boxes(self.shape(), most).map(|outputs| self.part(&outputs))
     }
 
-    /// The same outputs from a dense copy of these `samples`.
+    /// Its outputs, computed from a dense copy of these `samples`.
     pub fn on_copy_of(mut self, samples: &[Range<i64>]) -> Self {
         let first = self.filtered().next().map_or(0, |axis| samples[axis].start);
         self.conversion.shift = self.conversion.shift.from(first);

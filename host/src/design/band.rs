@@ -7,13 +7,13 @@ use crate::error::Result;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Band {
-    /// Those below the cutoff.
+    /// The frequencies below the cutoff.
     Lowpass(f64),
-    /// Those above the cutoff. As taps, it needs an odd number.
+    /// The frequencies above the cutoff. As taps, it needs an odd number.
     Highpass(f64),
-    /// Those between a low and a high cutoff.
+    /// The frequencies between a low and a high cutoff.
     Bandpass(f64, f64),
-    /// Those outside a low and a high cutoff. As taps, it needs an odd number.
+    /// The frequencies outside a low and a high cutoff. As taps, it needs an odd number.
     Bandstop(f64, f64),
 }
 

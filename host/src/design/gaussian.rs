@@ -23,7 +23,7 @@ pub fn gaussian(sigma: f64, truncate: f64) -> Result<Vec<f64>> {
     gaussian_derivative(sigma, 0, truncate)
 }
 
-/// That derivative of [`gaussian`]'s bell, as taps to convolve with. `order` is SciPy's.
+/// A derivative of [`gaussian`]'s bell, as taps to convolve with. `order` is SciPy's.
 ///
 /// A `sigma` of 0 gives the one tap 1 at any order, since `gaussian_filter` skips such an axis.
 ///

@@ -106,7 +106,7 @@ fn first_order([linear, constant]: [f64; 2], corner: f64) -> [f64; 6] {
         .map(|value| value / (corner + 1.0))
 }
 
-/// The same over `s^2 + p s + q`.
+/// The digital section for `numerator` over `s^2 + p s + q`.
 fn second_order(numerator: [f64; 3], [p, q]: [f64; 2]) -> [f64; 6] {
     let in_z = |[square, linear, constant]: [f64; 3]| {
         [square + linear + constant, 2.0 * (constant - square), square - linear + constant]

@@ -84,7 +84,7 @@ impl Device {
             return Ok(());
         }
         let rows = Rectangle::of::<T>(count, len, source_pitch, target_pitch);
-        let stream = || self.holder_of_addresses().stream();
+        let stream = || self.gpu_queue().stream();
         match (source, target) {
             (Source::Host(source), Target::Host(target)) => {
                 copy_on_host(cast_slice(source), cast_slice_mut(target), rows);

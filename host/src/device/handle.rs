@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::exec::{self, Placement, Queue, name_of};
 use crate::runtime::CardInfo;
 #[cfg(feature = "simulator")]
-use crate::runtime::Facts;
+use crate::runtime::DeviceProperties;
 #[cfg(feature = "simulator")]
 use crate::runtime::sim::Simulated;
 
@@ -70,12 +70,12 @@ impl Device {
     /// It gives the same bits as a card, far more slowly.
     #[cfg(feature = "simulator")]
     pub fn simulator() -> Self {
-        Self::simulator_with(Facts::H100)
+        Self::simulator_with(DeviceProperties::H100)
     }
 
     #[cfg(feature = "simulator")]
-    pub(crate) fn simulator_with(facts: Facts) -> Self {
-        Self::fixed(Some(Queue::new(Arc::new(Simulated::new(facts)))))
+    pub(crate) fn simulator_with(properties: DeviceProperties) -> Self {
+        Self::fixed(Some(Queue::new(Arc::new(Simulated::new(properties)))))
     }
 
     /// The CUDA cards that the driver sees.
@@ -87,7 +87,7 @@ impl Device {
         exec::list()
     }
 
-    /// The same device and queue, on which the library keeps its own device memory under `bytes`.
+    /// This device and its queue, on which the library keeps its own device memory under `bytes`.
     ///
     /// That covers the pieces of host data in flight, scratch memory, and the tables and streaming
     /// state of all plans made on the result. Your own buffers do not count,
@@ -134,35 +134,36 @@ impl Device {
         self.0.queue()
     }
 
+    /// The queue of a device that has given out an address, and so is a GPU.
     #[inline]
-    pub(crate) fn holder_of_addresses(&self) -> &Queue {
+    pub(crate) fn gpu_queue(&self) -> &Queue {
         self.queue().expect("only a GPU gives out device addresses")
     }
 
     /// Refuses a buffer of another queue, whose work would not be in order with this one's.
     #[inline]
-    pub(crate) fn owns(&self, holder: &Self) -> Result<()> {
-        self.expect(holder, Queue::shares_stream_with)
+    pub(crate) fn owns(&self, owner: &Self) -> Result<()> {
+        self.expect(owner, Queue::shares_stream_with)
     }
 
     /// Refuses a buffer of another GPU.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-    pub(crate) fn reaches(&self, holder: &Self) -> Result<()> {
-        self.expect(holder, Queue::shares_gpu_with)
+    pub(crate) fn reaches(&self, owner: &Self) -> Result<()> {
+        self.expect(owner, Queue::shares_gpu_with)
     }
 
     #[inline]
-    fn expect(&self, holder: &Self, matches: fn(&Queue, &Queue) -> bool) -> Result<()> {
-        match (self.queue(), holder.queue()) {
+    fn expect(&self, owner: &Self, matches: fn(&Queue, &Queue) -> bool) -> Result<()> {
+        match (self.queue(), owner.queue()) {
             (None, None) => Ok(()),
             (Some(ours), Some(theirs)) if matches(ours, theirs) => Ok(()),
-            _ => Err(self.wrong_device(holder)),
+            _ => Err(self.wrong_device(owner)),
         }
     }
 
     #[cold]
-    fn wrong_device(&self, holder: &Self) -> Error {
-        let (expected, mut found) = (self.to_string(), holder.to_string());
+    fn wrong_device(&self, owner: &Self) -> Error {
+        let (expected, mut found) = (self.to_string(), owner.to_string());
         if found == expected {
             found.insert_str(0, "another queue of ");
         }

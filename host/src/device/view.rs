@@ -91,12 +91,12 @@ impl<'a, T: Pod> DeviceViewMut<'a, T> {
         self.view().address()
     }
 
-    /// The same elements, to read.
+    /// Its elements, to read.
     pub fn view(&self) -> DeviceView<'_, T> {
         DeviceView { device: self.device, source: self.target.as_source(), len: self.len }
     }
 
-    /// The same elements for a shorter time, to pass on without giving this view up.
+    /// Its elements for a shorter time, to pass on without giving this view up.
     pub fn reborrow(&mut self) -> DeviceViewMut<'_, T> {
         DeviceViewMut { device: self.device, target: self.target.reborrow(), len: self.len }
     }
@@ -139,7 +139,7 @@ pub(crate) fn operands<'a, I: Pod, O: Pod>(
             Operands::Host { input: cast_slice(input), output: cast_slice_mut(output) }
         }
         (Source::Device(input), Target::Device(output)) => {
-            Operands::Device { queue: device.holder_of_addresses(), input, output }
+            Operands::Device { queue: device.gpu_queue(), input, output }
         }
         _ => unreachable!("one device keeps all its buffers in one kind of memory"),
     })

@@ -77,12 +77,12 @@ impl<T: Pod> DeviceViewMut2<'_, T> {
         self.pitch
     }
 
-    /// The same elements, to read.
+    /// Its elements, to read.
     pub fn view(&self) -> DeviceView2<'_, T> {
         DeviceView2 { elements: self.elements.view(), shape: self.shape, pitch: self.pitch }
     }
 
-    /// The same elements for a shorter time, to pass on without giving this view up.
+    /// Its elements for a shorter time, to pass on without giving this view up.
     pub fn reborrow(&mut self) -> DeviceViewMut2<'_, T> {
         DeviceViewMut2 { elements: self.elements.reborrow(), shape: self.shape, pitch: self.pitch }
     }

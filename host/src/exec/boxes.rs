@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::threads::{self, SMALLEST_TASK_NS};
-use crate::array::{Each, Volume};
+use crate::array::{PerAxis, Volume};
 use crate::error::Result;
 use crate::interrupt;
 use crate::size::even_part;
@@ -18,7 +18,7 @@ const ROW: usize = 1 << 10;
 pub(crate) type BoxWork<'a> = dyn Fn(&[Range<usize>], &mut [u8]) -> Result<()> + Sync + 'a;
 
 /// A shape that spans `lengths` of each filter, has long rows, and otherwise fits in the cache.
-pub(crate) fn shape(volume: &Volume, lengths: usize) -> Each<usize> {
+pub(crate) fn shape(volume: &Volume, lengths: usize) -> PerAxis<usize> {
     let (mut shape, mut outputs) = (volume.shape(), 1);
     for (number, axis) in volume.axes.iter().enumerate().rev() {
         let before = volume.filtered().filter(|&other| other < number).count();
@@ -46,7 +46,7 @@ pub(crate) fn for_each(
     output: &mut [u8],
     work: &BoxWork,
 ) -> Result<()> {
-    let mut order: Each<usize> = (0..shape.len()).collect();
+    let mut order: PerAxis<usize> = (0..shape.len()).collect();
     order.sort_unstable_by_key(|&axis| Reverse(volume.axes[axis].strides[1]));
     let all = volume.axes.iter().map(|axis| 0..axis.length).collect();
     let output = &mut output[..volume.extents()[1] * volume.sizes()[1]];
@@ -64,7 +64,7 @@ impl Cutting<'_> {
     fn along(
         &self,
         axes: &[usize],
-        outputs: Each<Range<usize>>,
+        outputs: PerAxis<Range<usize>>,
         ns: f64,
         output: &mut [u8],
     ) -> Result<()> {

@@ -1,14 +1,14 @@
 //! Cutting a box of outputs into pieces that fit in memory.
 
-use crate::array::Each;
+use crate::array::PerAxis;
 use crate::size::even_part;
 
 /// The shape of a piece, which starts as the whole and shrinks an axis at a time.
 ///
 /// Callers differ only in what a piece takes, and in which axes they would rather cut.
 pub(crate) struct Cutter<F> {
-    whole: Each<usize>,
-    pub piece: Each<usize>,
+    whole: PerAxis<usize>,
+    pub piece: PerAxis<usize>,
     /// The memory that a piece of a shape takes. It must not fall as the piece grows.
     size_of: F,
 }

@@ -9,7 +9,7 @@ use super::cache::Arena;
 use super::placement::CpuCost;
 use super::queue::Queue;
 use super::step::TakeStep;
-use crate::array::{Conversion, Each, Filter, Method};
+use crate::array::{Conversion, Filter, Method, PerAxis};
 use crate::error::Result;
 use crate::runtime::Allocator;
 
@@ -20,7 +20,7 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
     /// A filter whose sample type and precision are the operation's.
     fn types(&self) -> &Filter;
 
-    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>>;
+    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>>;
 
     /// Checks the arrays, and reduces them to what the backends need.
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>>;
@@ -34,7 +34,7 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
     }
 
     /// The order that arrays are copied into where [`Operation::takes_order`] refuses theirs.
-    fn own_order(&self, shape: &[usize], _axis: Option<usize>) -> Each<usize> {
+    fn own_order(&self, shape: &[usize], _axis: Option<usize>) -> PerAxis<usize> {
         (0..shape.len()).collect()
     }
 

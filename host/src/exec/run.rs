@@ -7,7 +7,7 @@ use super::placement::{Placement, name_of};
 use super::queue::Queue;
 use super::step::{Addresses, Requirements};
 use super::transfer::{Piece, Transfer};
-use crate::array::{Each, Method, Volume};
+use crate::array::{Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::runtime::{Allocator, Launcher};
 
@@ -50,7 +50,7 @@ impl dyn Call + '_ {
     }
 
     pub fn requirements(&self, allocator: &Allocator) -> Result<Requirements> {
-        let (mut all, mut tables) = (Requirements::NONE, Each::<usize>::new());
+        let (mut all, mut tables) = (Requirements::NONE, PerAxis::<usize>::new());
         if self.outputs() == 0 {
             return Ok(all);
         }

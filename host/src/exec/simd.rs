@@ -1,4 +1,4 @@
-//! `f32` and `f64` behind one trait, with the few vector operations that the engine needs.
+//! `f32` and `f64` behind one trait, with the few vector operations that the CPU's filters need.
 
 use bytemuck::Pod;
 use firnace_kernels::Complex;

@@ -8,7 +8,7 @@ use super::*;
 use crate::array::{Method, Volume};
 use crate::error::Result;
 use crate::runtime::sim::Simulated;
-use crate::runtime::{Allocator, Facts, Launcher, Rectangle};
+use crate::runtime::{Allocator, DeviceProperties, Launcher, Rectangle};
 
 /// Delays so many `f32` samples by one. The sample before a piece is its state.
 struct Delay(usize);
@@ -68,7 +68,7 @@ impl Call for Delay {
 
 #[test]
 fn each_piece_gets_the_state_of_the_one_before() {
-    let stream = Arc::new(Simulated::new(Facts::H100));
+    let stream = Arc::new(Simulated::new(DeviceProperties::H100));
     let queue = Queue::new(stream.clone()).sibling(stream, 16 << 10);
     let input = Vec::from_iter((1..=40_000).map(|index| index as f32));
     let call: &dyn Call = &Delay(input.len());
@@ -84,7 +84,7 @@ fn each_piece_gets_the_state_of_the_one_before() {
 
 #[test]
 fn a_piece_that_panics_leaves_none_waiting_for_its_state() {
-    let stream = Arc::new(Simulated::new(Facts::H100));
+    let stream = Arc::new(Simulated::new(DeviceProperties::H100));
     let queue = Queue::new(stream.clone()).sibling(stream, 16 << 10);
     let compute = &|piece: &Piece, _| {
         assert!(piece.outputs[0].start > 0, "the first piece panics");

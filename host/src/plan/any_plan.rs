@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::array::{Conversion, Each, Element, Scaling};
+use crate::array::{Conversion, Element, PerAxis, Scaling};
 use crate::device::Device;
 use crate::error::Result;
 use crate::exec::{AnyCall, Arrays, Call, Explanation, Operation};
@@ -66,10 +66,10 @@ impl AnyPlan {
     }
 
     /// The shape of the output, for an input of `shape`.
-    pub fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>> {
+    pub fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>> {
         let output = self.operation().output_shape(shape, axis)?;
         // `ndarray` limits this product even when another axis is empty.
-        let lengths: Each<usize> = output.iter().map(|&len| len.max(1)).collect();
+        let lengths: PerAxis<usize> = output.iter().map(|&len| len.max(1)).collect();
         size::product("the number of outputs", &lengths)?;
         Ok(output)
     }
@@ -135,7 +135,7 @@ impl AnyPlan {
             0 if number == axis.unwrap_or(0) => self.operation().shortest_line(),
             _ => len.max(1),
         };
-        self.call(&shape.iter().enumerate().map(smallest).collect::<Each<_>>(), axis)
+        self.call(&shape.iter().enumerate().map(smallest).collect::<PerAxis<_>>(), axis)
     }
 
     /// The size of a workspace for a call, wherever it starts.

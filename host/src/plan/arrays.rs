@@ -5,7 +5,7 @@ use ndarray::{Array, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Dimensi
 
 use super::any_plan::AnyPlan;
 use super::layout::{memory_order, to_dense, write_dense, zeros_in_order};
-use crate::array::Each;
+use crate::array::PerAxis;
 use crate::device::{DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2, operands};
 use crate::error::Result;
 use crate::exec::Arrays;
@@ -27,7 +27,11 @@ impl AnyPlan {
     }
 
     /// The order in memory to run in: that of the first of these shapes and strides that needs no copy.
-    pub fn axis_order(&self, layouts: &[(&[usize], &[isize])], axis: Option<usize>) -> Each<usize> {
+    pub fn axis_order(
+        &self,
+        layouts: &[(&[usize], &[isize])],
+        axis: Option<usize>,
+    ) -> PerAxis<usize> {
         let (operation, input) = (self.operation(), layouts[layouts.len() - 1].0);
         let mut orders =
             layouts.iter().filter_map(|&(shape, strides)| memory_order(shape, strides));

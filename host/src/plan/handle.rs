@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::any_plan::AnyPlan;
-use crate::array::Each;
+use crate::array::PerAxis;
 use crate::device::{Device, DeviceViewMut};
 use crate::error::{Error, Result};
 use crate::exec::{Addresses, AnyCall, Arrays, Operands, Queue};
@@ -30,9 +30,9 @@ pub struct AnyHandle {
 
 /// The [`Arrays`] that a handle was made for.
 struct FixedArrays {
-    shape: Each<usize>,
+    shape: PerAxis<usize>,
     axis: Option<usize>,
-    order: Option<Each<usize>>,
+    order: Option<PerAxis<usize>>,
 }
 
 impl FixedArrays {
@@ -83,11 +83,11 @@ impl AnyHandle {
         plan: &AnyPlan,
         (shape, axis, order): (&[usize], Option<usize>, Option<&[usize]>),
     ) -> Result<Self> {
-        let arrays = FixedArrays { shape: shape.into(), axis, order: order.map(Each::from) };
+        let arrays = FixedArrays { shape: shape.into(), axis, order: order.map(PerAxis::from) };
         let call = arrays.call(plan)?;
         let (needed, mut fence) = (plan.workspace_bytes_of(&*call)?, None);
         if let Some(queue) = plan.device().queue() {
-            call.launch(queue, Launcher::rehearsing(queue.stream()), Addresses::default())
+            call.launch(queue, Launcher::dry_run(queue.stream()), Addresses::default())
                 .map_err(|error| call.with_enough_budget(queue, error))?;
             // Other streams must find the tables complete.
             queue.stream().synchronize()?;
@@ -193,7 +193,7 @@ impl AnyHandle {
         let device = self.plan.device().clone();
         let queue = match stream {
             Some(_) => card_of(&device, &self.fence)?,
-            None => device.holder_of_addresses(),
+            None => device.gpu_queue(),
         };
         let (raw, plan) = (stream.or(queue.stream().raw()), &mut self.plan);
         // SAFETY: by the caller's promise, or since a queue's stream lives as long as the queue.

@@ -6,15 +6,15 @@ use std::cmp::Reverse;
 use bytemuck::Pod;
 use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
-use crate::array::Each;
+use crate::array::PerAxis;
 use crate::error::Result;
 use crate::size;
 
 const SHORT_RUN: usize = 16;
 
 /// The order of axes in which an array is row-major with no gaps, if there is one.
-pub(crate) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<Each<usize>> {
-    let mut order: Each<usize> = (0..shape.len()).collect();
+pub(crate) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<PerAxis<usize>> {
+    let mut order: PerAxis<usize> = (0..shape.len()).collect();
     order.sort_by_key(|&axis| Reverse(strides[axis]));
     let mut dense_stride = 1;
     for &axis in order.iter().rev().filter(|&&axis| shape[axis] != 1) {

@@ -55,7 +55,7 @@ impl AnyPlan {
         address: u64,
         pitch: usize,
     ) -> Result<()> {
-        let allocator = self.device().holder_of_addresses().allocator.clone();
+        let allocator = self.device().gpu_queue().allocator.clone();
         let (backends, has_foreign_readers) = self.own_taps()?;
         if *has_foreign_readers {
             launcher.stream.follow_dropped_fences()?;

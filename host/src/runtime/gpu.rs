@@ -11,13 +11,13 @@ use firnace_kernels::Shape;
 #[cfg(feature = "simulator")]
 use firnace_kernels::simulator::{Fault, Simulator};
 
-use super::facts::Facts;
+use super::properties::DeviceProperties;
 use crate::error::Result;
 
 /// A GPU, real or simulated.
 pub(crate) trait Gpu: Send + Sync {
     fn name(&self) -> &str;
-    fn facts(&self) -> Facts;
+    fn properties(&self) -> DeviceProperties;
     /// False in a process that was forked from the one that opened it.
     fn is_ours(&self) -> bool;
     #[cfg_attr(not(feature = "unstable"), allow(dead_code))]

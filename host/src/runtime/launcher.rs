@@ -12,17 +12,17 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Launcher<'a> {
     pub stream: &'a dyn Stream,
-    rehearsing: bool,
+    is_dry_run: bool,
 }
 
 impl<'a> Launcher<'a> {
     pub fn on(stream: &'a dyn Stream) -> Self {
-        Self { stream, rehearsing: false }
+        Self { stream, is_dry_run: false }
     }
 
     /// Compiles and checks each launch, but queues nothing.
-    pub fn rehearsing(stream: &'a dyn Stream) -> Self {
-        Self { stream, rehearsing: true }
+    pub fn dry_run(stream: &'a dyn Stream) -> Self {
+        Self { stream, is_dry_run: true }
     }
 
     /// Launches one of the library's kernels, and compiles it on first use.
@@ -58,19 +58,19 @@ impl<'a> Launcher<'a> {
     }
 
     pub fn fill_zero(self, address: u64, bytes: usize) -> Result<()> {
-        if bytes == 0 || self.rehearsing { Ok(()) } else { self.stream.fill_zero(address, bytes) }
+        if bytes == 0 || self.is_dry_run { Ok(()) } else { self.stream.fill_zero(address, bytes) }
     }
 
     fn submit(self, function: Function, max_threads: u32, launch: &Launch<'_>) -> Result<()> {
         let Shape { blocks, threads, shared_bytes, .. } = launch.shape;
-        let max_shared_bytes = self.stream.gpu().facts().shared_bytes_per_block;
+        let max_shared_bytes = self.stream.gpu().properties().shared_bytes_per_block;
         let reason = if !(1..=max_threads).contains(&threads) {
             format!("a block has {threads} threads, but it takes 1 to {max_threads}")
         } else if blocks > Shape::MAX_BLOCKS {
             format!("{blocks} blocks are past the limit of {}", Shape::MAX_BLOCKS)
         } else if shared_bytes > max_shared_bytes {
             format!("{shared_bytes} bytes of shared memory are past the card's {max_shared_bytes}")
-        } else if blocks == 0 || self.rehearsing {
+        } else if blocks == 0 || self.is_dry_run {
             return Ok(());
         } else {
             return self.stream.launch(function, launch);

@@ -5,18 +5,18 @@
 
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-mod facts;
 mod foreign;
 mod gpu;
 mod launcher;
 mod memory;
 mod pinned;
+mod properties;
 #[cfg(feature = "simulator")]
 pub(crate) mod sim;
 
-pub use facts::{CardInfo, Facts};
 pub(crate) use foreign::{Foreign, LazyKernel};
 pub(crate) use gpu::{Fence, Function, Gpu, HostMemory, Module, Rectangle, RoundTrip, Stream};
 pub(crate) use launcher::Launcher;
 pub(crate) use memory::{Allocator, Memory};
 pub(crate) use pinned::{Pinned, Staging, is_pinned};
+pub use properties::{CardInfo, DeviceProperties};

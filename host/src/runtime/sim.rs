@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use firnace_kernels::simulator::{MemoryError, Simulator};
 
-use super::facts::Facts;
 use super::gpu::{Fence, Function, Gpu, HostMemory, Launch, Module, Rectangle, RoundTrip, Stream};
+use super::properties::DeviceProperties;
 use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::size::Bytes;
@@ -20,12 +20,12 @@ pub(crate) static LAUNCHED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
 
 pub(crate) struct Simulated {
     simulator: Simulator,
-    facts: Facts,
+    properties: DeviceProperties,
 }
 
 impl Simulated {
-    pub fn new(facts: Facts) -> Self {
-        Self { simulator: Simulator::with_capacity(CAPACITY as u64), facts }
+    pub fn new(properties: DeviceProperties) -> Self {
+        Self { simulator: Simulator::with_capacity(CAPACITY as u64), properties }
     }
 }
 
@@ -38,8 +38,8 @@ impl Gpu for Simulated {
         "simulator"
     }
 
-    fn facts(&self) -> Facts {
-        self.facts
+    fn properties(&self) -> DeviceProperties {
+        self.properties
     }
 
     fn free_bytes(&self) -> Result<usize> {

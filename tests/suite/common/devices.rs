@@ -32,8 +32,8 @@ pub fn card() -> Device {
 /// The CPU, the simulator and the card, if there is one. The simulator then plans as that card does.
 pub fn devices() -> Vec<Device> {
     let card = cuda();
-    let facts = card.as_ref().and_then(unstable::facts);
-    let simulator = facts.map_or_else(Device::simulator, unstable::simulator_with);
+    let properties = card.as_ref().and_then(unstable::properties);
+    let simulator = properties.map_or_else(Device::simulator, unstable::simulator_with);
     [Device::cpu(), simulator].into_iter().chain(card).collect()
 }
 

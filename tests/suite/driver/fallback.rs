@@ -3,7 +3,7 @@
 use std::{panic, process};
 
 use firnace::ndarray::Axis;
-use firnace::unstable::{Facts, facts};
+use firnace::unstable::{DeviceProperties, properties};
 use firnace::{Device, DeviceBuffer, Error, Fir, Method, Polynomial};
 
 use super::harness::with_mock;
@@ -19,7 +19,7 @@ fn sum_on(device: &Device) -> firnace::Result<f32> {
 #[test]
 fn a_cards_facts_come_from_its_attributes() {
     with_mock(|_| {
-        assert_eq!(facts(&Device::cuda(0).unwrap()), Some(Facts::H100));
+        assert_eq!(properties(&Device::cuda(0).unwrap()), Some(DeviceProperties::H100));
         let t4 = [
             (13, 1_590_000),
             (16, 40),
@@ -33,7 +33,7 @@ fn a_cards_facts_come_from_its_attributes() {
         ];
         t4.into_iter()
             .for_each(|(attribute, value)| call("mock_attribute", &[1, attribute, value]));
-        assert_eq!(facts(&Device::cuda(1).unwrap()), Some(Facts::T4));
+        assert_eq!(properties(&Device::cuda(1).unwrap()), Some(DeviceProperties::T4));
     });
 }
 

@@ -13,9 +13,9 @@ use crate::common::{
 
 #[test]
 fn blocks_walk_through_a_volume() {
-    let card = firnace::unstable::simulator_with(firnace::unstable::Facts {
+    let card = firnace::unstable::simulator_with(firnace::unstable::DeviceProperties {
         multiprocessors: 1,
-        ..firnace::unstable::Facts::H100
+        ..firnace::unstable::DeviceProperties::H100
     });
     for (edge, shape, lens) in [
         (Edge::Constant(2.0.into()), [2, 19, 30, 70], [3, 3, 3]),

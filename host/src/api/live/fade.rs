@@ -5,7 +5,7 @@ use crate::array::Sample;
 /// All three count the outputs of one line.
 #[derive(Clone, Copy)]
 pub(super) struct Fade {
-    /// Those that are still the old filter's alone, and then those that are mixed.
+    /// The outputs that are still the old filter's alone, and then those that are mixed.
     wait: usize,
     len: usize,
     passed: usize,

@@ -15,8 +15,8 @@ use super::plan::Plan;
 use crate::array::{Filter, Format, Method, Sample, Shift, Stored};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::ops::fir::live::cpu::{Block, Lines};
-use crate::ops::fir::live::engine::{LiveEngine, Voice};
+use crate::ops::fir::live::cpu::{Lines, LiveBlock};
+use crate::ops::fir::live::engine::{LiveEngine, LiveFilter};
 use crate::size;
 
 /// A causal filter for live audio, made by [`Plan::live`].
@@ -48,12 +48,12 @@ pub struct Live<T: Sample, I = T, O = T> {
     engine: LiveEngine,
     lines: usize,
     /// The filter that is heard, and the one that fades in or was heard before.
-    voices: [Option<(Voice, Device)>; 2],
+    filters: [Option<(LiveFilter, Device)>; 2],
     heard: usize,
     fade: Option<Fade>,
     /// Where the next output lies in the up-sampled signal, counted from the next sample.
     start: usize,
-    /// One step's samples, and each voice's outputs, line after line.
+    /// One step's samples, and each filter's outputs, line after line.
     samples: Vec<T>,
     outputs: [Vec<T>; 2],
     formats: [Format; 2],
@@ -83,16 +83,16 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             &[channels, line::settings(&self.0).pairing.fan_out(channels)],
         )?;
         let held = self.live_taps()?.held;
-        let (voice, device) = held.as_ref().expect("new taps are not spent");
-        let on_card = voice.choose(&device.0, lines as f64 * largest_block as f64).is_some();
-        let engine = LiveEngine::new(voice, channels, largest_block, on_card)?;
+        let (live, device) = held.as_ref().expect("new taps are not spent");
+        let on_card = live.choose(&device.0, lines as f64 * largest_block as f64).is_some();
+        let engine = LiveEngine::new(live, channels, largest_block, on_card)?;
         let buffer = |lines, len| size::zeros(size::product("a block", &[lines, len])?);
         let [samples, outputs] = engine.step;
         Ok(Live {
             device: if on_card { device.clone() } else { Device::cpu() },
             engine,
             lines,
-            voices: [held, None],
+            filters: [held, None],
             heard: 0,
             fade: None,
             start: 0,
@@ -151,12 +151,12 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     /// for long taps, start with as many zeros.
     pub fn replace(&mut self, taps: &mut LiveTaps<T>, fade_len: usize) -> Result<usize> {
         let refuse = |reason| Err(Error::unsupported("replacing a live stream's taps", reason));
-        let (Some((new, device)), Some((old, _))) = (&taps.held, &self.voices[self.heard]) else {
+        let (Some((new, device)), Some((old, _))) = (&taps.held, &self.filters[self.heard]) else {
             return refuse("the new ones have been used already");
         };
-        let kind = |voice: &Voice| {
-            let Filter { up, down, tap_parts, method, .. } = voice.backends.filter;
-            (voice.pairing, up, down, tap_parts, method == Method::Direct)
+        let kind = |live: &LiveFilter| {
+            let Filter { up, down, tap_parts, method, .. } = live.backends.filter;
+            (live.pairing, up, down, tap_parts, method == Method::Direct)
         };
         if self.is_fading() {
             return refuse("the fade before has not ended");
@@ -172,7 +172,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
 
         let samples = self.engine.enter(1 - self.heard, new);
         let wait = self.output_len(samples)?;
-        std::mem::swap(&mut self.voices[1 - self.heard], &mut taps.held);
+        std::mem::swap(&mut self.filters[1 - self.heard], &mut taps.held);
         self.fade = Some(Fade::new(wait, fade_len));
         self.advance_fade(0);
         Ok(wait)
@@ -210,12 +210,12 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
             let plain = cast_slice_mut(&mut self.samples);
             from.load(&filter, [taken, samples], self.shift, block, plain);
             self.shift = self.shift.from(samples as i64);
-            let (outputs, voice) = self.step(samples)?;
+            let (outputs, slot) = self.step(samples)?;
             if outputs > 0 {
                 to.store(
                     &filter,
                     [given, outputs],
-                    cast_slice_mut(&mut self.outputs[voice]),
+                    cast_slice_mut(&mut self.outputs[slot]),
                     output,
                 );
             }
@@ -228,16 +228,16 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     fn step(&mut self, samples: usize) -> Result<(usize, usize)> {
         let (outputs, heard) = (self.output_len(samples)?, self.heard);
         let fade = self.fade.filter(|fade| fade.is_heard_within(outputs));
-        let voices = [0, 1].map(|slot| {
+        let filters = [0, 1].map(|slot| {
             let is_live = slot == heard || self.fade.is_some();
-            self.voices[slot].as_ref().filter(|_| is_live).map(|(voice, _)| voice)
+            self.filters[slot].as_ref().filter(|_| is_live).map(|(live, _)| live)
         });
         let mut targets = self.outputs.each_mut().map(|outputs| Some(cast_slice_mut(outputs)));
         if fade.is_none() {
             targets[1 - heard] = None;
         }
-        let block = Block { samples, start: self.start, outputs };
-        self.engine.run(&self.device.0, voices, block, cast_slice(&self.samples), targets)?;
+        let block = LiveBlock { samples, start: self.start, outputs };
+        self.engine.run(&self.device.0, filters, block, cast_slice(&self.samples), targets)?;
 
         if let Some(fade) = fade.filter(|_| outputs > 0) {
             let [first, second] = &mut self.outputs;

@@ -8,14 +8,14 @@ use crate::api::plan::Plan;
 use crate::array::{Edge, Mode, Sample, Stored};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::ops::fir::live::engine::Voice;
+use crate::ops::fir::live::engine::LiveFilter;
 
 /// Taps for [`Live::replace`](crate::Live::replace), made by [`Plan::live_taps`].
 ///
 /// Making and dropping them takes time and memory, so both belong on another thread than the pushes.
 pub struct LiveTaps<T: Sample> {
     /// `None` once a stream has taken them, and had none to give back.
-    pub(super) held: Option<(Voice, Device)>,
+    pub(super) held: Option<(LiveFilter, Device)>,
     sample: PhantomData<T>,
 }
 
@@ -35,14 +35,14 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             let advice = "use Mode::Causal, Edge::Zero and all outputs, or Plan::streaming";
             return Err(Error::unsupported(what, advice));
         }
-        let voice = Voice::new(plan.backends, plan.pairing)?;
-        Ok(LiveTaps { held: Some((voice, self.device().clone())), sample: PhantomData })
+        let live = LiveFilter::new(plan.backends, plan.pairing)?;
+        Ok(LiveTaps { held: Some((live, self.device().clone())), sample: PhantomData })
     }
 }
 
 impl<T: Sample> fmt::Debug for LiveTaps<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let taps = self.held.as_ref().map(|(voice, _)| voice.backends.filter.len);
+        let taps = self.held.as_ref().map(|(live, _)| live.backends.filter.len);
         f.debug_struct("LiveTaps").field("taps", &taps).finish_non_exhaustive()
     }
 }

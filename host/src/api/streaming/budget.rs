@@ -1,6 +1,6 @@
 //! The memory budget that a stream needs.
 
-use super::schedule::Schedule;
+use super::schedule::OutputSchedule;
 use crate::array::Conversion;
 use crate::device::Device;
 use crate::error::Error;
@@ -15,7 +15,7 @@ pub(super) fn with_enough(
     (filter, conversion): (&LineFilter, Conversion),
     device: &Device,
     (channels, bands): (usize, Option<usize>),
-    schedule: &Schedule,
+    schedule: &OutputSchedule,
     error: Error,
 ) -> Error {
     let (history, lines) = (schedule.history(), channels * filter.pairing.fan_out(channels));
@@ -25,5 +25,5 @@ pub(super) fn with_enough(
     let window =
         lines.saturating_mul((2 * history + bands.unwrap_or(1)) * filter.types().sample_bytes());
     let call: &dyn Call = &filter.call_on_rows(problem);
-    call.with_enough_to_stream(device.holder_of_addresses(), error, window)
+    call.with_enough_to_stream(device.gpu_queue(), error, window)
 }

@@ -27,11 +27,7 @@ pub(super) fn copy_samples<S: Stored, T: Sample>(
         _ if len == 0 => {}
         // A kernel starts sooner than the driver's copy does.
         (Source::Device(from), Target::Device(to)) => {
-            gpu::copy(
-                Launcher::on(device.holder_of_addresses().stream()),
-                &(&problem).into(),
-                [from, to],
-            )?;
+            gpu::copy(Launcher::on(device.gpu_queue().stream()), &(&problem).into(), [from, to])?;
         }
         (Source::Host(from), Target::Host(to)) => {
             cpu::copy_rows(&problem, cast_slice(from), cast_slice_mut(to))

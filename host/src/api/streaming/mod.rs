@@ -18,7 +18,7 @@ use crate::exec::Explanation;
 use crate::plan::AnyPlan;
 use crate::plan::layout::{copy, to_dense};
 use crate::size;
-use state::State;
+use state::StreamState;
 
 /// A filter in the middle of a signal, made by [`Plan::streaming`] or
 /// [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
@@ -43,7 +43,7 @@ use state::State;
 /// # Ok::<(), firnace::Error>(())
 /// ```
 pub struct Streaming<T: Sample, I = T, O = T> {
-    state: State<T, I, O>,
+    state: StreamState<T, I, O>,
 }
 
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
@@ -66,7 +66,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
         }
         let (filter, placement, cpu) = (line::whole(plan)?, &plan.device().0, Device::cpu());
         let state = placement.or_on_the_cpu(placement.queue(), |queue| {
-            State::new(
+            StreamState::new(
                 plan,
                 filter.clone(),
                 if queue.is_some() { plan.device() } else { &cpu },

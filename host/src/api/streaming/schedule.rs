@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::ops::fir::geometry::Geometry;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Schedule {
+pub(super) struct OutputSchedule {
     geometry: Geometry,
     /// Where output 0 lies in the upsampled signal.
     start: u64,
@@ -13,7 +13,7 @@ pub(super) struct Schedule {
     lead: u64,
 }
 
-impl Schedule {
+impl OutputSchedule {
     pub fn new<T>(geometry: Geometry, edge: &Edge<T>) -> Result<Self> {
         if geometry.kept.is_some() {
             return Err(Error::unsupported(

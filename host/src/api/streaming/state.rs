@@ -10,7 +10,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::budget::with_enough;
 use super::copy::copy_samples;
-use super::schedule::Schedule;
+use super::schedule::OutputSchedule;
 use crate::array::{Conversion, Edge, Format, Sample, Shift, Stored, shift_by};
 use crate::device::{Device, DeviceBuffer, Pitched, Source, Target};
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
 const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
 const DEVICE_CHUNKS: usize = 4;
 
-pub(super) struct State<T: Sample, I, O> {
+pub(super) struct StreamState<T: Sample, I, O> {
     pub filter: LineFilter,
     conversion: Conversion,
     /// The plan's, or the CPU if an automatic device's card had no room.
@@ -40,7 +40,7 @@ pub(super) struct State<T: Sample, I, O> {
     pub lines: usize,
     /// For a channelizer. Each output of the schedule is then a frame of that many.
     bands: Option<usize>,
-    schedule: Schedule,
+    schedule: OutputSchedule,
     /// It counts from the first sample that was pushed, whose index in the signal is `first_index`.
     shift: Shift,
     first_index: u64,
@@ -52,7 +52,7 @@ pub(super) struct State<T: Sample, I, O> {
     /// converted, but not shifted.
     windows: [DeviceBuffer<T>; 2],
     /// Where a GPU puts outputs on their way to the host.
-    landing: Option<DeviceBuffer<O>>,
+    device_output: Option<DeviceBuffer<O>>,
     /// Where it gets samples from the host that are yet to be converted.
     arrivals: Option<DeviceBuffer<I>>,
     /// The samples in each row of the window.
@@ -63,7 +63,7 @@ pub(super) struct State<T: Sample, I, O> {
 
 /// Samples of each channel that outputs can be computed from.
 #[derive(Clone, Copy)]
-struct Stretch<'a, T> {
+struct SampleRows<'a, T> {
     rows: Pitched<Source<'a, T>>,
     format: Option<Format>,
     /// The index in the stream of the first.
@@ -71,7 +71,7 @@ struct Stretch<'a, T> {
     len: usize,
 }
 
-impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
+impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
     pub fn new(
         plan: &AnyPlan,
         filter: LineFilter,
@@ -79,7 +79,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         channels: usize,
     ) -> Result<Self> {
         let bands = plan.downcast::<FilterBank>().map(|bank| bank.bands);
-        let schedule = Schedule::new(filter.geometry, &filter.types().edge)?;
+        let schedule = OutputSchedule::new(filter.geometry, &filter.types().edge)?;
         filter.pairing.check([channels].into_iter())?;
         let lines =
             size::product("the number of lines", &[channels, filter.pairing.fan_out(channels)])?;
@@ -107,7 +107,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             short_chunk,
             room: short_chunk,
             windows,
-            landing: None,
+            device_output: None,
             arrivals: None,
             filled: 0,
             pushed: 0,
@@ -160,7 +160,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         self.call(problem, 0).explain(self.device.queue())
     }
 
-    /// Takes `len` samples of each channel, and writes [`State::push_len`] outputs of each line.
+    /// Takes `len` samples of each channel, and writes [`StreamState::push_len`] outputs of each line.
     pub fn push(
         &mut self,
         chunk: Pitched<Source<'_, I>>,
@@ -206,7 +206,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             self.filled += len;
         } else {
             let outputs = from_window..self.schedule.settled(self.pushed + len as u64);
-            let stretch = Stretch {
+            let stretch = SampleRows {
                 rows: (chunk, pitch),
                 format: self.conversion.input,
                 origin: self.pushed,
@@ -225,7 +225,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         Ok(())
     }
 
-    /// Writes [`State::flush_len`] outputs of each line, and starts over.
+    /// Writes [`StreamState::flush_len`] outputs of each line, and starts over.
     pub fn flush(&mut self, output: Pitched<Target<'_, O>>) -> Result<()> {
         self.filter_window(0, self.given()..self.schedule.total(self.pushed)?, output)
             .map_err(|error| self.with_enough(error))?;
@@ -283,7 +283,7 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
     /// Lets the window take several chunks of `len` between two moves of the history. Without the
     /// memory, it stays as it is.
     fn grow_for(&mut self, len: usize) {
-        let budget = self.device.holder_of_addresses().allocator.budget();
+        let budget = self.device.gpu_queue().allocator.budget();
         let most = SHORT_DEVICE_CHUNK_SAMPLES.min(budget / 128 / size_of::<T>()) / self.lines;
         if len <= self.room / DEVICE_CHUNKS || len > most {
             return;
@@ -337,33 +337,41 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
         // Older samples are left out, so that the work does not depend on how full the window is.
         let kept = self.filled.min(self.schedule.history());
         let rows = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
-        let stretch =
-            Stretch { rows, format: None, origin: self.pushed - kept as u64, len: kept + appended };
+        let stretch = SampleRows {
+            rows,
+            format: None,
+            origin: self.pushed - kept as u64,
+            len: kept + appended,
+        };
         let (Source::Device(_), Target::Host(_)) = (rows.0, &output) else {
             return self.filter(stretch, outputs, (output, pitch));
         };
 
         let device = &self.device;
         let batch = (2 * self.short_chunk * self.channels).div_ceil(self.lines * self.elements(1)?);
-        let mut landing = match self.landing.take() {
-            Some(landing) => landing,
+        let mut device_output = match self.device_output.take() {
+            Some(device_output) => device_output,
             None => DeviceBuffer::budgeted(device, self.lines * self.elements(batch as u128)?)?,
         };
         for first in outputs.clone().step_by(batch) {
             let end = outputs.end.min(first + batch as u128);
             let len = self.elements(end - first)?;
-            self.filter(stretch, first..end, (landing.view_mut().target, len))?;
+            self.filter(stretch, first..end, (device_output.view_mut().target, len))?;
             let output = output.reborrow().skip(self.elements(first - outputs.start)?);
-            device.copy_rows([self.lines, len], (landing.view().source, len), (output, pitch))?;
+            device.copy_rows(
+                [self.lines, len],
+                (device_output.view().source, len),
+                (output, pitch),
+            )?;
         }
-        self.landing = Some(landing);
+        self.device_output = Some(device_output);
         Ok(())
     }
 
     /// Computes `outputs` from samples in the same kind of memory as `output`.
     fn filter<S: Stored>(
         &self,
-        stretch: Stretch<'_, S>,
+        stretch: SampleRows<'_, S>,
         outputs: Range<u128>,
         (output, pitch): Pitched<Target<'_, O>>,
     ) -> Result<()> {
@@ -383,11 +391,9 @@ impl<T: Sample, I: Stored, O: Stored> State<T, I, O> {
             (Source::Host(input), Target::Host(output)) => {
                 call.run_on(self.device.queue(), cast_slice(input), cast_slice_mut(output))
             }
-            (Source::Device(input), Target::Device(output)) => call.enqueue(Operands::Device {
-                queue: self.device.holder_of_addresses(),
-                input,
-                output,
-            }),
+            (Source::Device(input), Target::Device(output)) => {
+                call.enqueue(Operands::Device { queue: self.device.gpu_queue(), input, output })
+            }
             _ => unreachable!("a chunk and its outputs are in one kind of memory"),
         }
     }

@@ -7,7 +7,7 @@ use ndarray::{ArrayViewMutD, Axis, IxDyn, ShapeBuilder};
 
 use super::pieces::{ALIGNMENT, FEWEST_LANES, Piece, Pieces, Transfer};
 use super::staging;
-use crate::array::Each;
+use crate::array::PerAxis;
 use crate::error::Result;
 use crate::exec::step::Addresses;
 use crate::interrupt::{self, Interrupt};
@@ -224,14 +224,15 @@ fn with_outputs<'a>(
     let volume = &pieces.transfer.volume;
     let (size, last) = (volume.sizes()[1], volume.axes.len() - 1);
     let (mut shape, mut most) = (volume.shape(), pieces.shape.clone());
-    let mut strides: Each<usize> = volume.axes.iter().map(|axis| axis.strides[1] * size).collect();
+    let mut strides: PerAxis<usize> =
+        volume.axes.iter().map(|axis| axis.strides[1] * size).collect();
     (shape[last], most[last], strides[last]) = (shape[last] * size, most[last] * size, 1);
     let output = ArrayViewMutD::from_shape(IxDyn(&shape).strides(IxDyn(&strides)), output)
         .expect("a call's outputs lie within its slice and do not overlap");
 
     // What is left beside the latest piece along each axis, and its first indices.
-    let mut left = Each::new();
-    left.push((output, Each::from_elem(0, shape.len())));
+    let mut left = PerAxis::new();
+    left.push((output, PerAxis::from_elem(0, shape.len())));
     std::iter::from_fn(move || {
         let (mut part, first) = left.pop()?;
         for (axis, &most) in most.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::array::{Dimension, Each, Filter, Method, Volume};
+use crate::array::{Dimension, Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::exec::cutter::Cutter;
 use crate::exec::step::Addresses;
@@ -37,14 +37,14 @@ pub(crate) struct Transfer<'a> {
 pub(super) struct Pieces<'a> {
     pub transfer: &'a Transfer<'a>,
     /// The outputs of every piece but the last along each axis.
-    pub shape: Each<usize>,
+    pub shape: PerAxis<usize>,
 }
 
 /// A box of a call's outputs, with all the input that it reads. On the device both are without gaps.
 pub(crate) struct Piece {
-    pub outputs: Each<Range<usize>>,
+    pub outputs: PerAxis<Range<usize>>,
     /// They reach past the signal's ends where the piece needs the edge rule's samples there.
-    pub samples: Each<Range<i64>>,
+    pub samples: PerAxis<Range<i64>>,
 }
 
 impl Piece {

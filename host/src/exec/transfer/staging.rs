@@ -3,7 +3,7 @@
 use ndarray::{ArrayViewMutD, Ix2};
 
 use super::pieces::Piece;
-use crate::array::{Stretch, Volume, copy_elements};
+use crate::array::{StridedRun, Volume, copy_elements};
 use crate::runtime::is_pinned;
 
 /// The piece's input as three runs. They lie in `staged`, except for a middle one that is most of the
@@ -15,7 +15,7 @@ pub(super) fn gather<'a>(
     staged: &'a mut [u8],
 ) -> [&'a [u8]; 3] {
     let (size, mut done, mut direct) = (volume.sizes()[0], 0, None);
-    volume.for_each_stretch(&piece.samples, &mut |Stretch { first, step, len }| {
+    volume.for_each_run(&piece.samples, &mut |StridedRun { first, step, len }| {
         let first = first.expect("the kernels add an edge's constant");
         let run = || &input[first * size..][..len * size];
         if step == 1 && 2 * len * size > staged.len() && is_pinned(run()) {

@@ -22,9 +22,9 @@ use crate::error::Result;
 use crate::exec::sizes::shape;
 use crate::exec::{Addresses, Launchable, Requirements, arguments};
 use crate::ops::fir::gpu::Tables;
-use crate::ops::fir::gpu::call::Ahead;
+use crate::ops::fir::gpu::call::PrefetchDistance;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{Facts, Launcher};
+use crate::runtime::{DeviceProperties, Launcher};
 use crate::size::parts;
 
 /// The outputs of a launch, which its kernels count in 32 bits.
@@ -58,7 +58,7 @@ struct BandTiles {
 
 impl BandTiles {
     /// For `2^bits` bands: whole frames if a block has the room, or else their columns.
-    fn fitting(bits: u32, facts: Facts) -> Option<Self> {
+    fn fitting(bits: u32, properties: DeviceProperties) -> Option<Self> {
         let whole =
             Self { size: bits, rest: 0, width: 0, runs: BLOCK_BRANCHES_LOG2.saturating_sub(bits) };
         // Short columns leave room for many side by side, whose samples are neighbours.
@@ -69,7 +69,8 @@ impl BandTiles {
         });
         iter::once(whole).chain(columns).find(|tiles| {
             SIZES.contains(&tiles.size)
-                && tiles.shared_bytes().max(tiles.finishing().1) <= facts.shared_bytes_per_block
+                && tiles.shared_bytes().max(tiles.finishing().1)
+                    <= properties.shared_bytes_per_block
         })
     }
 
@@ -96,9 +97,9 @@ pub(super) struct BandKernels<'a> {
 
 impl<'a> BandKernels<'a> {
     pub fn choose(tables: &'a Tables, bands: Bands, scratch_bytes: usize) -> Self {
-        let facts = tables.facts();
+        let properties = tables.properties();
         let is_tiled = bands.count.is_power_of_two() && bands.problem.filter.real_bytes == 4;
-        let tiles = is_tiled.then(|| BandTiles::fitting(bands.count.ilog2(), facts)).flatten();
+        let tiles = is_tiled.then(|| BandTiles::fitting(bands.count.ilog2(), properties)).flatten();
         let room = if tiles.is_some() { usize::MAX } else { scratch_bytes / bands.frame_bytes() };
         let frames = room.min(MOST_OUTPUTS / bands.count).clamp(1, bands.problem.length);
         Self { tables, bands, tiles, frames }
@@ -205,10 +206,10 @@ impl DeviceBands<'_> {
         let (groups, strips) = (all_runs.div_ceil(1 << runs), rest - width);
         let launch = shape(&[groups, 1 << strips], threads, tiles.shared_bytes())?;
 
-        let (Bands { problem, count, .. }, facts) =
-            (self.bands, self.launcher.stream.gpu().facts());
+        let (Bands { problem, count, .. }, properties) =
+            (self.bands, self.launcher.stream.gpu().properties());
         let is_cached = count < UNCACHED_BANDS;
-        let ahead = Ahead::FAR.samples::<u8>(facts) / problem.sizes()[0] as i64;
+        let ahead = PrefetchDistance::FAR.samples::<u8>(properties) / problem.sizes()[0] as i64;
         // Prefetching pays where the blocks go through the signal in order, and read all of it.
         let is_dense = is_cached && count.is_multiple_of(problem.filter.down);
         let share = ((problem.filter.down * RUN) << runs) >> strips;

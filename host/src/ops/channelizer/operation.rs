@@ -2,7 +2,7 @@
 
 use super::bands::Bands;
 use super::call::BandsCall;
-use crate::array::{Each, Filter};
+use crate::array::{Filter, PerAxis};
 use crate::error::{Error, Result};
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
 use crate::ops::fir::line::LineFilter;
@@ -20,7 +20,7 @@ impl Operation for FilterBank {
     }
 
     /// The output is `[frames, bands]`.
-    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<Each<usize>> {
+    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<PerAxis<usize>> {
         let &[samples] = shape else {
             let what = format!("a signal of {} axes", shape.len());
             return Err(Error::unsupported(what, "a channelizer takes one"));

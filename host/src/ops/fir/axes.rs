@@ -8,7 +8,7 @@ use super::geometry::Geometry;
 use super::kernel_call::KernelCall;
 use super::line_call::LineCall;
 use super::separable_call::SeparableCall;
-use crate::array::{Conversion, Dimension, Each, Edge, Filter, MAX_AXES, Mode, Role, Volume};
+use crate::array::{Conversion, Dimension, Edge, Filter, MAX_AXES, Mode, PerAxis, Role, Volume};
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
@@ -49,7 +49,7 @@ impl AxesFilter {
 
     /// For row-major arrays without gaps.
     fn volume(&self, shape: &[usize]) -> Result<Volume> {
-        let mut axes: Each<_> =
+        let mut axes: PerAxis<_> =
             shape.iter().map(|&len| Dimension::batch(self.types(), len, [0; 2])).collect();
         for &FilteredAxis { axis, geometry, role } in &self.filtered {
             let samples = *shape.get(axis).ok_or(Error::Axis { axis, rank: shape.len() })?;
@@ -59,7 +59,7 @@ impl AxesFilter {
         }
         self.check_valid(shape)?;
         // `ndarray` limits these products even when an axis is empty. Passes hold arrays of mixed lengths.
-        let largest: Each<_> =
+        let largest: PerAxis<_> =
             axes.iter().map(|axis| axis.samples.max(axis.length).max(1)).collect();
         let elements = size::product("the array's size", &largest)?;
         size::product("the array's size in bytes", &[elements, self.types().sample_bytes()])?;
@@ -100,7 +100,7 @@ impl Operation for AxesFilter {
         &self.backends[0].filter
     }
 
-    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<Each<usize>> {
+    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<PerAxis<usize>> {
         Ok(self.volume(shape)?.shape())
     }
 

@@ -6,7 +6,7 @@
 
 use super::problem::Problem;
 use crate::array::{
-    Conversion, Dimension, Each, Edge, Filter, Method, Role, Volume, dense_strides,
+    Conversion, Dimension, Edge, Filter, Method, PerAxis, Role, Volume, dense_strides,
 };
 use crate::size::even_part;
 
@@ -19,7 +19,7 @@ const LONGEST: usize = 1 << 28;
 /// For each axis, the samples across a strip: 1 for a batch, and the kernel's own length for the first
 /// filtered axis.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Flat(pub Each<usize>);
+pub(crate) struct Flat(pub PerAxis<usize>);
 
 /// Where the strips of one axis lie.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Flat {
     }
 
     /// The strips of each axis. Those of a batch are lines of their own.
-    pub fn strips(&self, volume: &Volume) -> Each<Strips> {
+    pub fn strips(&self, volume: &Volume) -> PerAxis<Strips> {
         let (first, last) = (volume.filtered().next(), volume.filtered().next_back());
         let strips = |(number, (axis, &span)): (usize, (&Dimension, &usize))| {
             let span = if Some(number) == first { axis.filter.span(axis.length) } else { span };
@@ -77,7 +77,7 @@ impl Flat {
             }
             Strips { count: axis.length.div_ceil(step), step, span, strides: [0; 2] }
         };
-        let mut strips: Each<Strips> =
+        let mut strips: PerAxis<Strips> =
             volume.axes.iter().zip(&self.0).enumerate().map(strips).collect();
         let mut stride = 1_usize;
         for strips in strips.iter_mut().rev() {

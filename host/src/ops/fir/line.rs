@@ -8,7 +8,7 @@ use super::geometry::Geometry;
 use super::line_call::LineCall;
 use super::pairing::Pairing;
 use super::problem::Problem;
-use crate::array::{Conversion, Each, Filter};
+use crate::array::{Conversion, Filter, PerAxis};
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
@@ -38,7 +38,7 @@ impl LineFilter {
 
     /// The problem of a call, with the distance between a bank's outputs for one filter and the next.
     pub fn problem_of(&self, arrays: &Arrays<'_>) -> Result<(Problem, usize)> {
-        let (mut shape, mut axis) = (Each::from(arrays.shape), arrays.axis.unwrap_or(0));
+        let (mut shape, mut axis) = (PerAxis::from(arrays.shape), arrays.axis.unwrap_or(0));
         if let Some(order) = arrays.order {
             shape = order.iter().map(|&axis| shape[axis]).collect();
             axis = order.iter().position(|&other| other == axis).unwrap_or(axis);
@@ -98,8 +98,8 @@ impl Operation for LineFilter {
         &self.backends.filter
     }
 
-    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>> {
-        let (mut output, axis) = (Each::from(shape), axis.unwrap_or(0));
+    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>> {
+        let (mut output, axis) = (PerAxis::from(shape), axis.unwrap_or(0));
         let [_, samples, _] = self.split_shape(shape, axis)?;
         output[axis] = self.geometry.length(samples)?;
         if self.is_bank_on(shape, axis) {
@@ -128,8 +128,8 @@ impl Operation for LineFilter {
         !self.is_bank_on(shape, axis) && (self.pairing == Pairing::Shared || numbered.is_sorted())
     }
 
-    fn own_order(&self, shape: &[usize], axis: Option<usize>) -> Each<usize> {
-        let (mut order, axis) = (Each::from_iter(0..shape.len()), axis.unwrap_or(0));
+    fn own_order(&self, shape: &[usize], axis: Option<usize>) -> PerAxis<usize> {
+        let (mut order, axis) = (PerAxis::from_iter(0..shape.len()), axis.unwrap_or(0));
         if self.is_bank_on(shape, axis) {
             order.swap(0, bank_axis(axis));
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::problem::{Part, Problem, Strides};
-use crate::array::{Dimension, Each, Role, Volume, boxes};
+use crate::array::{Dimension, PerAxis, Role, Volume, boxes};
 
 impl Volume {
     /// Of a filter for each axis, those along these `axes`. The earlier axes have had theirs, and arrays
@@ -51,7 +51,7 @@ impl Volume {
         (problem.input.along, problem.output.along, problem.conversion) =
             (input.along, output.along, self.conversion);
 
-        let shape: Each<usize> = others.iter().map(|axis| axis.length).collect();
+        let shape: PerAxis<usize> = others.iter().map(|axis| axis.length).collect();
         let ones = shape.iter().map(|_| 1).collect();
         let parts = boxes(shape, ones).map(move |place| {
             let offset = |side: usize| {

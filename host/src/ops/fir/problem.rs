@@ -12,7 +12,7 @@ pub(crate) const INNER: usize = 2;
 
 /// The sum along the middle axis of an array of shape `(outer, samples, inner)`.
 ///
-/// An engine gets no count of zero. Every index, `start + length * down` and `samples * up` fit in
+/// A backend gets no count of zero. Every index, `start + length * down` and `samples * up` fit in
 /// an `i64`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Problem {
@@ -52,7 +52,7 @@ pub(crate) struct Part {
 }
 
 impl Strides {
-    /// Those of an array without gaps.
+    /// The strides of an array without gaps.
     pub fn dense(len: usize, inner: usize) -> Self {
         Self { outer: len.saturating_mul(inner), along: inner }
     }
@@ -125,7 +125,7 @@ impl Problem {
         lines as f64 * samples as f64 * input + self.outputs() as f64 * output
     }
 
-    /// The same with each complex line as two real ones, if the taps are real. Those share a filter,
+    /// The problem with each complex line as two real ones, if the taps are real. Those share a filter,
     /// so `filters.per_inner` counts pairs.
     pub fn of_tap_type(&self) -> Self {
         let each = self.filter.parts / self.filter.tap_parts;
@@ -184,7 +184,7 @@ impl Problem {
         }
     }
 
-    /// The same without the taps that meet only the zeros past the signal's ends, if those are many.
+    /// The problem without the taps that meet only the zeros past the signal's ends, if those are many.
     ///
     /// The cuts fall on round numbers, so that signals of about one length share their spectra.
     pub fn trimmed(mut self) -> Self {
@@ -240,7 +240,7 @@ impl Problem {
         })
     }
 
-    /// The same outputs from a dense copy of the extended signal's `samples`.
+    /// Its outputs, computed from a dense copy of the extended signal's `samples`.
     pub fn on_copy_of(&self, samples: &Range<i64>) -> Self {
         let len = (samples.end - samples.start) as usize;
         let mut input = Strides::dense(len, self.inner);
@@ -262,7 +262,7 @@ impl Problem {
         }
     }
 
-    /// The same in up to three steps, with plain arrays without gaps between them: a copy that converts the
+    /// The problem in up to three steps, with plain arrays without gaps between them: a copy that converts the
     /// samples, the sum, and a copy that converts the outputs.
     pub fn in_steps(&self) -> (Option<Self>, Self, Option<Self>) {
         let copy = Filter {

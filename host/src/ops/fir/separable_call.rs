@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::backends::Backends;
 use super::cpu::{self, CpuFilter};
 use super::gpu::Passes;
-use crate::array::{Each, Method, Volume};
+use crate::array::{Method, PerAxis, Volume};
 use crate::error::Result;
 use crate::exec::{Call, CpuCost, Piece, Queue, TakeStep, in_pieces};
 use crate::runtime::Allocator;
@@ -37,7 +37,8 @@ impl Call for SeparableCall<'_> {
     }
 
     fn run_on_cpu(&self, input: &[u8], output: &mut [u8]) -> Result<()> {
-        let filters: Each<_> = self.filters.iter().map(|taps| taps.cpu()).collect::<Result<_>>()?;
+        let filters: PerAxis<_> =
+            self.filters.iter().map(|taps| taps.cpu()).collect::<Result<_>>()?;
         CpuFilter::run_passes(&filters, &self.volume, input, output)
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::cpu;
 use super::gpu::{RestoreKernel, SubtractKernel};
-use super::zero_phase::{Action, Pass, Place, ZeroPhase};
+use super::zero_phase::{Action, ArrayOffset, Pass, ZeroPhase};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::{Address, Call, CpuCost, Launchable, Queue, Step, TakeStep};
@@ -52,11 +52,13 @@ impl ZeroPhaseCall<'_> {
         let mut levels = [early, late];
         self.sum.for_each_action(&cut, &mut |action| match action {
             Action::Subtract(step) => {
-                let from = if let Place::Input(at) = step.from { &input[at..] } else { &*second };
+                let from =
+                    if let ArrayOffset::Input(at) = step.from { &input[at..] } else { &*second };
                 cpu::subtract_levels(&step, from, first, levels[step.levels])
             }
             Action::Filter(pass, problem, to) => {
-                let to = if let Place::Output(at) = to { &mut output[at..] } else { &mut *second };
+                let to =
+                    if let ArrayOffset::Output(at) = to { &mut output[at..] } else { &mut *second };
                 let call = LineCall { backends: self.backends(pass), batch: problem.into() };
                 <dyn Call>::run_on(&call, queue, first, to)
             }
@@ -105,9 +107,9 @@ impl Call for ZeroPhaseCall<'_> {
         let (level_bytes, levels) = (cut.level_bytes, cut.work_bytes[0] + cut.work_bytes[1]);
         let [first, second] = [0, cut.work_bytes[0]].map(Address::Scratch);
         let address = |place| match place {
-            Place::Input(offset) => Address::Input(offset),
-            Place::Output(offset) => Address::Output(offset),
-            Place::Second => second,
+            ArrayOffset::Input(offset) => Address::Input(offset),
+            ArrayOffset::Output(offset) => Address::Output(offset),
+            ArrayOffset::Second => second,
         };
         let mut take = |kernels: &dyn Launchable, stage, [input, output]: [Address; 2], offset| {
             take(Step { kernels, stage, input, output, scratch_offset: offset })

@@ -25,10 +25,10 @@ const TAPS_BETWEEN_CHECKS: usize = 1024;
 pub(crate) struct Recursion {
     /// The response of the filter's feed-forward part, which then passes through the stages.
     source: Vec<Complex64>,
-    stages: Vec<Stage>,
+    stages: Vec<DifferenceEquation>,
     /// The reals in a coefficient.
     pub parts: usize,
-    /// That of the pole farthest from the origin.
+    /// The magnitude of the pole farthest from the origin.
     pub radius: f64,
     /// The response to a constant. It is not finite if a pole lies at 1.
     pub gain: Complex64,
@@ -37,7 +37,7 @@ pub(crate) struct Recursion {
 }
 
 /// `y[n] = sum of b[k] x[n - k] - sum of a[k] y[n - k]`, as the lags `k` whose coefficients are not zero.
-struct Stage {
+struct DifferenceEquation {
     forward: Vec<(usize, Complex64)>,
     feedback: Vec<(usize, Complex64)>,
 }
@@ -106,12 +106,14 @@ impl Recursion {
         };
         self.radius = self.radius.max(poles::radius(a)?);
         self.gain = self.gain.fdiv(poles::sum(a));
-        self.stages.push(Stage { forward: terms(b, 0), feedback: terms(a, 1) });
+        self.stages.push(DifferenceEquation { forward: terms(b, 0), feedback: terms(a, 1) });
         Ok(())
     }
 
     pub fn held_bytes(&self) -> usize {
-        let terms = |stage: &Stage| size_of_val(&*stage.forward) + size_of_val(&*stage.feedback);
+        let terms = |stage: &DifferenceEquation| {
+            size_of_val(&*stage.forward) + size_of_val(&*stage.feedback)
+        };
         size_of_val(&*self.source) + self.stages.iter().map(terms).sum::<usize>()
     }
 
@@ -145,7 +147,7 @@ impl Recursion {
 
         // Over two time constants a response adds up to more than all that follows, even across a zero
         // crossing. So a stretch that long and negligible shows the end.
-        let order: usize = self.stages.iter().map(Stage::order).sum();
+        let order: usize = self.stages.iter().map(DifferenceEquation::order).sum();
         let stretch = ((2.0 * self.time_constant()) as usize).saturating_add(order + 1);
         let horizon = if stretch <= LOOKAHEAD * most { LOOKAHEAD * most } else { most };
         let (mut total, mut unstored, mut latest) = (0.0, 0.0, 0.0);
@@ -199,8 +201,8 @@ impl Recursion {
 
     /// The impulse response, without end.
     fn run(&self) -> Result<impl Iterator<Item = Complex64>> {
-        let ring =
-            (1 + self.stages.iter().map(Stage::order).max().unwrap_or(0)).next_power_of_two();
+        let ring = (1 + self.stages.iter().map(DifferenceEquation::order).max().unwrap_or(0))
+            .next_power_of_two();
         // The latest values of the source, and of each stage's output.
         let mut rings: Vec<Complex64> = size::zeros(ring * (self.stages.len() + 1))?;
         Ok((0_usize..).map(move |now| {
@@ -208,7 +210,8 @@ impl Recursion {
                 |signal: usize, lag: usize| signal * ring + (now.wrapping_sub(lag) & (ring - 1));
             let mut value = self.source.get(now).copied().unwrap_or_default();
             rings[place(0, 0)] = value;
-            for (index, Stage { forward, feedback }) in self.stages.iter().enumerate() {
+            for (index, DifferenceEquation { forward, feedback }) in self.stages.iter().enumerate()
+            {
                 value = Complex64::ZERO;
                 for &(lag, factor) in forward {
                     value += factor * rings[place(index, lag)];
@@ -227,7 +230,7 @@ impl Recursion {
     }
 }
 
-impl Stage {
+impl DifferenceEquation {
     fn order(&self) -> usize {
         let last = [self.forward.last(), self.feedback.last()];
         last.into_iter().flatten().map(|&(lag, _)| lag).max().unwrap_or(0)

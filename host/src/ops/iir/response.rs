@@ -12,7 +12,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::call::ZeroPhaseCall;
 use super::recursion::{ImpulseResponse, Recursion};
 use super::zero_phase::{Padding, ZeroPhase};
-use crate::array::{Each, Edge, Filter, MAX_TAPS, Method};
+use crate::array::{Edge, Filter, MAX_TAPS, Method, PerAxis};
 use crate::error::{Error, Result};
 use crate::exec::{AnyCall, Arrays, Call, Operation, Tuning, any_call};
 use crate::lock::lock;
@@ -39,7 +39,7 @@ impl Operation for RecursiveFilter {
         self.line.types()
     }
 
-    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<Each<usize>> {
+    fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>> {
         self.line.output_shape(shape, axis)
     }
 
@@ -70,12 +70,12 @@ pub(crate) struct Response {
     /// The padding, and the samples that it adds at each end.
     zero_phase: Option<(Padding, usize)>,
     /// Each with the limits on its length for which it is the result.
-    known: Mutex<Vec<(RangeInclusive<usize>, Arc<Stretch>)>>,
+    known: Mutex<Vec<(RangeInclusive<usize>, Arc<ResponsePrefix>)>>,
     spare: Mutex<Vec<Bytes>>,
 }
 
 /// The start of a response, or all of it.
-struct Stretch {
+struct ResponsePrefix {
     is_whole: bool,
     forward: Arc<Backends>,
     two_way: Option<TwoWay>,
@@ -146,7 +146,7 @@ impl Response {
 
     /// The memory of every stretch that has been made, and the working memory that calls left.
     pub fn held_bytes(&self) -> usize {
-        let of_stretch = |(_, stretch): &(_, Arc<Stretch>)| {
+        let of_stretch = |(_, stretch): &(_, Arc<ResponsePrefix>)| {
             let of_two_way = |TwoWay { reals, backward, both }: &TwoWay| {
                 let backends = both.get().into_iter().chain([backward]);
                 size_of_val(&**reals)
@@ -194,7 +194,7 @@ impl Response {
     }
 
     /// The whole response, or at least `needed` taps of it. It depends on no earlier call.
-    fn covering(&self, needed: usize) -> Result<Arc<Stretch>> {
+    fn covering(&self, needed: usize) -> Result<Arc<ResponsePrefix>> {
         let recursion = &*self.recursion;
         let limit = if recursion.decays() { MAX_TAPS } else { SHORT_SIGNAL };
         // This spares following a response for 2^26 samples, only to refuse it.
@@ -214,7 +214,7 @@ impl Response {
         })
     }
 
-    fn stretch(&self, most: usize) -> Result<Arc<Stretch>> {
+    fn stretch(&self, most: usize) -> Result<Arc<ResponsePrefix>> {
         let mut known = lock(&self.known);
         if let Some((_, stretch)) = known.iter().find(|(limits, _)| limits.contains(&most)) {
             return Ok(stretch.clone());
@@ -222,14 +222,16 @@ impl Response {
         let ImpulseResponse { reals, is_whole } =
             self.recursion.impulse_response(most, self.filter.real_bytes)?;
         let stretch = Arc::new(match self.zero_phase {
-            None => {
-                Stretch { is_whole, forward: self.backends(&reals, self.filter)?, two_way: None }
-            }
+            None => ResponsePrefix {
+                is_whole,
+                forward: self.backends(&reals, self.filter)?,
+                two_way: None,
+            },
             Some(_) => {
                 let forward = self.backends(&reals, Filter { down: 1, ..self.filter })?;
                 let backward = self.backends(&self.reversed(&reals)?, self.filter)?;
                 let two_way = Some(TwoWay { reals, backward, both: OnceLock::new() });
-                Stretch { is_whole, forward, two_way }
+                ResponsePrefix { is_whole, forward, two_way }
             }
         });
         known.push((most..=if is_whole { MAX_TAPS } else { most }, stretch.clone()));

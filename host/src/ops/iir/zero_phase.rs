@@ -40,7 +40,7 @@ pub enum Padding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
     Forward,
-    /// The same taps, last first.
+    /// The forward taps, last first.
     Backward,
     /// The convolution of those two.
     Both,
@@ -58,9 +58,9 @@ pub(crate) struct ZeroPhase {
     pub is_whole: bool,
 }
 
-/// So many bytes into a call's input or its output.
+/// An offset in bytes into a call's input or its output.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Place {
+pub(crate) enum ArrayOffset {
     Input(usize),
     Output(usize),
     /// The second working array.
@@ -70,13 +70,13 @@ pub(crate) enum Place {
 pub(crate) enum Action {
     Subtract(Subtract),
     /// From working array 0 to that place.
-    Filter(Pass, Problem, Place),
+    Filter(Pass, Problem, ArrayOffset),
     Restore(Restore),
 }
 
 /// Writes a stretch of each padded line, less its level, to working array 0.
 pub(crate) struct Subtract {
-    pub from: Place,
+    pub from: ArrayOffset,
     /// A problem that reads those lines, for its input's shape, strides and format.
     pub lines: Problem,
     pub padded: Padded,
@@ -194,7 +194,7 @@ impl ZeroPhase {
         let shape = |len: i64| [outer, len as usize, inner];
         let padded = shape(window.end - window.start);
         take(Action::Subtract(Subtract {
-            from: Place::Input(input),
+            from: ArrayOffset::Input(input),
             lines: piece,
             padded: self.padded(piece.samples),
             first: window.start,
@@ -210,9 +210,9 @@ impl ZeroPhase {
         } else {
             let between @ [_, len, _] = shape(window.end - start);
             let forward = Problem::dense(Filter { down: 1, ..filter }, padded, lead, len);
-            take(Action::Filter(Pass::Forward, forward.trimmed(), Place::Second))?;
+            take(Action::Filter(Pass::Forward, forward.trimmed(), ArrayOffset::Second))?;
             take(Action::Subtract(Subtract {
-                from: Place::Second,
+                from: ArrayOffset::Second,
                 lines: Problem::dense(filter, between, 0, len),
                 padded: self.padded(len),
                 first: 0,
@@ -225,9 +225,9 @@ impl ZeroPhase {
         if gain == Complex64::ZERO {
             let conversion = piece.conversion.of_output();
             let last = Problem { output: piece.output, conversion, ..last };
-            return take(Action::Filter(pass, last.trimmed(), Place::Output(output)));
+            return take(Action::Filter(pass, last.trimmed(), ArrayOffset::Output(output)));
         }
-        take(Action::Filter(pass, last.trimmed(), Place::Second))?;
+        take(Action::Filter(pass, last.trimmed(), ArrayOffset::Second))?;
         take(Action::Restore(Restore {
             offset: output,
             lines: piece,

@@ -10,7 +10,7 @@ use firnace_kernels::variants::{POLYVAL_F32, POLYVAL_F64};
 use firnace_kernels::{Footprint, Kernel, Span};
 
 use super::cpu;
-use crate::array::{Each, Filter, Method, Sample, Volume};
+use crate::array::{Filter, Method, PerAxis, Sample, Volume};
 use crate::error::{Error, Result};
 use crate::exec::{
     Addresses, AnyCall, Arrays, Call, CpuCost, Launchable, Operation, Queue, Requirements, Step,
@@ -70,7 +70,7 @@ impl<T: Sample<Real = T>> Operation for PowerSeries<T> {
         &self.types
     }
 
-    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<Each<usize>> {
+    fn output_shape(&self, shape: &[usize], _: Option<usize>) -> Result<PerAxis<usize>> {
         Ok(shape.into())
     }
 

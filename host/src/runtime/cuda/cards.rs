@@ -9,7 +9,7 @@ use cust::sys::{self, CUdevice_attribute as Attribute};
 use super::driver;
 use super::error::Outcome;
 use crate::error::{Error, Result};
-use crate::runtime::facts::{CardInfo, Facts};
+use crate::runtime::properties::{CardInfo, DeviceProperties};
 
 /// The kernels are compiled for Turing.
 const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
@@ -95,13 +95,13 @@ pub(super) fn has_pool(device: Device) -> bool {
     read(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == Ok(1)
 }
 
-pub(super) fn facts(device: Device) -> Result<Facts> {
+pub(super) fn properties(device: Device) -> Result<DeviceProperties> {
     let read = |attribute| read(device, attribute);
     let lanes = if capability(device)? <= (8, 0) { 64 } else { 128 };
     let slowdown = read(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?;
     let megatransfers = read(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 500;
     let bus_bytes = read(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8;
-    Ok(Facts {
+    Ok(DeviceProperties {
         multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         lanes: [lanes, (lanes / slowdown.max(1)).max(1)],
         megahertz: read(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000,

@@ -13,13 +13,13 @@ use crate::runtime::gpu::Rectangle;
 const MAX_PITCH: usize = i32::MAX as usize;
 
 #[derive(Clone, Copy)]
-pub(super) enum Route {
+pub(super) enum CopyDirection {
     Upload(*const u8, u64),
     Download(u64, *mut u8),
     Within(u64, u64),
 }
 
-impl Route {
+impl CopyDirection {
     fn operation(self) -> &'static str {
         match self {
             Self::Upload(..) => "copying to the card",
@@ -34,14 +34,18 @@ impl Route {
 /// # Safety
 ///
 /// Host memory must hold all the rows, and stay borrowed until the stream has done the copy.
-pub(super) unsafe fn queue(stream: &RawStream, route: Route, rows: Rectangle) -> Result<()> {
+pub(super) unsafe fn queue(
+    stream: &RawStream,
+    route: CopyDirection,
+    rows: Rectangle,
+) -> Result<()> {
     let (stream, bytes) = (stream.handle, rows.bytes);
     if rows.count > 1 && rows.source_pitch.max(rows.target_pitch) <= MAX_PITCH {
         // SAFETY: by the caller's promise. The description is read before the call returns.
         let outcome = unsafe { sys::cuMemcpy2DAsync_v2(&describe(route, rows), stream) };
         match (outcome.during(route.operation()), route) {
             // Within a card, the driver may refuse a pitch that `cuMemAllocPitch` did not choose.
-            (Err(Error::Cuda { code: INVALID_VALUE, .. }), Route::Within(..)) => {}
+            (Err(Error::Cuda { code: INVALID_VALUE, .. }), CopyDirection::Within(..)) => {}
             (outcome, _) => return outcome,
         }
     }
@@ -49,15 +53,15 @@ pub(super) unsafe fn queue(stream: &RawStream, route: Route, rows: Rectangle) ->
         // SAFETY: by the caller's promise.
         let outcome = unsafe {
             match route {
-                Route::Upload(source, target) => {
+                CopyDirection::Upload(source, target) => {
                     let source = source.add(from).cast();
                     sys::cuMemcpyHtoDAsync_v2(target + to as u64, source, bytes, stream)
                 }
-                Route::Download(source, target) => {
+                CopyDirection::Download(source, target) => {
                     let target = target.add(to).cast();
                     sys::cuMemcpyDtoHAsync_v2(target, source + from as u64, bytes, stream)
                 }
-                Route::Within(source, target) => {
+                CopyDirection::Within(source, target) => {
                     let (source, target) = (source + from as u64, target + to as u64);
                     sys::cuMemcpyDtoDAsync_v2(target, source, bytes, stream)
                 }
@@ -67,7 +71,7 @@ pub(super) unsafe fn queue(stream: &RawStream, route: Route, rows: Rectangle) ->
     })
 }
 
-fn describe(route: Route, rows: Rectangle) -> sys::CUDA_MEMCPY2D {
+fn describe(route: CopyDirection, rows: Rectangle) -> sys::CUDA_MEMCPY2D {
     use CUmemorytype::{CU_MEMORYTYPE_DEVICE as DEVICE, CU_MEMORYTYPE_HOST as HOST};
 
     let mut copy = sys::CUDA_MEMCPY2D {
@@ -89,13 +93,15 @@ fn describe(route: Route, rows: Rectangle) -> sys::CUDA_MEMCPY2D {
         Height: rows.count,
     };
     match route {
-        Route::Upload(source, target) => {
+        CopyDirection::Upload(source, target) => {
             (copy.srcMemoryType, copy.srcHost, copy.dstDevice) = (HOST, source.cast(), target);
         }
-        Route::Download(source, target) => {
+        CopyDirection::Download(source, target) => {
             (copy.srcDevice, copy.dstMemoryType, copy.dstHost) = (source, HOST, target.cast());
         }
-        Route::Within(source, target) => (copy.srcDevice, copy.dstDevice) = (source, target),
+        CopyDirection::Within(source, target) => {
+            (copy.srcDevice, copy.dstDevice) = (source, target)
+        }
     }
     copy
 }

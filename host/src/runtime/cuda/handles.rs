@@ -18,7 +18,7 @@ pub(super) struct RawStream {
     owned: bool,
 }
 
-pub(super) struct Event {
+pub(super) struct CudaEvent {
     context: Context,
     handle: sys::CUevent,
 }
@@ -28,9 +28,9 @@ unsafe impl Send for RawStream {}
 // SAFETY: as above.
 unsafe impl Sync for RawStream {}
 // SAFETY: as above.
-unsafe impl Send for Event {}
+unsafe impl Send for CudaEvent {}
 // SAFETY: as above.
-unsafe impl Sync for Event {}
+unsafe impl Sync for CudaEvent {}
 
 impl RawStream {
     /// A stream that does not wait for the null stream, nor hold it up.
@@ -59,19 +59,19 @@ impl RawStream {
         unsafe { sys::cuStreamQuery(self.handle) == sys::CUresult::CUDA_SUCCESS }
     }
 
-    pub fn record(&self, event: &Event) -> Result<()> {
+    pub fn record(&self, event: &CudaEvent) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { sys::cuEventRecord(event.handle, self.handle) }.during("recording an event")
     }
 
     /// Holds later work back until all that is now queued on `other` has ended.
-    pub fn follow(&self, other: &Self, by: &Event) -> Result<()> {
+    pub fn follow(&self, other: &Self, by: &CudaEvent) -> Result<()> {
         other.record(by)?;
         self.wait_for(by)
     }
 
     /// Holds later work back until the event's latest recording, if any. The event is free again at once.
-    pub fn wait_for(&self, event: &Event) -> Result<()> {
+    pub fn wait_for(&self, event: &CudaEvent) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { sys::cuStreamWaitEvent(self.handle, event.handle, 0) }
             .during("ordering two streams")
@@ -98,7 +98,7 @@ impl Drop for RawStream {
     }
 }
 
-impl Event {
+impl CudaEvent {
     pub fn for_ordering(context: Context) -> Result<Self> {
         Self::new(context, CUevent_flags::CU_EVENT_DISABLE_TIMING)
     }
@@ -128,7 +128,7 @@ impl Event {
     }
 }
 
-impl Drop for Event {
+impl Drop for CudaEvent {
     fn drop(&mut self) {
         if let Ok(_entered) = self.context.enter() {
             // SAFETY: it is ours, and the driver keeps it until a pending recording is done.

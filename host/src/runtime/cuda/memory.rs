@@ -8,7 +8,7 @@ use cust::sys;
 
 use super::context::Context;
 use super::error::{OUT_OF_MEMORY, Outcome};
-use super::handles::{Event, RawStream};
+use super::handles::{CudaEvent, RawStream};
 use crate::error::{Error, Result};
 use crate::lock::lock;
 
@@ -20,7 +20,7 @@ pub(super) struct Heap {
     pub fresh: RawStream,
     /// Follows the work that may use memory, then frees it. Nothing else waits for this stream.
     pub retiring: RawStream,
-    event: Mutex<Event>,
+    event: Mutex<CudaEvent>,
     /// Without stream-ordered allocation, freeing has to wait.
     has_pool: bool,
 }
@@ -28,7 +28,7 @@ pub(super) struct Heap {
 impl Heap {
     pub fn new(context: Context, has_pool: bool) -> Result<Self> {
         let (fresh, retiring) = (RawStream::new(context)?, RawStream::new(context)?);
-        Ok(Self { fresh, retiring, event: Mutex::new(Event::for_ordering(context)?), has_pool })
+        Ok(Self { fresh, retiring, event: Mutex::new(CudaEvent::for_ordering(context)?), has_pool })
     }
 
     pub fn allocate(&self, bytes: usize, pooled: bool) -> Result<u64> {

@@ -8,9 +8,9 @@ use std::{process, ptr};
 use cust::sys;
 
 use super::context::Context;
-use super::copy::Route;
+use super::copy::CopyDirection;
 use super::error::Outcome;
-use super::handles::{Event, RawStream};
+use super::handles::{CudaEvent, RawStream};
 use super::memory::Heap;
 use super::module::Modules;
 use super::pinned::PageLocked;
@@ -18,10 +18,10 @@ use super::trip::Sides;
 use super::{cards, copy, trip};
 use crate::error::{Error, Result};
 use crate::lock::lock;
-use crate::runtime::facts::Facts;
 use crate::runtime::gpu::{
     Fence, Function, Gpu, HostMemory, Launch, Module, Rectangle, RoundTrip, Stream,
 };
+use crate::runtime::properties::DeviceProperties;
 
 /// `CU_STREAM_PER_THREAD`, which means another stream on each thread.
 const PER_THREAD_STREAM: usize = 2;
@@ -32,7 +32,7 @@ pub(crate) struct Cuda(Arc<Opened>);
 
 struct Opened {
     name: String,
-    facts: Facts,
+    properties: DeviceProperties,
     context: Context,
     heap: Heap,
     modules: Modules,
@@ -50,18 +50,19 @@ struct CudaStream {
 
 struct CudaFence {
     cuda: Cuda,
-    end: Event,
+    end: CudaEvent,
 }
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
         let card = cards::find(ordinal)?;
-        let (facts, has_pool) = (cards::facts(card.device)?, cards::has_pool(card.device));
+        let (properties, has_pool) =
+            (cards::properties(card.device)?, cards::has_pool(card.device));
         let context = Context::retain(card.device)?;
         let _entered = context.enter()?;
         let (heap, modules) = (Heap::new(context, has_pool)?, Modules::default());
         let (name, process) = (card.name, process::id());
-        Ok(Self(Arc::new(Opened { name, facts, context, heap, modules, process })))
+        Ok(Self(Arc::new(Opened { name, properties, context, heap, modules, process })))
     }
 
     pub fn stream(&self) -> Result<Arc<dyn Stream>> {
@@ -107,8 +108,8 @@ impl Gpu for Cuda {
         &self.0.name
     }
 
-    fn facts(&self) -> Facts {
-        self.0.facts
+    fn properties(&self) -> DeviceProperties {
+        self.0.properties
     }
 
     fn is_ours(&self) -> bool {
@@ -135,7 +136,7 @@ impl Gpu for Cuda {
     }
 
     fn load(&self, entry: &'static str, module: Module<'_>) -> Result<Function> {
-        self.0.modules.load(self.0.context, entry, module, self.0.facts.shared_bytes_per_block)
+        self.0.modules.load(self.0.context, entry, module, self.0.properties.shared_bytes_per_block)
     }
 
     fn load_together(&self, entry: &'static str, lesser: [&'static str; 2]) {
@@ -143,13 +144,13 @@ impl Gpu for Cuda {
             self.0.context,
             entry,
             lesser,
-            self.0.facts.shared_bytes_per_block,
+            self.0.properties.shared_bytes_per_block,
         );
     }
 
     fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
         let _entered = self.0.context.enter()?;
-        let end = Event::for_ordering(self.0.context)?;
+        let end = CudaEvent::for_ordering(self.0.context)?;
         Ok(Some(Box::new(CudaFence { cuda: self.clone(), end })))
     }
 }
@@ -232,7 +233,7 @@ impl Stream for CudaStream {
         if self.main.is_captured() {
             return retiring.synchronize();
         }
-        self.main.follow(retiring, &Event::for_ordering(self.main.context)?)
+        self.main.follow(retiring, &CudaEvent::for_ordering(self.main.context)?)
     }
 
     fn launch(&self, function: Function, launch: &Launch<'_>) -> Result<()> {
@@ -269,7 +270,7 @@ impl Stream for CudaStream {
     fn copy(&self, source: u64, target: u64, rows: Rectangle) -> Result<()> {
         let _entered = self.main.context.enter_to_queue()?;
         // SAFETY: it touches device memory only.
-        unsafe { copy::queue(&self.main, Route::Within(source, target), rows) }
+        unsafe { copy::queue(&self.main, CopyDirection::Within(source, target), rows) }
     }
 
     fn upload(&self, source: &[u8], target: u64, rows: Rectangle) -> Result<()> {
@@ -292,7 +293,7 @@ impl Stream for CudaStream {
     fn time(&self, queue_work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
         let context = self.main.context;
         let entered = context.enter()?;
-        let (start, end) = (Event::for_timing(context)?, Event::for_timing(context)?);
+        let (start, end) = (CudaEvent::for_timing(context)?, CudaEvent::for_timing(context)?);
         self.main.record(&start)?;
         // The caller's code runs in the caller's context.
         drop(entered);

@@ -3,8 +3,8 @@
 use std::mem;
 use std::sync::Mutex;
 
-use super::copy::{self, Route};
-use super::handles::{Event, RawStream};
+use super::copy::{self, CopyDirection};
+use super::handles::{CudaEvent, RawStream};
 use crate::error::Result;
 use crate::lock::lock;
 use crate::runtime::gpu::{Rectangle, RoundTrip};
@@ -13,7 +13,7 @@ use crate::runtime::gpu::{Rectangle, RoundTrip};
 pub(super) struct Sides {
     up: RawStream,
     down: RawStream,
-    idle_events: Vec<Event>,
+    idle_events: Vec<CudaEvent>,
 }
 
 /// Waits when dropped, so that an error or a panic leaves no copy running.
@@ -51,7 +51,7 @@ pub(super) fn upload(
     let source = &source[..(rows.count - 1) * rows.source_pitch + rows.bytes];
     borrowing_host_memory(stream, None, || {
         // SAFETY: the slice holds all rows, and this waits for the copy on every path.
-        unsafe { copy::queue(stream, Route::Upload(source.as_ptr(), target), rows) }?;
+        unsafe { copy::queue(stream, CopyDirection::Upload(source.as_ptr(), target), rows) }?;
         stream.synchronize()
     })
 }
@@ -65,7 +65,7 @@ pub(super) fn download(
     let target = &mut target[..(rows.count - 1) * rows.target_pitch + rows.bytes];
     borrowing_host_memory(stream, None, || {
         // SAFETY: the slice holds all rows, and this waits for the copy on every path.
-        unsafe { copy::queue(stream, Route::Download(source, target.as_mut_ptr()), rows) }?;
+        unsafe { copy::queue(stream, CopyDirection::Download(source, target.as_mut_ptr()), rows) }?;
         stream.synchronize()
     })
 }
@@ -103,7 +103,7 @@ unsafe fn queue_beside(
     main: &RawStream,
     sides: &mut Option<Sides>,
     trip: &mut RoundTrip<'_>,
-) -> Result<Event> {
+) -> Result<CudaEvent> {
     let Sides { up, down, idle_events } = match sides {
         Some(sides) => sides,
         none => {
@@ -111,7 +111,7 @@ unsafe fn queue_beside(
             none.insert(Sides { up, down, idle_events: Vec::new() })
         }
     };
-    let event = idle_events.pop().map_or_else(|| Event::for_ordering(main.context), Ok)?;
+    let event = idle_events.pop().map_or_else(|| CudaEvent::for_ordering(main.context), Ok)?;
     // SAFETY: by the caller's promise.
     unsafe { queue_uploads(up, trip) }?;
     main.follow(up, &event)?;
@@ -129,7 +129,7 @@ unsafe fn queue_beside(
 unsafe fn queue_uploads(stream: &RawStream, trip: &RoundTrip<'_>) -> Result<()> {
     let mut address = trip.input;
     for part in trip.uploads.iter().filter(|part| !part.is_empty()) {
-        let route = Route::Upload(part.as_ptr(), address);
+        let route = CopyDirection::Upload(part.as_ptr(), address);
         // SAFETY: the row is the slice, and the caller keeps it borrowed.
         unsafe { copy::queue(stream, route, Rectangle::one(part.len())) }?;
         address += part.len() as u64;
@@ -143,5 +143,7 @@ unsafe fn queue_uploads(stream: &RawStream, trip: &RoundTrip<'_>) -> Result<()> 
 unsafe fn queue_download(stream: &RawStream, trip: &mut RoundTrip<'_>) -> Result<()> {
     let rows = Rectangle::one(trip.download.len());
     // SAFETY: the row is the slice, and the caller keeps it borrowed.
-    unsafe { copy::queue(stream, Route::Download(trip.output, trip.download.as_mut_ptr()), rows) }
+    unsafe {
+        copy::queue(stream, CopyDirection::Download(trip.output, trip.download.as_mut_ptr()), rows)
+    }
 }

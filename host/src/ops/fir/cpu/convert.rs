@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::frames;
-use crate::array::{Encoding, Format, Shift, Stretch, Volume, copy_elements};
+use crate::array::{Encoding, Format, Shift, StridedRun, Volume, copy_elements};
 use crate::exec::simd::{Real, vectorised};
 
 /// Scattered elements are converted this many at a time.
@@ -77,7 +77,7 @@ pub(crate) fn gather<R: Real>(
     let ([format, _], parts) = (volume.conversion.formats(volume.types()), volume.types().parts);
     let first = volume.filtered().next().unwrap_or(0);
     let (fill, mut done) = (volume.types().fill(), 0);
-    volume.for_each_stretch(samples, &mut |Stretch { first, step, len }| {
+    volume.for_each_run(samples, &mut |StridedRun { first, step, len }| {
         let values = &mut values[done * parts..][..len * parts];
         match first {
             Some(first) => decode(&format, (input, first, step), parts, values),

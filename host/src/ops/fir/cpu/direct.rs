@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::frames::HostProblem;
 use super::neighbours::{Neighbours, PHASES};
-use super::scratch::{Buffer, Layout, Scratch};
+use super::scratch::{Buffer, FrameLayout, Scratch};
 use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::array::Filter;
@@ -36,13 +36,13 @@ pub(crate) fn sort_by_phase<R: Real>(filter: &Filter, taps: &[R]) -> Result<Vec<
 
 /// The part of each filter that a call takes of [`sort_by_phase`]'s table.
 #[derive(Clone, Copy)]
-pub(crate) struct Taps<'a, R> {
+pub(crate) struct PhaseTaps<'a, R> {
     pub reals: &'a [R],
     /// The distance between filters.
     pub pitch: usize,
 }
 
-impl<'a, R> Taps<'a, R> {
+impl<'a, R> PhaseTaps<'a, R> {
     /// From the first tap of a filter on.
     pub fn of(self, filter: usize) -> &'a [R] {
         &self.reals[filter * self.pitch..]
@@ -51,7 +51,7 @@ impl<'a, R> Taps<'a, R> {
 
 pub(super) fn filter<R: Real>(
     call: &HostProblem<R>,
-    phases: Taps<R>,
+    phases: PhaseTaps<R>,
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
@@ -70,7 +70,7 @@ pub(super) fn filter<R: Real>(
     let one_sum = period == 1 && outputs * width >= MAX_LANES;
     // An odd number of cache lines keeps the planes in different cache sets.
     let plane_len = ((span.div_ceil(planes) * width).div_ceil(MAX_LANES) | 1) * MAX_LANES;
-    let layout = Layout { width, planes, plane_len };
+    let layout = FrameLayout { width, planes, plane_len };
     let values = match call.borrow(tile, first, span) {
         Some(frames) if one_sum && planes == 1 && tap_parts == 1 && shares_taps(call, tile) => {
             frames
@@ -141,7 +141,7 @@ fn deal<'a, R: Real>(
     tile: Tile,
     first: i64,
     span: usize,
-    Layout { width, planes, plane_len }: Layout,
+    FrameLayout { width, planes, plane_len }: FrameLayout,
     buffer: &'a mut Buffer<R>,
 ) -> Result<&'a [R]> {
     let values = buffer.take(call.problem.filter.tap_parts * planes * plane_len + MAX_LANES)?;
@@ -167,7 +167,7 @@ fn shares_taps<R>(call: &HostProblem<R>, tile: Tile) -> bool {
 /// The tile's one filter; or, if its lines differ, a frame of weights for each term, and that frame's width.
 fn taps_of<'a, R: Real>(
     call: &HostProblem<R>,
-    phases: Taps<'a, R>,
+    phases: PhaseTaps<'a, R>,
     tile: Tile,
     buffer: &'a mut Buffer<R>,
 ) -> Result<(&'a [R], Option<usize>)> {

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::direct::Taps;
+use super::direct::PhaseTaps;
 use super::fft::Spectra;
 use super::frames::HostProblem;
-use super::recipe::{CpuRecipe, Way};
+use super::recipe::{CpuAlgorithm, CpuRecipe};
 use super::scratch::ScratchPool;
-use super::tiles::Work;
+use super::tiles::TileWork;
 use super::{convert, direct, few_outputs, fft, tiles};
-use crate::array::{Each, Filter, Volume};
+use crate::array::{Filter, PerAxis, Volume};
 use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::lock::lock;
@@ -19,13 +19,13 @@ use crate::ops::fir::problem::{Part, Problem};
 use crate::size::{self, Bytes};
 
 /// The size of a transform, and the range of each filter's reversed taps that has a spectrum.
-type Key = (usize, Range<usize>);
+type SpectraKey = (usize, Range<usize>);
 
 pub(crate) struct CpuEngine<R: Real> {
     filter: Filter,
     taps: Arc<Bytes>,
     phases: OnceLock<Vec<R>>,
-    spectra: Mutex<Vec<(Key, Arc<Spectra<R>>)>>,
+    spectra: Mutex<Vec<(SpectraKey, Arc<Spectra<R>>)>>,
     /// A kernel of several dimensions as the long filters that these copies make of it.
     flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
     pub scratch: ScratchPool<R>,
@@ -48,16 +48,16 @@ impl<R: Real> CpuEngine<R> {
     pub fn run(&self, problem: &Problem, input: &[R], output: &mut [R]) -> Result<()> {
         let (recipe, call) = (CpuRecipe::choose(problem), HostProblem { problem, input });
         let mut for_each =
-            |work: &Work<R>| tiles::for_each(&self.scratch, problem, &recipe, output, work);
+            |work: &TileWork<R>| tiles::for_each(&self.scratch, problem, &recipe, output, work);
         let Filter { skipped, len, .. } = problem.filter;
         match recipe.way {
-            Way::Direct => {
+            CpuAlgorithm::Direct => {
                 let taps = self.phases(skipped)?;
                 for_each(&|tile, scratch, output| {
                     direct::filter(&call, taps, tile, scratch, output)
                 })
             }
-            Way::OverlapSave(size) => {
+            CpuAlgorithm::OverlapSave(size) => {
                 let taps =
                     if self.filter.up > 1 { 0..self.filter.len } else { skipped..skipped + len };
                 let spectra = self.spectra((size, taps.clone()))?;
@@ -73,13 +73,13 @@ impl<R: Real> CpuEngine<R> {
                     fft::filter(&call, (&spectra, &reversed), tile, scratch, output)
                 })
             }
-            Way::FewOutputs(size) => {
+            CpuAlgorithm::FewOutputs(size) => {
                 let (taps, plans) = (self.phases(skipped)?, self.spectra((size, 0..0))?);
                 for_each(&|tile, scratch, output| {
                     few_outputs::filter(&call, taps, &plans, tile, scratch, output)
                 })
             }
-            Way::ByPhase => {
+            CpuAlgorithm::ByPhase => {
                 problem.phases().try_for_each(|Part { problem, offsets: [_, first] }| {
                     self.run(&problem, input, &mut output[first / size_of::<R>()..])
                 })
@@ -87,7 +87,7 @@ impl<R: Real> CpuEngine<R> {
         }
     }
 
-    pub fn phases(&self, skipped: usize) -> Result<Taps<'_, R>> {
+    pub fn phases(&self, skipped: usize) -> Result<PhaseTaps<'_, R>> {
         let Filter { len, tap_parts, .. } = self.filter;
         let phases = match self.phases.get() {
             Some(phases) => phases,
@@ -96,7 +96,7 @@ impl<R: Real> CpuEngine<R> {
                 self.phases.get_or_init(|| phases)
             }
         };
-        Ok(Taps { reals: &phases[skipped * tap_parts..], pitch: len * tap_parts })
+        Ok(PhaseTaps { reals: &phases[skipped * tap_parts..], pitch: len * tap_parts })
     }
 
     /// The engine for [`Flat::problem`].
@@ -110,7 +110,7 @@ impl<R: Real> CpuEngine<R> {
         let mut taps = Bytes::zeroed(spreading.outputs() * filter.tap_bytes())?;
         convert::gather::<R>(
             &spreading,
-            &windows.collect::<Each<_>>(),
+            &windows.collect::<PerAxis<_>>(),
             &self.taps,
             bytemuck::cast_slice_mut(&mut taps),
         );
@@ -132,7 +132,7 @@ impl<R: Real> CpuEngine<R> {
     }
 
     /// With a spectrum for each phase of each filter, unless the range of taps is empty.
-    pub fn spectra(&self, key: Key) -> Result<Arc<Spectra<R>>> {
+    pub fn spectra(&self, key: SpectraKey) -> Result<Arc<Spectra<R>>> {
         let mut known = lock(&self.spectra);
         if let Some((_, spectra)) = known.iter().find(|(other, _)| *other == key) {
             return Ok(spectra.clone());

@@ -8,7 +8,7 @@
 use bytemuck::cast_slice_mut;
 use num_complex::Complex;
 
-use super::direct::Taps;
+use super::direct::PhaseTaps;
 use super::fft::Spectra;
 use super::frames::HostProblem;
 use super::scratch::Scratch;
@@ -23,7 +23,7 @@ use crate::size;
 /// Filters the one line of `tile`, whose outputs span no more than the filter or a transform.
 pub(super) fn filter<R: Real>(
     call: &HostProblem<R>,
-    taps: Taps<R>,
+    taps: PhaseTaps<R>,
     Spectra { forward, inverse, .. }: &Spectra<R>,
     tile: Tile,
     scratch: &mut Scratch<R>,
@@ -44,8 +44,8 @@ pub(super) fn filter<R: Real>(
     let sums: &mut [Complex<f64>] = cast_slice_mut(scratch.sums.take(2 * size)?);
     sums.fill(Complex::ZERO);
 
-    // A window is longer than the lags, so a bad sample spoils the first of them or the last.
-    let (mut unspoiled, mut has_huge) = (0..lags, false);
+    // A window is longer than the lags, so a bad sample affects the first of them or the last.
+    let (mut unaffected, mut has_huge) = (0..lags, false);
     for start in (0..len).step_by(together * block) {
         signal.fill(Complex::default());
         weights.fill(Complex::default());
@@ -59,8 +59,8 @@ pub(super) fn filter<R: Real>(
                     has_huge |= part.is_finite();
                     *part = R::zero();
                     match start + index / parts {
-                        at if at < len => unspoiled.start = unspoiled.start.max(at + 1),
-                        at => unspoiled.end = unspoiled.end.min(at + 1 - len),
+                        at if at < len => unaffected.start = unaffected.start.max(at + 1),
+                        at => unaffected.end = unaffected.end.min(at + 1 - len),
                     }
                 }
             }
@@ -85,7 +85,7 @@ pub(super) fn filter<R: Real>(
     for (result, lag) in results.chunks_exact_mut(parts).zip((0..).step_by(down)) {
         let Complex { re, im } = signal[block - 1 + lag];
         result.copy_from_slice(
-            &if unspoiled.contains(&lag) { [re, im] } else { [R::NAN; 2] }[..parts],
+            &if unaffected.contains(&lag) { [re, im] } else { [R::NAN; 2] }[..parts],
         );
     }
     if has_huge {
@@ -95,7 +95,7 @@ pub(super) fn filter<R: Real>(
             let summed = &mut cast_slice_mut(signal)[..lags * parts];
             terms.write(0, summed);
             let outputs = results.chunks_exact_mut(parts).zip((0..).step_by(down));
-            for (result, lag) in outputs.filter(|(_, lag)| !unspoiled.contains(lag)) {
+            for (result, lag) in outputs.filter(|(_, lag)| !unaffected.contains(lag)) {
                 result.copy_from_slice(&summed[lag * parts..][..parts]);
             }
         })?;

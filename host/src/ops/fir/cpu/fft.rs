@@ -3,7 +3,7 @@
 //! Two consecutive segments of a real line share a transform, as its real and imaginary parts. That needs
 //! none of the untangling of a real transform. Different lines never share one, so none leaks into another.
 //!
-//! Samples that are huge or not finite enter as zero, and the outputs whose windows hold them are mended.
+//! Samples that are huge or not finite enter as zero, and the outputs whose windows hold them are recomputed.
 
 use std::sync::Arc;
 
@@ -151,11 +151,11 @@ impl<R: Real> Segment<'_, R> {
             return Ok(());
         }
         if line.iter().all(|part| part.is_tame() || !part.is_finite()) {
-            for_spoiled(line, self.filter, results, |_, outputs| outputs.fill(R::NAN));
+            for_affected(line, self.filter, results, |_, outputs| outputs.fill(R::NAN));
             return Ok(());
         }
         terms::along(self.filter, &(self.taps)(self.index)?, line, |terms| {
-            for_spoiled(line, self.filter, results, |at, outputs| terms.write(at, outputs));
+            for_affected(line, self.filter, results, |at, outputs| terms.write(at, outputs));
         })
     }
 }
@@ -170,7 +170,7 @@ struct Convolve<'a, R: Real> {
 }
 
 impl<R: Real> WithSimd for Convolve<'_, R> {
-    /// Whether all samples were tame.
+    /// Whether all samples were in range.
     type Output = bool;
 
     /// The plain loops that are inlined here get the machine's vector width too.
@@ -206,7 +206,7 @@ impl<R: Real> WithSimd for Convolve<'_, R> {
 }
 
 /// Puts the segments that start at 0 and at `hop` into the real and imaginary parts, padded with zeros.
-/// Tells whether all their samples are tame.
+/// Tells whether all their samples are in range.
 #[inline(always)]
 fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> bool {
     let pairs = values.as_chunks_mut::<2>().0;
@@ -248,13 +248,13 @@ fn unpack_real<R: Real>(valid: &[R], results: &mut [R]) {
     }
 }
 
-/// Calls `mend` with each run of outputs that read a bad sample, and its place in `results`. Output `m`
+/// Calls `recompute` with each run of outputs that read a bad sample, and its place in `results`. Output `m`
 /// reads samples `m .. m + len` of `line`.
-fn for_spoiled<R: Real>(
+fn for_affected<R: Real>(
     line: &[R],
     &Filter { len, parts, .. }: &Filter,
     results: &mut [R],
-    mend: impl Fn(usize, &mut [R]),
+    recompute: impl Fn(usize, &mut [R]),
 ) {
     // The windows of the flaws in a group touch, so only its first and last flaw matter.
     let group_len = len.min(u32::BITS as usize);
@@ -267,11 +267,11 @@ fn for_spoiled<R: Real>(
             let end_of_sample = |bit: u32| ((index * group_len + bit as usize) | (parts - 1)) + 1;
             let first = end_of_sample(flaws.trailing_zeros()).saturating_sub(len * parts);
             if first > to {
-                mend(from, &mut results[from..to]);
+                recompute(from, &mut results[from..to]);
                 from = first;
             }
             to = end_of_sample(flaws.ilog2()).min(results.len());
         }
     }
-    mend(from, &mut results[from..to]);
+    recompute(from, &mut results[from..to]);
 }

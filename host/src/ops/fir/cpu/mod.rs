@@ -74,12 +74,12 @@ impl CpuFilter {
         })
     }
 
-    /// The same for a kernel of several dimensions.
+    /// Filters by a kernel of several dimensions.
     pub fn run_kernel(&self, volume: &Volume, input: &[u8], output: &mut [u8]) -> Result<()> {
         with_engine!(self, |engine| CpuStencil::choose(volume).run(engine, volume, input, output))
     }
 
-    /// The same for one of `filters` along each axis.
+    /// Filters by one of `filters` along each axis.
     pub fn run_passes(
         filters: &[&Self],
         volume: &Volume,

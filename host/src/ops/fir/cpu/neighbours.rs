@@ -33,7 +33,7 @@ impl<R: Real> Neighbours<'_, R> {
 
     /// Writes each sum `pitch` after the one before.
     pub fn write(self, output: &mut [R], pitch: usize) {
-        Arch::new().dispatch(Write { neighbours: self, output, pitch });
+        Arch::new().dispatch(WriteNeighbours { neighbours: self, output, pitch });
     }
 
     fn shared(&self) -> usize {
@@ -61,13 +61,13 @@ fn add_alone<R: Real, S: Simd>(
     }
 }
 
-struct Write<'a, R> {
+struct WriteNeighbours<'a, R> {
     neighbours: Neighbours<'a, R>,
     output: &'a mut [R],
     pitch: usize,
 }
 
-impl<R: Real> WithSimd for Write<'_, R> {
+impl<R: Real> WithSimd for WriteNeighbours<'_, R> {
     type Output = ();
 
     #[inline(always)]

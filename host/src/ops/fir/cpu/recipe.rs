@@ -10,7 +10,7 @@ use crate::ops::fir::problem::Problem;
 ///
 /// They put the crossover for a long `f32` row near 90 taps. Measured on 2^24 samples, direct and FFT take
 /// 2.09 and 2.45 ns a sample at 80 taps, 2.33 and 2.40 at 96, and 3.08 and 2.49 at 128.
-struct Costs {
+struct CoreCosts {
     /// Direct: for each real of the output, and again for each term of its sum.
     output: f64,
     term: f64,
@@ -18,14 +18,14 @@ struct Costs {
     transform_point: [f64; 18],
 }
 
-const SINGLE: Costs = Costs {
+const SINGLE: CoreCosts = CoreCosts {
     output: 0.25,
     term: 0.021,
     transform_point: [
         4.3, 2.9, 2.4, 2.3, 2.6, 2.6, 2.8, 3.5, 3.6, 3.9, 4.6, 4.9, 5.0, 5.7, 7.7, 9.4, 13.0, 13.7,
     ],
 };
-const DOUBLE: Costs = Costs {
+const DOUBLE: CoreCosts = CoreCosts {
     output: 0.5,
     term: 0.042,
     transform_point: [
@@ -68,7 +68,7 @@ const TINY_ROW: usize = 128;
 
 /// A number is the size of the transforms.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Way {
+pub(crate) enum CpuAlgorithm {
     Direct,
     OverlapSave(usize),
     FewOutputs(usize),
@@ -77,7 +77,7 @@ pub(crate) enum Way {
 }
 
 pub(crate) struct CpuRecipe {
-    pub(super) way: Way,
+    pub(super) way: CpuAlgorithm,
     pub tile: [usize; 3],
     pub ns_per_output: f64,
 }
@@ -110,7 +110,7 @@ impl CpuRecipe {
     }
 
     pub fn method(&self) -> Method {
-        if self.way == Way::Direct { Method::Direct } else { Method::Fft }
+        if self.way == CpuAlgorithm::Direct { Method::Direct } else { Method::Fft }
     }
 
     fn direct(filter: &Filter, problem: &Problem) -> Self {
@@ -152,7 +152,7 @@ impl CpuRecipe {
         };
         let ns = Self::sum_ns(filter.real_bytes, terms * slowdown) + moves * STRIDED_COPY_NS;
         Self {
-            way: Way::Direct,
+            way: CpuAlgorithm::Direct,
             tile: [outer, outputs, inner],
             ns_per_output: ns * filter.parts as f64,
         }
@@ -163,7 +163,7 @@ impl CpuRecipe {
             let phase = problem.largest_phase();
             let Self { ns_per_output, tile, .. } = Self::fft(&phase.filter, &phase);
             let ns_per_output = ns_per_output + STRIDED_COPY_NS + PHASE_NS / phase.outputs() as f64;
-            return Self { way: Way::ByPhase, tile, ns_per_output };
+            return Self { way: CpuAlgorithm::ByPhase, tile, ns_per_output };
         }
         let smallest =
             (filter.len.next_power_of_two().ilog2() as usize).max(SMALLEST_TRANSFORM_LOG2);
@@ -190,7 +190,7 @@ impl CpuRecipe {
             * size as f64
             * (point + moves * STRIDED_COPY_NS);
         Self {
-            way: Way::OverlapSave(size),
+            way: CpuAlgorithm::OverlapSave(size),
             tile: [1, outputs, inner],
             ns_per_output: line_ns / problem.length as f64
                 + sample_bytes as f64 * FFT_BYTE_NS
@@ -209,7 +209,7 @@ impl CpuRecipe {
         let line_ns = (pairs * size) as f64
             * (point_ns(filter.real_bytes, size) + COPIES_PER_POINT * STRIDED_COPY_NS);
         Some(Self {
-            way: Way::FewOutputs(size),
+            way: CpuAlgorithm::FewOutputs(size),
             tile: [1, problem.length, 1],
             ns_per_output: line_ns / problem.length as f64 + tables_ns(problem, size, 0),
         })
@@ -227,17 +227,17 @@ fn tables_ns(problem: &Problem, size: usize, spectra: usize) -> f64 {
     if problem.filter.once { ns / problem.outputs() as f64 } else { 0.0 }
 }
 
-fn costs(real_bytes: usize) -> &'static Costs {
+fn costs(real_bytes: usize) -> &'static CoreCosts {
     if real_bytes == size_of::<f32>() { &SINGLE } else { &DOUBLE }
 }
 
 impl fmt::Display for CpuRecipe {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.way {
-            Way::Direct => write!(formatter, "register tiles"),
-            Way::OverlapSave(size) => write!(formatter, "overlap-save, {size} points"),
-            Way::FewOutputs(size) => write!(formatter, "blocks of taps, {size} points"),
-            Way::ByPhase => write!(formatter, "overlap-save, phase by phase"),
+            CpuAlgorithm::Direct => write!(formatter, "register tiles"),
+            CpuAlgorithm::OverlapSave(size) => write!(formatter, "overlap-save, {size} points"),
+            CpuAlgorithm::FewOutputs(size) => write!(formatter, "blocks of taps, {size} points"),
+            CpuAlgorithm::ByPhase => write!(formatter, "overlap-save, phase by phase"),
         }
     }
 }

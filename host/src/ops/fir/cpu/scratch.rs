@@ -80,7 +80,7 @@ impl<R: Real> Buffer<R> {
 
 /// How a tile's frames lie in scratch memory.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Layout {
+pub(crate) struct FrameLayout {
     pub width: usize,
     pub planes: usize,
     pub plane_len: usize,
@@ -90,13 +90,13 @@ pub(crate) struct Layout {
 #[derive(Default)]
 pub(crate) struct Offsets {
     /// With the filter's reach.
-    made_for: (Layout, usize),
+    made_for: (FrameLayout, usize),
     table: Vec<usize>,
 }
 
 impl Offsets {
-    pub fn get(&mut self, filter: &Filter, layout: Layout) -> Result<&[usize]> {
-        let Layout { width, planes, plane_len } = layout;
+    pub fn get(&mut self, filter: &Filter, layout: FrameLayout) -> Result<&[usize]> {
+        let FrameLayout { width, planes, plane_len } = layout;
         if self.made_for != (layout, filter.reach()) {
             let len = (planes + filter.reach()) * filter.tap_parts;
             if self.table.len() < len {

@@ -10,7 +10,7 @@ use super::recipe::CpuRecipe;
 use super::scratch::Scratch;
 use super::terms::Terms;
 use super::{convert, terms};
-use crate::array::{Dimension, Each, Method, Role, Volume};
+use crate::array::{Dimension, Method, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::boxes;
 use crate::exec::simd::{Real, all_tame};
@@ -30,7 +30,7 @@ const FLAT_SAMPLES: usize = 1 << 18;
 pub(crate) struct CpuStencil {
     /// `None` for direct sums.
     flat: Option<Flat>,
-    shape: Each<usize>,
+    shape: PerAxis<usize>,
     /// For the whole array.
     pub ns: f64,
 }
@@ -54,9 +54,9 @@ impl CpuStencil {
     /// A piece is one strip of one line, and as long as fills its transforms.
     fn by_fft(volume: &Volume, flat: Flat) -> Self {
         let (first, strips) = (volume.filtered().next().unwrap_or(0), flat.strips(volume));
-        let (mut shape, plane): (Each<_>, _) =
+        let (mut shape, plane): (PerAxis<_>, _) =
             (strips.iter().map(|strips| strips.step).collect(), strips[first].strides[1]);
-        let recipe_of = |shape: &Each<usize>| {
+        let recipe_of = |shape: &PerAxis<usize>| {
             let problem = flat.problem(&volume.first_part(shape));
             (CpuRecipe::choose(&problem), problem)
         };
@@ -95,7 +95,7 @@ impl CpuStencil {
             .transpose()?;
         boxes::for_each(volume, &self.shape, self.ns, output, &|outputs, output| {
             let (piece, [offset, _]) = volume.part(outputs);
-            let piece = Piece { volume: piece, weights, input: &input[offset..] };
+            let piece = StencilPiece { volume: piece, weights, input: &input[offset..] };
             engine.scratch.lend(|scratch| match &flat {
                 Some((flat, engine)) => piece.transform(flat, engine, scratch, output),
                 None => piece.sum(scratch, output),
@@ -104,7 +104,7 @@ impl CpuStencil {
     }
 }
 
-struct Piece<'a, R> {
+struct StencilPiece<'a, R> {
     volume: Volume,
     weights: &'a [R],
     input: &'a [u8],
@@ -127,11 +127,11 @@ fn place<'a>(volume: &Volume, reals: usize, offsets: &'a mut Vec<usize>) -> Resu
     Ok(offsets)
 }
 
-impl<R: Real> Piece<'_, R> {
+impl<R: Real> StencilPiece<'_, R> {
     fn sum(&self, scratch: &mut Scratch<R>, output: &mut [u8]) -> Result<()> {
         let (Self { volume, weights, .. }, parts) = (self, self.volume.types().parts);
         let filter = *volume.types();
-        let windows: Each<_> = volume.axes.iter().map(|axis| axis.window()).collect();
+        let windows: PerAxis<_> = volume.axes.iter().map(|axis| axis.window()).collect();
         let padded = volume.clone().on_copy_of(&windows);
         let reals = padded.extents()[0] * parts;
         let last = volume.filtered().next_back().unwrap_or(0);
@@ -224,7 +224,7 @@ impl<R: Real> Piece<'_, R> {
         let window = |(axis, strips): (&Dimension, Strips)| {
             axis.window().start..axis.window().start + strips.span as i64
         };
-        let windows: Each<Range<i64>> =
+        let windows: PerAxis<Range<i64>> =
             volume.axes.iter().zip(flat.strips(volume)).map(window).collect();
         let (padded, filter) = (volume.clone().on_copy_of(&windows), problem.filter);
         let reals = problem.samples * filter.parts;
@@ -241,7 +241,7 @@ impl<R: Real> Piece<'_, R> {
                 .zip(&*samples)
                 .for_each(|(to, &part)| *to = if part.is_tame() { part } else { R::zero() });
             engine.run(&problem, screened, results)?;
-            let marks = spoiled(&padded, &samples[..reals])?;
+            let marks = affected(&padded, &samples[..reals])?;
             let terms = Terms::new(
                 &filter,
                 self.weights,
@@ -268,7 +268,7 @@ const HUGE: u8 = 1;
 const NOT_FINITE: u8 = 2;
 
 /// For each sample of a padded piece, what the window that starts there holds.
-fn spoiled<R: Real>(padded: &Volume, samples: &[R]) -> Result<Vec<u8>> {
+fn affected<R: Real>(padded: &Volume, samples: &[R]) -> Result<Vec<u8>> {
     let samples = samples.chunks_exact(padded.types().parts);
     let mut marks = size::zeros(samples.len())?;
     let mark = |part: &R| {

@@ -59,7 +59,8 @@ pub(super) struct Output<'a, R> {
     pub values: Mutex<&'a mut [R]>,
 }
 
-pub(super) type Work<'a, R> = dyn Fn(Tile, &mut Scratch<R>, &Output<R>) -> Result<()> + Sync + 'a;
+pub(super) type TileWork<'a, R> =
+    dyn Fn(Tile, &mut Scratch<R>, &Output<R>) -> Result<()> + Sync + 'a;
 
 /// Runs `work` on every tile. The tiles do not depend on the number of threads, so neither do the results.
 pub(super) fn for_each<R: Real>(
@@ -67,7 +68,7 @@ pub(super) fn for_each<R: Real>(
     problem: &Problem,
     recipe: &CpuRecipe,
     output: &mut [R],
-    work: &Work<R>,
+    work: &TileWork<R>,
 ) -> Result<()> {
     let all = Tile { first: [0; 3], count: [problem.outer, problem.length, problem.inner] };
     Sharing { scratch, problem, recipe, work }.split(all, 0, output)
@@ -77,7 +78,7 @@ struct Sharing<'a, R: Real> {
     scratch: &'a ScratchPool<R>,
     problem: &'a Problem,
     recipe: &'a CpuRecipe,
-    work: &'a Work<'a, R>,
+    work: &'a TileWork<'a, R>,
 }
 
 impl<R: Real> Sharing<'_, R> {

@@ -35,7 +35,7 @@ impl<R: Real> WeightedSum<'_, R> {
         if self.offsets.is_empty() {
             return output.fill(R::zero());
         }
-        Arch::new().dispatch(Write { sum: self, output });
+        Arch::new().dispatch(WriteSum { sum: self, output });
     }
 
     #[inline(always)]
@@ -103,12 +103,12 @@ impl<R: Real> WeightedSum<'_, R> {
     }
 }
 
-struct Write<'a, R> {
+struct WriteSum<'a, R> {
     sum: WeightedSum<'a, R>,
     output: &'a mut [R],
 }
 
-impl<R: Real> WithSimd for Write<'_, R> {
+impl<R: Real> WithSimd for WriteSum<'_, R> {
     type Output = ();
 
     #[inline(always)]

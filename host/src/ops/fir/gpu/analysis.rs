@@ -7,7 +7,7 @@ use firnace_kernels::grid::tables::{
 use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels, TableKernels};
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
-use super::transform::{Passes, Transform, whole_rows};
+use super::transform::{OuterPasses, Transform, whole_rows};
 use super::twiddles::Twiddles;
 use crate::error::Result;
 use crate::exec::sizes::{of_size, shape};
@@ -113,8 +113,14 @@ impl<R: Real> Analysis<'_, R> {
         let (mut rows, mut right_angled, mut conjugates) = (taps, real, !real);
         if transform.levels > 0 {
             let table = Rows { address, count: taps.count, len, pitch: len, parts: 2 };
-            let passes =
-                Passes { launcher, twiddles, kernels, transform, points, marks: Span::new(0, 0) };
+            let passes = OuterPasses {
+                launcher,
+                twiddles,
+                kernels,
+                transform,
+                points,
+                marks: Span::new(0, 0),
+            };
             if real {
                 let (span, step) = (taps.source::<R>(false).span, R::PER_POINT * transform.points);
                 passes

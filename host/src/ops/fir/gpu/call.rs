@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::exec::arguments;
 use crate::exec::sizes::{of_size, rounded, vector};
 use crate::ops::fir::problem::{Part, Problem, Strides};
-use crate::runtime::{Facts, Launcher};
+use crate::runtime::{DeviceProperties, Launcher};
 use crate::size::parts;
 
 /// All that a recipe is launched with.
@@ -31,13 +31,12 @@ pub(super) struct DeviceProblem<'a> {
     pub scratch: u64,
 }
 
-/// The same for a kernel of several dimensions.
+/// A [`DeviceProblem`] for a kernel of several dimensions.
 #[derive(Clone, Copy)]
 pub(super) struct DeviceVolume<'a> {
     pub launcher: Launcher<'a>,
     pub tables: &'a Tables,
     pub volume: &'a Volume,
-    /// Those of the input and of the output.
     pub addresses: [u64; 2],
     pub scratch: u64,
 }
@@ -52,30 +51,30 @@ pub(super) fn array<T>(address: u64, shape: [usize; 3], strides: Strides) -> Arr
 ///
 /// Too near, and the samples come no sooner. Too far, and they leave the cache unused.
 #[derive(Clone, Copy)]
-pub(crate) struct Ahead(u64);
+pub(crate) struct PrefetchDistance(u64);
 
-impl Ahead {
+impl PrefetchDistance {
     /// For a kernel that prefetches as a block starts. decimate-8 takes 0.91 copies without, 0.78
     /// with 16 KiB, and 0.91 with 80.
     pub const NEAR: Self = Self(16 << 10);
 
-    /// For one that has much to work out before its own loads. short-rows-64-31 takes 1.64 floors
+    /// For a kernel that has much to work out before its own loads. short-rows-64-31 takes 1.64 floors
     /// without, 1.48 with 1 KiB, and 1.76 with 12.
     pub const OWN: Self = Self(1 << 10);
 
-    /// For one that does so when its own samples have come. f32-1024 takes 1.23 copies without,
+    /// For a kernel that prefetches when its own samples have come. f32-1024 takes 1.23 copies without,
     /// 1.16 with 24 KiB, 1.11 with 44 to 68, and 1.21 with 90.
     pub const FAR: Self = Self(52 << 10);
 
-    pub fn samples<T>(self, facts: Facts) -> i64 {
-        let bytes = u64::from(facts.multiprocessors) * self.0;
-        (bytes.min(facts.l2_bytes / 4) / size_of::<T>() as u64) as i64
+    pub fn samples<T>(self, properties: DeviceProperties) -> i64 {
+        let bytes = u64::from(properties.multiprocessors) * self.0;
+        (bytes.min(properties.l2_bytes / 4) / size_of::<T>() as u64) as i64
     }
 }
 
 impl DeviceProblem<'_> {
-    pub fn facts(&self) -> Facts {
-        self.launcher.stream.gpu().facts()
+    pub fn properties(&self) -> DeviceProperties {
+        self.launcher.stream.gpu().properties()
     }
 
     /// The outputs in these ranges of `outer`, `length` and `inner`.
@@ -115,8 +114,8 @@ impl DeviceProblem<'_> {
     }
 
     /// Its lines, for a kernel whose blocks go along the rows and prefetch.
-    pub fn rows<T: Plain>(&self, ahead: Ahead) -> Lines<T> {
-        let (lines, ahead) = (self.lines::<T>(), ahead.samples::<T>(self.facts()));
+    pub fn rows<T: Plain>(&self, ahead: PrefetchDistance) -> Lines<T> {
+        let (lines, ahead) = (self.lines::<T>(), ahead.samples::<T>(self.properties()));
         let row = lines.extent.samples * lines.input.along;
         let lookahead = if row >= ahead { ahead } else { ahead / row * lines.input.outer };
         Lines { lookahead, ..lines }
@@ -124,29 +123,38 @@ impl DeviceProblem<'_> {
 
     /// Its lines and each block's share of them, for [`Lines::sweep`]. It takes `together` neighbouring
     /// blocks to cover a stretch of the input without gaps.
-    pub fn swept<T: Plain>(&self, ahead: Ahead, blocks: u32, together: usize) -> (Lines<T>, u32) {
+    pub fn swept<T: Plain>(
+        &self,
+        ahead: PrefetchDistance,
+        blocks: u32,
+        together: usize,
+    ) -> (Lines<T>, u32) {
         let (lines, Problem { filter, samples, length, .. }) = (self.lines::<T>(), self.problem);
-        let (all, facts) = (lines.input.span.len() as f64, self.facts());
+        let (all, properties) = (lines.input.span.len() as f64, self.properties());
         let read = self.problem.lines() as f64
             * filter.span(length).min(length.saturating_mul(filter.reach())).min(samples) as f64;
         let share = (all / f64::from(blocks)).ceil();
         let stretch = share * together as f64;
         if !(0.8..=1.0).contains(&(read / all))
-            || stretch * size_of::<T>() as f64 > facts.l2_bytes as f64 / 8.0
+            || stretch * size_of::<T>() as f64 > properties.l2_bytes as f64 / 8.0
         {
             return (lines, 0);
         }
         // Where most of the traffic is outputs, the same distance is more blocks ahead.
-        let ahead = Ahead(
+        let ahead = PrefetchDistance(
             (ahead.0 as f64 * (2.0 * all / (all + self.problem.outputs() as f64)).min(1.0)) as u64,
         );
-        (Lines { lookahead: ahead.samples::<T>(facts) + stretch as i64, ..lines }, share as u32)
+        (
+            Lines { lookahead: ahead.samples::<T>(properties) + stretch as i64, ..lines },
+            share as u32,
+        )
     }
 
     /// Its lines as [`Problem::of_tap_type`] has them, and their taps. The arguments are as for [`DeviceProblem::swept`].
     pub fn any_lines<H: Plain>(&self, blocks: u32, together: usize) -> Result<AnyLines<H>> {
         let (filter, problem) = (&self.problem.filter, self.problem.of_tap_type());
-        let (lines, share) = Self { problem, ..*self }.swept(Ahead::OWN, blocks, together);
+        let (lines, share) =
+            Self { problem, ..*self }.swept(PrefetchDistance::OWN, blocks, together);
         // A block with more loads it over several rounds, and much would leave the cache before those.
         let share = if share as usize * size_of::<H>() > 64 << 10 { 0 } else { share };
         Ok(AnyLines {
@@ -181,7 +189,7 @@ impl DeviceProblem<'_> {
         self.launcher.launch(kernel, shape, arguments, &[self.writes()])
     }
 
-    /// The same by the kernel's instance that converts.
+    /// [`Self::launch`] by the kernel's instance that converts.
     pub fn launch_converting<A: Arguments, R: Real>(
         &self,
         kernel: &Kernel<Converting<A, R>>,

@@ -9,7 +9,7 @@
 
 use crate::array::Filter;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::Facts;
+use crate::runtime::DeviceProperties;
 
 // Counted.
 pub(super) const SECTOR_BYTES: f64 = 32.0;
@@ -34,7 +34,7 @@ const LATENCY_CYCLES: f64 = 2000.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Costs {
-    pub facts: Facts,
+    pub properties: DeviceProperties,
     double: bool,
     /// The real multiply-adds of one tap on one sample.
     products_per_tap: f64,
@@ -43,10 +43,10 @@ pub(super) struct Costs {
 }
 
 impl Costs {
-    pub fn new(facts: Facts, filter: &Filter) -> Self {
+    pub fn new(properties: DeviceProperties, filter: &Filter) -> Self {
         let products_per_tap = (filter.parts * filter.tap_parts) as f64;
         Self {
-            facts,
+            properties,
             double: filter.real_bytes == 8,
             products_per_tap,
             own_products: filter.tap_parts.pow(2) as f64,
@@ -80,31 +80,32 @@ impl Costs {
 
     /// The cycles in `time` microseconds.
     pub fn microseconds(&self, time: f64) -> f64 {
-        time * f64::from(self.facts.megahertz)
+        time * f64::from(self.properties.megahertz)
     }
 
     /// A launch whose blocks take `busy` cycles in all, and `alone` each on an idle multiprocessor.
     pub fn launch(&self, busy: f64, alone: f64) -> f64 {
         self.microseconds(LAUNCH_MICROSECONDS)
             + alone
-            + busy / f64::from(self.facts.multiprocessors)
+            + busy / f64::from(self.properties.multiprocessors)
     }
 
     /// The cycles for which moving `bytes` keeps one multiprocessor busy.
     pub fn memory(&self, bytes: f64) -> f64 {
-        let Facts { multiprocessors, megahertz, gigabytes_per_second, .. } = self.facts;
+        let DeviceProperties { multiprocessors, megahertz, gigabytes_per_second, .. } =
+            self.properties;
         let per_microsecond = COPY_EFFICIENCY * 1e3 * f64::from(gigabytes_per_second.max(1));
         bytes * f64::from(multiprocessors) * f64::from(megahertz) / per_microsecond
     }
 
     /// The cycles for which filling `slots` issue slots keeps one multiprocessor busy.
     pub fn arithmetic(&self, slots: f64) -> f64 {
-        slots / f64::from(self.facts.lanes[0])
+        slots / f64::from(self.properties.lanes[0])
     }
 
     /// The issue slots of one real multiply-add.
     pub fn multiply(&self) -> f64 {
-        let [single, double] = self.facts.lanes.map(f64::from);
+        let [single, double] = self.properties.lanes.map(f64::from);
         if self.double { single / double } else { 1.0 }
     }
 
@@ -116,7 +117,7 @@ impl Costs {
     /// How many times the cycles of an H100 this card needs for floating-point work.
     pub fn slowdown(&self) -> f64 {
         let h100_lanes = if self.double { H100_F64_LANES } else { H100_F32_LANES };
-        h100_lanes / f64::from(self.facts.lanes[usize::from(self.double)])
+        h100_lanes / f64::from(self.properties.lanes[usize::from(self.double)])
     }
 
     /// A launch of `threads` that each move `bytes` and fill `slots` issue slots.

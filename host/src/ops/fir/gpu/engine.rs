@@ -15,7 +15,7 @@ use super::taps::Tables;
 use crate::array::{Filter, Volume};
 use crate::error::Result;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{Facts, Foreign, Launcher};
+use crate::runtime::{DeviceProperties, Foreign, Launcher};
 
 /// [`Kernels`] of any types.
 pub(super) trait GpuEngine: Any + Send + Sync {
@@ -37,7 +37,7 @@ pub(super) trait GpuEngine: Any + Send + Sync {
 
 pub(super) fn engine(
     filter: &Filter,
-    facts: Facts,
+    properties: DeviceProperties,
     forced: Option<&'static str>,
     baked: Option<Foreign>,
 ) -> Box<dyn GpuEngine> {
@@ -48,7 +48,7 @@ pub(super) fn engine(
                 samples: &variants::$samples,
                 points: &variants::$points,
                 baked: baked.and_then(Foreign::taking),
-                facts,
+                properties,
                 forced,
             })
         };
@@ -83,7 +83,7 @@ impl<T: Packed, H: Plain> GpuEngine for Kernels<T, H> {
     fn fuse(&self, along_rows: &dyn GpuEngine, volume: &Volume) -> Option<(FusedPasses, f64)> {
         let (recipe, cycles) =
             FusedPasses::offer([self, (along_rows as &dyn Any).downcast_ref()?], volume)?;
-        Some((recipe, cycles / f64::from(self.facts.megahertz)))
+        Some((recipe, cycles / f64::from(self.properties.megahertz)))
     }
 
     fn launch_fused(

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::call::{DeviceProblem, DeviceVolume};
 use super::engine::{GpuEngine, engine};
-use super::planner::{KernelRecipe, Recipe, Schedule};
+use super::planner::{KernelRecipe, PassSchedule, Recipe};
 use super::taps::Tables;
 use crate::array::Volume;
 use crate::error::Result;
@@ -23,13 +23,13 @@ pub(crate) struct GpuFilter {
     recipes: Recent<(Problem, usize), Recipe>,
     kernel_recipes: Recent<(Volume, usize), KernelRecipe>,
     /// Of the calls in which it is the first of several filters.
-    pub(super) schedules: Recent<(Volume, usize), Schedule>,
+    pub(super) schedules: Recent<(Volume, usize), PassSchedule>,
 }
 
 impl GpuFilter {
     pub fn new(tables: Tables, tuning: &Tuning, baked: Option<Foreign>) -> Self {
         let (recipes, kernel_recipes, schedules) = Default::default();
-        let engine = engine(&tables.filter, tables.facts(), tuning.kernel, baked);
+        let engine = engine(&tables.filter, tables.properties(), tuning.kernel, baked);
         let scratch_bytes = tuning.scratch_bytes;
         Self { engine, tables, scratch_bytes, recipes, kernel_recipes, schedules }
     }

@@ -8,7 +8,7 @@ use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64, SampleKernels};
 use firnace_kernels::{Footprint, Kernel, Span};
 
-use crate::array::{Dimension, Each, Role, Volume};
+use crate::array::{Dimension, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{self, axis, footprint};
 use crate::exec::sizes::{count, shape};
@@ -22,7 +22,7 @@ pub(super) struct Padded<'a, T: Packed> {
     pub volume: &'a Volume,
     pub addresses: [u64; 2],
     pub strips: &'a [Strips],
-    /// Where bad samples are marked, if they are to be screened, and the taps to mend their windows with.
+    /// Where bad samples are marked, if they are to be screened, and the taps to recompute their windows with.
     pub screening: Option<(Span<u32>, TapTable<T::Real>)>,
 }
 
@@ -160,7 +160,7 @@ fn copy_by<T: Packed>(
         kernels,
         volume,
         addresses,
-        strips: &strips.collect::<Each<_>>(),
+        strips: &strips.collect::<PerAxis<_>>(),
         screening: None,
     };
     if plain == 1 {

@@ -6,15 +6,15 @@ use std::ops::Range;
 
 use super::filter::{GpuFilter, LineKernels};
 use super::kernels::FusedPasses;
-use super::planner::{Schedule, Stage, launch_shape};
-use crate::array::{Each, Role, Volume};
+use super::planner::{PassSchedule, PassStage, launch_shape};
+use crate::array::{PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::{Address, Addresses, Cutter, Launchable, Requirements, Step, TakeStep};
 use crate::runtime::{Allocator, Launcher, Memory};
 
 /// The filters that a volume's roles number.
 pub(crate) struct Passes<'a> {
-    pub filters: Each<&'a GpuFilter>,
+    pub filters: PerAxis<&'a GpuFilter>,
     pub volume: &'a Volume,
 }
 
@@ -23,7 +23,7 @@ impl Passes<'_> {
         Step::check_count(self.volume.outputs() as u128)?;
         let limit = self.filters[0].scratch_limit(allocator);
         let key = (self.volume.clone(), limit);
-        let Schedule { band, between, stages } =
+        let PassSchedule { band, between, stages } =
             self.filters[0].schedules.get(&key, || self.fastest(limit))?;
         let scratch_offset = between * (stages.len() - 1).min(2);
         for (band, [first_sample, first_output]) in self.volume.parts(band) {
@@ -44,11 +44,11 @@ impl Passes<'_> {
                     })
                 };
                 match *kind {
-                    Stage::One(number, recipe) => volume.lines().1.try_for_each(|part| {
+                    PassStage::One(number, recipe) => volume.lines().1.try_for_each(|part| {
                         let (filter, batch) = (self.filters[number], part.problem.into());
                         take_at(&LineKernels { filter, recipe, batch }, part.offsets)
                     }),
-                    Stage::Two(numbers, recipe, microseconds) => {
+                    PassStage::Two(numbers, recipe, microseconds) => {
                         let filters = numbers.map(|number| self.filters[number]);
                         take_at(&FusedKernel { filters, recipe, volume, microseconds }, [0, 0])
                     }
@@ -59,11 +59,11 @@ impl Passes<'_> {
         Ok(())
     }
 
-    fn fastest(&self, limit: usize) -> Result<Schedule> {
-        let time = |Schedule { band, stages, .. }: &Schedule| {
+    fn fastest(&self, limit: usize) -> Result<PassSchedule> {
+        let time = |PassSchedule { band, stages, .. }: &PassSchedule| {
             let each = stages.iter().map(|(_, stage)| match stage {
-                Stage::One(_, recipe) => recipe.requirements.microseconds,
-                Stage::Two(.., microseconds) => *microseconds,
+                PassStage::One(_, recipe) => recipe.requirements.microseconds,
+                PassStage::Two(.., microseconds) => *microseconds,
             });
             each.sum::<f64>() / band.iter().product::<usize>() as f64
         };
@@ -76,9 +76,10 @@ impl Passes<'_> {
     }
 
     /// `None` if it `fuses` the last two axes, and no kernel does that.
-    fn schedule(&self, fuses: bool, limit: usize) -> Result<Option<Schedule>> {
+    fn schedule(&self, fuses: bool, limit: usize) -> Result<Option<PassSchedule>> {
         let volume = self.volume;
-        let mut ranges: Each<Range<usize>> = volume.filtered().map(|axis| axis..axis + 1).collect();
+        let mut ranges: PerAxis<Range<usize>> =
+            volume.filtered().map(|axis| axis..axis + 1).collect();
         if let (true, [.., down, along]) = (fuses, &mut ranges[..]) {
             down.end = along.end;
             ranges.pop();
@@ -99,7 +100,7 @@ impl Passes<'_> {
             cutter.shrink(axis, 1, limit / (ranges.len() - 1).clamp(1, 2));
         }
 
-        let (first_band, mut stages) = (volume.first_part(&cutter.piece), Each::new());
+        let (first_band, mut stages) = (volume.first_part(&cutter.piece), PerAxis::new());
         let number =
             |axis: usize| if let Role::Pass(number) = volume.axes[axis].role { number } else { 0 };
         for axes in &ranges {
@@ -110,17 +111,17 @@ impl Passes<'_> {
             );
             let stage = match part.lines().1.next() {
                 Some(lines) if axes.len() == 1 => {
-                    Stage::One(numbers[0], first.choose(&lines.problem, limit)?)
+                    PassStage::One(numbers[0], first.choose(&lines.problem, limit)?)
                 }
                 _ => match first.fuse(last, &part) {
-                    Some((fused, microseconds)) => Stage::Two(numbers, fused, microseconds),
+                    Some((fused, microseconds)) => PassStage::Two(numbers, fused, microseconds),
                     None => return Ok(None),
                 },
             };
             stages.push((axes.clone(), stage));
         }
         let between = cutter.size().next_multiple_of(Memory::ALIGNMENT);
-        Ok(Some(Schedule { between, band: cutter.piece, stages }))
+        Ok(Some(PassSchedule { between, band: cutter.piece, stages }))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Choosing kernels: a pure function from a problem and a card's facts to a recipe.
+//! Choosing kernels: a pure function from a problem and a card's properties to a recipe.
 
 #[cfg(test)]
 mod tests;
@@ -11,11 +11,11 @@ use firnace_kernels::block::segment::Packed;
 
 use super::call::{DeviceProblem, DeviceVolume};
 use super::kernels::{Family, Flattened, FusedPasses, Kernels, Stencil, Strategy, cheapest};
-use crate::array::{Each, Filter, Method, Volume};
+use crate::array::{Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::exec::Requirements;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::Facts;
+use crate::runtime::DeviceProperties;
 
 /// A display's watchdog allows about two seconds. Estimates may be several times too low.
 const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
@@ -33,8 +33,8 @@ pub(super) struct Recipe {
 }
 
 /// The launches that work of `microseconds` must be cut into.
-fn launches(facts: Facts, microseconds: f64) -> usize {
-    if facts.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
+fn launches(properties: DeviceProperties, microseconds: f64) -> usize {
+    if properties.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
 }
 
 impl Recipe {
@@ -49,7 +49,7 @@ impl Recipe {
         let problem = &Problem { outer, length, inner, ..*whole };
         let (strategy, cycles) = Strategy::offer(kernels, problem, scratch_bytes)
             .ok_or_else(|| refusal(kernels.forced, &problem.filter))?;
-        let microseconds = cycles / f64::from(kernels.facts.megahertz);
+        let microseconds = cycles / f64::from(kernels.properties.megahertz);
         let requirements = Requirements {
             method: strategy.method(),
             scratch_bytes: strategy.scratch_bytes(),
@@ -58,7 +58,7 @@ impl Recipe {
         };
         Ok(Self {
             strategy,
-            most: problem.cut_in(launches(kernels.facts, microseconds)),
+            most: problem.cut_in(launches(kernels.properties, microseconds)),
             requirements,
         })
     }
@@ -72,7 +72,7 @@ impl Recipe {
     }
 }
 
-/// The same for a kernel of several dimensions.
+/// A [`Recipe`] for a kernel of several dimensions.
 #[derive(Clone, Debug)]
 pub(super) struct KernelRecipe {
     strategy: KernelStrategy,
@@ -82,13 +82,13 @@ pub(super) struct KernelRecipe {
 #[derive(Clone, Debug)]
 enum KernelStrategy {
     /// With the shape of the largest part that is launched at once.
-    Direct(Stencil, Each<usize>),
+    Direct(Stencil, PerAxis<usize>),
     Fft(Flattened),
 }
 
 /// The shape of parts that are small enough to launch, and at least `count` if the axes up to the last
 /// filtered one allow it.
-pub(super) fn launch_shape(volume: &Volume, count: usize) -> Each<usize> {
+pub(super) fn launch_shape(volume: &Volume, count: usize) -> PerAxis<usize> {
     let (mut count, mut shape) =
         (count.max(volume.outputs().div_ceil(LAUNCH_OUTPUTS)), volume.shape());
     for len in &mut shape[..=volume.filtered().next_back().unwrap_or(0)] {
@@ -104,9 +104,9 @@ impl KernelRecipe {
         volume: &Volume,
         limit: usize,
     ) -> Result<Self> {
-        let megahertz = f64::from(kernels.facts.megahertz);
+        let megahertz = f64::from(kernels.properties.megahertz);
         let direct = Stencil::offer(kernels, volume).map(|(stencil, cycles)| {
-            let most = launch_shape(volume, launches(kernels.facts, cycles / megahertz));
+            let most = launch_shape(volume, launches(kernels.properties, cycles / megahertz));
             ((KernelStrategy::Direct(stencil, most), Requirements::NONE), cycles)
         });
         let by_fft = Flattened::offer(kernels, volume, limit).map(|(flattened, cycles)| {
@@ -141,19 +141,19 @@ impl KernelRecipe {
     }
 }
 
-/// The same for a filter along each of several axes.
+/// The recipes for a filter along each of several axes.
 #[derive(Clone)]
-pub(super) struct Schedule {
+pub(super) struct PassSchedule {
     /// The shape of the largest part that goes through all stages at a time.
-    pub band: Each<usize>,
-    /// The size of each of the arguments between the stages, of which there are up to two.
+    pub band: PerAxis<usize>,
+    /// The size of each of the arrays between the stages, of which there are up to two.
     pub between: usize,
-    pub stages: Each<(Range<usize>, Stage)>,
+    pub stages: PerAxis<(Range<usize>, PassStage)>,
 }
 
 /// Each has the numbers of its filters. A fused one also has its microseconds.
 #[derive(Clone, Copy)]
-pub(super) enum Stage {
+pub(super) enum PassStage {
     One(usize, Recipe),
     Two([usize; 2], FusedPasses, f64),
 }

@@ -25,7 +25,7 @@ use crate::exec::sizes::shape;
 use crate::lock::lock;
 use crate::ops::fir::flat::Flat;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{Allocator, Facts, Launcher};
+use crate::runtime::{Allocator, DeviceProperties, Launcher};
 use crate::size::{self, Bytes};
 
 /// The distance between the rows of the table of taps.
@@ -39,7 +39,7 @@ fn pitch(filter: &Filter) -> usize {
 
 /// The spectra of `len` taps of each row, from `skipped` on.
 #[derive(Clone, Copy, PartialEq)]
-struct Spectra {
+struct SpectraId {
     transform: Transform,
     skipped: usize,
     len: usize,
@@ -54,7 +54,7 @@ pub(crate) struct Tables {
     pub arena: Option<Arc<Arena>>,
     taps: Cache<()>,
     interleaved: Cache<()>,
-    spectra: Cache<Spectra>,
+    spectra: Cache<SpectraId>,
     /// For a kernel of several dimensions: those of the long filters that these copies make of its table.
     flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
     pub twiddles: Twiddles,
@@ -83,8 +83,8 @@ impl Tables {
         Ok(tables)
     }
 
-    pub fn facts(&self) -> Facts {
-        self.allocator.stream().gpu().facts()
+    pub fn properties(&self) -> DeviceProperties {
+        self.allocator.stream().gpu().properties()
     }
 
     /// The device memory of all that has been made.
@@ -123,7 +123,12 @@ impl Tables {
     }
 
     /// All but the spectra that are `done`.
-    fn remake_from(&self, launcher: Launcher<'_>, table: u64, done: Option<Spectra>) -> Result<()> {
+    fn remake_from(
+        &self,
+        launcher: Launcher<'_>,
+        table: u64,
+        done: Option<SpectraId>,
+    ) -> Result<()> {
         self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
         self.spectra.for_each(|spectra, address| match done {
             Some(done) if done == spectra => Ok(()),
@@ -202,7 +207,7 @@ impl Tables {
     ) -> Result<Phases<Complex<R>>> {
         // Phases differ in length by one tap, and are padded with zeros.
         let len = if self.filter.up > 1 { self.filter.reach() } else { problem.filter.len };
-        let spectra = Spectra { transform, skipped: problem.filter.skipped, len };
+        let spectra = SpectraId { transform, skipped: problem.filter.skipped, len };
         let points = transform.points as usize;
         let address = self.spectra.get(spectra, || {
             let sizes = [self.rows(), points, size_of::<Complex<R>>()];
@@ -266,7 +271,7 @@ impl Tables {
         let stream = &**self.allocator.stream();
         if self.arena.is_some() {
             // An arena has no memory until a call, which fills every table.
-            return Ok(Launcher::rehearsing(stream));
+            return Ok(Launcher::dry_run(stream));
         }
         if stream.is_captured() {
             let advice = "prepare the plan, or run it once, before the capture starts";
@@ -313,9 +318,9 @@ impl Tables {
         &self,
         launcher: Launcher<'_>,
         (table, given): (u64, Option<Given>),
-        (spectra, address): (Spectra, u64),
+        (spectra, address): (SpectraId, u64),
     ) -> Result<()> {
-        let Spectra { transform, skipped, len } = spectra;
+        let SpectraId { transform, skipped, len } = spectra;
         let taps = self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len);
         let (twiddles, is_real) = (&self.twiddles, self.filter.parts == 1);
         match self.filter.real_bytes {

@@ -49,7 +49,7 @@ pub(super) fn whole_rows<T: Packed>(
 
 /// Transforms that lie one after another in device memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Passes<'a, R: Real> {
+pub(crate) struct OuterPasses<'a, R: Real> {
     pub launcher: Launcher<'a>,
     pub twiddles: &'a Twiddles,
     /// For the passes after the first.
@@ -59,7 +59,7 @@ pub(crate) struct Passes<'a, R: Real> {
     pub marks: Span<u32>,
 }
 
-impl<R: Real> Passes<'_, R> {
+impl<R: Real> OuterPasses<'_, R> {
     /// Fills the points from the segments of `cut`, and leaves them ready for the blocks.
     pub fn split<T: Packed<Real = R>>(
         &self,

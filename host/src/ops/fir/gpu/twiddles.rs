@@ -13,16 +13,16 @@ use crate::runtime::Allocator;
 use crate::size;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Key {
+enum TwiddleKey {
     Block { radices: Radices, right_angled: bool },
     Outer { points: u32 },
     Circle { points: u32 },
 }
 
-/// Those of one precision.
+/// The twiddle factors of one precision.
 pub(crate) struct Twiddles {
     allocator: Allocator,
-    made: Cache<Key>,
+    made: Cache<TwiddleKey>,
 }
 
 impl Twiddles {
@@ -46,7 +46,7 @@ impl Twiddles {
                 radices.exponent(number, index, right_angled)
             })
         });
-        self.table(Key::Block { radices, right_angled }, len, roots)
+        self.table(TwiddleKey::Block { radices, right_angled }, len, roots)
     }
 
     /// For an outer pass over transforms of `points`.
@@ -56,17 +56,17 @@ impl Twiddles {
         let second_step = powers(WIDE, columns / WIDE, columns, i64::from);
         let roots = powers(radix, columns, points, i64::from).chain(turns).chain(second_step);
         let len = (radix.ilog2() + 1) * columns + WIDE.ilog2() * columns / WIDE;
-        self.table(Key::Outer { points }, len, roots)
+        self.table(TwiddleKey::Outer { points }, len, roots)
     }
 
     /// `exp(-2 pi i k / points)` for each `k`.
     pub fn of_circle<R: Real>(&self, points: u32) -> Result<Span<Complex<R>>> {
-        self.table(Key::Circle { points }, points, powers(2, points, points, i64::from))
+        self.table(TwiddleKey::Circle { points }, points, powers(2, points, points, i64::from))
     }
 
     fn table<R: Real>(
         &self,
-        key: Key,
+        key: TwiddleKey,
         len: u32,
         roots: impl Iterator<Item = Complex64>,
     ) -> Result<Span<Complex<R>>> {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::cpu::{Block, History, LiveState, LiveTaps};
+use super::cpu::{CpuLiveTaps, History, LiveBlock, LiveState};
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::{Call, CpuCost, Placement, Queue};
@@ -23,21 +23,21 @@ const CPU_STEP_OUTPUTS: usize = 4096;
 const CARD_STEP_SAMPLES: usize = 1 << 22;
 
 /// One filter, ready for either kind of stream.
-pub(crate) struct Voice {
+pub(crate) struct LiveFilter {
     pub backends: Arc<Backends>,
     pub pairing: Pairing,
     /// `None` if only a card has the taps.
-    parted: Option<LiveTaps>,
+    partitioned: Option<CpuLiveTaps>,
 }
 
-impl Voice {
+impl LiveFilter {
     pub fn new(backends: Arc<Backends>, pairing: Pairing) -> Result<Self> {
-        let parted = backends.host_taps().map(|taps| LiveTaps::new(&backends.filter, taps));
-        Ok(Self { parted: parted.transpose()?, backends, pairing })
+        let partitioned = backends.host_taps().map(|taps| CpuLiveTaps::new(&backends.filter, taps));
+        Ok(Self { partitioned: partitioned.transpose()?, backends, pairing })
     }
 
     pub fn runs_on_the_cpu(&self) -> bool {
-        self.parted.is_some()
+        self.partitioned.is_some()
     }
 
     /// Where a stream with blocks of up to `samples` in all lines runs. `None` is the CPU.
@@ -55,12 +55,12 @@ pub(crate) struct LiveEngine {
     pub channels: usize,
     /// The most samples and outputs of a line in one step.
     pub step: [usize; 2],
-    place: Place,
+    backend: LiveBackend,
     /// The samples since the CPU's latest tick.
     since_tick: usize,
 }
 
-enum Place {
+enum LiveBackend {
     Cpu(Box<LiveState>),
     /// Each channel's bytes.
     Card(History<u8>),
@@ -68,75 +68,77 @@ enum Place {
 
 impl LiveEngine {
     pub fn new(
-        voice: &Voice,
+        live: &LiveFilter,
         channels: usize,
         largest_block: usize,
         on_card: bool,
     ) -> Result<Self> {
-        let filter @ Filter { up, down, .. } = voice.backends.filter;
+        let filter @ Filter { up, down, .. } = live.backends.filter;
         let lines =
-            size::product("the number of lines", &[channels, voice.pairing.fan_out(channels)])?;
+            size::product("the number of lines", &[channels, live.pairing.fan_out(channels)])?;
         let [samples, outputs] = match on_card {
             true => [largest_block.min(CARD_STEP_SAMPLES / lines), CARD_STEP_SAMPLES / lines],
             false => [LiveState::TICK, CPU_STEP_OUTPUTS],
         };
         let samples = samples.min(outputs * down / up).max(1);
         let (outputs, bytes) = ((samples * up).div_ceil(down), filter.sample_bytes());
-        let place = match on_card {
+        let backend = match on_card {
             true => {
                 let (kept, room) = (filter.reach() - 1, filter.reach().max(samples));
-                Place::Card(History::new(channels, kept * bytes, room * bytes, 0)?)
+                LiveBackend::Card(History::new(channels, kept * bytes, room * bytes, 0)?)
             }
-            false => Place::Cpu(LiveState::new(&filter, voice.pairing, channels, outputs)?.into()),
+            false => {
+                LiveBackend::Cpu(LiveState::new(&filter, live.pairing, channels, outputs)?.into())
+            }
         };
-        Ok(Self { filter, channels, step: [samples, outputs], place, since_tick: 0 })
+        Ok(Self { filter, channels, step: [samples, outputs], backend, since_tick: 0 })
     }
 
     pub fn is_on_card(&self) -> bool {
-        matches!(self.place, Place::Card(_))
+        matches!(self.backend, LiveBackend::Card(_))
     }
 
     pub fn reset(&mut self) {
         self.since_tick = 0;
-        match &mut self.place {
-            Place::Cpu(state) => state.reset(),
-            Place::Card(history) => history.reset(),
+        match &mut self.backend {
+            LiveBackend::Cpu(state) => state.reset(),
+            LiveBackend::Card(history) => history.reset(),
         }
     }
 
-    /// Gives a slot to `voice`, and tells after how many samples its outputs are whole.
-    pub fn enter(&mut self, slot: usize, voice: &Voice) -> usize {
-        match &mut self.place {
-            Place::Cpu(state) => state.enter(slot, &voice.backends.filter),
-            Place::Card(_) => 0,
+    /// Gives a slot to `live`, and tells after how many samples its outputs are whole.
+    pub fn enter(&mut self, slot: usize, live: &LiveFilter) -> usize {
+        match &mut self.backend {
+            LiveBackend::Cpu(state) => state.enter(slot, &live.backends.filter),
+            LiveBackend::Card(_) => 0,
         }
     }
 
     /// The most samples that the next step may take.
     pub fn next_step(&self) -> usize {
-        match self.place {
-            Place::Cpu(_) => self.step[0].min(LiveState::TICK - self.since_tick),
-            Place::Card(_) => self.step[0],
+        match self.backend {
+            LiveBackend::Cpu(_) => self.step[0].min(LiveState::TICK - self.since_tick),
+            LiveBackend::Card(_) => self.step[0],
         }
     }
 
-    /// Takes a block, channel after channel. Each voice that has an output gets it, line after line.
+    /// Takes a block, channel after channel. Each filter that has an output gets it, line after line.
     pub fn run(
         &mut self,
         placement: &Placement,
-        voices: [Option<&Voice>; 2],
-        block: Block,
+        filters: [Option<&LiveFilter>; 2],
+        block: LiveBlock,
         input: &[u8],
         outputs: [Option<&mut [u8]>; 2],
     ) -> Result<()> {
-        let history = match &mut self.place {
-            Place::Cpu(state) => {
-                let voices = voices.map(|voice| voice?.parted.as_ref());
-                state.step(voices, block, input, outputs);
+        let history = match &mut self.backend {
+            LiveBackend::Cpu(state) => {
+                let filters = filters.map(|live| live?.partitioned.as_ref());
+                state.step(filters, block, input, outputs);
                 self.since_tick = (self.since_tick + block.samples) % LiveState::TICK;
                 return Ok(());
             }
-            Place::Card(history) => history,
+            LiveBackend::Card(history) => history,
         };
         let (channels, sample_bytes) = (self.channels, self.filter.sample_bytes());
         let bytes = block.samples * sample_bytes;
@@ -144,8 +146,10 @@ impl LiveEngine {
         for (channel, samples) in input.chunks_exact(bytes).take(channels).enumerate() {
             history.latest_mut(channel, bytes).copy_from_slice(samples);
         }
-        let outcome = voices.into_iter().zip(outputs).try_for_each(|pair| {
-            let (Some(Voice { backends, pairing, .. }), Some(output)) = pair else { return Ok(()) };
+        let outcome = filters.into_iter().zip(outputs).try_for_each(|pair| {
+            let (Some(LiveFilter { backends, pairing, .. }), Some(output)) = pair else {
+                return Ok(());
+            };
             let (filter, kept) = (backends.filter, backends.filter.reach() - 1);
             let (samples, start) = (kept + block.samples, (kept * filter.up + block.start) as i64);
             let mut problem = Problem::dense(filter, [channels, samples, 1], start, block.outputs);

@@ -60,7 +60,7 @@ impl Family for Banded {
         let (lines, pair) =
             (problem.of_tap_type(), problem.filter.parts / problem.filter.tap_parts);
         // Two blocks share a multiprocessor, if that leaves room for their sums.
-        let room = (kernels.facts.shared_bytes_per_block / 2 - 1024).max(48 << 10);
+        let room = (kernels.properties.shared_bytes_per_block / 2 - 1024).max(48 << 10);
         cheapest([1, 2, 4, 8].into_iter().flat_map(|groups| {
             let columns = BandedTile::columns::<H>(groups) as usize;
             let widest = if problem.filters.per_inner == 0 { columns } else { pair };

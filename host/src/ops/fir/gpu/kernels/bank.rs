@@ -48,17 +48,18 @@ impl Family for Bank {
         let costs = kernels.allow(NAMES[0], Method::Fft, problem)?;
         let &(radices, _) = kernels.samples.bank.first()?;
         let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
-        let resident = (kernels.facts.shared_bytes_per_block / shared_bytes::<T>(radices)).min(3);
+        let resident =
+            (kernels.properties.shared_bytes_per_block / shared_bytes::<T>(radices)).min(3);
         if !problem.is_rows() || !problem.is_bank() || problem.filter.up > 1 || resident == 0 {
             return None;
         }
-        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.facts, &costs, radices);
+        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.properties, &costs, radices);
         let busy =
             (TRANSFORM_RATIO * busy).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident));
         let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
         let (inverses, places) = (
             problem.outer.saturating_mul(segments.per_line(problem)),
-            (resident * kernels.facts.multiprocessors) as usize,
+            (resident * kernels.properties.multiprocessors) as usize,
         );
         // Whole rounds of blocks, since each runs for long.
         let each = inverses.div_ceil(places * inverses.div_ceil(places * MOST_INVERSES));

@@ -12,7 +12,7 @@ use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{count, of_size, shape};
-use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
 use crate::ops::fir::problem::Problem;
@@ -77,7 +77,7 @@ impl Family for BatchedFft {
         let (blocks, bytes) =
             (transforms.div_ceil(groups), shared_bytes::<T>(radices, width, groups));
         let (lines, share) = call.swept(
-            Ahead::FAR,
+            PrefetchDistance::FAR,
             blocks,
             (problem.inner * problem.filter.up).div_ceil(groups as usize),
         );
@@ -129,12 +129,13 @@ impl BatchedFft {
         let groups = (SMALL_BLOCK / radices.threads() / width).max(1) * width;
         let (threads, bytes) =
             (groups * radices.threads(), shared_bytes::<T>(radices, width, groups));
-        let resident = (kernels.facts.shared_bytes_per_block / bytes)
+        let resident = (kernels.properties.shared_bytes_per_block / bytes)
             .min(THREADS / threads.next_multiple_of(32));
         if resident == 0 {
             return None;
         }
-        let BlockCost { busy, alone, floors } = block_cycles::<T>(kernels.facts, &costs, radices);
+        let BlockCost { busy, alone, floors } =
+            block_cycles::<T>(kernels.properties, &costs, radices);
         let transforms =
             problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
         let (up, [input_size, size]) = (problem.filter.up, problem.sizes());

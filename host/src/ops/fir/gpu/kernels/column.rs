@@ -54,7 +54,7 @@ impl Family for Column {
         // A longer walk loads the filter's rows less often, but may leave the last round of blocks
         // half empty. It is quick only on tiles of full width.
         let longest = if inner < width { 1 } else { taps.clamp(8, 64) as usize };
-        let at_once = f64::from(RESIDENT * kernels.facts.multiprocessors);
+        let at_once = f64::from(RESIDENT * kernels.properties.multiprocessors);
         let start = WALK_START_TILES + HALO_TILES * f64::from(taps / height);
         let rounds = |walk: usize| (strips * tiles.div_ceil(walk) as f64 / at_once).ceil();
         let time = |walk: &usize| rounds(*walk) * (*walk as f64 + start);

@@ -6,7 +6,7 @@ use crate::ops::fir::gpu::call::DeviceProblem;
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::padded;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{Facts, Memory};
+use crate::runtime::{DeviceProperties, Memory};
 
 // Fitted.
 /// What a copy takes, over the time to move its bytes.
@@ -43,8 +43,8 @@ impl Converted {
     }
 
     /// The cycles of the whole problem, if the sum of a piece takes `sum`.
-    pub fn cycles_around(&self, facts: Facts, problem: &Problem, sum: f64) -> f64 {
-        let costs = Costs::new(facts, &problem.filter);
+    pub fn cycles_around(&self, properties: DeviceProperties, problem: &Problem, sum: f64) -> f64 {
+        let costs = Costs::new(properties, &problem.filter);
         let (load, _, store) = self.largest_of(problem).in_steps();
         let copy = |copy: Problem| {
             costs.launch(costs.memory(COPY_FLOORS * copy.bytes()), COPY_LATENCY_CYCLES)

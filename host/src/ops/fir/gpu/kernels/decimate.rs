@@ -12,7 +12,7 @@ use super::family::{Family, Kernels, Offer, row_tiles};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{count, shape, vector};
-use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::Problem;
 use crate::size::even_part;
@@ -109,7 +109,7 @@ impl Family for Decimate {
         let Self { vectors, threads, phases, stage } = *self;
         let tiles = call.aligned_tiles::<T>(threads, vectors);
         let arguments = DecimateArguments {
-            lines: call.rows(Ahead::NEAR),
+            lines: call.rows(PrefetchDistance::NEAR),
             filters: call.tables.reversed(&call.problem)?,
             tiles: Divisor::new(count(&[tiles])?),
             down: Divisor::new(call.problem.filter.down as u32),

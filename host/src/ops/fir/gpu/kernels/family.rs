@@ -13,7 +13,7 @@ use crate::exec::sizes::vector;
 use crate::ops::fir::gpu::call::DeviceProblem;
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{Facts, LazyKernel};
+use crate::runtime::{DeviceProperties, LazyKernel};
 use crate::size::even_part;
 
 /// What a tiled kernel takes at most, so that several blocks share a multiprocessor.
@@ -27,7 +27,7 @@ pub struct Kernels<T: Packed, H: 'static> {
     pub points: &'static SampleKernels<Complex<T::Real>>,
     /// A direct kernel with this filter's taps compiled in.
     pub baked: Option<LazyKernel<DirectArguments<T, H>>>,
-    pub facts: Facts,
+    pub properties: DeviceProperties,
     /// The name of a kernel that must be used.
     pub forced: Option<&'static str>,
 }
@@ -77,11 +77,11 @@ impl<T: Packed, H> Kernels<T, H> {
             .filter(|_| problem.conversion.is_none())
     }
 
-    /// The same for a kernel that can convert.
+    /// [`Self::allow`] for a kernel that can convert.
     pub fn allow_converting(&self, name: &str, method: Method, filter: &Filter) -> Option<Costs> {
         let suits = [Method::Auto, method].contains(&filter.method);
         (suits && self.forced.is_none_or(|forced| forced == name))
-            .then(|| Costs::new(self.facts, filter))
+            .then(|| Costs::new(self.properties, filter))
     }
 
     /// Whether a kernel's instance that converts is wanted. A baked kernel must run, and does not.
@@ -90,11 +90,11 @@ impl<T: Packed, H> Kernels<T, H> {
     }
 
     pub fn fit(&self, shared_bytes: u32) -> bool {
-        shared_bytes <= self.facts.shared_bytes_per_block
+        shared_bytes <= self.properties.shared_bytes_per_block
     }
 
     pub fn tile_bytes(&self) -> u32 {
-        TILE_BYTES.min(self.facts.shared_bytes_per_block)
+        TILE_BYTES.min(self.properties.shared_bytes_per_block)
     }
 }
 

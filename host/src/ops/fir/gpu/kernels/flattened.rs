@@ -9,7 +9,7 @@ use firnace_kernels::{Footprint, Plain, Span};
 use super::converted::COPY_FLOORS;
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::list::LineKernel;
-use crate::array::{Each, Method, Volume};
+use crate::array::{Method, PerAxis, Volume};
 use crate::error::Result;
 use crate::exec::Cutter;
 use crate::ops::fir::flat::Flat;
@@ -28,7 +28,7 @@ const MOST_SAMPLES: usize = 1 << 30;
 pub struct Flattened {
     flat: Flat,
     /// The largest part that is in scratch memory at a time.
-    piece: Each<usize>,
+    piece: PerAxis<usize>,
     /// The size of its samples there, which is also that of its outputs.
     bytes: usize,
     sum: LineKernel,
@@ -68,7 +68,7 @@ impl Flattened {
         let scratch_bytes = 2 * bytes + marks + sum.scratch_bytes();
         let table_bytes =
             sum.table_bytes(&problem) + flat.spreading(volume).outputs() * size_of::<H>();
-        let costs = Costs::new(kernels.facts, &problem.filter);
+        let costs = Costs::new(kernels.properties, &problem.filter);
         let pieces: f64 = volume
             .axes
             .iter()
@@ -86,7 +86,7 @@ impl Flattened {
     }
 
     /// A shape of about `room` samples in scratch memory, and its sum. Cuts that add no padding come first.
-    fn piece(volume: &Volume, flat: &Flat, room: usize) -> (Each<usize>, Problem) {
+    fn piece(volume: &Volume, flat: &Flat, room: usize) -> (PerAxis<usize>, Problem) {
         let (first, strips) = (volume.filtered().next().unwrap_or(0), flat.strips(volume));
         let problem = |piece: &[usize]| flat.problem(&volume.first_part(piece));
         let mut cutter = Cutter::new(&volume.shape(), |piece| samples(&problem(piece)));

@@ -17,9 +17,9 @@ use super::segments::{BlockCost, Segments, block_cycles};
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::of_size;
-use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
-use crate::ops::fir::gpu::transform::{Passes, Transform};
+use crate::ops::fir::gpu::transform::{OuterPasses, Transform};
 use crate::ops::fir::problem::Problem;
 use crate::size::{even_part, parts};
 
@@ -169,7 +169,7 @@ impl Multipass {
 
         let points = count as f64 * f64::from(points) / batches;
         let bytes = points * point_bytes as f64;
-        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.facts, costs, radices);
+        let BlockCost { busy, alone, .. } = block_cycles::<T>(kernels.properties, costs, radices);
         let copies = costs.memory(2.0 * inner_copies(point_bytes > 8, radices.points()) * bytes);
         let inner = costs.launch(copies.max(busy * points / f64::from(radices.points())), alone);
         let arithmetic = costs.arithmetic(points * PASS_PRODUCTS * costs.multiply());
@@ -200,7 +200,7 @@ impl Multipass {
         let after =
             |rows: usize| call.scratch + rows as u64 * len * size_of::<Complex<T::Real>>() as u64;
         let words = count * mark_words::<T>(transform.points, cut.window);
-        let passes = Passes {
+        let passes = OuterPasses {
             launcher: call.launcher,
             twiddles: &call.tables.twiddles,
             kernels: kernels.points,
@@ -215,7 +215,8 @@ impl Multipass {
             return passes.merge(kernels.samples, cut, call.writes());
         };
         parts(outer, filters).try_for_each(|rows| {
-            let passes = Passes { points: Span::new(after(1), rows.len() as u64 * len), ..passes };
+            let passes =
+                OuterPasses { points: Span::new(after(1), rows.len() as u64 * len), ..passes };
             let part = call.part([rows, 0..call.problem.length, 0..1]);
             self.weigh(kernels, &part, [part.problem.outer, len as usize], after(1))?;
             passes.merge(kernels.samples, segments.cut(&part, part.lines())?, part.writes())
@@ -240,16 +241,17 @@ impl Multipass {
         let mut problem = Problem::dense(filter, [rows, len, 1], 0, len);
         let (step, point_bytes) = (radices.points(), size_of::<Complex<T::Real>>() as u64);
         // Along the rows is up to 3% faster with a spectrum of 4 MiB, level with 8, and slower with 16.
-        let along =
-            self.filters.is_some() || u64::from(points) * point_bytes <= kernels.facts.l2_bytes / 8;
+        let along = self.filters.is_some()
+            || u64::from(points) * point_bytes <= kernels.properties.l2_bytes / 8;
         if self.filters.is_some() {
             problem.input.outer = 0;
         }
         let blocks = DeviceProblem { problem, input: call.scratch, output, ..*call };
         let lines = if along {
-            blocks.rows(Ahead::FAR)
+            blocks.rows(PrefetchDistance::FAR)
         } else {
-            let ahead = Ahead::NEAR.samples::<Complex<T::Real>>(kernels.facts) as usize;
+            let ahead =
+                PrefetchDistance::NEAR.samples::<Complex<T::Real>>(kernels.properties) as usize;
             Lines {
                 lookahead: (ahead.div_ceil(rows * step as usize) * step as usize) as i64,
                 ..blocks.lines()

@@ -14,7 +14,7 @@ use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{of_size, shape};
-use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
 use crate::ops::fir::problem::Problem;
@@ -46,7 +46,7 @@ impl Family for OverlapSave {
             };
             let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
             let BlockCost { busy, alone, floors } =
-                block_cycles::<T>(kernels.facts, &costs, radices);
+                block_cycles::<T>(kernels.properties, &costs, radices);
             let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
             let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
             let busy = busy
@@ -70,7 +70,7 @@ impl Family for OverlapSave {
         let SampleKernels { overlap_save, converting_overlap_save, .. } = kernels.samples;
         let kernel = call.instance(overlap_save, converting_overlap_save, transform.radices);
         let spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
-        let cut = segments.cut(call, call.rows(Ahead::FAR))?;
+        let cut = segments.cut(call, call.rows(PrefetchDistance::FAR))?;
         launch_blocks(kernels.samples, call, transform.radices, cut, spectra, [0, 0])
     }
 

@@ -9,9 +9,9 @@ use crate::array::{Dimension, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{self, axis, footprint};
 use crate::exec::sizes::{count, shape, vector};
-use crate::ops::fir::gpu::call::Ahead;
+use crate::ops::fir::gpu::call::PrefetchDistance;
 use crate::ops::fir::gpu::costs::Costs;
-use crate::runtime::{Facts, Launcher};
+use crate::runtime::{DeviceProperties, Launcher};
 use crate::size::even_part;
 
 /// What a kernel was compiled for.
@@ -51,7 +51,7 @@ const STAGE_LATENCY_CYCLES: f64 = 2000.0;
 
 /// The last two filtered axes of a volume, and the batch that is interleaved in its rows.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct PlaneLayout<'a> {
     pub volume: &'a Volume,
     /// The numbers of those two.
     pub numbers: [usize; 2],
@@ -65,7 +65,7 @@ pub struct Layout<'a> {
     pub walk: usize,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> PlaneLayout<'a> {
     pub fn of<T>(volume: &'a Volume, bounds: Bounds) -> Option<Self> {
         let mut filtered = volume.filtered().rev();
         let (across, down) = (filtered.next()?, filtered.next()?);
@@ -133,7 +133,7 @@ impl<'a> Layout<'a> {
         &self,
         bands: usize,
         [width, kept]: [usize; 2],
-        (facts, bytes): (Facts, impl Fn(PlaneTile) -> u32),
+        (properties, bytes): (DeviceProperties, impl Fn(PlaneTile) -> u32),
     ) -> Option<PlaneTile> {
         let most = (self.bounds.threads as usize / (bands * width)).min(self.planes());
         let [bands, vectors, width, kept] =
@@ -141,7 +141,7 @@ impl<'a> Layout<'a> {
         (1..=most as u32)
             .rev()
             .map(|planes| PlaneTile { planes, bands, vectors, width, kept })
-            .find(|&tile| bytes(tile) <= TILE_BYTES.min(facts.shared_bytes_per_block))
+            .find(|&tile| bytes(tile) <= TILE_BYTES.min(properties.shared_bytes_per_block))
     }
 
     fn tiles(&self, tile: PlaneTile) -> [usize; 3] {
@@ -178,7 +178,8 @@ impl<'a> Layout<'a> {
         let traffic = ARRAY_BYTE_RATIO * self.volume.bytes() + LOADED_BYTE_RATIO * loaded;
         let memory = costs.memory(traffic).max(costs.memory(CACHED_BYTE_RATIO * loaded));
         // Blocks should fill the registers, and be several, so that some sum while others wait.
-        let (warps, room) = (self.bounds.warps, costs.facts.shared_bytes_per_block / shared_bytes);
+        let (warps, room) =
+            (self.bounds.warps, costs.properties.shared_bytes_per_block / shared_bytes);
         let resident = (32 * warps / threads).min(12).min(room);
         let idle = (f64::from(32 * warps) / f64::from(resident * threads)).sqrt()
             * (ARITHMETIC_RATIO + EXPOSED_WAIT_SHARE / f64::from(resident));
@@ -211,7 +212,7 @@ impl<'a> Layout<'a> {
             count: count(&[self.planes()])?,
             walk: self.walk as u32,
             walks: Divisor::new(self.walks() as u32),
-            lookahead: self.lookahead::<T>(launcher.stream.gpu().facts(), tile),
+            lookahead: self.lookahead::<T>(launcher.stream.gpu().properties(), tile),
             rank: self.others().count() as u32,
             others,
         };
@@ -226,12 +227,14 @@ impl<'a> Layout<'a> {
 
     /// Tiles go across a plane first, so a later one lies to the right, or below in a narrow plane.
     /// A walk looks at its own next plane.
-    fn lookahead<T>(&self, facts: Facts, tile: PlaneTile) -> i64 {
+    fn lookahead<T>(&self, properties: DeviceProperties, tile: PlaneTile) -> i64 {
         if let Some(axis) = self.others().next().filter(|_| self.walk > 1) {
             return axis.strides[0] as i64;
         }
-        let (ahead, rows) =
-            (Ahead::NEAR.samples::<T>(facts) as usize, tile.bands as usize * self.height);
+        let (ahead, rows) = (
+            PrefetchDistance::NEAR.samples::<T>(properties) as usize,
+            tile.bands as usize * self.height,
+        );
         let below = (ahead / self.row_len()).max(rows) * self.rows.strides[0];
         (if rows * self.row_len() > 2 * ahead { ahead / rows / 128 * 128 } else { below }) as i64
     }

@@ -11,7 +11,7 @@ use super::family::{Family, Kernels, Offer};
 use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{shape, vector};
-use crate::ops::fir::gpu::call::{Ahead, DeviceProblem};
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::problem::Problem;
 use crate::size::even_part;
 
@@ -77,7 +77,7 @@ impl Family for Polyphase {
         let first_column = (origin % rate * i64::from(down).extended_gcd(&rate).x).rem_euclid(rate);
         let first_phase = [(-origin).rem_euclid(rate), first_column].map(|index| index as u32);
         let first_sample = Integer::div_ceil(&origin, &rate);
-        let lines = call.rows(Ahead::NEAR);
+        let lines = call.rows(PrefetchDistance::NEAR);
         let arguments = PolyphaseArguments {
             lines,
             filters,

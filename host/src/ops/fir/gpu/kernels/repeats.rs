@@ -12,14 +12,14 @@ const LONGEST_PERIOD: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Repeating {
-    /// The same output of different lines.
+    /// Outputs at one index of different lines.
     Lines,
     /// Outputs of one line that lie this far apart.
     Periods(usize),
 }
 
 impl Repeating {
-    /// Those that suit `problem`, when a period is cut into tiles of `tile` outputs.
+    /// The ways that suit `problem`, when a period is cut into tiles of `tile` outputs.
     pub fn ways(problem: &Problem, tile: usize) -> impl Iterator<Item = Self> + use<> {
         let (shortest, advance) = problem.filter.period();
         let tiles = |period: &usize| problem.length.div_ceil(*period) * period.div_ceil(tile);

@@ -13,7 +13,7 @@ use crate::ops::fir::gpu::call::DeviceProblem;
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::Facts;
+use crate::runtime::DeviceProperties;
 
 /// Spectra may take this much, or eight times what the taps do, before a recipe is a last resort.
 const TABLE_BYTES: usize = 64 << 20;
@@ -63,9 +63,13 @@ const fn measured(double: bool, points: u32) -> BlockCost {
 }
 
 /// [`measured`], scaled to any card. Where few blocks fit in shared memory, little hides their waits.
-pub fn block_cycles<T: Packed>(facts: Facts, costs: &Costs, radices: Radices) -> BlockCost {
+pub fn block_cycles<T: Packed>(
+    properties: DeviceProperties,
+    costs: &Costs,
+    radices: Radices,
+) -> BlockCost {
     let BlockCost { busy, alone, floors } = measured(size_of::<T::Real>() == 8, radices.points());
-    let resident = facts.shared_bytes_per_block / shared_bytes::<T>(radices);
+    let resident = properties.shared_bytes_per_block / shared_bytes::<T>(radices);
     let busy =
         (busy * costs.slowdown()).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident.max(1)));
     BlockCost { busy, alone: alone.max(busy), floors }

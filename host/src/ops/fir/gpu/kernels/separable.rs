@@ -17,7 +17,7 @@ use crate::array::{Dimension, Method, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{axis, footprint};
 use crate::exec::sizes::{shape, vector};
-use crate::ops::fir::gpu::call::Ahead;
+use crate::ops::fir::gpu::call::PrefetchDistance;
 use crate::ops::fir::gpu::taps::Tables;
 use crate::ops::fir::problem::Problem;
 use crate::runtime::Launcher;
@@ -101,8 +101,11 @@ impl FusedPasses {
         });
 
         // Tiles go across the image first, so a later block lies to the right, or below in a narrow image.
-        let (ahead, height, row_length) =
-            (Ahead::NEAR.samples::<T>(kernels.facts), i64::from(HEIGHT), columns.length as i64);
+        let (ahead, height, row_length) = (
+            PrefetchDistance::NEAR.samples::<T>(kernels.properties),
+            i64::from(HEIGHT),
+            columns.length as i64,
+        );
         let below = (ahead / row_length).max(height) * input.along;
         let lookahead =
             if height * row_length > 2 * ahead { ahead / height / 128 * 128 } else { below };

@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::separable_planes::{PlanesArguments, THREADS, VECTORS, shared_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Bounds, Layout};
+use super::planes::{Bounds, PlaneLayout};
 use crate::array::{Method, Volume};
 use crate::error::Result;
 use crate::exec::sizes::vector;
@@ -28,12 +28,12 @@ const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 24, vectors: VECTORS };
 pub struct SeparablePlanes(PlaneTile);
 
 /// The taps down the columns and along the rows, and the vectors in a line of `tile`.
-fn sizes<T>(layout: &Layout<'_>, tile: PlaneTile) -> ([u32; 2], u32) {
+fn sizes<T>(layout: &PlaneLayout<'_>, tile: PlaneTile) -> ([u32; 2], u32) {
     let taps = [layout.rows, layout.columns].map(|axis| axis.filter.len as u32);
     (taps, tile.width / (layout.channels * vector::<T>()) as u32)
 }
 
-fn bytes<T, H>(layout: &Layout<'_>, tile: PlaneTile) -> u32 {
+fn bytes<T, H>(layout: &PlaneLayout<'_>, tile: PlaneTile) -> u32 {
     let (taps, line_vectors) = sizes::<T>(layout, tile);
     shared_bytes::<T, H>(tile, taps, layout.channels as u32, line_vectors)
 }
@@ -41,7 +41,7 @@ fn bytes<T, H>(layout: &Layout<'_>, tile: PlaneTile) -> u32 {
 impl SeparablePlanes {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
     pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
-        let layout = kernels[0].direct.planes.and(Layout::of::<T>(volume, BOUNDS))?;
+        let layout = kernels[0].direct.planes.and(PlaneLayout::of::<T>(volume, BOUNDS))?;
         let (channels, [down, along]) =
             (layout.channels, [layout.rows.filter, layout.columns.filter]);
         let costs = kernels[0].allow_converting(NAME, Method::Direct, &down)?;
@@ -61,7 +61,8 @@ impl SeparablePlanes {
                 .max(outputs.next_multiple_of(run))
                 .next_multiple_of(vector::<T>());
             let bytes = |tile| bytes::<T, H>(&layout, tile);
-            let tile = layout.tile(bands, [line * channels, kept], (kernels[0].facts, bytes))?;
+            let tile =
+                layout.tile(bands, [line * channels, kept], (kernels[0].properties, bytes))?;
             let slots = PRODUCT_RATIO * costs.products(((down.len + along.len) * run) as f64)
                 + OUTPUT_SLOTS * run as f64;
             Some((Self(tile), layout.cycles(&costs, (tile, bytes(tile)), (1.0, down.len), slots)))
@@ -76,7 +77,7 @@ impl SeparablePlanes {
         addresses: [u64; 2],
     ) -> Result<()> {
         let (Self(tile), layout) =
-            (*self, Layout::of::<T>(volume, BOUNDS).expect("a part has the whole's layout"));
+            (*self, PlaneLayout::of::<T>(volume, BOUNDS).expect("a part has the whole's layout"));
         let taps = |axis: usize| {
             tables[axis].reversed(&Problem::dense(
                 volume.axes[layout.numbers[axis]].filter,

@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 
 use super::family::{Kernels, Offer, cheapest};
-use super::planes::{Bounds, Layout};
+use super::planes::{Bounds, PlaneLayout};
 use crate::array::{Method, Volume};
 use crate::error::Result;
 use crate::ops::fir::gpu::call::DeviceVolume;
@@ -36,14 +36,14 @@ pub struct Stencil {
     slots: u32,
 }
 
-fn slices(layout: &Layout<'_>) -> usize {
+fn slices(layout: &PlaneLayout<'_>) -> usize {
     layout.volume.taps() / (layout.rows.filter.len * layout.columns.filter.len)
 }
 
 impl Stencil {
     pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
-        let layout = Layout::of::<T>(volume, BOUNDS)?;
+        let layout = PlaneLayout::of::<T>(volume, BOUNDS)?;
         let along = layout
             .others()
             .next()
@@ -60,10 +60,10 @@ impl Stencil {
     fn offer_of<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         costs: &Costs,
-        layout: &Layout<'_>,
+        layout: &PlaneLayout<'_>,
         (bands, most): (usize, usize),
     ) -> Offer<Self> {
-        let Layout { channels, walk, volume, .. } = *layout;
+        let PlaneLayout { channels, walk, volume, .. } = *layout;
         let [down, across] = [layout.rows, layout.columns].map(|axis| axis.filter.len);
         let stage = [down.min(STAGE_ROWS as usize), even_part(across, 1 + most / 2 / channels)];
         let (halo, parts) =
@@ -81,7 +81,7 @@ impl Stencil {
         };
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
-        let tile = layout.tile(bands, [width, kept], (kernels.facts, bytes))?;
+        let tile = layout.tile(bands, [width, kept], (kernels.properties, bytes))?;
         let sums = PRODUCT_RATIO * costs.products((volume.taps() * layout.height) as f64)
             + TAP_COLUMN_SLOTS * (volume.taps() / taps) as f64;
         let cycles = layout.cycles(costs, (tile, bytes(tile)), (stages, taps), sums);
@@ -94,7 +94,7 @@ impl Stencil {
         call: &DeviceVolume<'_>,
     ) -> Result<()> {
         let Self { tile, stage, walk, slots } = *self;
-        let layout = Layout::of::<T>(call.volume, BOUNDS)
+        let layout = PlaneLayout::of::<T>(call.volume, BOUNDS)
             .expect("a part has the whole's layout")
             .walking(walk);
         let (taps, slices) = (call.tables.whole()?, slices(&layout) as u32);

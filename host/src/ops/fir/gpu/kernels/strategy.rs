@@ -65,7 +65,7 @@ impl Family for Strategy {
         let converted = || {
             let (copies, sum) = Converted::new(problem, limit / 2);
             let (inner, cycles) = Self::unconverted(kernels, &sum, limit - limit / 2)?;
-            let cycles = copies.cycles_around(kernels.facts, problem, cycles);
+            let cycles = copies.cycles_around(kernels.properties, problem, cycles);
             Some((Self { converted: Some(copies), ..inner }, cycles))
         };
         let converted = (!problem.conversion.is_none()).then(converted).flatten();

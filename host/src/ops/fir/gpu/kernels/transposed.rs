@@ -57,7 +57,7 @@ impl Transposed {
             let whole = problem.shape();
             let pieces: f64 =
                 (0..3).map(|axis| whole[axis].div_ceil(piece.shape[axis]) as f64).product();
-            let costs = Costs::new(kernels.facts, &problem.filter);
+            let costs = Costs::new(kernels.properties, &problem.filter);
             let blocks = outer as f64 * inner.div_ceil(ALIGNMENT) as f64;
             let copy = |bytes: usize| {
                 let memory = costs.memory(COPY_TRAFFIC_RATIO * bytes as f64);

@@ -4,7 +4,7 @@ use firnace_kernels::variants::{
 
 use super::*;
 use crate::array::{Edge, MAX_RATE, MAX_TAPS};
-use crate::runtime::Facts;
+use crate::runtime::DeviceProperties;
 
 const SCRATCH: usize = 256 << 20;
 const LINE: [usize; 3] = [1, 1 << 26, 1];
@@ -13,7 +13,7 @@ fn filter(len: usize) -> Filter {
     Filter { len, method: Method::Auto, ..Filter::pointwise(4) }
 }
 
-fn recipe(facts: Facts, filter: Filter, shape: [usize; 3]) -> Recipe {
+fn recipe(properties: DeviceProperties, filter: Filter, shape: [usize; 3]) -> Recipe {
     let problem = Problem::dense(
         filter,
         shape,
@@ -23,7 +23,8 @@ fn recipe(facts: Facts, filter: Filter, shape: [usize; 3]) -> Recipe {
     macro_rules! with {
         ($direct:ident, $samples:ident, $points:ident) => {{
             let (direct, samples, points) = (&$direct, &$samples, &$points);
-            let kernels = Kernels { direct, samples, points, baked: None, facts, forced: None };
+            let kernels =
+                Kernels { direct, samples, points, baked: None, properties, forced: None };
             Recipe::choose(&kernels, &problem, SCRATCH).unwrap()
         }};
     }
@@ -35,8 +36,8 @@ fn recipe(facts: Facts, filter: Filter, shape: [usize; 3]) -> Recipe {
 }
 
 #[track_caller]
-fn assert_takes(facts: Facts, filter: Filter, shape: [usize; 3], kernel: &str) {
-    let recipe = recipe(facts, filter, shape).to_string();
+fn assert_takes(properties: DeviceProperties, filter: Filter, shape: [usize; 3], kernel: &str) {
+    let recipe = recipe(properties, filter, shape).to_string();
     assert!(recipe.contains(kernel), "{} taps on {shape:?}: {recipe}", filter.len);
 }
 
@@ -55,7 +56,7 @@ fn each_kind_of_call_gets_its_kernel() {
         (255, [1 << 18, 256, 1], "batched-fft-256"),
         (17, [1, 174_308, 385], "column"),
     ] {
-        assert_takes(Facts::H100, filter(taps), shape, kernel);
+        assert_takes(DeviceProperties::H100, filter(taps), shape, kernel);
     }
 }
 
@@ -70,42 +71,47 @@ fn each_kind_of_rate_change_gets_its_kernel() {
         (6581, 19, 329, LINE, "sparse-decimate"),
         (1 << 20, 3, 2, LINE, "phase by phase"),
     ] {
-        assert_takes(Facts::H100, Filter { up, down, ..filter(taps) }, shape, kernel);
+        assert_takes(DeviceProperties::H100, Filter { up, down, ..filter(taps) }, shape, kernel);
     }
     let complex = Filter { parts: 2, down: 8, ..filter(128) };
-    assert_takes(Facts::H100, complex, [1, 1 << 25, 1], "kernel decimate");
+    assert_takes(DeviceProperties::H100, complex, [1, 1 << 25, 1], "kernel decimate");
 }
 
 #[test]
 fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
     let double = |len| Filter { real_bytes: 8, ..filter(len) };
-    for (facts, filter, kernel) in [
+    for (properties, filter, kernel) in [
         // With little bandwidth for its arithmetic, direct sums stay free for longer.
-        (Facts::H100, filter(64), "kernel fft-"),
-        (Facts::RTX_4090, filter(64), "direct"),
-        (Facts::A100, filter(8), "direct"),
-        (Facts::A100, filter(64), "kernel fft-"),
+        (DeviceProperties::H100, filter(64), "kernel fft-"),
+        (DeviceProperties::RTX_4090, filter(64), "direct"),
+        (DeviceProperties::A100, filter(8), "direct"),
+        (DeviceProperties::A100, filter(64), "kernel fft-"),
         // Only a large card holds a transform of 16,384 points in a block.
-        (Facts::A100, filter(8000), "kernel fft-16384"),
-        (Facts::RTX_4090, filter(12_000), "kernel fft-8192"),
-        (Facts::T4, filter(12_000), "3-pass-"),
-        (Facts::T4, filter(300), "kernel fft-1024"),
+        (DeviceProperties::A100, filter(8000), "kernel fft-16384"),
+        (DeviceProperties::RTX_4090, filter(12_000), "kernel fft-8192"),
+        (DeviceProperties::T4, filter(12_000), "3-pass-"),
+        (DeviceProperties::T4, filter(300), "kernel fft-1024"),
         // Where `f64` is slow, the fewest multiply-adds win.
-        (Facts::H100, double(16), "direct"),
-        (Facts::T4, double(8), "direct"),
-        (Facts::T4, double(64), "kernel fft-2048"),
-        (Facts::RTX_4090, double(64), "kernel fft-2048"),
+        (DeviceProperties::H100, double(16), "direct"),
+        (DeviceProperties::T4, double(8), "direct"),
+        (DeviceProperties::T4, double(64), "kernel fft-2048"),
+        (DeviceProperties::RTX_4090, double(64), "kernel fft-2048"),
     ] {
-        assert_takes(facts, filter, LINE, kernel);
+        assert_takes(properties, filter, LINE, kernel);
     }
 }
 
 #[test]
 fn every_length_of_filter_has_a_transform_on_every_card() {
-    for facts in [Facts::T4, Facts::A100, Facts::RTX_4090, Facts::H100] {
+    for properties in [
+        DeviceProperties::T4,
+        DeviceProperties::A100,
+        DeviceProperties::RTX_4090,
+        DeviceProperties::H100,
+    ] {
         for taps in (9..=26).flat_map(|power| [(1 << power) - 1, 1 << power]) {
             assert_eq!(
-                recipe(facts, filter(taps), [1, 1 << 30, 1]).requirements.method,
+                recipe(properties, filter(taps), [1, 1 << 30, 1]).requirements.method,
                 Method::Fft,
                 "{taps}"
             );
@@ -117,7 +123,9 @@ fn every_length_of_filter_has_a_transform_on_every_card() {
 fn scratch_memory_does_not_grow_with_the_signal() {
     for samples in [1 << 20, 1 << 28, 1 << 36] {
         let scratch = |taps, inner| {
-            recipe(Facts::H100, filter(taps), [1, samples, inner]).requirements.scratch_bytes
+            recipe(DeviceProperties::H100, filter(taps), [1, samples, inner])
+                .requirements
+                .scratch_bytes
         };
         assert_eq!(scratch(2049, 1), 0);
         for (taps, inner) in [(131_072, 1), (1 << 20, 1), (2049, 2), (131_072, 100)] {
@@ -130,7 +138,7 @@ fn scratch_memory_does_not_grow_with_the_signal() {
 fn many_short_filters_do_not_get_huge_spectra() {
     let many = Filter { count: 1 << 22, ..filter(48) };
     assert!(
-        recipe(Facts::H100, many, [1 << 22, 2000, 1]).requirements.table_bytes
+        recipe(DeviceProperties::H100, many, [1 << 22, 2000, 1]).requirements.table_bytes
             <= 16 * (48 << 22) * 4
     );
 }
@@ -148,7 +156,8 @@ fn the_extremes_of_every_size_get_a_recipe() {
             ] {
                 let filter = Filter { up, down, edge, method, parts: 2, ..filter(len) };
                 for shape in shapes.into_iter().filter(|_| method != Method::Fft || len >= up) {
-                    let microseconds = recipe(Facts::H100, filter, shape).requirements.microseconds;
+                    let microseconds =
+                        recipe(DeviceProperties::H100, filter, shape).requirements.microseconds;
                     assert!(microseconds > 0.0, "{filter:?} on {shape:?}");
                 }
             }

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::history::History;
-use super::taps::{HeadTaps, Route, TICK, head_len};
+use super::taps::{HeadTaps, PlaneTerms, TICK, head_len};
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, Real, lanes, store, vectors};
@@ -13,7 +13,7 @@ use crate::size;
 
 /// Some samples of each channel, and the outputs that they settle.
 #[derive(Clone, Copy)]
-pub(crate) struct Block {
+pub(crate) struct LiveBlock {
     pub samples: usize,
     /// Where the first output lies in the up-sampled block.
     pub start: usize,
@@ -50,8 +50,8 @@ impl<R: Real> Head<R> {
         &mut self,
         simd: S,
         taps: &HeadTaps<R>,
-        route: Route,
-        Block { samples, start, outputs }: Block,
+        route: PlaneTerms,
+        LiveBlock { samples, start, outputs }: LiveBlock,
         sums: &mut [R],
     ) {
         let Self { history, up, down, offsets, term } = self;

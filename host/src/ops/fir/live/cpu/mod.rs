@@ -5,7 +5,7 @@
 //! after its samples have come, so its work is spread over that time.
 //!
 //! Where the cuts fall depends on nothing, not even on the filter's length. So any shorter filter can take
-//! over the spectra that a stream has kept of its input. While one fades into another, they are two *voices*.
+//! over the spectra that a stream has kept of its input. While one fades into another, each has one of two *slots*.
 //!
 //! All lines here are real, and called *planes*: a complex line is two.
 
@@ -21,11 +21,11 @@ use pulp::{Arch, Simd, WithSimd};
 
 use self::Precision::{Double, Single};
 pub(crate) use self::formats::Lines;
-pub(crate) use self::head::Block;
 use self::head::Head;
+pub(crate) use self::head::LiveBlock;
 pub(crate) use self::history::History;
-use self::stage::{Ring, Stage};
-use self::taps::{Parted, Route, TICK, cuts, routes};
+use self::stage::{FftStage, Ring};
+use self::taps::{PartitionedTaps, PlaneTerms, TICK, cuts, routes};
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::Real;
@@ -33,21 +33,21 @@ use crate::ops::fir::pairing::Pairing;
 use crate::size;
 
 /// A filter's taps as a live stream takes them.
-pub(crate) struct LiveTaps(Precision<Parted<f32>, Parted<f64>>);
+pub(crate) struct CpuLiveTaps(Precision<PartitionedTaps<f32>, PartitionedTaps<f64>>);
 
 /// What a stream keeps of its input, and the work in progress.
-pub(crate) struct LiveState(Precision<State<f32>, State<f64>>);
+pub(crate) struct LiveState(Precision<TypedLiveState<f32>, TypedLiveState<f64>>);
 
 enum Precision<S, D> {
     Single(S),
     Double(D),
 }
 
-impl LiveTaps {
+impl CpuLiveTaps {
     pub fn new(filter: &Filter, taps: &[u8]) -> Result<Self> {
         Ok(Self(match filter.real_bytes {
-            4 => Single(Parted::new(filter, cast_slice(taps))?),
-            _ => Double(Parted::new(filter, cast_slice(taps))?),
+            4 => Single(PartitionedTaps::new(filter, cast_slice(taps))?),
+            _ => Double(PartitionedTaps::new(filter, cast_slice(taps))?),
         }))
     }
 }
@@ -60,8 +60,8 @@ impl LiveState {
     pub fn new(filter: &Filter, pairing: Pairing, channels: usize, outputs: usize) -> Result<Self> {
         let routes = routes(filter, pairing, channels)?;
         let mut state = Self(match filter.real_bytes {
-            4 => Single(State::new(filter, routes, channels, outputs)?),
-            _ => Double(State::new(filter, routes, channels, outputs)?),
+            4 => Single(TypedLiveState::new(filter, routes, channels, outputs)?),
+            _ => Double(TypedLiveState::new(filter, routes, channels, outputs)?),
         });
         // Fresh pages would otherwise be mapped during the first pushes.
         std::hint::black_box(&mut state).reset();
@@ -75,31 +75,31 @@ impl LiveState {
         }
     }
 
-    /// Starts `voice` afresh with a `filter`, and tells after how many samples its outputs are whole.
-    pub fn enter(&mut self, voice: usize, filter: &Filter) -> usize {
+    /// Starts `slot` afresh with a `filter`, and tells after how many samples its outputs are whole.
+    pub fn enter(&mut self, slot: usize, filter: &Filter) -> usize {
         match &mut self.0 {
-            Single(state) => state.enter(voice, filter),
-            Double(state) => state.enter(voice, filter),
+            Single(state) => state.enter(slot, filter),
+            Double(state) => state.enter(slot, filter),
         }
     }
 
-    /// Takes a block, channel after channel. Each voice that has an output gets it, line after line.
+    /// Takes a block, channel after channel. Each filter that has an output gets it, line after line.
     pub fn step(
         &mut self,
-        voices: [Option<&LiveTaps>; 2],
-        block: Block,
+        filters: [Option<&CpuLiveTaps>; 2],
+        block: LiveBlock,
         input: &[u8],
         outputs: [Option<&mut [u8]>; 2],
     ) {
         macro_rules! advance {
             ($state:ident, $precision:ident) => {{
-                let taps = |slot: usize| match voices[slot] {
-                    Some(LiveTaps($precision(taps))) => Some(taps),
+                let taps = |slot: usize| match filters[slot] {
+                    Some(CpuLiveTaps($precision(taps))) => Some(taps),
                     _ => None,
                 };
-                let (voices, input) = ([taps(0), taps(1)], cast_slice(input));
+                let (filters, input) = ([taps(0), taps(1)], cast_slice(input));
                 let outputs = outputs.map(|output| output.map(cast_slice_mut));
-                $state.arch.dispatch(Advance { state: $state, voices, block, input, outputs })
+                $state.arch.dispatch(Advance { state: $state, filters, block, input, outputs })
             }};
         }
         match &mut self.0 {
@@ -109,13 +109,13 @@ impl LiveState {
     }
 }
 
-struct State<R: Real> {
+struct TypedLiveState<R: Real> {
     arch: Arch,
     filter: Filter,
     /// One for each plane of the output.
-    routes: Vec<Route>,
+    routes: Vec<PlaneTerms>,
     head: Head<R>,
-    stages: Vec<Stage<R>>,
+    stages: Vec<FftStage<R>>,
     ring: Ring<R>,
     /// For each plane, the number of samples up to its latest that was NaN or huge. 0 if there was none.
     flawed_until: Vec<u64>,
@@ -125,10 +125,15 @@ struct State<R: Real> {
     now: u64,
 }
 
-impl<R: Real> State<R> {
-    fn new(filter: &Filter, routes: Vec<Route>, channels: usize, outputs: usize) -> Result<Self> {
+impl<R: Real> TypedLiveState<R> {
+    fn new(
+        filter: &Filter,
+        routes: Vec<PlaneTerms>,
+        channels: usize,
+        outputs: usize,
+    ) -> Result<Self> {
         let planes = size::product("the number of lines", &[channels, filter.parts])?;
-        let stages = cuts(filter).map(|cut| Stage::new(cut, [planes, routes.len()]));
+        let stages = cuts(filter).map(|cut| FftStage::new(cut, [planes, routes.len()]));
         Ok(Self {
             arch: Arch::new(),
             filter: *filter,
@@ -144,20 +149,20 @@ impl<R: Real> State<R> {
 
     fn reset(&mut self) {
         self.head.history.reset();
-        self.stages.iter_mut().for_each(Stage::reset);
+        self.stages.iter_mut().for_each(FftStage::reset);
         self.ring.reset();
         self.flawed_until.fill(0);
         self.now = 0;
     }
 
-    fn enter(&mut self, voice: usize, filter: &Filter) -> usize {
-        self.stages.iter_mut().for_each(|stage| stage.silence(voice));
+    fn enter(&mut self, slot: usize, filter: &Filter) -> usize {
+        self.stages.iter_mut().for_each(|stage| stage.silence(slot));
         let waits = cuts(filter).map(|cut| cut.first_whole_output(self.now) - self.now);
         waits.max().unwrap_or(0) as usize
     }
 
     /// Sets the outputs of a plane to NaN whose windows of `len` hold a sample that the stages took as 0.
-    fn mark(&mut self, plane: usize, len: usize, block: Block) {
+    fn mark(&mut self, plane: usize, len: usize, block: LiveBlock) {
         let (mut flawed_until, mut seen) = (self.flawed_until[plane], 0);
         let samples = self.head.history.latest(plane, block.samples);
         for (index, sum) in self.sums[..block.outputs].iter_mut().enumerate() {
@@ -174,9 +179,9 @@ impl<R: Real> State<R> {
 }
 
 struct Advance<'a, R: Real> {
-    state: &'a mut State<R>,
-    voices: [Option<&'a Parted<R>>; 2],
-    block: Block,
+    state: &'a mut TypedLiveState<R>,
+    filters: [Option<&'a PartitionedTaps<R>>; 2],
+    block: LiveBlock,
     input: &'a [R],
     outputs: [Option<&'a mut [R]>; 2],
 }
@@ -187,11 +192,11 @@ impl<R: Real> WithSimd for Advance<'_, R> {
     /// The plain loops that are inlined here get the machine's vector width too.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { state, voices, block, input, mut outputs } = self;
+        let Self { state, filters, block, input, mut outputs } = self;
         let (Filter { parts, down, .. }, now) = (state.filter, state.now);
         if now.is_multiple_of(TICK as u64) {
             for (index, stage) in state.stages.iter_mut().enumerate() {
-                let spectra = voices.map(|taps| taps.and_then(|taps| taps.stages.get(index)));
+                let spectra = filters.map(|taps| taps.and_then(|taps| taps.stages.get(index)));
                 stage.tick(simd, now, &state.ring, spectra, &state.routes);
             }
         }
@@ -210,13 +215,13 @@ impl<R: Real> WithSimd for Advance<'_, R> {
             is_flawed |= !state.stages.is_empty() && !state.ring.write(plane, now, samples);
         }
 
-        for (voice, (taps, output)) in voices.into_iter().zip(&mut outputs).enumerate() {
+        for (slot, (taps, output)) in filters.into_iter().zip(&mut outputs).enumerate() {
             let (Some(taps), Some(output), 1..) = (taps, output, block.outputs) else { continue };
             for plane in 0..state.routes.len() {
                 let (route, sums) = (state.routes[plane], &mut state.sums[..block.outputs]);
                 state.head.sum(simd, &taps.head, route, block, sums);
                 for stage in &state.stages[..taps.stages.len()] {
-                    let tail = &stage.playing(voice, plane, now)[block.start..];
+                    let tail = &stage.playing(slot, plane, now)[block.start..];
                     if down == 1 {
                         sums.iter_mut().zip(tail).for_each(|(sum, &term)| *sum = *sum + term);
                     } else {

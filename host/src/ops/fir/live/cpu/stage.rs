@@ -12,7 +12,7 @@ use pulp::Simd;
 use rustfft::{Fft, FftPlanner};
 
 use super::aligned::Aligned;
-use super::taps::{BINS, Cut, Route, Spectra, TICK, store_bins, twist};
+use super::taps::{BINS, Partition, PlaneTerms, StageSpectra, TICK, store_bins, twist};
 use crate::error::Result;
 use crate::exec::simd::{Real, lanes, store, vectors};
 use crate::tally::Event;
@@ -38,7 +38,7 @@ impl<R: Real> Ring<R> {
         self.values.fill(R::zero());
     }
 
-    /// Takes samples that lie within one tick, and tells whether all are tame.
+    /// Takes samples that lie within one tick, and tells whether all are in range.
     #[inline(always)]
     pub fn write(&mut self, plane: usize, now: u64, samples: &[R]) -> bool {
         let (at, mut flaws) = (self.place(plane, now), 0_u32);
@@ -55,8 +55,8 @@ impl<R: Real> Ring<R> {
     }
 }
 
-pub(super) struct Stage<R: Real> {
-    cut: Cut,
+pub(super) struct FftStage<R: Real> {
+    cut: Partition,
     /// The planes of the input and of the output.
     planes: [usize; 2],
     transforms: [Arc<dyn Fft<R>>; 2],
@@ -67,9 +67,9 @@ pub(super) struct Stage<R: Real> {
     newest: usize,
     /// The points of one transform, and then its scratch memory.
     points: Aligned<R>,
-    /// By voice and plane: the outputs of even periods, and those of odd ones.
+    /// By slot and plane: the outputs of even periods, and those of odd ones.
     outputs: Vec<R>,
-    /// The parts that each voice had when the period began.
+    /// The parts that each slot had when the period began.
     parts: [usize; 2],
     /// The period's next job, the cost of those before it, and that of all.
     job: usize,
@@ -77,9 +77,9 @@ pub(super) struct Stage<R: Real> {
     total: usize,
 }
 
-impl<R: Real> Stage<R> {
-    pub fn new(cut: Cut, planes @ [inputs, outputs]: [usize; 2]) -> Result<Self> {
-        let (Cut { size, parts, .. }, mut planner) = (cut, FftPlanner::new());
+impl<R: Real> FftStage<R> {
+    pub fn new(cut: Partition, planes @ [inputs, outputs]: [usize; 2]) -> Result<Self> {
+        let (Partition { size, parts, .. }, mut planner) = (cut, FftPlanner::new());
         let transforms = [planner.plan_fft_forward(size), planner.plan_fft_inverse(size)];
         let spare = transforms.iter().map(|transform| transform.get_inplace_scratch_len()).max();
         let slots = Self::delay(cut) + parts;
@@ -106,7 +106,7 @@ impl<R: Real> Stage<R> {
     }
 
     /// How many periods older than the newest is the spectrum that the first part takes.
-    fn delay(cut: Cut) -> usize {
+    fn delay(cut: Partition) -> usize {
         cut.first / cut.size - 1 - cut.lead()
     }
 
@@ -116,16 +116,16 @@ impl<R: Real> Stage<R> {
         self.outputs.fill(R::zero());
     }
 
-    /// Drops the jobs that a voice still has in this period.
-    pub fn silence(&mut self, voice: usize) {
-        self.parts[voice] = 0;
+    /// Drops the jobs that a slot still has in this period.
+    pub fn silence(&mut self, slot: usize) {
+        self.parts[slot] = 0;
     }
 
-    /// A voice's outputs from sample `now` to the end of its period.
+    /// A slot's outputs from sample `now` to the end of its period.
     #[inline(always)]
-    pub fn playing(&self, voice: usize, plane: usize, now: u64) -> &[R] {
+    pub fn playing(&self, slot: usize, plane: usize, now: u64) -> &[R] {
         let size = self.cut.size;
-        let both = &self.outputs[(voice * self.planes[1] + plane) * 2 * size..][..2 * size];
+        let both = &self.outputs[(slot * self.planes[1] + plane) * 2 * size..][..2 * size];
         &both[now as usize & (2 * size - 1)..]
     }
 
@@ -136,14 +136,14 @@ impl<R: Real> Stage<R> {
         simd: S,
         now: u64,
         ring: &Ring<R>,
-        voices: [Option<&Spectra<R>>; 2],
-        routes: &[Route],
+        filters: [Option<&StageSpectra<R>>; 2],
+        routes: &[PlaneTerms],
     ) {
         let (size, [inputs, outputs]) = (self.cut.size, self.planes);
         let (elapsed, terms) = (now as usize & (size - 1), routes[0].terms().len());
         let (start, runs, transform) = (now - elapsed as u64, size / BINS, size * TRANSFORM_COST);
         if elapsed == 0 {
-            self.parts = voices.map(|taps| taps.map_or(0, |taps| taps.parts));
+            self.parts = filters.map(|taps| taps.map_or(0, |taps| taps.parts));
             let cost = |parts| if parts == 0 { 0 } else { size * parts * terms + transform };
             self.total = inputs * transform + outputs * (cost(self.parts[0]) + cost(self.parts[1]));
             (self.job, self.spent, self.newest) =
@@ -153,17 +153,17 @@ impl<R: Real> Stage<R> {
         let due =
             if is_last { usize::MAX } else { self.total / (size / TICK) * (elapsed / TICK + 1) };
 
-        // Each input is transformed. Then each plane of each voice sums its runs, and is inverted.
-        let (of_a_voice, before) = (outputs * (runs + 1), self.spent);
-        while self.spent < due && self.job < inputs + 2 * of_a_voice {
+        // Each input is transformed. Then each plane of each slot sums its runs, and is inverted.
+        let (of_a_slot, before) = (outputs * (runs + 1), self.spent);
+        while self.spent < due && self.job < inputs + 2 * of_a_slot {
             let Some(job) = self.job.checked_sub(inputs) else {
                 self.analyse(simd, ring, self.job, start);
                 (self.job, self.spent) = (self.job + 1, self.spent + transform);
                 continue;
             };
-            let (voice, job) = (job / of_a_voice, job % of_a_voice);
-            let Some(taps) = voices[voice].filter(|_| self.parts[voice] > 0) else {
-                self.job = inputs + (voice + 1) * of_a_voice;
+            let (slot, job) = (job / of_a_slot, job % of_a_slot);
+            let Some(taps) = filters[slot].filter(|_| self.parts[slot] > 0) else {
+                self.job = inputs + (slot + 1) * of_a_slot;
                 continue;
             };
             let (plane, run) = (job / (runs + 1), job % (runs + 1));
@@ -171,7 +171,7 @@ impl<R: Real> Stage<R> {
                 self.multiply(simd, taps, routes[plane], run);
                 self.spent += BINS * taps.parts * terms;
             } else {
-                self.synthesise(voice, plane, start + (self.cut.lead() * size) as u64);
+                self.synthesise(slot, plane, start + (self.cut.lead() * size) as u64);
                 self.spent += transform;
             }
             self.job += 1;
@@ -204,7 +204,13 @@ impl<R: Real> Stage<R> {
 
     /// Sums the products of all parts in one run of bins.
     #[inline(always)]
-    fn multiply<S: Simd>(&mut self, simd: S, taps: &Spectra<R>, route: Route, run: usize) {
+    fn multiply<S: Simd>(
+        &mut self,
+        simd: S,
+        taps: &StageSpectra<R>,
+        route: PlaneTerms,
+        run: usize,
+    ) {
         /// With four chains for each vector, these fill the machine's FMA units.
         const VECTORS: usize = 2;
         let (runs, slots, spectra) = (self.cut.size / BINS, self.slots, &*self.spectra);
@@ -243,11 +249,11 @@ impl<R: Real> Stage<R> {
 
     /// Turns the sum of products into the outputs of the period from sample `start` on.
     #[inline(always)]
-    fn synthesise(&mut self, voice: usize, plane: usize, start: u64) {
+    fn synthesise(&mut self, slot: usize, plane: usize, start: u64) {
         let size = self.cut.size;
         let (points, spare) = cast_slice_mut(&mut self.points).split_at_mut(size);
         self.transforms[1].process_with_scratch(points, spare);
-        let at = (voice * self.planes[1] + plane) * 2 * size + (start as usize & size);
+        let at = (slot * self.planes[1] + plane) * 2 * size + (start as usize & size);
         for ((output, point), turn) in self.outputs[at..].iter_mut().zip(&*points).zip(&self.twist)
         {
             *output = point.im * turn.re - point.re * turn.im;

@@ -27,19 +27,19 @@ pub(super) const BINS: usize = 32;
 
 /// One stage's share of a filter.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct Partition {
     pub size: usize,
     pub first: usize,
     pub parts: usize,
 }
 
-impl Cut {
+impl Partition {
     /// How many periods of `size` samples before they are played its outputs are begun: 0 or 1.
     pub fn lead(&self) -> usize {
         usize::from(self.first > self.size)
     }
 
-    /// The first output that has this stage's share, for a voice that enters after `now` samples.
+    /// The first output that has this stage's share, for a filter that enters after `now` samples.
     pub fn first_whole_output(&self, now: u64) -> u64 {
         let size = self.size as u64;
         if now == 0 { 0 } else { now.next_multiple_of(size) + self.lead() as u64 * size }
@@ -55,11 +55,15 @@ pub(super) fn head_len(filter: &Filter) -> usize {
     if has_stages(filter) { filter.len.min(TICK) } else { filter.len }
 }
 
-pub(super) fn cuts(filter: &Filter) -> impl Iterator<Item = Cut> + use<> {
+pub(super) fn cuts(filter: &Filter) -> impl Iterator<Item = Partition> + use<> {
     let len = if has_stages(filter) { filter.len } else { 0 };
     let ends = STAGES[1..].iter().map(move |&(_, first)| first.min(len)).chain([len]);
     let stages = STAGES.into_iter().zip(ends).filter(|&((_, first), end)| first < end);
-    stages.map(|((size, first), end)| Cut { size, first, parts: (end - first).div_ceil(size) })
+    stages.map(|((size, first), end)| Partition {
+        size,
+        first,
+        parts: (end - first).div_ceil(size),
+    })
 }
 
 /// The factors that make a transform of `size` points right-angled.
@@ -72,12 +76,12 @@ pub(super) fn twist(size: usize) -> impl Iterator<Item = Complex64> {
 
 /// The one or two pairs of an input plane and a row of real taps whose convolutions add up to a plane.
 #[derive(Clone, Copy)]
-pub(super) struct Route {
+pub(super) struct PlaneTerms {
     terms: [(usize, usize); 2],
     count: usize,
 }
 
-impl Route {
+impl PlaneTerms {
     pub fn terms(&self) -> &[(usize, usize)] {
         &self.terms[..self.count]
     }
@@ -88,7 +92,11 @@ fn rows_of_a_filter(filter: &Filter) -> usize {
     2 * filter.tap_parts - 1
 }
 
-pub(super) fn routes(filter: &Filter, pairing: Pairing, channels: usize) -> Result<Vec<Route>> {
+pub(super) fn routes(
+    filter: &Filter,
+    pairing: Pairing,
+    channels: usize,
+) -> Result<Vec<PlaneTerms>> {
     let (parts, copies, mut routes) = (filter.parts, pairing.fan_out(channels), Vec::new());
     let planes = size::product("the number of lines", &[copies, channels, parts])?;
     size::reserve(&mut routes, planes)?;
@@ -97,16 +105,16 @@ pub(super) fn routes(filter: &Filter, pairing: Pairing, channels: usize) -> Resu
         let index = if copies > 1 { line / channels } else { line % filter.count };
         let (source, row) = (line % channels * parts, index * rows_of_a_filter(filter));
         let terms = [(source + part, row), (source + 1 - part, row + 2 - part)];
-        Route { terms, count: filter.tap_parts }
+        PlaneTerms { terms, count: filter.tap_parts }
     }));
     Ok(routes)
 }
 
 /// Rows of real taps, cut into parts.
-pub(super) struct Parted<R> {
+pub(super) struct PartitionedTaps<R> {
     pub len: usize,
     pub head: HeadTaps<R>,
-    pub stages: Vec<Spectra<R>>,
+    pub stages: Vec<StageSpectra<R>>,
 }
 
 pub(super) struct HeadTaps<R> {
@@ -116,12 +124,12 @@ pub(super) struct HeadTaps<R> {
 }
 
 /// By row, then by run of bins, then by part.
-pub(super) struct Spectra<R> {
+pub(super) struct StageSpectra<R> {
     pub reals: Aligned<R>,
     pub parts: usize,
 }
 
-impl<R: Real> Parted<R> {
+impl<R: Real> PartitionedTaps<R> {
     pub fn new(filter: &Filter, taps: &[R]) -> Result<Self> {
         let (Filter { len, count, tap_parts, up, .. }, each) = (*filter, rows_of_a_filter(filter));
         let tap = |row: usize, lag: usize| {
@@ -137,7 +145,7 @@ impl<R: Real> Parted<R> {
             sort_by_phase(&Filter { len: head_len, count: rows, tap_parts: 1, ..*filter }, &head)?;
         let padded = |row, lag| if lag < len { tap(row, lag).into() } else { 0.0 };
         let stages =
-            cuts(filter).map(|cut| Spectra::new(cut, rows, padded)).collect::<Result<_>>()?;
+            cuts(filter).map(|cut| StageSpectra::new(cut, rows, padded)).collect::<Result<_>>()?;
         Ok(Self { len, head: HeadTaps { sorted, len: head_len, up }, stages })
     }
 }
@@ -152,9 +160,9 @@ impl<R> HeadTaps<R> {
     }
 }
 
-impl<R: Real> Spectra<R> {
-    fn new(cut: Cut, rows: usize, tap: impl Fn(usize, usize) -> f64) -> Result<Self> {
-        let Cut { size, first, parts } = cut;
+impl<R: Real> StageSpectra<R> {
+    fn new(cut: Partition, rows: usize, tap: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        let Partition { size, first, parts } = cut;
         let mut reals =
             Aligned::zeros(size::product("the filters' spectra", &[rows, parts, 2 * size])?)?;
         let (transform, twist) =

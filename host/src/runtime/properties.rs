@@ -4,7 +4,7 @@ use std::fmt;
 
 /// The limits that recipes must stay within, and the speeds that their costs are scaled by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Facts {
+pub struct DeviceProperties {
     /// The number of multiprocessors.
     pub multiprocessors: u32,
     /// The `f32` and the `f64` multiply-adds that each does in a cycle.
@@ -22,7 +22,7 @@ pub struct Facts {
 }
 
 #[cfg(any(feature = "simulator", feature = "unstable"))]
-impl Facts {
+impl DeviceProperties {
     /// An H100 SXM, which the simulator stands for unless told otherwise.
     pub const H100: Self = Self::of(132, [128, 64], 1980, 3352, 227, 50);
 
@@ -48,7 +48,7 @@ impl Facts {
 }
 
 #[cfg(feature = "unstable")]
-impl Facts {
+impl DeviceProperties {
     /// A Tesla T4.
     pub const T4: Self = Self::of(40, [64, 2], 1590, 320, 64, 4);
     /// An A100 SXM with 80 GB.
