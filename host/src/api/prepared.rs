@@ -140,8 +140,8 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     }
 
     fn check(&self, input: usize, output: usize) -> Result<()> {
-        size::expect_shape("the input", &self.handle.lengths[..1], &[input])?;
-        size::expect_shape("the output", &self.handle.lengths[1..], &[output])
+        size::expect_shape("the input", &[self.handle.lengths.input], &[input])?;
+        size::expect_shape("the output", &[self.handle.lengths.output], &[output])
     }
 }
 
@@ -149,8 +149,8 @@ impl<T: Sample, I, O> fmt::Debug for Prepared<'_, T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Prepared")
             .field("device", self.handle.plan.device())
-            .field("samples", &self.handle.lengths[0])
-            .field("outputs", &self.handle.lengths[1])
+            .field("samples", &self.handle.lengths.input)
+            .field("outputs", &self.handle.lengths.output)
             .finish_non_exhaustive()
     }
 }

@@ -90,12 +90,12 @@ pub fn free_memory(device: &Device) -> Result<usize> {
 
 /// The most device memory that has counted against the device's budget at one time.
 pub fn peak_memory(device: &Device) -> usize {
-    device.queue().map_or(0, |queue| queue.allocator.usage()[0])
+    device.queue().map_or(0, |queue| queue.allocator.peak())
 }
 
 /// How often device memory has been allocated through the device.
 pub fn allocations(device: &Device) -> usize {
-    device.queue().map_or(0, |queue| queue.allocator.usage()[1])
+    device.queue().map_or(0, |queue| queue.allocator.allocations())
 }
 
 fn queue(device: &Device) -> Result<&Queue> {

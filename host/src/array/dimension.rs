@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::filter::Filter;
+use super::in_out::InOut;
 use super::settings::Edge;
 
 /// What is done along an axis.
@@ -25,12 +26,12 @@ pub(crate) struct Dimension {
     pub start: i64,
     pub length: usize,
     /// In elements. The input's stride may be 0, for a bank.
-    pub strides: [usize; 2],
+    pub strides: InOut<usize>,
 }
 
 impl Dimension {
     /// `length` lines of the samples of `filter`.
-    pub fn batch(filter: &Filter, length: usize, strides: [usize; 2]) -> Self {
+    pub fn batch(filter: &Filter, length: usize, strides: InOut<usize>) -> Self {
         let filter = Filter { parts: filter.parts, ..Filter::pointwise(filter.real_bytes) };
         Self { role: Role::Batch, filter, samples: length, start: 0, length, strides }
     }
@@ -74,7 +75,7 @@ impl Dimension {
     /// edge rule repeats samples from far away, so a copy never needs a value that its format lacks.
     pub fn copied(&self) -> Range<i64> {
         let (window, needed) = (self.window(), self.needed());
-        match self.strides[0] {
+        match self.strides.input {
             0 => 0..1,
             _ if needed.end - needed.start > window.end - window.start => window,
             _ => needed,
@@ -83,6 +84,6 @@ impl Dimension {
 
     /// The most that are [`copied`](Self::copied) for any `outputs` neighbours.
     pub fn most_copied(&self, outputs: usize) -> usize {
-        if self.strides[0] == 0 { 1 } else { self.filter.span(outputs).min(self.samples) }
+        if self.strides.input == 0 { 1 } else { self.filter.span(outputs).min(self.samples) }
     }
 }

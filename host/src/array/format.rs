@@ -9,6 +9,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::filter::Filter;
+use super::in_out::InOut;
 use crate::error::{Error, Result};
 
 mod sealed {
@@ -214,14 +215,15 @@ impl Conversion {
     }
 
     /// The formats of the input and of the output.
-    pub fn formats(&self, filter: &Filter) -> [Format; 2] {
-        [self.input, self.output].map(|format| format.unwrap_or_else(|| Format::plain(filter)))
+    pub fn formats(&self, filter: &Filter) -> InOut<Format> {
+        InOut { input: self.input, output: self.output }
+            .map(|format| format.unwrap_or_else(|| Format::plain(filter)))
     }
 
     /// The sizes of their elements.
     #[inline]
-    pub fn sizes(&self, filter: &Filter) -> [usize; 2] {
-        [&self.input, &self.output]
+    pub fn sizes(&self, filter: &Filter) -> InOut<usize> {
+        InOut { input: &self.input, output: &self.output }
             .map(|format| format.map_or(filter.sample_bytes(), |format| format.bytes))
     }
 }

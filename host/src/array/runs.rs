@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::dimension::Dimension;
 use super::edge::Run;
+use super::in_out::InOut;
 use super::volume::Volume;
 
 /// Elements at even distances.
@@ -24,11 +25,11 @@ impl Volume {
             let (axis, Range { start, end }) = (&self.axes[rank - 1], samples[rank - 1].clone());
             if start < 0
                 || end > axis.samples as i64
-                || (end - start > 1 && axis.strides[0] != block)
+                || (end - start > 1 && axis.strides.input != block)
             {
                 break;
             }
-            (rank, offset) = (rank - 1, offset + start as usize * axis.strides[0]);
+            (rank, offset) = (rank - 1, offset + start as usize * axis.strides.input);
             block *= (end - start) as usize;
         }
         walk(&self.axes[..rank], samples, Some(offset), block, visit);
@@ -36,23 +37,23 @@ impl Volume {
 
     /// Visits the outputs in row-major order, each row with its place in the input and in the output.
     /// The last argument is the axis along a row.
-    pub fn for_each_row(&self, mut visit: impl FnMut([usize; 2], &Dimension)) {
+    pub fn for_each_row(&self, mut visit: impl FnMut(InOut<usize>, &Dimension)) {
         fn rows(
             axes: &[Dimension],
-            at: [usize; 2],
-            visit: &mut impl FnMut([usize; 2], &Dimension),
+            at: InOut<usize>,
+            visit: &mut impl FnMut(InOut<usize>, &Dimension),
         ) {
             match axes {
                 [] => {}
                 [last] => visit(at, last),
                 [first, later @ ..] => (0..first.length).for_each(|index| {
-                    rows(later, [0, 1].map(|side| at[side] + index * first.strides[side]), visit)
+                    rows(later, at.zip_with(first.strides, |at, stride| at + index * stride), visit)
                 }),
             }
         }
         let places =
             self.axes.iter().map(|axis| Dimension::batch(&axis.filter, axis.length, axis.strides));
-        rows(&Self { axes: places.collect(), ..*self }.merged().axes, [0; 2], &mut visit);
+        rows(&Self { axes: places.collect(), ..*self }.merged().axes, InOut::both(0), &mut visit);
     }
 }
 
@@ -66,8 +67,8 @@ fn walk(
     let (axis, Range { start: mut at, end }) = (&axes[0], samples[0].clone());
     while at < end {
         let Run { first, direction, len } = axis.filter.edge.run_at(axis.samples, at);
-        let (len, step) = (len.min((end - at) as usize), direction * axis.strides[0] as isize);
-        let first = base.zip(first).map(|(base, first)| base + first * axis.strides[0]);
+        let (len, step) = (len.min((end - at) as usize), direction * axis.strides.input as isize);
+        let first = base.zip(first).map(|(base, first)| base + first * axis.strides.input);
         let places = (0..len as isize)
             .map(|index| first.map(|first| first.wrapping_add_signed(index * step)));
         if axes.len() > 1 {

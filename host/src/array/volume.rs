@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::dimension::{Dimension, Role};
 use super::filter::Filter;
 use super::format::Conversion;
+use super::in_out::InOut;
 
 /// The most axes of a call, once it is [merged](Volume::merged).
 pub(crate) const MAX_AXES: usize = firnace_kernels::block::plane::AXES;
@@ -51,7 +52,7 @@ pub(crate) fn boxes(
 impl Volume {
     /// A line of so many reals, each output of which depends on the sample at its own index alone.
     pub fn pointwise(real_bytes: usize, len: usize) -> Self {
-        let line = Dimension::batch(&Filter::pointwise(real_bytes), len, [1, 1]);
+        let line = Dimension::batch(&Filter::pointwise(real_bytes), len, InOut::both(1));
         let axes = [Dimension { role: Role::Pass(0), ..line }][..].into();
         Self { axes, conversion: Conversion::default() }
     }
@@ -62,7 +63,7 @@ impl Volume {
     }
 
     /// The sizes of an element of the input and of the output.
-    pub fn sizes(&self) -> [usize; 2] {
+    pub fn sizes(&self) -> InOut<usize> {
         self.conversion.sizes(self.types())
     }
 
@@ -79,15 +80,15 @@ impl Volume {
     pub fn bytes(&self) -> f64 {
         let samples: f64 =
             self.axes.iter().map(|axis| axis.most_copied(axis.length) as f64).product();
-        samples * self.sizes()[0] as f64 + self.outputs() as f64 * self.sizes()[1] as f64
+        samples * self.sizes().input as f64 + self.outputs() as f64 * self.sizes().output as f64
     }
 
     /// The elements from the first to the last, in the input and in the output.
-    pub fn extents(&self) -> [usize; 2] {
-        let last = |axis: &Dimension, side: usize| {
-            ([axis.samples, axis.length][side] - 1) * axis.strides[side]
-        };
-        [0, 1].map(|side| 1 + self.axes.iter().map(|axis| last(axis, side)).sum::<usize>())
+    pub fn extents(&self) -> InOut<usize> {
+        self.axes.iter().fold(InOut::both(1), |extents, axis| InOut {
+            input: extents.input + (axis.samples - 1) * axis.strides.input,
+            output: extents.output + (axis.length - 1) * axis.strides.output,
+        })
     }
 
     /// The numbers of the axes that are filtered.
@@ -100,10 +101,15 @@ impl Volume {
         self.axes.iter().map(|axis| axis.filter.len).product()
     }
 
-    /// The same with no gaps in the input, for `side` 0, or in the output, for 1.
-    pub fn dense(mut self, side: usize) -> Self {
-        let strides = dense_strides(self.axes.iter().map(|axis| [axis.samples, axis.length][side]));
-        self.axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.strides[side] = stride);
+    pub fn with_dense_input(mut self) -> Self {
+        let strides = dense_strides(self.axes.iter().map(|axis| axis.samples));
+        self.axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.strides.input = stride);
+        self
+    }
+
+    pub fn with_dense_output(mut self) -> Self {
+        let strides = dense_strides(self.axes.iter().map(|axis| axis.length));
+        self.axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.strides.output = stride);
         self
     }
 
@@ -134,18 +140,18 @@ impl Volume {
     /// A box of its outputs, and how many bytes into the input and the output that starts.
     ///
     /// The input shrinks to what is needed, except along the first axis that is filtered.
-    pub fn part(&self, outputs: &[Range<usize>]) -> (Self, [usize; 2]) {
-        let (mut part, mut offsets, first) = (self.clone(), [0; 2], self.filtered().next());
+    pub fn part(&self, outputs: &[Range<usize>]) -> (Self, InOut<usize>) {
+        let (mut part, mut offsets, first) = (self.clone(), InOut::both(0), self.filtered().next());
         for (number, (axis, outputs)) in part.axes.iter_mut().zip(outputs).enumerate() {
             *axis = axis.part(outputs);
-            offsets[1] += outputs.start * axis.strides[1];
+            offsets.output += outputs.start * axis.strides.output;
             if Some(number) != first {
                 let needed = axis.needed();
-                offsets[0] += needed.start as usize * axis.strides[0];
+                offsets.input += needed.start as usize * axis.strides.input;
                 *axis = axis.on(&needed);
             }
         }
-        (part, [0, 1].map(|side| offsets[side] * self.sizes()[side]))
+        (part, offsets.zip_with(self.sizes(), |offset, size| offset * size))
     }
 
     /// The first of its parts of that shape.
@@ -154,7 +160,7 @@ impl Volume {
     }
 
     /// Its parts of at most that shape.
-    pub fn parts(&self, most: PerAxis<usize>) -> impl Iterator<Item = (Self, [usize; 2])> {
+    pub fn parts(&self, most: PerAxis<usize>) -> impl Iterator<Item = (Self, InOut<usize>)> {
         boxes(self.shape(), most).map(|outputs| self.part(&outputs))
     }
 
@@ -163,6 +169,6 @@ impl Volume {
         let first = self.filtered().next().map_or(0, |axis| samples[axis].start);
         self.conversion.shift = self.conversion.shift.from(first);
         self.axes.iter_mut().zip(samples).for_each(|(axis, samples)| *axis = axis.on(samples));
-        self.dense(0)
+        self.with_dense_input()
     }
 }

@@ -7,7 +7,7 @@ use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Footprint, Plain, Real, Span};
 
 use super::sizes::rounded;
-use crate::array::{Dimension, Role, Volume};
+use crate::array::{Dimension, Format, InOut, Role, Volume};
 
 pub(crate) fn axis<T: Plain>(dimension: &Dimension) -> Axis<T> {
     let &Dimension { role, filter, samples, length, strides, .. } = dimension;
@@ -18,7 +18,7 @@ pub(crate) fn axis<T: Plain>(dimension: &Dimension) -> Axis<T> {
             fill: rounded(filter.fill()),
         },
         origin: dimension.window().start,
-        strides: strides.map(|stride| stride as i64),
+        strides: [strides.input as i64, strides.output as i64],
         length: Divisor::new(length as u32),
         taps: filter.len as u32,
         tap_stride: if let Role::Kernel(stride) = role { stride as u32 } else { 0 },
@@ -26,34 +26,38 @@ pub(crate) fn axis<T: Plain>(dimension: &Dimension) -> Axis<T> {
 }
 
 /// The input and the output at `addresses`.
-pub(crate) fn conversion<R: Real>(volume: &Volume, addresses: [u64; 2]) -> Conversion<R> {
+pub(crate) fn conversion<R: Real>(volume: &Volume, addresses: InOut<u64>) -> Conversion<R> {
     let (formats, extents) = (volume.conversion.formats(volume.types()), volume.extents());
-    let [input, output] = [0, 1].map(|side| {
-        let format = formats[side];
-        Stored {
-            bytes: Span::new(addresses[side], (extents[side] * format.bytes) as u64),
-            scale: R::from_f64(format.factor),
-            offset: R::from_f64(format.offset),
-            is_scaled: format.is_scaled(),
-            is_paired: format.parts == 2,
-            size_log2: format.bytes.ilog2(),
-            encoding: format.encoding,
-        }
-    });
-    Conversion { input, output, shift: volume.conversion.shift }
+    let stored = |format: Format, address, extent: usize| Stored {
+        bytes: Span::new(address, (extent * format.bytes) as u64),
+        scale: R::from_f64(format.factor),
+        offset: R::from_f64(format.offset),
+        is_scaled: format.is_scaled(),
+        is_paired: format.parts == 2,
+        size_log2: format.bytes.ilog2(),
+        encoding: format.encoding,
+    };
+    Conversion {
+        input: stored(formats.input, addresses.input, extents.input),
+        output: stored(formats.output, addresses.output, extents.output),
+        shift: volume.conversion.shift,
+    }
 }
 
 /// The outputs at `address`, which a launch must write once each if a footprint can say so.
 pub(crate) fn footprint(volume: &Volume, address: u64) -> Footprint {
-    let size = volume.sizes()[1] as u64;
+    let size = volume.sizes().output as u64;
     let (mut run, mut repeats, mut count) = (size, [(1, 0); 2], 0);
     for axis in volume.axes.iter().rev().filter(|axis| axis.length > 1) {
-        let (len, pitch) = (axis.length as u64, axis.strides[1] as u64 * size);
+        let (len, pitch) = (axis.length as u64, axis.strides.output as u64 * size);
         match count {
             0 if pitch == run => run *= len,
             0 | 1 => (repeats[count], count) = ((len, pitch), count + 1),
             _ => {
-                return Footprint::any(Span::<u8>::new(address, volume.extents()[1] as u64 * size));
+                return Footprint::any(Span::<u8>::new(
+                    address,
+                    volume.extents().output as u64 * size,
+                ));
             }
         }
     }

@@ -47,9 +47,9 @@ pub(crate) fn for_each(
     work: &BoxWork,
 ) -> Result<()> {
     let mut order: PerAxis<usize> = (0..shape.len()).collect();
-    order.sort_unstable_by_key(|&axis| Reverse(volume.axes[axis].strides[1]));
+    order.sort_unstable_by_key(|&axis| Reverse(volume.axes[axis].strides.output));
     let all = volume.axes.iter().map(|axis| 0..axis.length).collect();
-    let output = &mut output[..volume.extents()[1] * volume.sizes()[1]];
+    let output = &mut output[..volume.extents().output * volume.sizes().output];
     Cutting { volume, shape, work }.along(&order, all, ns, output)
 }
 
@@ -73,7 +73,7 @@ impl Cutting<'_> {
         };
         let (axis, most) = (&self.volume.axes[number], self.shape[number]);
         let (count, bytes) =
-            (axis.length.div_ceil(most), most * axis.strides[1] * self.volume.sizes()[1]);
+            (axis.length.div_ceil(most), most * axis.strides.output * self.volume.sizes().output);
         let part = |(index, output): (usize, &mut [u8])| {
             let mut outputs = outputs.clone();
             outputs[number] = index * most..axis.length.min((index + 1) * most);

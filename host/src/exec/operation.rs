@@ -9,7 +9,7 @@ use super::cache::Arena;
 use super::placement::CpuCost;
 use super::queue::Queue;
 use super::step::TakeStep;
-use crate::array::{Conversion, Filter, Method, PerAxis};
+use crate::array::{Conversion, Filter, InOut, Method, PerAxis};
 use crate::error::Result;
 use crate::runtime::Allocator;
 
@@ -59,7 +59,7 @@ pub(crate) struct Arrays<'a> {
     /// The axes of both as they lie in memory, the slowest first. `None` is row-major.
     pub order: Option<&'a [usize]>,
     /// For two axes: the distances between the input's rows and between the output's. Other arrays have no gaps.
-    pub pitches: Option<[usize; 2]>,
+    pub pitches: Option<InOut<usize>>,
     pub conversion: Conversion,
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::queue::Queue;
 use super::{cards, threads};
-use crate::array::Volume;
+use crate::array::{InOut, Volume};
 use crate::error::{Error, Result};
 
 /// An automatic device keeps host data on the CPU if that takes fewer nanoseconds than this.
@@ -39,7 +39,7 @@ impl CpuCost {
     /// For a call on `volume` that takes `ns`.
     pub fn of(ns: f64, volume: &Volume) -> Self {
         let samples: f64 = volume.axes.iter().map(|axis| axis.samples as f64).product();
-        let [input, output] = volume.sizes().map(|size| size as f64);
+        let InOut { input, output } = volume.sizes().map(|size| size as f64);
         Self { ns, bytes: (samples * input).max(volume.outputs() as f64 * output) }
     }
 }

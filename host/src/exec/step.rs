@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Add;
 
-use crate::array::Method;
+use crate::array::{InOut, Method};
 use crate::error::Result;
 use crate::runtime::Launcher;
 use crate::size;
@@ -91,6 +91,10 @@ pub(crate) struct Addresses {
 }
 
 impl Addresses {
+    pub fn arrays(self) -> InOut<u64> {
+        InOut { input: self.input, output: self.output }
+    }
+
     pub(super) fn of_step(self, step: &Step<'_>) -> Self {
         let resolve = |address| match address {
             Address::Input(offset) => self.input + offset as u64,

@@ -111,7 +111,7 @@ impl AnyPlan {
             Arrays { order, ..self.arrays(shape, axis) },
             self.conversion.sizes(self.operation().types()),
         );
-        let call = self.call_on(&arrays, input.len() / sizes[0], output.len() / sizes[1])?;
+        let call = self.call_on(&arrays, input.len() / sizes.input, output.len() / sizes.output)?;
         call.apply(&self.device.0, input, output)
     }
 

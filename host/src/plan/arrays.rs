@@ -5,7 +5,7 @@ use ndarray::{Array, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Dimensi
 
 use super::any_plan::AnyPlan;
 use super::layout::{memory_order, to_dense, write_dense, zeros_in_order};
-use crate::array::PerAxis;
+use crate::array::{InOut, PerAxis};
 use crate::device::{DeviceView, DeviceView2, DeviceViewMut, DeviceViewMut2, operands};
 use crate::error::Result;
 use crate::exec::Arrays;
@@ -100,7 +100,8 @@ impl AnyPlan {
         axis: Option<usize>,
         output: DeviceViewMut2<'_, O>,
     ) -> Result<()> {
-        let (shape, pitches) = (input.shape(), Some([input.pitch(), output.pitch()]));
+        let shape = input.shape();
+        let pitches = Some(InOut { input: input.pitch(), output: output.pitch() });
         size::expect_shape("the output", &self.output_shape(&shape, axis)?, &output.shape())?;
         let call = self.operation().call(&Arrays { pitches, ..self.arrays(&shape, axis) })?;
         call.enqueue(operands(self.device(), input.elements, output.elements)?)

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::any_plan::AnyPlan;
-use crate::array::PerAxis;
+use crate::array::{InOut, PerAxis};
 use crate::device::{Device, DeviceViewMut};
 use crate::error::{Error, Result};
 use crate::exec::{Addresses, AnyCall, Arrays, Operands, Queue};
@@ -21,7 +21,7 @@ pub struct AnyHandle {
     pub(crate) plan: AnyPlan,
     arrays: FixedArrays,
     /// The elements of the input and of the output.
-    pub(crate) lengths: [usize; 2],
+    pub(crate) lengths: InOut<usize>,
     scratch: u64,
     workspace_bytes: usize,
     /// Whether a call has gone to a stream of the caller's.
@@ -99,7 +99,10 @@ impl AnyHandle {
             _workspace: None,
             plan: plan.clone(),
             arrays,
-            lengths: [size::product("the input's size", shape)?, call.outputs()],
+            lengths: InOut {
+                input: size::product("the input's size", shape)?,
+                output: call.outputs(),
+            },
             scratch: 0,
             workspace_bytes: needed + tables.map_or(0, |arena| arena.bytes() + Memory::ALIGNMENT),
             used_foreign_stream: false,

@@ -46,10 +46,15 @@ impl Allocator {
         self.0.used.load(Relaxed)
     }
 
-    /// The most bytes that counted against the budget at one time, and the allocations so far.
+    /// The most bytes that counted against the budget at one time.
     #[cfg(feature = "unstable")]
-    pub fn usage(&self) -> [usize; 2] {
-        [self.0.peak.load(Relaxed), self.0.allocations.load(Relaxed)]
+    pub fn peak(&self) -> usize {
+        self.0.peak.load(Relaxed)
+    }
+
+    #[cfg(feature = "unstable")]
+    pub fn allocations(&self) -> usize {
+        self.0.allocations.load(Relaxed)
     }
 
     /// Memory for the library's own use, charged to the budget.

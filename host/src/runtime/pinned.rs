@@ -69,7 +69,8 @@ impl Staging {
     pub fn lend<V>(
         &self,
         gpu: &dyn Gpu,
-        [count, bytes]: [usize; 2],
+        count: usize,
+        bytes: usize,
         most_bytes: usize,
         work: impl FnOnce(&mut [Pinned]) -> Result<V>,
     ) -> Result<V> {

@@ -7,8 +7,10 @@ use std::fmt;
 pub struct DeviceProperties {
     /// The number of multiprocessors.
     pub multiprocessors: u32,
-    /// The `f32` and the `f64` multiply-adds that each does in a cycle.
-    pub lanes: [u32; 2],
+    /// The `f32` multiply-adds that each does in a cycle.
+    pub f32_lanes: u32,
+    /// The `f64` multiply-adds that each does in a cycle.
+    pub f64_lanes: u32,
     /// Their clock, in megahertz.
     pub megahertz: u32,
     /// The peak bandwidth of device memory, in gigabytes a second.
@@ -29,7 +31,7 @@ impl DeviceProperties {
     /// A card with no display. Shared memory is in KiB and the cache in MiB.
     const fn of(
         multiprocessors: u32,
-        lanes: [u32; 2],
+        [f32_lanes, f64_lanes]: [u32; 2],
         megahertz: u32,
         gigabytes_per_second: u32,
         shared: u32,
@@ -37,7 +39,8 @@ impl DeviceProperties {
     ) -> Self {
         Self {
             multiprocessors,
-            lanes,
+            f32_lanes,
+            f64_lanes,
             megahertz,
             gigabytes_per_second,
             shared_bytes_per_block: shared << 10,

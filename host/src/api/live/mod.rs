@@ -12,7 +12,7 @@ use self::fade::Fade;
 pub use self::taps::LiveTaps;
 use super::line;
 use super::plan::Plan;
-use crate::array::{Filter, Format, Method, Sample, Shift, Stored};
+use crate::array::{Filter, Format, InOut, Method, Sample, Shift, Stored};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ops::fir::live::cpu::{Lines, LiveBlock};
@@ -56,7 +56,7 @@ pub struct Live<T: Sample, I = T, O = T> {
     /// One step's samples, and each filter's outputs, line after line.
     samples: Vec<T>,
     outputs: [Vec<T>; 2],
-    formats: [Format; 2],
+    formats: InOut<Format>,
     /// It counts from the next sample.
     shift: Shift,
     types: PhantomData<(I, O)>,
@@ -87,7 +87,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
         let on_card = live.choose(&device.0, lines as f64 * largest_block as f64).is_some();
         let engine = LiveEngine::new(live, channels, largest_block, on_card)?;
         let buffer = |lines, len| size::zeros(size::product("a block", &[lines, len])?);
-        let [samples, outputs] = engine.step;
+        let InOut { input: samples, output: outputs } = engine.step;
         Ok(Live {
             device: if on_card { device.clone() } else { Device::cpu() },
             engine,
@@ -200,8 +200,9 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         }
         let strides = |lines, len| if interleaved { [1, lines] } else { [len, 1] };
         let from =
-            Lines { format: self.formats[0], count: channels, strides: strides(channels, len) };
-        let to = Lines { format: self.formats[1], count: lines, strides: strides(lines, count) };
+            Lines { format: self.formats.input, count: channels, strides: strides(channels, len) };
+        let to =
+            Lines { format: self.formats.output, count: lines, strides: strides(lines, count) };
         let (block, output, filter) =
             (cast_slice(block), cast_slice_mut(output), self.engine.filter);
         let (mut taken, mut given) = (0, 0);

@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::array::{Conversion, Filter, Sample, Stored};
+use crate::array::{Conversion, Filter, InOut, Sample, Stored};
 use crate::device::{Device, Pitched, Source, Target};
 use crate::error::Result;
 use crate::ops::fir::problem::Problem;
@@ -26,8 +26,9 @@ pub(super) fn copy_samples<S: Stored, T: Sample>(
     match (from, to) {
         _ if len == 0 => {}
         // A kernel starts sooner than the driver's copy does.
-        (Source::Device(from), Target::Device(to)) => {
-            gpu::copy(Launcher::on(device.gpu_queue().stream()), &(&problem).into(), [from, to])?;
+        (Source::Device(input), Target::Device(output)) => {
+            let launcher = Launcher::on(device.gpu_queue().stream());
+            gpu::copy(launcher, &(&problem).into(), InOut { input, output })?;
         }
         (Source::Host(from), Target::Host(to)) => {
             cpu::copy_rows(&problem, cast_slice(from), cast_slice_mut(to))

@@ -102,7 +102,7 @@ impl Lanes {
         let state = (transfer.state_bytes > 0)
             .then(|| CarriedState::zeroed(allocator, transfer.state_bytes));
         let state = state.transpose()?;
-        staging.lend(stream.gpu(), [count, bytes], MOST_PINNED_BYTES, |pinned| {
+        staging.lend(stream.gpu(), count, bytes, MOST_PINNED_BYTES, |pinned| {
             let lanes = pinned.iter_mut().zip(&self.memory[..count]).map(|(pinned, memory)| Lane {
                 pinned,
                 address: memory.address(),
@@ -183,7 +183,7 @@ impl Lane<'_> {
         mut output: ArrayViewMutD<'_, u8>,
     ) -> Result<()> {
         let samples = piece.samples.iter().map(|samples| (samples.end - samples.start) as usize);
-        let input_bytes = samples.product::<usize>() * transfer.volume.sizes()[0];
+        let input_bytes = samples.product::<usize>() * transfer.volume.sizes().input;
         let output_offset = input_bytes.next_multiple_of(ALIGNMENT);
         let (staged_input, staged_output) = self.pinned.split_at_mut(output_offset);
         let staged_output = &mut staged_output[..output.len()];
@@ -222,10 +222,10 @@ fn with_outputs<'a>(
     output: &'a mut [u8],
 ) -> impl Iterator<Item = (Piece, ArrayViewMutD<'a, u8>)> + Send {
     let volume = &pieces.transfer.volume;
-    let (size, last) = (volume.sizes()[1], volume.axes.len() - 1);
+    let (size, last) = (volume.sizes().output, volume.axes.len() - 1);
     let (mut shape, mut most) = (volume.shape(), pieces.shape.clone());
     let mut strides: PerAxis<usize> =
-        volume.axes.iter().map(|axis| axis.strides[1] * size).collect();
+        volume.axes.iter().map(|axis| axis.strides.output * size).collect();
     (shape[last], most[last], strides[last]) = (shape[last] * size, most[last] * size, 1);
     let output = ArrayViewMutD::from_shape(IxDyn(&shape).strides(IxDyn(&strides)), output)
         .expect("a call's outputs lie within its slice and do not overlap");

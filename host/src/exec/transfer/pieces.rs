@@ -55,7 +55,7 @@ impl Piece {
             Dimension { filter, ..axis.part(outputs) }
         };
         let axes = whole.axes.iter().zip(&self.outputs).map(part).collect();
-        Volume { axes, ..*whole }.on_copy_of(&self.samples).dense(1)
+        Volume { axes, ..*whole }.on_copy_of(&self.samples).with_dense_output()
     }
 }
 
@@ -75,7 +75,7 @@ impl Transfer<'_> {
 
 /// Whether a piece with that many outputs takes the axis as it is, and so perhaps in one copy with others.
 fn is_whole(axis: &Dimension, outputs: usize) -> bool {
-    outputs == axis.length && axis.strides[0] > 0 && 2 * axis.most_copied(outputs) > axis.samples
+    outputs == axis.length && axis.strides.input > 0 && 2 * axis.most_copied(outputs) > axis.samples
 }
 
 /// The device memory that a piece of `shape` takes.
@@ -83,8 +83,8 @@ fn bytes_of(volume: &Volume, shape: &[usize]) -> usize {
     let samples = volume.axes.iter().zip(shape).map(|(axis, &outputs)| {
         if is_whole(axis, outputs) { axis.samples } else { axis.most_copied(outputs) }
     });
-    let input = samples.fold(volume.sizes()[0], usize::saturating_mul);
-    let output = shape.iter().copied().fold(volume.sizes()[1], usize::saturating_mul);
+    let input = samples.fold(volume.sizes().input, usize::saturating_mul);
+    let output = shape.iter().copied().fold(volume.sizes().output, usize::saturating_mul);
     input.saturating_add(output).saturating_add(ALIGNMENT)
 }
 

@@ -14,7 +14,7 @@ pub(super) fn gather<'a>(
     input: &'a [u8],
     staged: &'a mut [u8],
 ) -> [&'a [u8]; 3] {
-    let (size, mut done, mut direct) = (volume.sizes()[0], 0, None);
+    let (size, mut done, mut direct) = (volume.sizes().input, 0, None);
     volume.for_each_run(&piece.samples, &mut |StridedRun { first, step, len }| {
         let first = first.expect("the kernels add an edge's constant");
         let run = || &input[first * size..][..len * size];

@@ -17,7 +17,7 @@ use firnace_kernels::variants::{
 use firnace_kernels::{Complex, Footprint, Kernel, Real, Span};
 
 use super::bands::Bands;
-use crate::array::Method;
+use crate::array::{InOut, Method};
 use crate::error::Result;
 use crate::exec::sizes::shape;
 use crate::exec::{Addresses, Launchable, Requirements, arguments};
@@ -176,7 +176,8 @@ impl DeviceBands<'_> {
         let Bands { problem: problem @ Problem { filter, length, .. }, count, .. } = self.bands;
         let (stride, origin) = (num_integer::lcm(count, filter.down), problem.window().start);
         let period = (stride / filter.down).min(length);
-        let conversion = arguments::conversion(&(&problem).into(), [self.input, self.output]);
+        let addresses = InOut { input: self.input, output: self.output };
+        let conversion = arguments::conversion(&(&problem).into(), addresses);
         let branches = Branches {
             input: conversion.input,
             shift: conversion.shift,
@@ -209,7 +210,7 @@ impl DeviceBands<'_> {
         let (Bands { problem, count, .. }, properties) =
             (self.bands, self.launcher.stream.gpu().properties());
         let is_cached = count < UNCACHED_BANDS;
-        let ahead = PrefetchDistance::FAR.samples::<u8>(properties) / problem.sizes()[0] as i64;
+        let ahead = PrefetchDistance::FAR.samples::<u8>(properties) / problem.sizes().input as i64;
         // Prefetching pays where the blocks go through the signal in order, and read all of it.
         let is_dense = is_cached && count.is_multiple_of(problem.filter.down);
         let share = ((problem.filter.down * RUN) << runs) >> strips;

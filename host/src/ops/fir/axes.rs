@@ -8,7 +8,9 @@ use super::geometry::Geometry;
 use super::kernel_call::KernelCall;
 use super::line_call::LineCall;
 use super::separable_call::SeparableCall;
-use crate::array::{Conversion, Dimension, Edge, Filter, MAX_AXES, Mode, PerAxis, Role, Volume};
+use crate::array::{
+    Conversion, Dimension, Edge, Filter, InOut, MAX_AXES, Mode, PerAxis, Role, Volume,
+};
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
@@ -50,12 +52,13 @@ impl AxesFilter {
     /// For row-major arrays without gaps.
     fn volume(&self, shape: &[usize]) -> Result<Volume> {
         let mut axes: PerAxis<_> =
-            shape.iter().map(|&len| Dimension::batch(self.types(), len, [0; 2])).collect();
+            shape.iter().map(|&len| Dimension::batch(self.types(), len, InOut::both(0))).collect();
         for &FilteredAxis { axis, geometry, role } in &self.filtered {
             let samples = *shape.get(axis).ok_or(Error::Axis { axis, rank: shape.len() })?;
             let (start, length) = geometry.outputs(samples)?;
             let filter = Filter { len: geometry.taps, ..*self.filter_of(role) };
-            axes[axis] = Dimension { role, filter, samples, start, length, strides: [0; 2] };
+            axes[axis] =
+                Dimension { role, filter, samples, start, length, strides: InOut::both(0) };
         }
         self.check_valid(shape)?;
         // `ndarray` limits these products even when an axis is empty. Passes hold arrays of mixed lengths.
@@ -109,7 +112,8 @@ impl Operation for AxesFilter {
         if let Some(order) = arrays.order {
             axes = order.iter().map(|&axis| axes[axis]).collect();
         }
-        let mut volume = Volume { axes, conversion: arrays.conversion }.dense(0).dense(1);
+        let mut volume =
+            Volume { axes, conversion: arrays.conversion }.with_dense_input().with_dense_output();
         if let Some(pitches) = arrays.pitches {
             volume.axes[0].strides = pitches;
         }

@@ -6,7 +6,7 @@
 
 use super::problem::Problem;
 use crate::array::{
-    Conversion, Dimension, Edge, Filter, Method, PerAxis, Role, Volume, dense_strides,
+    Conversion, Dimension, Edge, Filter, InOut, Method, PerAxis, Role, Volume, dense_strides,
 };
 use crate::size::even_part;
 
@@ -19,7 +19,9 @@ const LONGEST: usize = 1 << 28;
 /// For each axis, the samples across a strip: 1 for a batch, and the kernel's own length for the first
 /// filtered axis.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Flat(pub PerAxis<usize>);
+pub(crate) struct Flat {
+    pub spans: PerAxis<usize>,
+}
 
 /// Where the strips of one axis lie.
 #[derive(Clone, Copy)]
@@ -29,7 +31,8 @@ pub(crate) struct Strips {
     pub step: usize,
     pub span: usize,
     /// The distances between strips, and between the samples across one.
-    pub strides: [usize; 2],
+    pub pitch: usize,
+    pub stride: usize,
 }
 
 /// The next of few enough round numbers that arrays of many sizes share their spectra.
@@ -54,10 +57,10 @@ impl Flat {
                 let span = rounded_up(step + len - 1).next_multiple_of(round);
                 if axis.is_filtered() && Some(number) != first { span } else { len }
             };
-            Self(volume.axes.iter().enumerate().map(span).collect())
+            Self { spans: volume.axes.iter().enumerate().map(span).collect() }
         });
         let fits = |flat: &Self| {
-            flat.0
+            flat.spans
                 .iter()
                 .try_fold(1, |len: usize, &span| len.checked_mul(span))
                 .is_some_and(|len| len <= LONGEST)
@@ -75,17 +78,17 @@ impl Flat {
             if Some(number) == last && step < axis.length && step >= 8 * ALIGNMENT {
                 step -= step % ALIGNMENT;
             }
-            Strips { count: axis.length.div_ceil(step), step, span, strides: [0; 2] }
+            Strips { count: axis.length.div_ceil(step), step, span, pitch: 0, stride: 0 }
         };
         let mut strips: PerAxis<Strips> =
-            volume.axes.iter().zip(&self.0).enumerate().map(strips).collect();
+            volume.axes.iter().zip(&self.spans).enumerate().map(strips).collect();
         let mut stride = 1_usize;
         for strips in strips.iter_mut().rev() {
-            (strips.strides[1], stride) = (stride, stride.saturating_mul(strips.span));
+            (strips.stride, stride) = (stride, stride.saturating_mul(strips.span));
         }
         let batches = (0..strips.len()).filter(|&axis| !volume.axes[axis].is_filtered());
         for axis in batches.chain(volume.filtered()).rev() {
-            (strips[axis].strides[0], stride) = (stride, stride.saturating_mul(strips[axis].count));
+            (strips[axis].pitch, stride) = (stride, stride.saturating_mul(strips[axis].count));
         }
         strips
     }
@@ -96,7 +99,7 @@ impl Flat {
         for (axis, strips) in volume.axes.iter().zip(self.strips(volume)) {
             let size = if axis.is_filtered() { &mut samples } else { &mut lines };
             *size = size.saturating_mul(strips.count).saturating_mul(strips.span);
-            len += (axis.filter.len - 1) * strips.strides[1];
+            len += (axis.filter.len - 1) * strips.stride;
         }
         let filter = Filter { len, edge: Edge::Zero, method: Method::Fft, ..*volume.types() };
         let mut problem =
@@ -107,14 +110,15 @@ impl Flat {
 
     /// The copy that spreads the kernel's taps out into that filter's, with some zeros after them.
     pub fn spreading(&self, volume: &Volume) -> Volume {
-        let axes = volume.axes.iter().zip(&self.0).zip(dense_strides(self.0.iter().copied()));
+        let axes =
+            volume.axes.iter().zip(&self.spans).zip(dense_strides(self.spans.iter().copied()));
         let axes = axes.filter_map(|((axis, &length), stride)| {
             let Role::Kernel(tap_stride) = axis.role else { return None };
             let filter = Filter {
                 parts: axis.filter.tap_parts,
                 ..Filter::pointwise(axis.filter.real_bytes)
             };
-            let (samples, strides) = (axis.filter.len, [tap_stride, stride]);
+            let (samples, strides) = (axis.filter.len, InOut { input: tap_stride, output: stride });
             Some(Dimension { role: Role::Pass(0), filter, samples, start: 0, length, strides })
         });
         Volume { axes: axes.collect(), conversion: Conversion::default() }

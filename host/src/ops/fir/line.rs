@@ -8,7 +8,7 @@ use super::geometry::Geometry;
 use super::line_call::LineCall;
 use super::pairing::Pairing;
 use super::problem::Problem;
-use crate::array::{Conversion, Filter, PerAxis};
+use crate::array::{Conversion, Filter, InOut, PerAxis};
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
@@ -50,8 +50,12 @@ impl LineFilter {
         let mut problem = self.problem(self.split_shape(&shape, axis)?, arrays.conversion)?;
         let down_columns = axis == 0 && shape.len() > 1;
         match arrays.pitches {
-            Some(pitches) if down_columns => [problem.input.along, problem.output.along] = pitches,
-            Some(pitches) => [problem.input.outer, problem.output.outer] = pitches,
+            Some(InOut { input, output }) if down_columns => {
+                (problem.input.along, problem.output.along) = (input, output)
+            }
+            Some(InOut { input, output }) => {
+                (problem.input.outer, problem.output.outer) = (input, output)
+            }
             None if down_columns => {
                 problem.output.along =
                     problem.inner.saturating_mul(self.pairing.fan_out(problem.inner));

@@ -39,8 +39,12 @@ impl<B: Deref<Target = Backends> + Send + Sync> Call for LineCall<B> {
     }
 
     fn run_on_cpu(&self, input: &[u8], output: &mut [u8]) -> Result<()> {
-        self.batch.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
-            self.backends.cpu()?.run(&problem, &input[from..], &mut output[to..])
+        self.batch.parts().try_for_each(|Part { problem, offsets }| {
+            self.backends.cpu()?.run(
+                &problem,
+                &input[offsets.input..],
+                &mut output[offsets.output..],
+            )
         })
     }
 
@@ -49,14 +53,21 @@ impl<B: Deref<Target = Backends> + Send + Sync> Call for LineCall<B> {
     }
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
-        self.batch.parts().try_for_each(|Part { problem, offsets: [from, to] }| {
+        self.batch.parts().try_for_each(|Part { problem, offsets }| {
             let call_of = |piece: &Piece, method: Option<Method>| {
                 let mut part = problem.of_piece(piece);
                 part.filter.method = method.unwrap_or(part.filter.method);
                 LineCall { backends: &*self.backends, batch: part.into() }
             };
             let whole = LineCall { backends: &*self.backends, batch: problem.into() };
-            in_pieces(&whole, (&problem).into(), call_of, queue, &input[from..], &mut output[to..])
+            in_pieces(
+                &whole,
+                (&problem).into(),
+                call_of,
+                queue,
+                &input[offsets.input..],
+                &mut output[offsets.output..],
+            )
         })
     }
 }

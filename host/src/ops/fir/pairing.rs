@@ -1,6 +1,7 @@
 //! Which filter each line takes.
 
 use super::problem::{FilterIndex, Part, Problem};
+use crate::array::InOut;
 use crate::error::{Error, Result};
 use crate::size;
 
@@ -97,7 +98,8 @@ impl Batch {
         (0..count).map(move |index| {
             let mut problem = first;
             problem.filters.first += index * filters;
-            let offsets = [0, 1].map(|side| index * [input, output][side] * first.sizes()[side]);
+            let offsets =
+                InOut { input, output }.zip_with(first.sizes(), |step, size| index * step * size);
             Part { problem, offsets }
         })
     }

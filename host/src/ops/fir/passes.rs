@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::problem::{Part, Problem, Strides};
-use crate::array::{Dimension, PerAxis, Role, Volume, boxes};
+use crate::array::{Dimension, InOut, PerAxis, Role, Volume, boxes};
 
 impl Volume {
     /// Of a filter for each axis, those along these `axes`. The earlier axes have had theirs, and arrays
@@ -17,11 +17,11 @@ impl Volume {
             *axis = Dimension::batch(&axis.filter, len, axis.strides);
         }
         if self.filtered().any(|axis| axis < axes.start) {
-            step = step.dense(0);
+            step = step.with_dense_input();
             step.conversion = step.conversion.of_output();
         }
         if self.filtered().any(|axis| axis >= axes.end) {
-            step = step.dense(1);
+            step = step.with_dense_output();
             step.conversion = step.conversion.of_input();
         }
         step.merged()
@@ -31,17 +31,19 @@ impl Volume {
     pub fn lines(&self) -> (usize, impl Iterator<Item = Part> + use<>) {
         let (mut others, sizes) = (self.axes.clone(), self.sizes());
         let along = others.remove(self.filtered().next().expect("one axis is filtered"));
-        let unit = Dimension::batch(&along.filter, 1, [0; 2]);
-        let is_inner =
-            self.axes.last().is_some_and(|last| !last.is_filtered() && last.strides == [1, 1]);
+        let unit = Dimension::batch(&along.filter, 1, InOut::both(0));
+        let is_inner = self
+            .axes
+            .last()
+            .is_some_and(|last| !last.is_filtered() && last.strides == InOut::both(1));
         let inner = if is_inner { others.pop().unwrap_or(unit) } else { unit };
         let longest = (0..others.len()).max_by_key(|&axis| others[axis].length);
         let outer = longest.map_or(unit, |axis| others.remove(axis));
 
         let shape = [outer.length, along.samples, inner.length];
         let mut problem = Problem::dense(along.filter, shape, along.start, along.length);
-        let [input, output] =
-            [0, 1].map(|side| Strides { outer: outer.strides[side], along: along.strides[side] });
+        let InOut { input, output } =
+            outer.strides.zip_with(along.strides, |outer, along| Strides { outer, along });
         if longest.is_some() {
             (problem.input.outer, problem.output.outer) = (input.outer, output.outer);
         } else {
@@ -54,14 +56,10 @@ impl Volume {
         let shape: PerAxis<usize> = others.iter().map(|axis| axis.length).collect();
         let ones = shape.iter().map(|_| 1).collect();
         let parts = boxes(shape, ones).map(move |place| {
-            let offset = |side: usize| {
-                others
-                    .iter()
-                    .zip(&place)
-                    .map(|(axis, at)| at.start * axis.strides[side])
-                    .sum::<usize>()
-            };
-            Part { problem, offsets: [0, 1].map(|side| offset(side) * sizes[side]) }
+            let first = others.iter().zip(&place).fold(InOut::both(0), |first, (axis, at)| {
+                first.zip_with(axis.strides, |first, stride| first + at.start * stride)
+            });
+            Part { problem, offsets: first.zip_with(sizes, |first, size| first * size) }
         });
         (if let Role::Pass(number) = along.role { number } else { 0 }, parts)
     }
@@ -71,8 +69,9 @@ impl From<&Problem> for Volume {
     /// Its `outer`, its lines and its `inner`, without the filters of each line.
     fn from(problem: &Problem) -> Self {
         let &Problem { filter, outer, inner, input, output, conversion, .. } = problem;
-        let outer = Dimension::batch(&filter, outer, [input.outer, output.outer]);
-        let axes = [outer, problem.along(), Dimension::batch(&filter, inner, [1, 1])];
+        let outer =
+            Dimension::batch(&filter, outer, InOut { input: input.outer, output: output.outer });
+        let axes = [outer, problem.along(), Dimension::batch(&filter, inner, InOut::both(1))];
         Self { axes: axes.into_iter().collect(), conversion }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::array::{Conversion, Dimension, Edge, Filter, Method, Role};
+use crate::array::{Conversion, Dimension, Edge, Filter, InOut, Method, Role};
 use crate::exec::Piece;
 
 /// The axes of a problem's shape. It filters along the middle one.
@@ -48,7 +48,7 @@ pub(crate) struct FilterIndex {
 /// A problem within a larger one, and how many bytes into the input and the output it starts.
 pub(crate) struct Part {
     pub problem: Problem,
-    pub offsets: [usize; 2],
+    pub offsets: InOut<usize>,
 }
 
 impl Strides {
@@ -85,12 +85,12 @@ impl Problem {
             samples,
             start,
             length,
-            strides: [input.along, output.along],
+            strides: InOut { input: input.along, output: output.along },
         }
     }
 
     /// The sizes of an element of the input and of the output.
-    pub fn sizes(&self) -> [usize; 2] {
+    pub fn sizes(&self) -> InOut<usize> {
         self.conversion.sizes(&self.filter)
     }
 
@@ -121,7 +121,7 @@ impl Problem {
     pub fn bytes(&self) -> f64 {
         let lines = if self.is_bank() { self.inner } else { self.lines() };
         let samples = self.filter.span(self.length).min(self.samples);
-        let [input, output] = self.sizes().map(|size| size as f64);
+        let InOut { input, output } = self.sizes().map(|size| size as f64);
         lines as f64 * samples as f64 * input + self.outputs() as f64 * output
     }
 
@@ -154,7 +154,8 @@ impl Problem {
             problem.start = (oldest + phase as i64) / up as i64 + problem.filter.len as i64 - 1;
             problem.length = (self.length - first).div_ceil(period);
             problem.filters.first = filters.first * up + phase;
-            Part { problem, offsets: [0, first * self.output.along * self.filter.sample_bytes()] }
+            let output = first * self.output.along * self.filter.sample_bytes();
+            Part { problem, offsets: InOut { input: 0, output } }
         })
     }
 
@@ -227,7 +228,8 @@ impl Problem {
         };
         let input = outer.start * self.input.outer;
         let output = outer.start * self.output.outer + along.start * self.output.along;
-        let offsets = [0, 1].map(|side| ([input, output][side] + inner.start) * self.sizes()[side]);
+        let offsets = InOut { input, output }
+            .zip_with(self.sizes(), |first, size| (first + inner.start) * size);
         Part { problem, offsets }
     }
 
@@ -292,7 +294,7 @@ impl Problem {
     }
 
     /// The most bytes in the two arrays between those steps, for any part of this shape.
-    pub fn bytes_between(&self, [outer, length, inner]: [usize; 3]) -> [usize; 2] {
+    pub fn bytes_between(&self, [outer, length, inner]: [usize; 3]) -> InOut<usize> {
         let samples = if self.turns_edges() {
             self.filter.span(length)
         } else {
@@ -300,11 +302,9 @@ impl Problem {
         };
         let samples = if self.conversion.changes_input() { samples } else { 0 };
         let outputs = if self.conversion.output.is_some() { length } else { 0 };
-        let lines = [if self.is_bank() { 1 } else { outer }, outer];
-        [0, 1].map(|side| {
-            [[samples, outputs][side], inner, self.filter.sample_bytes()]
-                .into_iter()
-                .fold(lines[side], usize::saturating_mul)
+        let lines = InOut { input: if self.is_bank() { 1 } else { outer }, output: outer };
+        lines.zip_with(InOut { input: samples, output: outputs }, |lines, len| {
+            [len, inner, self.filter.sample_bytes()].into_iter().fold(lines, usize::saturating_mul)
         })
     }
 }

@@ -50,7 +50,7 @@ fn subtract<R: Real + Packed>(
 ) -> Result<()> {
     let &Subtract { lines, padded, first, anchor, len, .. } = step;
     let Problem { filter, outer, inner, input: strides, conversion, .. } = lines;
-    let ([format, _], parts) = (conversion.formats(&filter), filter.parts);
+    let (format, parts) = (conversion.formats(&filter).input, filter.parts);
     let width = inner * parts;
     let arrays = output.chunks_exact_mut(len * width).zip(levels.chunks_exact_mut(2 * width));
     for (index, (output, levels)) in arrays.take(outer).enumerate() {
@@ -99,7 +99,7 @@ fn restore<R: Real>(
     levels: [&mut [R]; 2],
 ) -> Result<()> {
     let Problem { filter, outer, length, inner, output: strides, conversion, .. } = step.lines;
-    let ([_, format], parts) = (conversion.formats(&filter), filter.parts);
+    let (format, parts) = (conversion.formats(&filter).output, filter.parts);
     let width = inner * parts;
     for (index, input) in input.chunks_exact_mut(length * width).take(outer).enumerate() {
         // The sums take the place of the first levels, which nothing reads again.

@@ -10,7 +10,7 @@ use firnace_kernels::variants::{LEVELS_C32, LEVELS_C64, LEVELS_F32, LEVELS_F64};
 use firnace_kernels::{Footprint, Shape, Span};
 
 use super::zero_phase::{Restore, Subtract, ZeroPhase};
-use crate::array::Volume;
+use crate::array::{InOut, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{conversion, footprint};
 use crate::exec::sizes::{rounded, shape};
@@ -74,7 +74,7 @@ impl Launchable for SubtractKernel<'_> {
         let (walk, shape) = walk([outer, len, inner])?;
         with_kernels!(filter, |kernels| {
             let arguments = SubtractArguments {
-                input: conversion(&(&lines).into(), [input, 0]).input,
+                input: conversion(&(&lines).into(), InOut { input, output: 0 }).input,
                 strides: signed(lines.input),
                 padded,
                 first,
@@ -106,7 +106,7 @@ impl Launchable for RestoreKernel<'_> {
         with_kernels!(filter, |kernels| {
             let arguments = RestoreArguments {
                 input: Span::new(input, lines.outputs() as u64),
-                output: conversion(&volume, [0, output]).output,
+                output: conversion(&volume, InOut { input: 0, output }).output,
                 strides: signed(lines.output),
                 levels: terms.map(|(which, _)| Span::new(levels[which], (outer * inner) as u64)),
                 gains: terms.map(|(_, gain)| rounded(gain)),

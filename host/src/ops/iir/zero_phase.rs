@@ -14,7 +14,7 @@ use std::ops::Range;
 use firnace_kernels::grid::levels::{PadRule, Padded};
 use num_complex::Complex64;
 
-use crate::array::{Filter, MAX_TAPS};
+use crate::array::{Filter, InOut, MAX_TAPS};
 use crate::error::Result;
 use crate::exec::{Cutter, Step};
 use crate::ops::fir::problem::{Part, Problem};
@@ -185,7 +185,7 @@ impl ZeroPhase {
 
     fn actions_of(
         &self,
-        &Part { problem: piece, offsets: [input, output] }: &Part,
+        &Part { problem: piece, offsets: InOut { input, output } }: &Part,
         in_one_pass: bool,
         take: &mut dyn FnMut(Action) -> Result<()>,
     ) -> Result<()> {

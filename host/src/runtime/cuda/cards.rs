@@ -103,7 +103,8 @@ pub(super) fn properties(device: Device) -> Result<DeviceProperties> {
     let bus_bytes = read(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8;
     Ok(DeviceProperties {
         multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        lanes: [lanes, (lanes / slowdown.max(1)).max(1)],
+        f32_lanes: lanes,
+        f64_lanes: (lanes / slowdown.max(1)).max(1),
         megahertz: read(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000,
         gigabytes_per_second: megatransfers * bus_bytes / 1000,
         shared_bytes_per_block: read(

@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::frames;
-use crate::array::{Encoding, Format, Shift, StridedRun, Volume, copy_elements};
+use crate::array::{Encoding, Format, InOut, Shift, StridedRun, Volume, copy_elements};
 use crate::exec::simd::{Real, vectorised};
 
 /// Scattered elements are converted this many at a time.
@@ -74,7 +74,7 @@ pub(crate) fn gather<R: Real>(
     input: &[u8],
     values: &mut [R],
 ) {
-    let ([format, _], parts) = (volume.conversion.formats(volume.types()), volume.types().parts);
+    let (format, parts) = (volume.conversion.formats(volume.types()).input, volume.types().parts);
     let first = volume.filtered().next().unwrap_or(0);
     let (fill, mut done) = (volume.types().fill(), 0);
     volume.for_each_run(samples, &mut |StridedRun { first, step, len }| {
@@ -96,13 +96,13 @@ pub(crate) fn gather<R: Real>(
 
 /// Converts `results`, which lie by the volume's input strides, into its output.
 pub(crate) fn scatter<R: Real>(volume: &Volume, results: &mut [R], output: &mut [u8]) {
-    let [_, format] = volume.conversion.formats(volume.types());
-    volume.for_each_row(|[from, to], row| {
-        let (runs, len) = if row.strides[0] == 1 { (1, row.length) } else { (row.length, 1) };
+    let format = volume.conversion.formats(volume.types()).output;
+    volume.for_each_row(|InOut { input: from, output: to }, row| {
+        let (runs, len) = if row.strides.input == 1 { (1, row.length) } else { (row.length, 1) };
         for run in 0..runs {
-            let results =
-                &mut results[(from + run * row.strides[0]) * format.parts..][..len * format.parts];
-            encode(&format, results, (output, to + run * row.strides[1], row.strides[1]));
+            let results = &mut results[(from + run * row.strides.input) * format.parts..]
+                [..len * format.parts];
+            encode(&format, results, (output, to + run * row.strides.output, row.strides.output));
         }
     });
 }

@@ -26,7 +26,7 @@ pub(super) fn run<R: Real>(
     let ns = recipe.ns_per_output * problem.outputs() as f64;
     boxes::for_each(&volume, &shape, ns, output, &|outputs, output| {
         let Part { problem, offsets } = problem.part([0, 1, 2].map(|axis| outputs[axis].clone()));
-        run_piece(engine, &problem, &input[offsets[0]..], output)
+        run_piece(engine, &problem, &input[offsets.input..], output)
     })
 }
 

@@ -1,7 +1,7 @@
 //! Direct filtering of one tile, at any rate, as weighted sums of its frames.
 //!
 //! With the factors reduced to `P` up and `D` down, outputs `P` apart use the same taps on samples `D` apart.
-//! So the frames are dealt into `D` planes, like cards. Each tap of a phase then meets consecutive frames of
+//! So the frames are de-interleaved into `D` planes. Each tap of a phase then meets consecutive frames of
 //! one plane, and only the outputs that are kept get computed. Without a rate change there is one of each.
 //!
 //! A complex tap is two real terms: its real part times `x`, and its imaginary part times `i x`.
@@ -14,7 +14,7 @@ use super::neighbours::{Neighbours, PHASES};
 use super::scratch::{Buffer, FrameLayout, Scratch};
 use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
-use crate::array::Filter;
+use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, PREFETCH_BYTES, Real};
 use crate::ops::fir::problem::{ALONG, INNER, OUTER};
@@ -95,7 +95,7 @@ pub(super) fn filter<R: Real>(
             values: &values[(oldest / planes + skipped) * width..],
             offsets: &offsets[oldest % planes * tap_parts..][..reach * tap_parts],
             even_step: (planes == 1 && tap_parts == 1).then_some(width),
-            ahead: in_place.then_some([PREFETCH_BYTES / size_of::<R>(); 2]),
+            ahead: in_place.then_some(InOut::both(PREFETCH_BYTES / size_of::<R>())),
         }
     };
     if in_place {

@@ -10,7 +10,7 @@ use super::recipe::{CpuAlgorithm, CpuRecipe};
 use super::scratch::ScratchPool;
 use super::tiles::TileWork;
 use super::{convert, direct, few_outputs, fft, tiles};
-use crate::array::{Filter, PerAxis, Volume};
+use crate::array::{Filter, InOut, PerAxis, Volume};
 use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::lock::lock;
@@ -79,11 +79,11 @@ impl<R: Real> CpuEngine<R> {
                     few_outputs::filter(&call, taps, &plans, tile, scratch, output)
                 })
             }
-            CpuAlgorithm::ByPhase => {
-                problem.phases().try_for_each(|Part { problem, offsets: [_, first] }| {
+            CpuAlgorithm::ByPhase => problem.phases().try_for_each(
+                |Part { problem, offsets: InOut { output: first, .. } }| {
                     self.run(&problem, input, &mut output[first / size_of::<R>()..])
-                })
-            }
+                },
+            ),
         }
     }
 

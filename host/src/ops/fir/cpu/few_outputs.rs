@@ -44,7 +44,7 @@ pub(super) fn filter<R: Real>(
     let sums: &mut [Complex<f64>] = cast_slice_mut(scratch.sums.take(2 * size)?);
     sums.fill(Complex::ZERO);
 
-    // A window is longer than the lags, so a bad sample affects the first of them or the last.
+    // A window is longer than the lags, so a sample out of range affects the first of them or the last.
     let (mut unaffected, mut has_huge) = (0..lags, false);
     for start in (0..len).step_by(together * block) {
         signal.fill(Complex::default());

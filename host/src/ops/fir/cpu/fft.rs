@@ -248,8 +248,8 @@ fn unpack_real<R: Real>(valid: &[R], results: &mut [R]) {
     }
 }
 
-/// Calls `recompute` with each run of outputs that read a bad sample, and its place in `results`. Output `m`
-/// reads samples `m .. m + len` of `line`.
+/// Calls `recompute` with each run of outputs that read a sample out of range, and its place in `results`.
+/// Output `m` reads samples `m .. m + len` of `line`.
 fn for_affected<R: Real>(
     line: &[R],
     &Filter { len, parts, .. }: &Filter,

@@ -103,7 +103,7 @@ impl CpuFilter {
 pub(crate) fn copy_rows(problem: &Problem, input: &[u8], output: &mut [u8]) {
     for row in parts(problem.outer, 1) {
         let Part { problem, offsets } = problem.part([row, 0..problem.length, 0..problem.inner]);
-        let (input, output) = (&input[offsets[0]..], &mut output[offsets[1]..]);
+        let (input, output) = (&input[offsets.input..], &mut output[offsets.output..]);
         match problem.filter.real_bytes {
             4 => converted::copy::<f32>(&problem, input, cast_slice_mut(output)),
             _ => converted::copy::<f64>(&problem, input, cast_slice_mut(output)),

@@ -39,13 +39,13 @@ pub(super) fn run<'a, R: Real>(
     }
     let last = whole.filtered().next_back();
     boxes::for_each(&volume, &shape, ns, output, &|outputs, output| {
-        let (piece, [offset, _]) = volume.part(outputs);
+        let (piece, offsets) = volume.part(outputs);
         engine(0).scratch.lend(|scratch| {
             let [mut spare, mut held] = scratch.between_passes.each_mut();
             let mut len = None;
             for axis in piece.filtered() {
                 let step = piece.step(axis..axis + 1);
-                let from = len.map_or(Ok(&input[offset..]), |len| {
+                let from = len.map_or(Ok(&input[offsets.input..]), |len| {
                     held.take(len).map(|held| cast_slice(held))
                 })?;
                 let reals = *len.insert(step.outputs() * step.types().parts);
@@ -59,8 +59,8 @@ pub(super) fn run<'a, R: Real>(
                     converted::run_piece(
                         engine(number),
                         &problem,
-                        &from[offsets[0]..],
-                        &mut to[offsets[1]..],
+                        &from[offsets.input..],
+                        &mut to[offsets.output..],
                     )
                 })?;
                 std::mem::swap(&mut spare, &mut held);

@@ -10,7 +10,7 @@ use super::recipe::CpuRecipe;
 use super::scratch::Scratch;
 use super::terms::Terms;
 use super::{convert, terms};
-use crate::array::{Dimension, Method, PerAxis, Role, Volume};
+use crate::array::{Dimension, InOut, Method, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::boxes;
 use crate::exec::simd::{Real, all_tame};
@@ -20,6 +20,7 @@ use crate::{interrupt, size};
 
 /// Rows of fewer reals are summed together with the padding between them.
 const SHORT_ROW: usize = 96;
+// Fitted.
 /// A term costs this many times what it does along one line, where neighbouring terms share loads.
 const TERM_RATIO: f64 = 1.5;
 /// Gathering a real into a padded piece, and scattering it back.
@@ -55,12 +56,12 @@ impl CpuStencil {
     fn by_fft(volume: &Volume, flat: Flat) -> Self {
         let (first, strips) = (volume.filtered().next().unwrap_or(0), flat.strips(volume));
         let (mut shape, plane): (PerAxis<_>, _) =
-            (strips.iter().map(|strips| strips.step).collect(), strips[first].strides[1]);
+            (strips.iter().map(|strips| strips.step).collect(), strips[first].stride);
         let recipe_of = |shape: &PerAxis<usize>| {
             let problem = flat.problem(&volume.first_part(shape));
             (CpuRecipe::choose(&problem), problem)
         };
-        let (rows, most) = ((FLAT_SAMPLES / plane).max(4 * flat.0[first]), shape[first]);
+        let (rows, most) = ((FLAT_SAMPLES / plane).max(4 * flat.spans[first]), shape[first]);
         shape[first] = rows.min(most);
         let tile = recipe_of(&shape).0.tile[ALONG];
         shape[first] = ((rows * plane).next_multiple_of(tile) / plane).min(most);
@@ -94,8 +95,8 @@ impl CpuStencil {
             .map(|flat| engine.flattened(flat, volume).map(|engine| (flat, engine)))
             .transpose()?;
         boxes::for_each(volume, &self.shape, self.ns, output, &|outputs, output| {
-            let (piece, [offset, _]) = volume.part(outputs);
-            let piece = StencilPiece { volume: piece, weights, input: &input[offset..] };
+            let (piece, offsets) = volume.part(outputs);
+            let piece = StencilPiece { volume: piece, weights, input: &input[offsets.input..] };
             engine.scratch.lend(|scratch| match &flat {
                 Some((flat, engine)) => piece.transform(flat, engine, scratch, output),
                 None => piece.sum(scratch, output),
@@ -115,7 +116,7 @@ fn place<'a>(volume: &Volume, reals: usize, offsets: &'a mut Vec<usize>) -> Resu
     let filter = *volume.types();
     let distance = |tap: usize| {
         let along = volume.axes.iter().map(|axis| match axis.role {
-            Role::Kernel(stride) => tap / stride % axis.filter.len * axis.strides[0],
+            Role::Kernel(stride) => tap / stride % axis.filter.len * axis.strides.input,
             _ => 0,
         });
         along.sum()
@@ -133,7 +134,7 @@ impl<R: Real> StencilPiece<'_, R> {
         let filter = *volume.types();
         let windows: PerAxis<_> = volume.axes.iter().map(|axis| axis.window()).collect();
         let padded = volume.clone().on_copy_of(&windows);
-        let reals = padded.extents()[0] * parts;
+        let reals = padded.extents().input * parts;
         let last = volume.filtered().next_back().unwrap_or(0);
         let is_long = volume.shape()[last..].iter().product::<usize>() * parts >= SHORT_ROW;
         let is_inside = volume
@@ -141,8 +142,8 @@ impl<R: Real> StencilPiece<'_, R> {
             .iter()
             .zip(&windows)
             .all(|(axis, window)| window.start >= 0 && window.end <= axis.samples as i64);
-        let is_dense = volume.axes[last + 1..].iter().all(|axis| axis.strides[0] == 1)
-            && volume.axes[last].strides[0] == padded.axes[last].strides[0];
+        let is_dense = volume.axes[last + 1..].iter().all(|axis| axis.strides.input == 1)
+            && volume.axes[last].strides.input == padded.axes[last].strides.input;
 
         let (mut terms, rows) = if is_long
             && is_inside
@@ -154,7 +155,7 @@ impl<R: Real> StencilPiece<'_, R> {
                 .axes
                 .iter()
                 .zip(&windows)
-                .map(|(axis, window)| window.start as usize * axis.strides[0])
+                .map(|(axis, window)| window.start as usize * axis.strides.input)
                 .sum();
             let (values, offsets) =
                 (&cast_slice(self.input)[first * parts..], place(volume, 0, &mut scratch.places)?);
@@ -184,17 +185,18 @@ impl<R: Real> StencilPiece<'_, R> {
         let above = last.checked_sub(1).filter(|_| volume.conversion.output.is_none());
         terms.ahead = above.map(|axis| rows.axes[axis].strides.map(|stride| stride * parts));
         let mut outcome = Ok(());
-        let [_, format] = volume.conversion.formats(&filter);
-        rows.for_each_row(|[from, to], row| {
+        let format = volume.conversion.formats(&filter).output;
+        rows.for_each_row(|InOut { input: from, output: to }, row| {
             // One piece under a large kernel can take minutes.
             if let Err(error) = interrupt::check() {
                 return outcome = Err(error);
             }
-            let (runs, len) = if row.strides[0] == 1 { (1, row.length) } else { (row.length, 1) };
+            let (runs, len) =
+                if row.strides.input == 1 { (1, row.length) } else { (row.length, 1) };
             for [from, to] in
-                (0..runs).map(|run| [from + run * row.strides[0], to + run * row.strides[1]])
+                (0..runs).map(|run| [from + run * row.strides.input, to + run * row.strides.output])
             {
-                if volume.conversion.output.is_none() && (len == 1 || row.strides[1] == 1) {
+                if volume.conversion.output.is_none() && (len == 1 || row.strides.output == 1) {
                     terms.write(
                         from * parts,
                         &mut cast_slice_mut(output)[to * parts..][..len * parts],
@@ -204,7 +206,7 @@ impl<R: Real> StencilPiece<'_, R> {
                 match scratch.results.take(len * parts) {
                     Ok(results) => {
                         terms.write(from * parts, results);
-                        convert::encode(&format, results, (output, to, row.strides[1]));
+                        convert::encode(&format, results, (output, to, row.strides.output));
                     }
                     Err(error) => outcome = Err(error),
                 }
@@ -234,7 +236,7 @@ impl<R: Real> StencilPiece<'_, R> {
         if all_tame(&samples[..reals]) {
             engine.run(&problem, samples, results)?;
         } else {
-            // The gaps between the kernel's rows must not spread a bad sample.
+            // The gaps between the kernel's rows must not spread a sample out of range.
             let screened = scratch.line.take(reals)?;
             screened
                 .iter_mut()
@@ -289,7 +291,7 @@ fn affected<R: Real>(padded: &Volume, samples: &[R]) -> Result<Vec<u8>> {
         let mut covered = 1;
         while covered < axis.filter.len {
             let more = covered.min(axis.filter.len - covered);
-            let distance = more * axis.strides[0];
+            let distance = more * axis.strides.input;
             (distance..marks.len()).for_each(|later| {
                 marks[later - distance] = marks[later - distance].max(marks[later])
             });

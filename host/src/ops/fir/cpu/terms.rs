@@ -1,7 +1,7 @@
 //! Direct sums over samples that lie in one dense array, with taps at any distances.
 
 use super::weighted_sum::WeightedSum;
-use crate::array::Filter;
+use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, Real};
 use crate::size;
@@ -13,7 +13,7 @@ pub(super) struct Terms<'a, R> {
     pub values: &'a [R],
     pub offsets: &'a [usize],
     /// As for a [`WeightedSum`].
-    pub ahead: Option<[usize; 2]>,
+    pub ahead: Option<InOut<usize>>,
 }
 
 /// The room that [`Terms::new`] needs for `reals` of samples.

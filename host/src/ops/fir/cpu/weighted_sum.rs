@@ -10,6 +10,7 @@
 use bytemuck::Zeroable;
 use pulp::{Arch, Simd, WithSimd};
 
+use crate::array::InOut;
 use crate::exec::simd::{MAX_LANES, Real, lanes, prefetch, store, vectors};
 
 /// Enough sums in flight to hide an FMA's latency, and few enough for 16 registers.
@@ -25,7 +26,7 @@ pub(crate) struct WeightedSum<'a, R> {
     /// `Some(step)` promises that `offsets[j]` is `j * step`.
     pub even_step: Option<usize>,
     /// How far ahead to fetch the values and the output, where they are the caller's and so not in cache.
-    pub ahead: Option<[usize; 2]>,
+    pub ahead: Option<InOut<usize>>,
 }
 
 impl<R: Real> WeightedSum<'_, R> {
@@ -118,8 +119,8 @@ impl<R: Real> WithSimd for WriteSum<'_, R> {
         let newest = sum.offsets[sum.offsets.len() - 1];
         let fetch_ahead = |output: &[R], at: usize| {
             if let Some(ahead) = sum.ahead {
-                prefetch(sum.values, newest + at + ahead[0], WIDE * lanes);
-                prefetch(output, at + ahead[1], WIDE * lanes);
+                prefetch(sum.values, newest + at + ahead.input, WIDE * lanes);
+                prefetch(output, at + ahead.output, WIDE * lanes);
             }
         };
         let mut at = 0;

@@ -44,7 +44,7 @@ pub(super) struct Given {
     pub correlate: bool,
 }
 
-/// Deals each row of `taps` out among `up` rows of `table`, or as many as there are taps.
+/// De-interleaves each row of `taps` into `up` rows of `table`, or as many as there are taps.
 ///
 /// Kernels correlate. So the taps of a convolution are reversed, and the others conjugated.
 pub(super) fn arrange(

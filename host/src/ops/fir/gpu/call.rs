@@ -11,7 +11,7 @@ use firnace_kernels::variants::BySize;
 use firnace_kernels::{Arguments, Footprint, Kernel, Plain, Real, Shape, Span};
 
 use super::taps::Tables;
-use crate::array::{Edge, Volume};
+use crate::array::{Edge, InOut, Volume};
 use crate::error::Result;
 use crate::exec::arguments;
 use crate::exec::sizes::{of_size, rounded, vector};
@@ -37,7 +37,7 @@ pub(super) struct DeviceVolume<'a> {
     pub launcher: Launcher<'a>,
     pub tables: &'a Tables,
     pub volume: &'a Volume,
-    pub addresses: [u64; 2],
+    pub addresses: InOut<u64>,
     pub scratch: u64,
 }
 
@@ -94,7 +94,7 @@ impl DeviceProblem<'_> {
         })
     }
 
-    pub fn at(&self, Part { problem, offsets: [input, output] }: Part) -> Self {
+    pub fn at(&self, Part { problem, offsets: InOut { input, output } }: Part) -> Self {
         let (input, output) = (self.input + input as u64, self.output + output as u64);
         Self { problem, input, output, ..*self }
     }
@@ -171,7 +171,7 @@ impl DeviceProblem<'_> {
     /// The outputs, each of which a launch must write once.
     pub fn writes(&self) -> Footprint {
         let Problem { length, outer, inner, output, .. } = self.problem;
-        let bytes = |samples: usize| (samples * self.problem.sizes()[1]) as u64;
+        let bytes = |samples: usize| (samples * self.problem.sizes().output) as u64;
         let (run, along) = match output.along == inner {
             true => (length * inner, (1, 0)),
             false => (inner, (length as u64, bytes(output.along))),
@@ -196,7 +196,8 @@ impl DeviceProblem<'_> {
         shape: Shape,
         arguments: A,
     ) -> Result<()> {
-        let conversion = arguments::conversion(&(&self.problem).into(), [self.input, self.output]);
+        let addresses = InOut { input: self.input, output: self.output };
+        let conversion = arguments::conversion(&(&self.problem).into(), addresses);
         self.launch(kernel, shape, &Converting { arguments, conversion })
     }
 

@@ -100,13 +100,13 @@ impl Costs {
 
     /// The cycles for which filling `slots` issue slots keeps one multiprocessor busy.
     pub fn arithmetic(&self, slots: f64) -> f64 {
-        slots / f64::from(self.properties.lanes[0])
+        slots / f64::from(self.properties.f32_lanes)
     }
 
     /// The issue slots of one real multiply-add.
     pub fn multiply(&self) -> f64 {
-        let [single, double] = self.properties.lanes.map(f64::from);
-        if self.double { single / double } else { 1.0 }
+        let DeviceProperties { f32_lanes, f64_lanes, .. } = self.properties;
+        if self.double { f64::from(f32_lanes) / f64::from(f64_lanes) } else { 1.0 }
     }
 
     /// The issue slots of weighing `samples` by one tap each.
@@ -116,8 +116,10 @@ impl Costs {
 
     /// How many times the cycles of an H100 this card needs for floating-point work.
     pub fn slowdown(&self) -> f64 {
-        let h100_lanes = if self.double { H100_F64_LANES } else { H100_F32_LANES };
-        h100_lanes / f64::from(self.properties.lanes[usize::from(self.double)])
+        match self.double {
+            true => H100_F64_LANES / f64::from(self.properties.f64_lanes),
+            false => H100_F32_LANES / f64::from(self.properties.f32_lanes),
+        }
     }
 
     /// A launch of `threads` that each move `bytes` and fill `slots` issue slots.

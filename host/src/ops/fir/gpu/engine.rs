@@ -12,7 +12,7 @@ use super::call::{DeviceProblem, DeviceVolume};
 use super::kernels::{FusedPasses, Kernels};
 use super::planner::{KernelRecipe, Recipe};
 use super::taps::Tables;
-use crate::array::{Filter, Volume};
+use crate::array::{Filter, InOut, Volume};
 use crate::error::Result;
 use crate::ops::fir::problem::Problem;
 use crate::runtime::{DeviceProperties, Foreign, Launcher};
@@ -31,7 +31,7 @@ pub(super) trait GpuEngine: Any + Send + Sync {
         launcher: Launcher<'_>,
         tables: [&Tables; 2],
         volume: &Volume,
-        addresses: [u64; 2],
+        addresses: InOut<u64>,
     ) -> Result<()>;
 }
 
@@ -92,8 +92,8 @@ impl<T: Packed, H: Plain> GpuEngine for Kernels<T, H> {
         launcher: Launcher<'_>,
         tables: [&Tables; 2],
         volume: &Volume,
-        addresses: [u64; 2],
+        addresses: InOut<u64>,
     ) -> Result<()> {
-        recipe.launch((self, launcher), tables, volume, addresses)
+        recipe.launch(self, launcher, tables, volume, addresses)
     }
 }

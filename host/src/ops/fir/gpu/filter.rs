@@ -107,7 +107,7 @@ impl Launchable for VolumeKernels<'_> {
 
     fn launch(&self, launcher: Launcher<'_>, at: Addresses) -> Result<()> {
         let (GpuFilter { engine, tables, .. }, volume) = (self.filter, self.volume);
-        let (addresses, scratch) = ([at.input, at.output], at.scratch);
+        let (addresses, scratch) = (at.arrays(), at.scratch);
         engine.launch_kernel(
             &self.recipe,
             &DeviceVolume { launcher, tables, volume, addresses, scratch },

@@ -8,21 +8,21 @@ use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64, SampleKernels};
 use firnace_kernels::{Footprint, Kernel, Span};
 
-use crate::array::{Dimension, PerAxis, Role, Volume};
+use crate::array::{Dimension, InOut, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{self, axis, footprint};
 use crate::exec::sizes::{count, shape};
 use crate::ops::fir::flat::Strips;
 use crate::runtime::Launcher;
 
-/// The arguments of a volume, and its strips in scratch memory.
+/// The arrays of a volume, and its strips in scratch memory.
 pub(super) struct Padded<'a, T: Packed> {
     pub launcher: Launcher<'a>,
     pub kernels: &'a SampleKernels<T>,
     pub volume: &'a Volume,
-    pub addresses: [u64; 2],
+    pub addresses: InOut<u64>,
     pub strips: &'a [Strips],
-    /// Where bad samples are marked, if they are to be screened, and the taps to recompute their windows with.
+    /// Where samples out of range are marked, if they are to be screened, and the taps to recompute their windows with.
     pub screening: Option<(Span<u32>, TapTable<T::Real>)>,
 }
 
@@ -38,7 +38,7 @@ impl<T: Packed> Padded<'_, T> {
     /// Fills the output from them.
     pub fn crop(&self, scratch: Span<T>) -> Result<()> {
         let arguments = self.arguments(scratch, |axis, strips| (strips.step, axis.length))?;
-        self.launch(self.kernels.crop, &arguments, &[footprint(self.volume, self.addresses[1])])
+        self.launch(self.kernels.crop, &arguments, &[footprint(self.volume, self.addresses.output)])
     }
 
     fn launch(
@@ -76,7 +76,7 @@ impl<T: Packed> Padded<'_, T> {
                 axis,
                 counts,
                 step: strips.step as u32,
-                scratch: strips.strides.map(|stride| stride as i64),
+                scratch: [strips.pitch as i64, strips.stride as i64],
             }
         };
         let mut axes = [described(first); AXES];
@@ -123,7 +123,7 @@ fn walked(volume: &Volume) -> usize {
 }
 
 /// Runs a volume whose filters are all one tap of 1. Its input or its output holds plain samples.
-pub(crate) fn copy(launcher: Launcher<'_>, volume: &Volume, addresses: [u64; 2]) -> Result<()> {
+pub(crate) fn copy(launcher: Launcher<'_>, volume: &Volume, addresses: InOut<u64>) -> Result<()> {
     match (volume.types().real_bytes, volume.types().parts) {
         (4, 1) => copy_by(&FOR_F32, launcher, volume, addresses),
         (4, _) => copy_by(&FOR_C32, launcher, volume, addresses),
@@ -136,7 +136,7 @@ fn copy_by<T: Packed>(
     kernels: &SampleKernels<T>,
     launcher: Launcher<'_>,
     volume: &Volume,
-    addresses: [u64; 2],
+    addresses: InOut<u64>,
 ) -> Result<()> {
     let mut volume = volume.clone();
     let turns = volume.conversion.shift.turns();
@@ -148,13 +148,15 @@ fn copy_by<T: Packed>(
         axis.role = Role::Batch;
     }
     let volume = &volume.merged();
-    let plain = usize::from(volume.conversion.output.is_none());
+    // The array of plain samples takes the place of scratch memory.
+    let loads = volume.conversion.output.is_none();
     let first = walked(volume);
     let strips = volume.axes.iter().enumerate().map(|(number, axis)| {
         let (count, span) = if number < first { (axis.length, 1) } else { (1, axis.length) };
-        Strips { count, step: span, span, strides: [axis.strides[plain]; 2] }
+        let stride = if loads { axis.strides.output } else { axis.strides.input };
+        Strips { count, step: span, span, pitch: stride, stride }
     });
-    let scratch = Span::new(addresses[plain], volume.extents()[plain] as u64);
+    let spans = addresses.zip_with(volume.extents(), |address, len| Span::new(address, len as u64));
     let padded = Padded {
         launcher,
         kernels,
@@ -163,9 +165,9 @@ fn copy_by<T: Packed>(
         strips: &strips.collect::<PerAxis<_>>(),
         screening: None,
     };
-    if plain == 1 {
-        padded.pad(scratch, footprint(volume, addresses[1]))
+    if loads {
+        padded.pad(spans.output, footprint(volume, addresses.output))
     } else {
-        padded.crop(scratch)
+        padded.crop(spans.input)
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::filter::{GpuFilter, LineKernels};
 use super::kernels::FusedPasses;
 use super::planner::{PassSchedule, PassStage, launch_shape};
-use crate::array::{PerAxis, Role, Volume};
+use crate::array::{InOut, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::{Address, Addresses, Cutter, Launchable, Requirements, Step, TakeStep};
 use crate::runtime::{Allocator, Launcher, Memory};
@@ -26,20 +26,20 @@ impl Passes<'_> {
         let PassSchedule { band, between, stages } =
             self.filters[0].schedules.get(&key, || self.fastest(limit))?;
         let scratch_offset = between * (stages.len() - 1).min(2);
-        for (band, [first_sample, first_output]) in self.volume.parts(band) {
-            let mut input = Address::Input(first_sample);
+        for (band, first) in self.volume.parts(band) {
+            let mut input = Address::Input(first.input);
             for (stage, (axes, kind)) in stages.iter().enumerate() {
                 let output = match stage + 1 == stages.len() {
-                    true => Address::Output(first_output),
+                    true => Address::Output(first.output),
                     false => Address::Scratch(stage % 2 * between),
                 };
                 let volume = &band.step(axes.clone());
-                let mut take_at = |kernels: &dyn Launchable, [from, to]: [usize; 2]| {
+                let mut take_at = |kernels: &dyn Launchable, offsets: InOut<usize>| {
                     take(Step {
                         kernels,
                         stage,
-                        input: input + from,
-                        output: output + to,
+                        input: input + offsets.input,
+                        output: output + offsets.output,
                         scratch_offset,
                     })
                 };
@@ -50,7 +50,10 @@ impl Passes<'_> {
                     }),
                     PassStage::Two(numbers, recipe, microseconds) => {
                         let filters = numbers.map(|number| self.filters[number]);
-                        take_at(&FusedKernel { filters, recipe, volume, microseconds }, [0, 0])
+                        take_at(
+                            &FusedKernel { filters, recipe, volume, microseconds },
+                            InOut::both(0),
+                        )
                     }
                 }?;
                 input = output;
@@ -140,8 +143,7 @@ impl Launchable for FusedKernel<'_> {
     }
 
     fn launch(&self, launcher: Launcher<'_>, at: Addresses) -> Result<()> {
-        let (tables, addresses) =
-            (self.filters.map(|filter| &filter.tables), [at.input, at.output]);
+        let (tables, addresses) = (self.filters.map(|filter| &filter.tables), at.arrays());
         self.filters[0].engine.launch_fused(&self.recipe, launcher, tables, self.volume, addresses)
     }
 }

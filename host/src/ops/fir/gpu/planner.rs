@@ -132,7 +132,7 @@ impl KernelRecipe {
         match &self.strategy {
             KernelStrategy::Direct(stencil, most) => {
                 call.volume.parts(most.clone()).try_for_each(|(volume, offsets)| {
-                    let addresses = [0, 1].map(|side| call.addresses[side] + offsets[side] as u64);
+                    let addresses = call.addresses.offset_by(offsets);
                     stencil.launch(kernels, &DeviceVolume { volume: &volume, addresses, ..*call })
                 })
             }

@@ -18,7 +18,7 @@ use super::analysis::{Analysis, Given, Rows, arrange, makers};
 use super::padded;
 use super::transform::Transform;
 use super::twiddles::Twiddles;
-use crate::array::{Filter, Volume};
+use crate::array::{Filter, InOut, Volume};
 use crate::error::{Error, Result};
 use crate::exec::cache::{Arena, Cache, Table};
 use crate::exec::sizes::shape;
@@ -135,7 +135,7 @@ impl Tables {
             _ => self.transform(launcher, (table, None), (spectra, address)),
         })?;
         lock(&self.flattened).iter().try_for_each(|(spreading, tables)| {
-            padded::copy(launcher, spreading, [table, tables.table()?])?;
+            padded::copy(launcher, spreading, InOut { input: table, output: tables.table()? })?;
             tables.remake_from(launcher, tables.table()?, None)
         })
     }
@@ -150,7 +150,12 @@ impl Tables {
         let tables = Arc::new(Self { arena: self.arena.clone(), ..tables });
         tables.taps.get((), || {
             let memory = self.allocate(spreading.outputs() * self.filter.tap_bytes())?;
-            padded::copy(self.launcher()?, &spreading, [self.table()?, memory.address()])?;
+            let launcher = self.launcher()?;
+            padded::copy(
+                launcher,
+                &spreading,
+                InOut { input: self.table()?, output: memory.address() },
+            )?;
             Ok(memory)
         })?;
         known.push((spreading, tables.clone()));

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::cpu::{CpuLiveTaps, History, LiveBlock, LiveState};
-use crate::array::Filter;
+use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::{Call, CpuCost, Placement, Queue};
 use crate::ops::fir::backends::Backends;
@@ -54,7 +54,7 @@ pub(crate) struct LiveEngine {
     pub filter: Filter,
     pub channels: usize,
     /// The most samples and outputs of a line in one step.
-    pub step: [usize; 2],
+    pub step: InOut<usize>,
     backend: LiveBackend,
     /// The samples since the CPU's latest tick.
     since_tick: usize,
@@ -91,7 +91,13 @@ impl LiveEngine {
                 LiveBackend::Cpu(LiveState::new(&filter, live.pairing, channels, outputs)?.into())
             }
         };
-        Ok(Self { filter, channels, step: [samples, outputs], backend, since_tick: 0 })
+        Ok(Self {
+            filter,
+            channels,
+            step: InOut { input: samples, output: outputs },
+            backend,
+            since_tick: 0,
+        })
     }
 
     pub fn is_on_card(&self) -> bool {
@@ -117,8 +123,8 @@ impl LiveEngine {
     /// The most samples that the next step may take.
     pub fn next_step(&self) -> usize {
         match self.backend {
-            LiveBackend::Cpu(_) => self.step[0].min(LiveState::TICK - self.since_tick),
-            LiveBackend::Card(_) => self.step[0],
+            LiveBackend::Cpu(_) => self.step.input.min(LiveState::TICK - self.since_tick),
+            LiveBackend::Card(_) => self.step.input,
         }
     }
 

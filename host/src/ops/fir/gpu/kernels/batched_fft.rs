@@ -9,7 +9,7 @@ use firnace_kernels::grid::batched_fft::{BatchedFftArguments, THREADS, shared_by
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
-use crate::array::Method;
+use crate::array::{InOut, Method};
 use crate::error::Result;
 use crate::exec::sizes::{count, of_size, shape};
 use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
@@ -138,7 +138,7 @@ impl BatchedFft {
             block_cycles::<T>(kernels.properties, &costs, radices);
         let transforms =
             problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
-        let (up, [input_size, size]) = (problem.filter.up, problem.sizes());
+        let (up, InOut { input: input_size, output: size }) = (problem.filter.up, problem.sizes());
         let loaded =
             transforms * f64::from(T::PER_POINT * radices.points()).min(problem.samples as f64);
         let touched = loaded

@@ -1,5 +1,6 @@
 //! Copies that convert, piece by piece through scratch memory, around a sum over plain samples.
 
+use crate::array::InOut;
 use crate::error::Result;
 use crate::exec::Cutter;
 use crate::ops::fir::gpu::call::DeviceProblem;
@@ -18,7 +19,7 @@ pub struct Converted {
     /// The `outer`, `length` and `inner` of the largest part that is in scratch memory at a time.
     piece: [usize; 3],
     /// The sizes of its samples and of its outputs there.
-    bytes: [usize; 2],
+    bytes: InOut<usize>,
 }
 
 impl Converted {
@@ -26,7 +27,8 @@ impl Converted {
     pub fn new(problem: &Problem, limit: usize) -> (Self, Problem) {
         let bytes_of = |piece: &[usize]| problem.bytes_between([piece[0], piece[1], piece[2]]);
         let mut cutter = Cutter::new(&problem.shape(), |piece| {
-            bytes_of(piece).into_iter().fold(0, usize::saturating_add)
+            let InOut { input, output } = bytes_of(piece);
+            input.saturating_add(output)
         });
         let spanning =
             |lengths: usize| (lengths * problem.filter.len).div_ceil(problem.filter.down);
@@ -55,7 +57,7 @@ impl Converted {
     }
 
     pub fn scratch_bytes(&self) -> usize {
-        self.bytes[0] + self.bytes[1]
+        self.bytes.sum()
     }
 
     pub fn launch(
@@ -63,18 +65,26 @@ impl Converted {
         call: &DeviceProblem<'_>,
         launch_sum: impl Fn(&DeviceProblem<'_>) -> Result<()>,
     ) -> Result<()> {
-        let [samples, outputs] = [call.scratch, call.scratch + self.bytes[0] as u64];
+        let [samples, outputs] = [call.scratch, call.scratch + self.bytes.input as u64];
         call.parts(self.piece).try_for_each(|piece| {
             let (load, problem, store) = piece.problem.in_steps();
             let mut sum =
-                DeviceProblem { problem, scratch: outputs + self.bytes[1] as u64, ..piece };
+                DeviceProblem { problem, scratch: outputs + self.bytes.output as u64, ..piece };
             if let Some(load) = &load {
-                padded::copy(call.launcher, &load.into(), [piece.input, samples])?;
+                padded::copy(
+                    call.launcher,
+                    &load.into(),
+                    InOut { input: piece.input, output: samples },
+                )?;
                 sum.input = samples;
             }
             let Some(store) = &store else { return launch_sum(&sum) };
             launch_sum(&DeviceProblem { output: outputs, ..sum })?;
-            padded::copy(call.launcher, &store.into(), [outputs, piece.output])
+            padded::copy(
+                call.launcher,
+                &store.into(),
+                InOut { input: outputs, output: piece.output },
+            )
         })
     }
 }

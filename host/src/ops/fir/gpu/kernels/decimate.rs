@@ -9,7 +9,7 @@ use firnace_kernels::grid::lines::TAP_ALIGNMENT;
 use firnace_kernels::thread::index::Divisor;
 
 use super::family::{Family, Kernels, Offer, row_tiles};
-use crate::array::Method;
+use crate::array::{InOut, Method};
 use crate::error::Result;
 use crate::exec::sizes::{count, shape, vector};
 use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
@@ -96,7 +96,7 @@ impl Family for Decimate {
             (THREAD_SLOTS + PHASE_SLOTS * f64::from(live) + PRODUCT_RATIO * products) * rounds
                 + f64::from(live) * converting
         };
-        let [input, output] = problem.sizes().map(|size| size as f64);
+        let InOut { input, output } = problem.sizes().map(|size| size as f64);
         let bytes = (f64::from(live) * input + output) * outputs;
         Some((Self { vectors, threads, phases, stage }, costs.threads(all, bytes, slots)))
     }

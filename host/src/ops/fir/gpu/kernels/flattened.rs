@@ -123,7 +123,7 @@ impl Flattened {
                 launcher,
                 kernels: kernels.samples,
                 volume: &volume,
-                addresses: [0, 1].map(|side| call.addresses[side] + offsets[side] as u64),
+                addresses: call.addresses.offset_by(offsets),
                 strips,
                 screening: Some((
                     marks,
@@ -143,6 +143,6 @@ impl Flattened {
 
 impl fmt::Display for Flattened {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, on strips of {:?}", self.sum, self.flat.0)
+        write!(f, "{}, on strips of {:?}", self.sum, self.flat.spans)
     }
 }

@@ -22,7 +22,9 @@ use crate::ops::fir::problem::Problem;
 pub const NAMES: [&str; 5] = ["fft-1024", "fft-2048", "fft-4096", "fft-8192", "fft-16384"];
 
 #[derive(Clone, Copy, Debug)]
-pub struct OverlapSave(Segments);
+pub struct OverlapSave {
+    segments: Segments,
+}
 
 fn name(radices: Radices) -> &'static str {
     NAMES[(radices.points() / 1024).ilog2() as usize]
@@ -53,11 +55,11 @@ impl Family for OverlapSave {
                 + costs.arithmetic(
                     f64::from(T::PER_POINT * radices.points()) * Costs::converting(problem),
                 );
-            let moved = problem.outputs() as f64 * problem.sizes().iter().sum::<usize>() as f64;
+            let moved = problem.outputs() as f64 * problem.sizes().sum() as f64;
             let busy =
                 (blocks * busy + STORE_CYCLES_PER_BYTE * bytes).max(costs.memory(floors * moved));
             let cycles = segments.with_tables(&costs, problem, false, costs.launch(busy, alone));
-            kernels.fit(shared_bytes::<T>(radices)).then_some((Self(segments), cycles))
+            kernels.fit(shared_bytes::<T>(radices)).then_some((Self { segments }, cycles))
         }))
     }
 
@@ -66,7 +68,7 @@ impl Family for OverlapSave {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let segments @ Segments { transform, .. } = self.0.of_part::<T>(&call.problem);
+        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(&call.problem);
         let SampleKernels { overlap_save, converting_overlap_save, .. } = kernels.samples;
         let kernel = call.instance(overlap_save, converting_overlap_save, transform.radices);
         let spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
@@ -79,7 +81,7 @@ impl Family for OverlapSave {
     }
 
     fn table_bytes(&self, problem: &Problem) -> usize {
-        self.0.table_bytes(problem)
+        self.segments.table_bytes(problem)
     }
 }
 
@@ -104,6 +106,6 @@ pub fn launch_blocks<T: Packed>(
 
 impl fmt::Display for OverlapSave {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.describe(name(self.0.transform.radices), f)
+        self.segments.describe(name(self.segments.transform.radices), f)
     }
 }

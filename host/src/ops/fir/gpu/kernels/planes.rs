@@ -5,7 +5,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Arguments, Kernel};
 
-use crate::array::{Dimension, Volume};
+use crate::array::{Dimension, InOut, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{self, axis, footprint};
 use crate::exec::sizes::{count, shape, vector};
@@ -71,7 +71,7 @@ impl<'a> PlaneLayout<'a> {
         let (across, down) = (filtered.next()?, filtered.next()?);
         let (rows, columns) = (&volume.axes[down], &volume.axes[across]);
         let channels = volume.axes[across + 1..].iter().map(|axis| axis.length).product();
-        let suits = columns.strides == [channels; 2] && channels <= MOST_CHANNELS;
+        let suits = columns.strides == InOut::both(channels) && channels <= MOST_CHANNELS;
         suits.then_some(Self {
             volume,
             numbers: [down, across],
@@ -132,8 +132,10 @@ impl<'a> PlaneLayout<'a> {
     pub fn tile(
         &self,
         bands: usize,
-        [width, kept]: [usize; 2],
-        (properties, bytes): (DeviceProperties, impl Fn(PlaneTile) -> u32),
+        width: usize,
+        kept: usize,
+        properties: DeviceProperties,
+        bytes: impl Fn(PlaneTile) -> u32,
     ) -> Option<PlaneTile> {
         let most = (self.bounds.threads as usize / (bands * width)).min(self.planes());
         let [bands, vectors, width, kept] =
@@ -158,8 +160,10 @@ impl<'a> PlaneLayout<'a> {
     pub fn cycles(
         &self,
         costs: &Costs,
-        (tile, shared_bytes): (PlaneTile, u32),
-        (stages, taps): (f64, usize),
+        tile: PlaneTile,
+        shared_bytes: u32,
+        stages: f64,
+        taps: usize,
         slots: f64,
     ) -> f64 {
         let blocks: f64 = self.tiles(tile).into_iter().map(|count| count as f64).product();
@@ -174,7 +178,7 @@ impl<'a> PlaneLayout<'a> {
         let loaded = steps
             * f64::from(tile.planes * tile.bands)
             * loads
-            * (f64::from(tile.width) * self.volume.sizes()[0] as f64 + ragged);
+            * (f64::from(tile.width) * self.volume.sizes().input as f64 + ragged);
         let traffic = ARRAY_BYTE_RATIO * self.volume.bytes() + LOADED_BYTE_RATIO * loaded;
         let memory = costs.memory(traffic).max(costs.memory(CACHED_BYTE_RATIO * loaded));
         // Blocks should fill the registers, and be several, so that some sum while others wait.
@@ -191,9 +195,11 @@ impl<'a> PlaneLayout<'a> {
     /// Launches `kernel` on the input and the output at `addresses`.
     pub fn launch<T: Packed, A: Arguments>(
         &self,
-        (launcher, kernel): (Launcher<'_>, &Kernel<A>),
-        (tile, shared_bytes): (PlaneTile, u32),
-        addresses: [u64; 2],
+        launcher: Launcher<'_>,
+        kernel: &Kernel<A>,
+        tile: PlaneTile,
+        shared_bytes: u32,
+        addresses: InOut<u64>,
         arguments: impl FnOnce(Planes<T>) -> A,
     ) -> Result<()> {
         let (tiles, mut others) = (self.tiles(tile), [axis(self.rows); AXES]);
@@ -216,7 +222,7 @@ impl<'a> PlaneLayout<'a> {
             rank: self.others().count() as u32,
             others,
         };
-        let writes = [footprint(self.volume, addresses[1])];
+        let writes = [footprint(self.volume, addresses.output)];
         launcher.launch(
             kernel,
             shape(&tiles, threads(tile), shared_bytes)?,
@@ -229,13 +235,13 @@ impl<'a> PlaneLayout<'a> {
     /// A walk looks at its own next plane.
     fn lookahead<T>(&self, properties: DeviceProperties, tile: PlaneTile) -> i64 {
         if let Some(axis) = self.others().next().filter(|_| self.walk > 1) {
-            return axis.strides[0] as i64;
+            return axis.strides.input as i64;
         }
         let (ahead, rows) = (
             PrefetchDistance::NEAR.samples::<T>(properties) as usize,
             tile.bands as usize * self.height,
         );
-        let below = (ahead / self.row_len()).max(rows) * self.rows.strides[0];
+        let below = (ahead / self.row_len()).max(rows) * self.rows.strides.input;
         (if rows * self.row_len() > 2 * ahead { ahead / rows / 128 * 128 } else { below }) as i64
     }
 }

@@ -13,7 +13,7 @@ use firnace_kernels::thread::index::Divisor;
 
 use super::family::{Kernels, Offer, cheapest};
 use super::separable_planes::SeparablePlanes;
-use crate::array::{Dimension, Method, Volume};
+use crate::array::{Dimension, InOut, Method, Volume};
 use crate::error::Result;
 use crate::exec::arguments::{axis, footprint};
 use crate::exec::sizes::{shape, vector};
@@ -43,7 +43,7 @@ pub enum FusedPasses {
 fn images(volume: &Volume) -> Option<[Dimension; 3]> {
     let axes = match volume.axes[..] {
         [rows, columns] if rows.is_filtered() => {
-            [Dimension::batch(&rows.filter, 1, [0; 2]), rows, columns]
+            [Dimension::batch(&rows.filter, 1, InOut::both(0)), rows, columns]
         }
         [batch, rows, columns] if !batch.is_filtered() => [batch, rows, columns],
         _ => return None,
@@ -51,7 +51,7 @@ fn images(volume: &Volume) -> Option<[Dimension; 3]> {
     let suits = axes[1..]
         .iter()
         .all(|axis| axis.filter.keeps_rate() && axis.filter.len <= LONGEST as usize);
-    (suits && axes[2].strides == [1, 1] && volume.conversion.is_none()).then_some(axes)
+    (suits && axes[2].strides == InOut::both(1) && volume.conversion.is_none()).then_some(axes)
 }
 
 fn tiles<T>([batch, rows, columns]: &[Dimension; 3]) -> [usize; 3] {
@@ -84,21 +84,23 @@ impl FusedPasses {
 
     pub fn launch<T: Packed, H: Plain>(
         &self,
-        (kernels, launcher): (&Kernels<T, H>, Launcher<'_>),
+        kernels: &Kernels<T, H>,
+        launcher: Launcher<'_>,
         tables: [&Tables; 2],
         volume: &Volume,
-        addresses: [u64; 2],
+        addresses: InOut<u64>,
     ) -> Result<()> {
         if let Self::Planes(recipe) = self {
-            return recipe.launch((kernels, launcher), tables, volume, addresses);
+            return recipe.launch(kernels, launcher, tables, volume, addresses);
         }
         let axes @ [batch, rows, columns] = images(volume).expect("a part has the whole's layout");
         let ([down, across], tiles) = ([&rows, &columns].map(axis::<T>), tiles::<T>(&axes));
-        let [input, output] = [0, 1].map(|side| Array {
-            span: Span::new(addresses[side], volume.extents()[side] as u64),
-            outer: batch.strides[side] as i64,
-            along: down.strides[side],
-        });
+        let spans =
+            addresses.zip_with(volume.extents(), |address, len| Span::new(address, len as u64));
+        let strides =
+            batch.strides.zip_with(rows.strides, |outer, along| (outer as i64, along as i64));
+        let InOut { input, output } =
+            spans.zip_with(strides, |span, (outer, along)| Array { span, outer, along });
 
         // Tiles go across the image first, so a later block lies to the right, or below in a narrow image.
         let (ahead, height, row_length) = (
@@ -132,7 +134,7 @@ impl FusedPasses {
             kernels.direct.separable,
             shape,
             &arguments,
-            &[footprint(volume, addresses[1])],
+            &[footprint(volume, addresses.output)],
         )
     }
 }

@@ -9,7 +9,7 @@ use firnace_kernels::grid::separable_planes::{PlanesArguments, THREADS, VECTORS,
 
 use super::family::{Kernels, Offer, cheapest};
 use super::planes::{Bounds, PlaneLayout};
-use crate::array::{Method, Volume};
+use crate::array::{InOut, Method, Volume};
 use crate::error::Result;
 use crate::exec::sizes::vector;
 use crate::ops::fir::gpu::taps::Tables;
@@ -25,7 +25,9 @@ const OUTPUT_SLOTS: f64 = 4.0;
 const BOUNDS: Bounds = Bounds { threads: THREADS, warps: 24, vectors: VECTORS };
 
 #[derive(Clone, Copy, Debug)]
-pub struct SeparablePlanes(PlaneTile);
+pub struct SeparablePlanes {
+    tile: PlaneTile,
+}
 
 /// The taps down the columns and along the rows, and the vectors in a line of `tile`.
 fn sizes<T>(layout: &PlaneLayout<'_>, tile: PlaneTile) -> ([u32; 2], u32) {
@@ -61,22 +63,22 @@ impl SeparablePlanes {
                 .max(outputs.next_multiple_of(run))
                 .next_multiple_of(vector::<T>());
             let bytes = |tile| bytes::<T, H>(&layout, tile);
-            let tile =
-                layout.tile(bands, [line * channels, kept], (kernels[0].properties, bytes))?;
+            let tile = layout.tile(bands, line * channels, kept, kernels[0].properties, bytes)?;
             let slots = PRODUCT_RATIO * costs.products(((down.len + along.len) * run) as f64)
                 + OUTPUT_SLOTS * run as f64;
-            Some((Self(tile), layout.cycles(&costs, (tile, bytes(tile)), (1.0, down.len), slots)))
+            Some((Self { tile }, layout.cycles(&costs, tile, bytes(tile), 1.0, down.len, slots)))
         }))
     }
 
     pub fn launch<T: Packed, H: Plain>(
         &self,
-        (kernels, launcher): (&Kernels<T, H>, Launcher<'_>),
+        kernels: &Kernels<T, H>,
+        launcher: Launcher<'_>,
         tables: [&Tables; 2],
         volume: &Volume,
-        addresses: [u64; 2],
+        addresses: InOut<u64>,
     ) -> Result<()> {
-        let (Self(tile), layout) =
+        let (Self { tile }, layout) =
             (*self, PlaneLayout::of::<T>(volume, BOUNDS).expect("a part has the whole's layout"));
         let taps = |axis: usize| {
             tables[axis].reversed(&Problem::dense(
@@ -89,8 +91,10 @@ impl SeparablePlanes {
         let (filters, line_vectors) = ([taps(0)?, taps(1)?], sizes::<T>(&layout, tile).1);
         let arguments = |planes| PlanesArguments { filters, line_vectors, planes };
         layout.launch(
-            (launcher, kernels.direct.planes.expect("it was offered")),
-            (tile, bytes::<T, H>(&layout, tile)),
+            launcher,
+            kernels.direct.planes.expect("it was offered"),
+            tile,
+            bytes::<T, H>(&layout, tile),
             addresses,
             arguments,
         )
@@ -99,6 +103,6 @@ impl SeparablePlanes {
 
 impl fmt::Display for SeparablePlanes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel {NAME} in {} bands of {} columns", self.0.bands, self.0.width)
+        write!(f, "kernel {NAME} in {} bands of {} columns", self.tile.bands, self.tile.width)
     }
 }

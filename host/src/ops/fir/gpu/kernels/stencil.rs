@@ -81,10 +81,10 @@ impl Stencil {
         };
         let (taps, stage) = (stage[0], stage.map(|len| len as u32));
         let bytes = |tile| slots.saturating_mul(slot_bytes::<T, H>(tile, stage));
-        let tile = layout.tile(bands, [width, kept], (kernels.properties, bytes))?;
+        let tile = layout.tile(bands, width, kept, kernels.properties, bytes)?;
         let sums = PRODUCT_RATIO * costs.products((volume.taps() * layout.height) as f64)
             + TAP_COLUMN_SLOTS * (volume.taps() / taps) as f64;
-        let cycles = layout.cycles(costs, (tile, bytes(tile)), (stages, taps), sums);
+        let cycles = layout.cycles(costs, tile, bytes(tile), stages, taps, sums);
         Some((Self { tile, stage, walk, slots }, cycles))
     }
 
@@ -100,8 +100,10 @@ impl Stencil {
         let (taps, slices) = (call.tables.whole()?, slices(&layout) as u32);
         let arguments = |planes| StencilArguments { taps, slices, stage, slots, planes };
         layout.launch(
-            (call.launcher, kernels.direct.stencil),
-            (tile, slots * slot_bytes::<T, H>(tile, stage)),
+            call.launcher,
+            kernels.direct.stencil,
+            tile,
+            slots * slot_bytes::<T, H>(tile, stage),
             call.addresses,
             arguments,
         )

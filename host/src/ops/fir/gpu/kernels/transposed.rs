@@ -1,5 +1,5 @@
 //! Piece by piece through scratch memory, around a kernel for rows: columns are turned into rows and
-//! back, and a transform's outputs are thinned on the way out.
+//! back, and a transform's outputs are decimated on the way out.
 
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Array, Lines};
@@ -8,7 +8,7 @@ use firnace_kernels::{Footprint, Kernel, Plain};
 
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::list::LineKernel;
-use crate::array::{Filter, Method};
+use crate::array::{Filter, InOut, Method};
 use crate::error::Result;
 use crate::exec::Cutter;
 use crate::exec::sizes::shape;
@@ -32,11 +32,11 @@ pub struct Transposed {
     /// Its `outer`, `length` and `inner`.
     shape: [usize; 3],
     /// The distances between its rows of samples and of outputs. Rows are read in place, with 0.
-    pitches: [usize; 2],
+    pitches: InOut<usize>,
     /// The sizes of those two arrays.
-    bytes: [usize; 2],
+    bytes: InOut<usize>,
     /// Every how many outputs one is kept.
-    thinning: usize,
+    decimation: usize,
 }
 
 impl Transposed {
@@ -49,8 +49,8 @@ impl Transposed {
         let Filter { len, up, down, method, .. } = problem.filter;
         // A long filter's transforms need scratch memory of their own.
         let for_transforms = if len > 1024 { limit / 4 } else { 0 };
-        let offer = |thinning| {
-            let piece = Self::new(problem, thinning, limit - for_transforms);
+        let offer = |decimation| {
+            let piece = Self::new(problem, decimation, limit - for_transforms);
             let [outer, length, inner] = piece.shape;
             let as_rows = piece.as_rows(&Problem { outer, length, inner, ..*problem });
             let (rows, cycles) = LineKernel::offer(kernels, &as_rows, for_transforms)?;
@@ -63,18 +63,19 @@ impl Transposed {
                 let memory = costs.memory(COPY_TRAFFIC_RATIO * bytes as f64);
                 costs.launch(memory.max(blocks * TILE_CYCLES), COPY_LATENCY_CYCLES)
             };
-            let copies: f64 = piece.bytes.into_iter().filter(|&bytes| bytes > 0).map(copy).sum();
+            let copies: f64 =
+                piece.bytes.map(|bytes| if bytes > 0 { copy(bytes) } else { 0.0 }).sum();
             Some(((piece, rows), pieces * (cycles + copies)))
         };
-        let thins = up == 1 && down > 1 && method != Method::Direct;
+        let decimates = up == 1 && down > 1 && method != Method::Direct;
         cheapest([
             (!problem.is_rows()).then(|| offer(1)).flatten(),
-            thins.then(|| offer(down)).flatten(),
+            decimates.then(|| offer(down)).flatten(),
         ])
     }
 
     pub fn scratch_bytes(&self) -> usize {
-        self.bytes[0] + self.bytes[1]
+        self.bytes.sum()
     }
 
     pub fn launch<T: Packed, H: Plain>(
@@ -94,10 +95,10 @@ impl Transposed {
         launch_rows: impl Fn(&DeviceProblem<'_>) -> Result<()>,
     ) -> Result<()> {
         let (piece, problem) = (self, &call.problem);
-        let output = call.scratch + piece.bytes[0] as u64;
-        let scratch = output + piece.bytes[1] as u64;
+        let output = call.scratch + piece.bytes.input as u64;
+        let scratch = output + piece.bytes.output as u64;
         let mut rows = DeviceProblem { problem: piece.as_rows(problem), output, scratch, ..*call };
-        if piece.pitches[0] > 0 {
+        if piece.pitches.input > 0 {
             rows.input = call.scratch;
             let (length, output) = (rows.problem.samples, rows.problem.input);
             let copies = DeviceProblem {
@@ -122,7 +123,7 @@ impl Transposed {
         }
         launch_rows(&rows)?;
 
-        let input = Array { along: piece.thinning as i64, ..rows.lines().output };
+        let input = Array { along: piece.decimation as i64, ..rows.lines().output };
         let lines = Lines { input, origin: 0, ..call.lines() };
         // The lines of a bank down columns lie side by side, and so leave as one wider image.
         let side_by_side = problem.output.outer == problem.inner;
@@ -131,15 +132,16 @@ impl Transposed {
         transpose(call, kernels.samples.scatter, lines, images, call.writes())
     }
 
-    fn new(problem: &Problem, thinning: usize, bytes: usize) -> Self {
+    fn new(problem: &Problem, decimation: usize, bytes: usize) -> Self {
         let filter = &problem.filter;
         let in_place = problem.inner == 1 && problem.input.along == 1;
         let pitches = |length: usize| {
             let input = if in_place { 0 } else { filter.span(length) };
-            [input, (length - 1) * thinning + 1].map(|pitch| pitch.next_multiple_of(ALIGNMENT))
+            let output = (length - 1) * decimation + 1;
+            InOut { input, output }.map(|pitch| pitch.next_multiple_of(ALIGNMENT))
         };
         let mut cutter = Cutter::new(&problem.shape(), |piece| {
-            let line = pitches(piece[1]).iter().sum::<usize>();
+            let line = pitches(piece[1]).sum();
             [piece[0], piece[2], filter.sample_bytes()]
                 .into_iter()
                 .fold(line, usize::saturating_mul)
@@ -156,29 +158,29 @@ impl Transposed {
         let [outer, length, inner] = [0, 1, 2].map(|axis| cutter.piece[axis]);
         let pitches = pitches(length);
         let bytes = pitches.map(|pitch| outer * inner * pitch * filter.sample_bytes());
-        Self { shape: [outer, length, inner], pitches, bytes, thinning }
+        Self { shape: [outer, length, inner], pitches, bytes, decimation }
     }
 
     /// A piece's `problem` as the kernel for rows sees it.
     fn as_rows(&self, problem: &Problem) -> Problem {
         let mut rows = *problem;
-        if self.pitches[0] > 0 {
+        if self.pitches.input > 0 {
             // Whole lines go without their edges, which the kernels for rows can add.
             let window = problem.window();
             if window.start > 0 || window.end < problem.samples as i64 {
                 rows = problem.on_copy_of(&window);
             }
-            rows.input = Strides { outer: self.pitches[0], along: 1 };
+            rows.input = Strides { outer: self.pitches.input, along: 1 };
         }
-        if self.thinning > 1 {
+        if self.decimation > 1 {
             // A transform gives every output, and the copy out of scratch memory drops the others.
             rows.filter = Filter { down: 1, method: Method::Fft, ..rows.filter };
-            rows.length = (rows.length - 1) * self.thinning + 1;
+            rows.length = (rows.length - 1) * self.decimation + 1;
         }
         let FilterIndex { first, per_outer, per_inner } = problem.filters;
         let per_outer = if problem.inner == 1 { per_outer } else { per_inner };
         let (output, filters) = (
-            Strides { outer: self.pitches[1], along: 1 },
+            Strides { outer: self.pitches.output, along: 1 },
             FilterIndex { first, per_outer, per_inner: 0 },
         );
         Problem { outer: problem.lines(), inner: 1, output, filters, ..rows }

@@ -26,7 +26,7 @@ pub(crate) use self::head::LiveBlock;
 pub(crate) use self::history::History;
 use self::stage::{FftStage, Ring};
 use self::taps::{PartitionedTaps, PlaneTerms, TICK, cuts, routes};
-use crate::array::Filter;
+use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::ops::fir::pairing::Pairing;
@@ -133,7 +133,8 @@ impl<R: Real> TypedLiveState<R> {
         outputs: usize,
     ) -> Result<Self> {
         let planes = size::product("the number of lines", &[channels, filter.parts])?;
-        let stages = cuts(filter).map(|cut| FftStage::new(cut, [planes, routes.len()]));
+        let counts = InOut { input: planes, output: routes.len() };
+        let stages = cuts(filter).map(|cut| FftStage::new(cut, counts));
         Ok(Self {
             arch: Arch::new(),
             filter: *filter,

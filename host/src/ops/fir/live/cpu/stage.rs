@@ -13,6 +13,7 @@ use rustfft::{Fft, FftPlanner};
 
 use super::aligned::Aligned;
 use super::taps::{BINS, Partition, PlaneTerms, StageSpectra, TICK, store_bins, twist};
+use crate::array::InOut;
 use crate::error::Result;
 use crate::exec::simd::{Real, lanes, store, vectors};
 use crate::tally::Event;
@@ -57,13 +58,12 @@ impl<R: Real> Ring<R> {
 
 pub(super) struct FftStage<R: Real> {
     cut: Partition,
-    /// The planes of the input and of the output.
-    planes: [usize; 2],
+    planes: InOut<usize>,
     transforms: [Arc<dyn Fft<R>>; 2],
     twist: Vec<Complex<R>>,
     /// The input's spectra: by plane, then by run of bins, then in a ring from the newest to the oldest.
     spectra: Aligned<R>,
-    slots: usize,
+    ring_len: usize,
     newest: usize,
     /// The points of one transform, and then its scratch memory.
     points: Aligned<R>,
@@ -78,11 +78,12 @@ pub(super) struct FftStage<R: Real> {
 }
 
 impl<R: Real> FftStage<R> {
-    pub fn new(cut: Partition, planes @ [inputs, outputs]: [usize; 2]) -> Result<Self> {
+    pub fn new(cut: Partition, planes: InOut<usize>) -> Result<Self> {
+        let InOut { input: inputs, output: outputs } = planes;
         let (Partition { size, parts, .. }, mut planner) = (cut, FftPlanner::new());
         let transforms = [planner.plan_fft_forward(size), planner.plan_fft_inverse(size)];
         let spare = transforms.iter().map(|transform| transform.get_inplace_scratch_len()).max();
-        let slots = Self::delay(cut) + parts;
+        let ring_len = Self::delay(cut) + parts;
         let round =
             |turn: Complex<f64>| Complex::new(R::round_from(turn.re), R::round_from(turn.im));
         Ok(Self {
@@ -92,9 +93,9 @@ impl<R: Real> FftStage<R> {
             twist: twist(size).map(round).collect(),
             spectra: Aligned::zeros(size::product(
                 "a stream's history",
-                &[inputs, slots, 2 * size],
+                &[inputs, ring_len, 2 * size],
             )?)?,
-            slots,
+            ring_len,
             newest: 0,
             points: Aligned::zeros(2 * (size + spare.unwrap_or(0)))?,
             outputs: size::zeros(size::product("a stream's outputs", &[outputs, 4 * size])?)?,
@@ -125,7 +126,7 @@ impl<R: Real> FftStage<R> {
     #[inline(always)]
     pub fn playing(&self, slot: usize, plane: usize, now: u64) -> &[R] {
         let size = self.cut.size;
-        let both = &self.outputs[(slot * self.planes[1] + plane) * 2 * size..][..2 * size];
+        let both = &self.outputs[(slot * self.planes.output + plane) * 2 * size..][..2 * size];
         &both[now as usize & (2 * size - 1)..]
     }
 
@@ -139,7 +140,7 @@ impl<R: Real> FftStage<R> {
         filters: [Option<&StageSpectra<R>>; 2],
         routes: &[PlaneTerms],
     ) {
-        let (size, [inputs, outputs]) = (self.cut.size, self.planes);
+        let (size, InOut { input: inputs, output: outputs }) = (self.cut.size, self.planes);
         let (elapsed, terms) = (now as usize & (size - 1), routes[0].terms().len());
         let (start, runs, transform) = (now - elapsed as u64, size / BINS, size * TRANSFORM_COST);
         if elapsed == 0 {
@@ -147,7 +148,7 @@ impl<R: Real> FftStage<R> {
             let cost = |parts| if parts == 0 { 0 } else { size * parts * terms + transform };
             self.total = inputs * transform + outputs * (cost(self.parts[0]) + cost(self.parts[1]));
             (self.job, self.spent, self.newest) =
-                (0, 0, (self.newest + self.slots - 1) % self.slots);
+                (0, 0, (self.newest + self.ring_len - 1) % self.ring_len);
         }
         let is_last = elapsed + TICK == size;
         let due =
@@ -192,13 +193,13 @@ impl<R: Real> FftStage<R> {
         }
         R::multiply_complex(simd, points, cast_slice(&self.twist));
         self.transforms[0].process_with_scratch(cast_slice_mut(points), cast_slice_mut(spare));
-        let spectra = &mut self.spectra[plane * self.slots * 2 * size..];
+        let spectra = &mut self.spectra[plane * self.ring_len * 2 * size..];
         store_bins(
             cast_slice::<_, Complex<R>>(points),
             |part| part,
             spectra,
             self.newest,
-            self.slots,
+            self.ring_len,
         );
     }
 
@@ -213,8 +214,8 @@ impl<R: Real> FftStage<R> {
     ) {
         /// With four chains for each vector, these fill the machine's FMA units.
         const VECTORS: usize = 2;
-        let (runs, slots, spectra) = (self.cut.size / BINS, self.slots, &*self.spectra);
-        let first = (self.newest + Self::delay(self.cut)) % slots;
+        let (runs, ring_len, spectra) = (self.cut.size / BINS, self.ring_len, &*self.spectra);
+        let first = (self.newest + Self::delay(self.cut)) % ring_len;
         // Real by real, imaginary by imaginary, real by imaginary and imaginary by real.
         let mut products = [[R::zero(); BINS]; 4];
         for at in (0..BINS).step_by(VECTORS * lanes::<R, S>()) {
@@ -222,19 +223,20 @@ impl<R: Real> FftStage<R> {
             for &(plane, row) in route.terms() {
                 let parts = taps.reals.as_chunks::<{ 2 * BINS }>().0;
                 let parts = &parts[(row * runs + run) * taps.parts..][..taps.parts];
-                let ring = &spectra.as_chunks::<{ 2 * BINS }>().0[(plane * runs + run) * slots..];
-                let mut slot = first;
+                let ring =
+                    &spectra.as_chunks::<{ 2 * BINS }>().0[(plane * runs + run) * ring_len..];
+                let mut entry = first;
                 for part in parts {
                     let [h_re, h_im] = [at, BINS + at].map(|at| vectors::<R, S>(part, at, VECTORS));
                     let [x_re, x_im] =
-                        [at, BINS + at].map(|at| vectors::<R, S>(&ring[slot], at, VECTORS));
+                        [at, BINS + at].map(|at| vectors::<R, S>(&ring[entry], at, VECTORS));
                     for k in 0..VECTORS {
                         chains[0][k] = R::fma(simd, h_re[k], x_re[k], chains[0][k]);
                         chains[1][k] = R::fma(simd, h_im[k], x_im[k], chains[1][k]);
                         chains[2][k] = R::fma(simd, h_re[k], x_im[k], chains[2][k]);
                         chains[3][k] = R::fma(simd, h_im[k], x_re[k], chains[3][k]);
                     }
-                    slot = if slot + 1 == slots { 0 } else { slot + 1 };
+                    entry = if entry + 1 == ring_len { 0 } else { entry + 1 };
                 }
             }
             for (products, chains) in products.iter_mut().zip(chains) {
@@ -253,7 +255,7 @@ impl<R: Real> FftStage<R> {
         let size = self.cut.size;
         let (points, spare) = cast_slice_mut(&mut self.points).split_at_mut(size);
         self.transforms[1].process_with_scratch(points, spare);
-        let at = (slot * self.planes[1] + plane) * 2 * size + (start as usize & size);
+        let at = (slot * self.planes.output + plane) * 2 * size + (start as usize & size);
         for ((output, point), turn) in self.outputs[at..].iter_mut().zip(&*points).zip(&self.twist)
         {
             *output = point.im * turn.re - point.re * turn.im;
