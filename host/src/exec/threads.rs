@@ -22,7 +22,7 @@ static PROCESS: OnceLock<u32> = OnceLock::new();
 static STARTED: OnceLock<bool> = OnceLock::new();
 
 /// Marks this process as the one whose pools have threads, unless it was forked from such a one.
-pub(crate) fn claim() {
+pub(super) fn claim() {
     PROCESS.get_or_init(process::id);
 }
 

@@ -13,7 +13,7 @@ use crate::size;
 const SHORT_RUN: usize = 16;
 
 /// The order of axes in which an array is row-major with no gaps, if there is one.
-pub(crate) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<PerAxis<usize>> {
+pub(super) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<PerAxis<usize>> {
     let mut order: PerAxis<usize> = (0..shape.len()).collect();
     order.sort_by_key(|&axis| Reverse(strides[axis]));
     let mut dense_stride = 1;
@@ -27,14 +27,14 @@ pub(crate) fn memory_order(shape: &[usize], strides: &[isize]) -> Option<PerAxis
 }
 
 /// An array of `shape` whose axes lie in memory in `order`.
-pub(crate) fn zeros_in_order<T: Pod>(shape: &[usize], order: &[usize]) -> Result<ArrayD<T>> {
+pub(super) fn zeros_in_order<T: Pod>(shape: &[usize], order: &[usize]) -> Result<ArrayD<T>> {
     let stored: Vec<usize> = order.iter().map(|&axis| shape[axis]).collect();
     let restored: Vec<usize> = (0..order.len()).map(|axis| place_of(axis, order)).collect();
     let zeros = ArrayD::from_shape_vec(stored, size::zeros(shape.iter().product())?);
     Ok(zeros.expect("the output's shape was checked").permuted_axes(restored))
 }
 
-pub(crate) fn place_of(axis: usize, order: &[usize]) -> usize {
+fn place_of(axis: usize, order: &[usize]) -> usize {
     order.iter().position(|&other| other == axis).expect("an order holds every axis")
 }
 
@@ -49,7 +49,7 @@ pub(crate) fn to_dense<T: Pod>(array: ArrayViewD<'_, T>) -> Result<Cow<'_, [T]>>
 }
 
 /// Lets `write` fill the array as a slice in row-major order.
-pub(crate) fn write_dense<T: Pod>(
+pub(super) fn write_dense<T: Pod>(
     mut array: ArrayViewMutD<'_, T>,
     write: &mut dyn FnMut(&mut [T]) -> Result<()>,
 ) -> Result<()> {

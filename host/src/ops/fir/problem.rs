@@ -6,9 +6,9 @@ use crate::array::{Conversion, Dimension, Edge, Filter, InOut, Method, Role};
 use crate::exec::Piece;
 
 /// The axes of a problem's shape. It filters along the middle one.
-pub(crate) const OUTER: usize = 0;
+pub(super) const OUTER: usize = 0;
 pub(crate) const ALONG: usize = 1;
-pub(crate) const INNER: usize = 2;
+pub(super) const INNER: usize = 2;
 
 /// The sum along the middle axis of an array of shape `(outer, samples, inner)`.
 ///

@@ -17,7 +17,7 @@ use crate::ops::fir::problem::Problem;
 /// The reals that a thread takes at a time.
 const CHUNK: usize = 1 << 15;
 
-pub(crate) fn subtract_levels(
+pub(super) fn subtract_levels(
     step: &Subtract,
     input: &[u8],
     output: &mut [u8],
@@ -30,7 +30,7 @@ pub(crate) fn subtract_levels(
 }
 
 /// It may change `input` and `levels`.
-pub(crate) fn restore_levels(
+pub(super) fn restore_levels(
     step: &Restore,
     input: &mut [u8],
     output: &mut [u8],
