@@ -140,7 +140,7 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         self.0.apply_slice_into(signal, output)
     }
 
-    /// Splits a signal in the device's memory, and queues that as [`Plan::enqueue`] does.
+    /// Splits a signal in the device's memory, and queues that as [`Plan::enqueue`](crate::Plan::enqueue) does.
     pub fn enqueue<'a>(
         &self,
         input: impl Into<DeviceView<'a, I>>,
@@ -150,17 +150,17 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
         self.0.enqueue(input, (&[input.len()], None), output.into())
     }
 
-    /// As [`Plan::workspace_bytes`], for a signal of `samples`.
+    /// As [`Plan::workspace_bytes`](crate::Plan::workspace_bytes), for a signal of `samples`.
     pub fn workspace_bytes(&self, samples: usize) -> Result<usize> {
         self.0.workspace_bytes(&[samples], None)
     }
 
-    /// As [`Plan::prepare`], for signals of `samples`.
+    /// As [`Plan::prepare`](crate::Plan::prepare), for signals of `samples`.
     pub fn prepare(&self, samples: usize) -> Result<Prepared<'static, T, I, T>> {
         Prepared::new(&self.0, &[samples], None, None)
     }
 
-    /// As [`Plan::prepare_in`], for signals of `samples`.
+    /// As [`Plan::prepare_in`](crate::Plan::prepare_in), for signals of `samples`.
     pub fn prepare_in<'w>(
         &self,
         samples: usize,

@@ -41,8 +41,8 @@ impl<T: Sample> PlanNd<T> {
     /// Plans a filter for each of some axes. Each has its own taps, mode, edge, rate and method.
     ///
     /// They are applied from the lowest axis to the highest, which shows only under
-    /// [`Edge::Constant`]. Between them the samples stay `T`. Short filters on the last two take one pass
-    /// over memory together.
+    /// [`Edge::Constant`](crate::Edge::Constant). Between them the samples stay `T`. Short filters on the
+    /// last two take one pass over memory together.
     ///
     /// # Errors
     ///

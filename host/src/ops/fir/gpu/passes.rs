@@ -44,11 +44,11 @@ impl Passes<'_> {
                     })
                 };
                 match *kind {
-                    PassStage::One(number, recipe) => volume.lines().1.try_for_each(|part| {
+                    PassStage::Single { number, recipe } => volume.lines().1.try_for_each(|part| {
                         let (filter, batch) = (self.filters[number], part.problem.into());
                         take_at(&LineKernels { filter, recipe, batch }, part.offsets)
                     }),
-                    PassStage::Two(numbers, recipe, microseconds) => {
+                    PassStage::Fused { numbers, recipe, microseconds } => {
                         let filters = numbers.map(|number| self.filters[number]);
                         take_at(
                             &FusedKernel { filters, recipe, volume, microseconds },
@@ -65,8 +65,8 @@ impl Passes<'_> {
     fn fastest(&self, limit: usize) -> Result<PassSchedule> {
         let time = |PassSchedule { band, stages, .. }: &PassSchedule| {
             let each = stages.iter().map(|(_, stage)| match stage {
-                PassStage::One(_, recipe) => recipe.requirements.microseconds,
-                PassStage::Two(.., microseconds) => *microseconds,
+                PassStage::Single { recipe, .. } => recipe.requirements.microseconds,
+                PassStage::Fused { microseconds, .. } => *microseconds,
             });
             each.sum::<f64>() / band.iter().product::<usize>() as f64
         };
@@ -114,10 +114,13 @@ impl Passes<'_> {
             );
             let stage = match part.lines().1.next() {
                 Some(lines) if axes.len() == 1 => {
-                    PassStage::One(numbers[0], first.choose(&lines.problem, limit)?)
+                    let recipe = first.choose(&lines.problem, limit)?;
+                    PassStage::Single { number: numbers[0], recipe }
                 }
                 _ => match first.fuse(last, &part) {
-                    Some((fused, microseconds)) => PassStage::Two(numbers, fused, microseconds),
+                    Some((recipe, microseconds)) => {
+                        PassStage::Fused { numbers, recipe, microseconds }
+                    }
                     None => return Ok(None),
                 },
             };

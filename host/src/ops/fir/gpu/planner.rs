@@ -151,11 +151,12 @@ pub(super) struct PassSchedule {
     pub stages: PerAxis<(Range<usize>, PassStage)>,
 }
 
-/// Each has the numbers of its filters. A fused one also has its microseconds.
+/// One filter, or two in one kernel. They are numbered as in `Role::Pass`.
 #[derive(Clone, Copy)]
+#[allow(clippy::large_enum_variant, reason = "a box would make each warm call allocate")]
 pub(super) enum PassStage {
-    One(usize, Recipe),
-    Two([usize; 2], FusedPasses, f64),
+    Single { number: usize, recipe: Recipe },
+    Fused { numbers: [usize; 2], recipe: FusedPasses, microseconds: f64 },
 }
 
 fn refusal(forced: Option<&'static str>, &Filter { len, up, down, method, .. }: &Filter) -> Error {
