@@ -16,6 +16,8 @@ class Broadcast(NamedTuple):
     spread: Shape | None = None
     # An axis along which a kernel of several dimensions varies. That takes a call for each place.
     looped: int | None = None
+    # Whether a bank's outputs belong elsewhere than along the first axis that is not filtered.
+    is_reshaped: bool = False
 
 
 @lru_cache(1024)
@@ -38,4 +40,5 @@ def broadcast(axes: Shape, shape: Shape, taps_shape: Shape) -> Broadcast:
         (prod(rows) // lengths[0], *lengths),
         shape if is_bank else tuple(lines),
         None if is_in_order else tuple(rows),
+        is_reshaped=is_bank and varying != [int(axis == 0)],
     )

@@ -90,7 +90,7 @@ class CuPy(CardLibrary):
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
 
-    def run_beside(self, x: Array, call: Callable[[], R]) -> R:
+    def run_beside(self, x: Array, call: Callable[..., R], arguments: Any, keywords: Any) -> R:
         """Makes the card of `x` current, and lets a graph own all that a captured call allocates.
 
         CuPy's pool would lend that memory out again, for each replay to overwrite.
@@ -98,10 +98,10 @@ class CuPy(CardLibrary):
         cuda, card = self.cupy.cuda, x.data.device_id
         if card != cuda.runtime.getDevice():
             with x.device:
-                return self.run_beside(x, call)
-        stream = self.raw_stream(card)
+                return self.run_beside(x, call, arguments, keywords)
+        stream = cuda.get_current_stream(card).ptr
         if not (stream and _native.is_captured(stream)):
-            return call()
+            return call(*arguments, **keywords)
         allocate, allocated = cuda.get_allocator(), list[Any]()
 
         def allocate_and_keep(size: int) -> Any:
@@ -110,7 +110,7 @@ class CuPy(CardLibrary):
 
         _native.keep_with_graph(stream, allocated)
         with cuda.using_allocator(allocate_and_keep):
-            return call()
+            return call(*arguments, **keywords)
 
     def empty(self, shape: Shape, name: str, like: Array) -> Array:
         if like.data.device_id == self.cupy.cuda.runtime.getDevice():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
 from ._libraries import CuPy, library_of
@@ -36,11 +36,18 @@ def _wrapped(function: Callable[P, R], *, stays_in_graph: bool) -> Callable[P, R
             run = in_the_graph if stays_in_graph else outside_the_graph
             # PyTorch 2.6 has classed `function` by now, before that import marked it.
             return cast("R", run(call.__wrapped__, arguments, keywords))
-        if cupy_array := getattr(sys.modules.get("cupy"), "ndarray", None):
-            for x in (*arguments, *keywords.values()):
-                if isinstance(x, cupy_array):
-                    library = cast("CuPy", library_of(x))
-                    return library.run_beside(x, partial(function, *arguments, **keywords))
+        if compiler := sys.modules.get("firnace._compile"):
+            # Once Dynamo gives up on this frame, it would trace the inner ones.
+            return cast("R", compiler.outside_the_graph(eager, arguments, keywords))
+        if "cupy" in sys.modules:
+            return eager(*arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    def eager(*arguments: P.args, **keywords: P.kwargs) -> R:
+        cupy_array = getattr(sys.modules.get("cupy"), "ndarray", ())
+        for x in (*arguments, *keywords.values()):
+            if isinstance(x, cupy_array):
+                return cast("CuPy", library_of(x)).run_beside(x, function, arguments, keywords)
         return function(*arguments, **keywords)
 
     return call

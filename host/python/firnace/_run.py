@@ -46,8 +46,11 @@ def _run(
     taps_shape = taps.shape
     if 0 in x.shape or 0 in taps_shape:
         return library.empty(output_shape(step, x.shape, taps_shape), step.dtype, x)
+    reshaped = None
     if step.kind == "kernel":
-        taps_shape, shape, spread, looped = broadcast(step.axes, x.shape, taps_shape)
+        taps_shape, shape, spread, looped, is_reshaped = broadcast(step.axes, x.shape, taps_shape)
+        if is_reshaped:
+            reshaped, out = output_shape(step, x.shape, taps.shape), None
         if looped is not None:
             return _run_each(library, step, looped, x, taps, cache)
         if shape != x.shape:
@@ -56,7 +59,8 @@ def _run(
             xp = array_namespace(taps)
             taps = xp.moveaxis(xp.broadcast_to(taps, spread), step.axes[0], -1)
     place = place_of(step, library.card(x))
-    return reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out)
+    out = reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out)
+    return out if reshaped is None else out.reshape(reshaped)
 
 
 def _run_each(library: NumPy, step: Step, axis: int, x: Array, taps: Array, cache: Cache) -> Array:

@@ -218,3 +218,16 @@ REFUSALS = [
 def test_a_refusal_names_the_fault_or_the_alternative(kind, words, call):
     with pytest.raises(kind, match=words):
         call()
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1, 4, 3), 2), ((2, 4, 3), 2), ((3, 1, 4), 0), ((3, 2, 4), 0)]
+)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_bank_on_one_line_has_the_broadcast_shape(place, shape, axis, stride):
+    bank, line = noise(shape), [1, 1, 1]
+    line[axis] = 20
+    every = (*[slice(None)] * axis, slice(None, None, stride))
+    x = noise(tuple(line))
+    expected = scipy.signal.fftconvolve(x[every], bank, axes=axis)
+    assert_same(signal.fftconvolve(put(place, x)[every], put(place, bank), axes=axis), expected)

@@ -171,6 +171,10 @@ def test_plans_and_streams_run_between_compiled_graphs(device):
 
     compiled = torch.compile(function, backend="aot_eager")
     assert compiled(torch.ones(2, device=device)).tolist() == [3, 33, 30]
+    # Past its limit of recompilations, Dynamo runs a frame as it is.
+    torch.compiler.reset()
+    with torch._dynamo.config.patch(cache_size_limit=1):
+        assert compiled(torch.ones(2, device=device)).tolist() == [3, 33, 30]
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")

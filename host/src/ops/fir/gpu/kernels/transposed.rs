@@ -152,7 +152,9 @@ impl Transposed {
             problem.inner == 1 || filters.per_outer == filters.per_inner * problem.inner;
         cutter.shrink(0, 1, if is_regular { bytes } else { 0 });
         // Lines are shortened before a tile's width of them is given up, but stay as long as the filter.
-        cutter.shrink_by_units(2, ALIGNMENT, 1, bytes);
+        if problem.inner >= 2 * ALIGNMENT {
+            cutter.shrink_by_units(2, ALIGNMENT, 1, bytes);
+        }
         cutter.shrink(1, filter.len.div_ceil(filter.down), bytes);
         cutter.shrink(2, 1, bytes);
         let [outer, length, inner] = [0, 1, 2].map(|axis| cutter.piece[axis]);
