@@ -37,16 +37,16 @@ pub enum Error {
         requirement: &'static str,
     },
 
-    /// A recursive filter's response lasts too long for this call.
+    /// A recursive filter's response lasts too long for what needs it as taps, or needs its end.
     #[error(
-        "the filter has a pole of radius {radius:.9}, so its response does not die away. It takes \
-         only whole signals of up to {limit} samples, padding and up-sampling included, with edge Zero: {advice}"
+        "the filter has a pole of radius {radius:.9}, so its response does not die away within {limit} \
+         samples, as this needs it to: {advice}"
     )]
     #[non_exhaustive]
     DoesNotDecay {
         /// The magnitude of the pole farthest from the origin.
         radius: f64,
-        /// The longest signal that the filter takes.
+        /// The most taps that the response can have.
         limit: usize,
         /// What to do instead.
         advice: &'static str,

@@ -25,7 +25,7 @@
 //! | Read or write integers and half floats | [`Plan::reading`], [`Plan::writing`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Filter live audio, against a deadline | [`Live`] |
-//! | Run a recursive filter, or any with zero phase | [`Fir::sections`], [`Fir::recursive`], [`Fir::zero_phase`] |
+//! | Run a recursive filter, or any with zero phase | [`Iir`], [`Iir::zero_phase`], [`Fir::zero_phase`] |
 //! | Tune a radio's samples, or split them into bands | [`Fir::shift`], [`Channelizer`] |
 //! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
 //! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
@@ -34,8 +34,8 @@
 //! | Run a kernel of your own | [`LoadedKernel`], [`Fir::baked`], [`Polynomial::baked`] |
 //!
 //! Bad input gives an [`Error`] and never a panic. An output is NaN or infinite only if its own
-//! window holds such a sample or its sum overflows, whatever the method. [`Fir::on_device`] and
-//! [`Live`] each state an exception.
+//! window holds such a sample or its sum overflows, whatever the method. [`Fir::on_device`],
+//! [`Iir`] and [`Live`] each state an exception.
 //!
 //! # Features
 //!
@@ -62,7 +62,7 @@ pub use api::binding;
 #[doc(hidden)]
 pub use api::unstable;
 pub use api::{
-    Channelizer, ChannelizerPlan, Fir, FirNd, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
+    Channelizer, ChannelizerPlan, Fir, FirNd, Iir, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
     Polynomial, Prepared, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
 };
 pub use array::{Edge, Method, Mode, Sample, Scaling, Stored};
@@ -74,7 +74,7 @@ pub use error::{Error, Result};
 pub use exec::Explanation;
 pub use num_complex::Complex;
 pub use ops::fir::reference;
-pub use ops::iir::zero_phase::Padding;
+pub use ops::iir::pass::Padding;
 pub use runtime::CardInfo;
 pub use {half, ndarray, num_complex};
 

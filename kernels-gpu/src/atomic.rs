@@ -18,7 +18,7 @@
 //! ```
 
 use crate::machine::primitives::Update;
-use crate::{Addend, View};
+use crate::{Addend, Plain, View};
 
 /// The integers that have atomics: `u32`, `i32`, `u64` and `i64`.
 pub trait Integer: Addend {}
@@ -27,6 +27,13 @@ impl Integer for u32 {}
 impl Integer for i32 {}
 impl Integer for u64 {}
 impl Integer for i64 {}
+
+/// Reads an element that other threads may be updating.
+#[inline(always)]
+#[track_caller]
+pub fn load<T: Integer, V: View<T>>(view: V, index: u32) -> T {
+    V::machine_atomic(view, index, Update::Keep, T::ZERO)
+}
 
 /// Adds `value` to an element.
 ///

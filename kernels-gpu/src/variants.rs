@@ -7,12 +7,13 @@ use crate::grid::any_bands::{self, MergeArguments, SumArguments, merge_bins, sum
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::batched_fft::{self, BatchedFftArguments, batched_fft};
+use crate::grid::cascade::{self, CascadeArguments, cascade};
 use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channelize, finish};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
+use crate::grid::difference::{self, LaggedArguments, feed_back, feed_forward};
 use crate::grid::direct::{DirectArguments, direct};
 use crate::grid::formats::Converting;
-use crate::grid::levels::{self, RestoreArguments, SubtractArguments, restore, subtract};
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
@@ -291,32 +292,43 @@ sample_kernels! {
     }
 }
 
-/// The kernels around the passes of a zero-phase filter.
+/// The kernels of recursive filters, which compute in `T`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
-pub struct LevelKernels<T: Number> {
-    pub subtract: &'static Kernel<SubtractArguments<T>>,
-    pub restore: &'static Kernel<RestoreArguments<T>>,
+pub struct RecursionKernels<T: 'static> {
+    /// With the lines that a block takes.
+    pub cascade: &'static [(usize, &'static Kernel<CascadeArguments<T>>)],
+    pub feed_forward: &'static Kernel<LaggedArguments<T>>,
+    pub feed_back: &'static Kernel<LaggedArguments<T>>,
 }
 
-macro_rules! level_kernels {
-    ($($set:ident: $T:ty => $subtract:ident $restore:ident;)*) => {$(
+macro_rules! recursion_kernels {
+    ($($set:ident: $T:ty, $single:ty => $feed_forward:ident $feed_back:ident { $($cascade:ident = $width:literal wide;)* })*) => {$(
         kernels! {
-            static $subtract: SubtractArguments<$T> = subtract, threads = levels::THREADS, resident = if size_of::<$T>() < 16 { 4 } else { 3 };
-            static $restore: RestoreArguments<$T> = restore, threads = levels::THREADS, resident = if size_of::<$T>() < 16 { 4 } else { 3 };
+            $(static $cascade: CascadeArguments<$T> = cascade::<_, _, $single, { cascade::thread_len::<$T>() }, $width>,
+                threads = cascade::THREADS, resident = cascade::resident::<$T>();)*
+            static $feed_forward: LaggedArguments<$T> = feed_forward, threads = difference::THREADS, resident = 4;
+            static $feed_back: LaggedArguments<$T> = feed_back, threads = difference::THREADS, resident = 4;
         }
 
-        #[doc = concat!("For `", stringify!($T), "` samples.")]
+        #[doc = concat!("For `", stringify!($T), "`.")]
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static $set: LevelKernels<$T> = LevelKernels { subtract: &$subtract, restore: &$restore };
+        pub static $set: RecursionKernels<$T> =
+            RecursionKernels { cascade: &[$(($width, &$cascade)),*], feed_forward: &$feed_forward, feed_back: &$feed_back };
     )*};
 }
 
-level_kernels! {
-    LEVELS_F32: f32 => SUBTRACT_F32 RESTORE_F32;
-    LEVELS_F64: f64 => SUBTRACT_F64 RESTORE_F64;
-    LEVELS_C32: C32 => SUBTRACT_C32 RESTORE_C32;
-    LEVELS_C64: C64 => SUBTRACT_C64 RESTORE_C64;
+recursion_kernels! {
+    RECURSION_F64: f64, f32 => FEED_FORWARD_F64 FEED_BACK_F64 {
+        CASCADE_1_F64 = 1 wide;
+        CASCADE_2_F64 = 2 wide;
+        CASCADE_8_F64 = 8 wide;
+        CASCADE_32_F64 = 32 wide;
+    }
+    RECURSION_C64: C64, C32 => FEED_FORWARD_C64 FEED_BACK_C64 {
+        CASCADE_1_C64 = 1 wide;
+        CASCADE_8_C64 = 8 wide;
+    }
 }
 
 kernels! {

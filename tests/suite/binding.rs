@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use firnace::binding::{self, AnyHandle, Element, Interrupt};
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::{Tuning, peak_memory};
-use firnace::{Device, DeviceBuffer, DeviceView2, Error, Fir, FirNd, Method, Prepared};
+use firnace::{Device, DeviceBuffer, DeviceView2, Error, Fir, FirNd, Iir, Method, Prepared};
 
 use crate::common::{METHODS, assert_same_bits, devices, gpus, noise, only, with_each_method};
 
@@ -105,9 +105,8 @@ fn a_raised_interrupt_ends_the_calls_that_it_covers_and_no_others() {
             assert!(calls().iter().all(Result::is_ok));
         }
     }
-    let slow = Fir::recursive(&[1.0], &[1.0, -0.999]).unwrap();
-    let planned = interrupt.cover(|| slow.plan::<f32>(&Device::cpu()));
-    assert_eq!(planned.err(), Some(Error::Interrupted));
+    let slow = Iir::new(&[1.0], &[1.0, -0.999]).unwrap().plan::<f32>(&Device::cpu()).unwrap();
+    assert_eq!(interrupt.cover(|| slow.apply(&[1.0])), Err(Error::Interrupted));
 }
 
 #[test]

@@ -5,12 +5,12 @@ use firnace::design::{Band, butterworth};
 use firnace::ndarray::{Array2, Array3, Axis, s};
 use firnace::unstable::{Tuning, peak_memory};
 use firnace::{
-    Device, DeviceBuffer, Error, Fir, Method, Padding, Plan, Scaling, Separable, Stored,
+    Device, DeviceBuffer, Error, Fir, Iir, Method, Padding, Plan, Scaling, Separable, Stored,
 };
 use proptest::prelude::*;
 
 use crate::allocations::assert_warm_calls_allocate_nothing;
-use crate::common::recursion::{largest_error, sosfiltfilt};
+use crate::common::recursion::{largest_error, lfilter, sosfiltfilt};
 use crate::common::{
     METHODS, Value, devices, fast_devices, gpus, noise, on_each, property, widened,
 };
@@ -45,7 +45,6 @@ fn any_call_agrees_with_a_recursion<T: Value>() {
             let band = if is_low { Band::Lowpass(0.4) } else { Band::Highpass(0.4) };
             let sections = butterworth(2, band, 2.0).unwrap();
             let (padding, added) = (PADDINGS[padding], (share * share * len as f64) as usize);
-            // Transforms need no scratch memory at these sizes, so the limit cuts the call into pieces.
             let fir =
                 Fir::sections(&sections).unwrap().zero_phase(padding, Some(added)).rate(1, down);
             let tuning = Tuning { scratch_bytes: scratch, ..Tuning::default() };
@@ -239,6 +238,64 @@ fn a_spike_that_the_padding_repeats_stays_within_the_filters_reach() {
             signal[at] = 1e10;
             for output in both_ways(&plan, &signal, [1, 1000, 1]) {
                 assert_abs_diff_eq!(output[60..], [4.0; 940][..], epsilon = 1e-5);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_fill_value_or_a_huge_level_changes_only_what_it_reaches() {
+    let sections = butterworth(2, Band::Lowpass(0.1), 2.0).unwrap();
+    let recursive = Fir::sections(&sections).unwrap();
+    let plain = Fir::new(&[0.25, 0.5, 0.25]).unwrap().method(Method::Direct);
+    let mut filled = Vec::from_iter(noise::<f32>(3000, 1).iter().map(|sample| 1.0 + 0.01 * sample));
+    for (fir, device) in [recursive, plain]
+        .iter()
+        .flat_map(|fir| devices().into_iter().map(move |device| (fir, device)))
+    {
+        let plan = fir.clone().zero_phase(Padding::Odd, None).plan::<f32>(&device).unwrap();
+        filled[..1600].fill(1.0);
+        let clean = plan.apply(&filled).unwrap();
+        for fill in [-9999.0, 9.97e36] {
+            filled[..1600].fill(fill);
+            assert_abs_diff_eq!(
+                plan.apply(&filled).unwrap()[2200..],
+                clean[2200..],
+                epsilon = 2e-7
+            );
+        }
+        assert_eq!(plan.apply(&[1e20; 1000]).unwrap(), [1e20; 1000], "{device}");
+    }
+}
+
+#[test]
+fn polynomials_run_both_ways_too() {
+    // The first is factored. The others are not, for their long numerators and for their comb.
+    let filters: [(&[f64], &[f64]); 3] = [
+        (&[0.1, 0.3, 0.3, 0.1], &[1.0, -0.6, 0.4, -0.1]),
+        (&[0.1, 0.3, 0.2, 0.1, 0.4], &[1.0, -0.5]),
+        (&[0.5, 0.0, 0.0, 0.0, 0.2], &[1.0, 0.0, 0.0, 0.5]),
+    ];
+    let signal = Vec::from_iter(noise::<f64>(2 * 300, 1).iter().map(|sample| sample + 3.0));
+    for (b, a) in filters {
+        let one_way = |line: Vec<_>| {
+            // So many copies of the first sample leave the filter in its steady state.
+            let settled = [vec![line[0]; 300], line].concat();
+            let outputs = lfilter(&widened(b), &widened(a), &settled, &mut [0.0.into(); 4]);
+            Vec::from_iter(outputs[300..].iter().rev().copied())
+        };
+        let line = widened(&Vec::from_iter(signal.iter().copied().step_by(2)));
+        let exact = Vec::from_iter(one_way(one_way(line)).into_iter().step_by(3));
+        for device in devices() {
+            let plan = Iir::new(b, a)
+                .unwrap()
+                .zero_phase(Padding::None, None)
+                .down(3)
+                .plan::<f64>(&device)
+                .unwrap();
+            for found in both_ways(&plan, &signal, [1, 300, 2]) {
+                let first = widened(&Vec::from_iter(found.into_iter().step_by(2)));
+                assert!(largest_error(&first, &exact) < 1e-13, "{device}, {b:?}");
             }
         }
     }

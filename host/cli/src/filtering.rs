@@ -4,13 +4,16 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use firnace::{Edge, Error, Fir, Plan, Streaming};
+use firnace::{Edge, Fir, Plan, Streaming};
 use ndarray::{ArrayD, ArrayView2, Axis, Slice, s};
 
 use crate::files::{Format, Header, Reader, Timeline, Writer};
 use crate::signal::{self, Output, PIECE_BYTES, Signal};
 use crate::value::{Value, with_kind};
 use crate::{note, overlapping};
+
+/// The most samples of a pipe that are read to filter it whole.
+const LONGEST_PIPE: usize = 1 << 27;
 
 /// Frames lie one after another, each with a sample of every channel.
 const TIME: Axis = Axis(0);
@@ -68,7 +71,7 @@ impl Filtering {
             );
         }
 
-        let piece = self.piece_frames(&plan, frames, channels)?;
+        let piece = self.piece_frames(&plan, frames, channels);
         let mut head = Vec::new();
         if frames.is_none() {
             reader.read((piece + 1) * channels, &mut head)?;
@@ -110,21 +113,19 @@ impl Filtering {
         plan: &Plan<T>,
         frames: Option<usize>,
         channels: usize,
-    ) -> Result<usize> {
+    ) -> usize {
         let growth = (self.bank.unwrap_or(1) * self.up).div_ceil(self.down);
         let small = PIECE_BYTES / size_of::<T>() / channels / growth;
-        // To find its reach, a slow recursive filter would make far more taps than a short file needs.
         if frames.is_some_and(|frames| frames <= small) {
-            return Ok(small);
+            return small;
         }
-        match (plan.reach(), frames) {
-            (Ok(reach), _) => {
-                Ok(small.max(if self.zero_phase { 2 * reach.min(1 << 40) } else { reach }))
-            }
-            // One that does not decay takes a signal whole, or refuses it.
-            (Err(_), Some(frames)) => Ok(plan.explain(frames).map(|_| frames)?),
-            (Err(Error::DoesNotDecay { limit, .. }), None) => Ok(limit),
-            (Err(error), None) => Err(error.into()),
+        match plan.reach() {
+            Ok(reach) if self.zero_phase => small.max(2 * reach.min(1 << 40)),
+            // A recursion keeps a state, and no samples.
+            _ if plan.state_len().is_ok() => small,
+            Ok(reach) => small.max(reach),
+            // Any other filter that does not decay takes a signal whole, or refuses it.
+            Err(_) => frames.unwrap_or(LONGEST_PIPE / channels),
         }
     }
 

@@ -1,17 +1,15 @@
-"""A step on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
+"""Taps on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
 
 from itertools import accumulate, pairwise
-from math import gcd, isnan
+from math import gcd
 from typing import Any, NamedTuple
 
 import dask.array as da
-import numpy as np
 
+from . import _chain
 from ._cache import PLANS
 from ._geometry import output_shape
-from ._launch import new_plan
 from ._libraries import library_of
-from ._nonfinite import stand_in
 from ._run import run
 from ._step import Step
 from ._types import Array
@@ -28,19 +26,17 @@ class Cut(NamedTuple):
 
 
 def apply(step: Step, x: Array, taps: Array) -> Array:
-    if any(isnan(length) for length in (*x.shape, *taps.shape)):
-        raise ValueError("the sizes of the chunks are unknown: call compute_chunk_sizes() first")
+    _chain.check_sizes(x, taps)
     if step.shift is not None or step.kind == "bands":
         raise NotImplementedError(
             "a shift or a channelizer takes no Dask array: push its chunks through a stream"
         )
-    if step.is_recursive and type(taps) is not np.ndarray:
-        taps = taps.compute()
-        taps = library_of(taps).to_host(taps)
+    if step.is_recursive:
+        return _chain.apply(step, x, taps)[0]
 
     shape = output_shape(step, x.shape, taps.shape)
     cuts = {
-        axis: _cut(step, number, x.chunks[axis], shape[axis], _reach(step, number, x, taps))
+        axis: _cut(step, number, x.chunks[axis], shape[axis], _reach(step, number, taps))
         for number, axis in enumerate(step.axes)
     }
     whole = {axis: -1 for axis, length in enumerate(x.shape) if length == 1}
@@ -73,17 +69,9 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
     )
 
 
-def _reach(step: Step, number: int, x: Array, taps: Array) -> int:
+def _reach(step: Step, number: int, taps: Array) -> int:
     """No output depends on a sample this far from its own place."""
-    if not step.is_recursive:
-        return (step.taps_along(number, taps.shape) - 1) // step.up + 2
-    plan = new_plan(step, x.dtype, stand_in(step, taps), taps.shape, "cpu")
-    try:
-        return plan.reach()
-    except ValueError:
-        # It does not decay. If the axis is too long for that, this says so before any work.
-        plan.explain(x.shape, False)
-        return int(x.shape[step.axes[0]]) + 1
+    return (step.taps_along(number, taps.shape) - 1) // step.up + 2
 
 
 def _cut(step: Step, number: int, chunks: tuple[int, ...], outputs: int, reach: int) -> Cut:

@@ -60,9 +60,10 @@ def launch(
     place: str | int,
     cache: Cache,
     out: Array | None,
+    state: Array | None,
 ) -> Array:
-    """The result is `out` if it could be written there."""
-    types = types_of(x.dtype, taps.dtype, step.dtype, step.is_double)
+    """The result is `out` if it could be written there. A `state` is replaced by the next."""
+    types = types_of(x.dtype, taps.dtype, step.dtype, step.is_double, step.widens)
     x = x if name_of(x.dtype) == types.reads else library.cast(x, types.reads)
     taps = taps if type(taps) is np.ndarray else arranged(step, types, taps)
     card, is_on_host, is_dense = library.card(x), type(taps) is np.ndarray, library.is_dense(x)
@@ -94,7 +95,12 @@ def launch(
         out = library.empty(stored_shape, types.writes, x)
     if stream is None:
         try:
-            size = call.apply(library.memory(x), library.memory(out), is_new)
+            size = call.apply(
+                library.memory(x),
+                library.memory(out),
+                is_new,
+                None if state is None else library.memory(state),
+            )
         except BaseException:
             # Its size is unknown now, and a call that was interrupted may still be using it.
             cache.drop(key)
@@ -102,7 +108,8 @@ def launch(
     else:
         size = call.held_bytes() if is_new_call else entry.size
         if 0 not in stored_shape:
-            _enqueue(cast("CardLibrary", library), stream, call, workspace_bytes, x, taps, out)
+            arrays = (x, taps, out, state)
+            _enqueue(cast("CardLibrary", library), stream, call, workspace_bytes, arrays)
 
     # On the host, a plan makes its tables as calls need them.
     if (is_new_call or size != entry.size) and _keep(entry, size, key, cache) > LARGE_TABLES_BYTES:
@@ -134,17 +141,17 @@ def _enqueue(
     stream: int,
     call: _native.Call,
     size: int,
-    x: Array,
-    taps: Array,
-    out: Array,
+    arrays: tuple[Array, ...],
 ) -> None:
-    _native.keep_with_graph(stream, call)
+    x, taps, out, state = arrays
+    # The default stream cannot be captured.
+    if stream:
+        _native.keep_with_graph(stream, call)
     # The library lends this memory to no other stream, so it may be dropped once it is queued.
     workspace = library.empty((size,), "uint8", x) if size else None
     call.enqueue(
         stream,
-        library.address(x),
-        library.address(out),
+        (library.address(x), library.address(out), 0 if state is None else library.address(state)),
         library.address(workspace) if size else 0,
         None if type(taps) is np.ndarray else library.address(taps),
     )
@@ -162,7 +169,7 @@ def new_plan(
     step: Step, stored: DType, taps: Array, taps_shape: Shape, place: str | int
 ) -> _native.Plan:
     """For taps on a card, a plan that takes them with each call."""
-    types = types_of(stored, taps.dtype, step.dtype, step.is_double)
+    types = types_of(stored, taps.dtype, step.dtype, step.is_double, step.widens)
     given = widened(step, taps) if type(taps) is np.ndarray else None
     return _native.Plan((step, types, taps_shape), given, place)
 
@@ -182,8 +189,8 @@ def arranged(step: Step, types: Types, taps: Array) -> Array:
 def widened(step: Step, taps: NDArray[Any]) -> NDArray[Any]:
     """Taps on the host, as the extension module takes them."""
     # SciPy refuses other values, which the Rust library would divide by.
-    if step.kind == "sections" and np.any(taps[3::6] != 1):
-        raise ValueError(f"a0 must be 1 in every section, but they are {taps[3::6].tolist()}")
+    if step.kind == "sections" and np.any(taps[..., 3::6] != 1):
+        raise ValueError(f"a0 must be 1 in every section, but they are {taps[..., 3::6].tolist()}")
     wide = "complex128" if is_complex(name_of(taps.dtype)) else "float64"
     return np.require(taps, wide, ["C", "A"])
 

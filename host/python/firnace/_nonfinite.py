@@ -22,18 +22,24 @@ def stand_in(step: Step, taps: NDArray[Any]) -> NDArray[Any]:
     # Zeros among the other coefficients could make a filter that does not decay.
     identity = np.zeros_like(taps)
     if step.kind == "sections":
-        identity[::6], identity[3::6] = 1, taps[3::6]
+        identity[..., ::6], identity[..., 3::6] = 1, taps[..., 3::6]
     else:
-        identity[[0, step.lengths[0]]] = 1
-    return identity
+        identity[..., [0, step.lengths[0]]] = 1
+    return np.where(is_finite.all(-1, keepdims=True), taps, identity)
 
 
 def with_nans(
-    run: Callable[[Step, Array, Array], Array], step: Step, x: Array, taps: NDArray[Any]
+    run: Callable[..., Array], step: Step, x: Array, taps: NDArray[Any], state: Array | None
 ) -> Array:
     """The step's result, with NaN wherever such a tap meets a sample."""
-    result = run(step._replace(dtype=inexact(step.dtype)), x, stand_in(step, taps))
-    if step.is_recursive or step.kind == "bands" or len(step.lengths) > 1:
+    result = run(step._replace(dtype=inexact(step.dtype)), x, stand_in(step, taps), state=state)
+    if step.is_recursive:
+        lines = tuple(1 if axis in step.axes else length for axis, length in enumerate(x.shape))
+        is_bad = library_of(x).adopt(np.resize(~np.isfinite(taps).all(-1), lines), x)
+        if state is not None:
+            state[is_bad.reshape(state.shape[:-1])] = np.nan
+        return converted(array_namespace(result).where(is_bad, np.nan, result), step.dtype)
+    if step.kind == "bands" or len(step.lengths) > 1:
         return converted(result * np.nan, step.dtype)
     shape = tuple(length if axis in step.axes else 1 for axis, length in enumerate(x.shape))
     ones = library_of(x).empty(shape, "float64", x)

@@ -14,7 +14,7 @@ from ._cache import PLANS
 from ._libraries import Torch, library_of, refuse_gradient
 from ._run import run
 from ._step import Gradients, Step
-from ._types import Array, inexact
+from ._types import Array, inexact, promoted
 
 
 def apply(library: Torch, step: Step, x: Tensor, taps: Array) -> Tensor:
@@ -63,11 +63,21 @@ def _fake(x: Tensor, taps: Tensor, text: str, outputs: Sequence[int]) -> Tensor:
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor, str, Sequence[int]], output: Tensor) -> None:
     x, taps, text, outputs = inputs
     ctx.step, ctx.shape, ctx.dtype = _step_of(text, outputs), x.shape, x.dtype
-    ctx.save_for_backward(x if taps.requires_grad else None, taps)
+    is_needed = taps.requires_grad
+    ctx.save_for_backward(
+        x if is_needed else None, taps, output if is_needed and ctx.step.is_recursive else None
+    )
 
 
 def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
-    step, (x, taps) = ctx.step, ctx.saved_tensors
+    step, (x, taps, output) = ctx.step, ctx.saved_tensors
+    if step.is_recursive:
+        of_samples = of_taps = None
+        if ctx.needs_input_grad[0]:
+            of_samples = _reduced(_backwards(step, upstream, taps), ctx.shape, ctx.dtype)
+        if ctx.needs_input_grad[1]:
+            of_taps = _of_polynomials(step, upstream, x, taps, output)
+        return of_samples, of_taps, None, None
     kernel = taps
     if step.kind != "kernel":
         kernel = taps.reshape([-1 if axis in step.axes else 1 for axis in range(upstream.ndim)])
@@ -82,7 +92,9 @@ def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None,
         of_samples = _of_samples(step, starts, upstream, kernel, ctx.shape)
         of_samples = _reduced(of_samples, ctx.shape, ctx.dtype)
     if ctx.needs_input_grad[1]:
-        of_taps = _reduced(_of_taps(step, starts, upstream, x, kernel), taps.shape, taps.dtype)
+        of_taps = _reduced(
+            _of_taps(step, starts, upstream, x, kernel), kernel.shape, taps.dtype
+        ).reshape(taps.shape)
         of_taps = (of_taps.flip(step.axes).conj() if step.correlate else of_taps).to(taps.device)
     return of_samples, of_taps, None, None
 
@@ -99,6 +111,29 @@ _filter = _registered("firnace::filter")
 # A replay would not read the taps on the host again, so the compiler must not capture this one.
 _UNSAFE = getattr(torch.Tag, "cudagraph_unsafe", None)
 _filter_by_host = _registered("firnace::filter_by_host", **{"tags": (_UNSAFE,)} if _UNSAFE else {})
+
+
+def _backwards(step: Step, upstream: Tensor, coefficients: Tensor) -> Tensor:
+    """The adjoint of a recursion from rest is that recursion, conjugated and run backwards."""
+    return _call(step, upstream.flip(step.axes), coefficients.conj().resolve_conj()).flip(step.axes)
+
+
+def _of_polynomials(
+    step: Step, upstream: Tensor, x: Tensor, taps: Tensor, output: Tensor
+) -> Tensor:
+    """A coefficient adds delayed samples or outputs to the input of the feedback."""
+    dtype = promoted(step.dtype, "float64")
+    b, a = taps.split(list(step.lengths), -1)
+    feedback = step._replace(lengths=(1, a.shape[-1]), dtype=dtype)
+    inner = _backwards(feedback, upstream, torch.cat([torch.ones_like(a[..., :1]), a], -1))
+    (axis,), correlation = step.axes, _correlation(step, "full", dtype)
+    first = x.shape[axis] - 1
+    sums = [
+        _range_of(correlation, inner, signal, first, length)
+        for signal, length in ((x, b.shape[-1]), (-output, a.shape[-1]))
+    ]
+    of_lines = torch.cat(sums, axis).movedim(axis, -1).reshape(-1, *taps.shape)
+    return _reduced(of_lines, taps.shape, taps.dtype).to(taps.device)
 
 
 def _correlation(step: Step, mode: str, dtype: str) -> Step:

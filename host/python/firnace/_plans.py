@@ -132,15 +132,21 @@ class Plan(_Filter):
         cls,
         sos: Array,
         *,
+        edge: Literal["constant", "nearest"] = "constant",
         down: int = 1,
         shift: float | None = None,
         dtype: DType | None = None,
         method: Method = "auto",
         device: str | None = None,
     ) -> Self:
-        """A recursive filter with the results of `sosfilt`."""
+        """A recursive filter with the results of `sosfilt`.
+
+        It starts from rest, or with the edge "nearest" in the steady state of the first sample.
+        """
         step = Step("sections", (), "", "causal", **running(method, device))._replace(
-            down=operator.index(down), shift=None if shift is None else float(shift)
+            edges=(one_of("edge", edge, EDGES[:2]),),
+            down=operator.index(down),
+            shift=None if shift is None else float(shift),
         )
         plan = cls.__new__(cls)
         plan._describe(step, sections_of(sos), dtype)
@@ -157,12 +163,19 @@ class Plan(_Filter):
 
     def stream(self, axis: int = -1) -> Stream:
         """Starts a signal that arrives in chunks along `axis`. The other axes are its channels."""
-        return Stream(self._step_for, self._taps, axis)
+        return Stream(
+            self._step_for,
+            self._taps,
+            axis,
+            self if self._step.kind == "sections" and self._step.method == "auto" else None,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         step = self._step
         if step.kind == "sections":
-            return self._pickled(self.sections, self._taps.reshape(-1, 6), method=step.method)
+            return self._pickled(
+                self.sections, self._taps.reshape(-1, 6), edge=step.edges[0], method=step.method
+            )
         return self._pickled(
             type(self),
             self._taps,

@@ -18,15 +18,24 @@ from ._types import Array, is_integer
 
 
 def run(
-    library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
+    library: NumPy,
+    step: Step,
+    x: Array,
+    taps: Array,
+    cache: Cache,
+    out: Array | None = None,
+    state: Array | None = None,
 ) -> Array:
-    """`taps` are on the host, or beside `x`. The result is `out` if it could be written there."""
+    """`taps` are on the host, or beside `x`. The result is `out` if it could be written there.
+
+    A `state` is dense, with a row for each line in double precision. The next one replaces it.
+    """
     try:
         if not is_integer(step.dtype):
-            return _run(library, step, x, taps, cache, out)
+            return _run(library, step, x, taps, cache, out, state)
         terms = terms_of(step, x, taps)
         if len(terms) == 1:
-            return _run(library, terms[0].step, x, taps, cache, out)
+            return _run(library, terms[0].step, x, taps, cache, out, state)
         results = (_run(library, term.step, term.limb.of(x), term.taps, cache) for term in terms)
         return total(terms, results, step.dtype)
     except CoefficientError:
@@ -36,12 +45,18 @@ def run(
             raise
     if is_finite:
         # They may be too large only for single precision.
-        return run(library, step._replace(is_double=True), x, taps, cache, out)
-    return with_nans(partial(run, library, cache=cache), step, x, taps)
+        return run(library, step._replace(is_double=True), x, taps, cache, out, state)
+    return with_nans(partial(run, library, cache=cache), step, x, taps, state)
 
 
 def _run(
-    library: NumPy, step: Step, x: Array, taps: Array, cache: Cache, out: Array | None = None
+    library: NumPy,
+    step: Step,
+    x: Array,
+    taps: Array,
+    cache: Cache,
+    out: Array | None = None,
+    state: Array | None = None,
 ) -> Array:
     taps_shape = taps.shape
     if 0 in x.shape or 0 in taps_shape:
@@ -59,7 +74,7 @@ def _run(
             xp = array_namespace(taps)
             taps = xp.moveaxis(xp.broadcast_to(taps, spread), step.axes[0], -1)
     place = place_of(step, library.card(x))
-    out = reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out)
+    out = reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out, state)
     return out if reshaped is None else out.reshape(reshaped)
 
 

@@ -22,8 +22,8 @@ class Step(NamedTuple):
 
     kernel     taps of the samples' rank, which broadcast against them along the other axes
     separable  a filter for each of the axes, joined; `lengths` parts them if there are several
-    sections   second-order sections, joined
-    recursive  a numerator and a denominator of `lengths`, joined
+    sections   second-order sections, joined, or such a row for each line
+    recursive  a numerator and a denominator of `lengths`, likewise
     bands      a channelizer's prototype
     """
 
@@ -54,10 +54,17 @@ class Step(NamedTuple):
     # Whether the arithmetic is in double precision for any types.
     is_double: bool = False
     gradients: int = Gradients.NONE
+    # The state that a recursion leaves: "scipy" for `zi`, or a stream's that "begins" or "resumes".
+    state: str = ""
 
     @property
     def is_recursive(self) -> bool:
         return self.kind in ("sections", "recursive")
+
+    @property
+    def widens(self) -> bool:
+        """Whether it runs as a recursion, which changes precision as it loads and stores."""
+        return self.is_recursive and self.method == "auto" and self.shift is None
 
     def edge(self, number: int) -> str:
         return self.edges[number] if self.edges else "constant"

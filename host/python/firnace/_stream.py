@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import NoReturn, cast
+from typing import Any, cast
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -34,10 +34,13 @@ class Stream:
 
     The outputs of `push` and of a last `flush`, joined, are those of one call on the whole signal.
     The first chunk fixes the library, the device, the type and the channels of all the others.
+    A stream of sections can be copied and pickled.
     """
 
-    def __init__(self, step_for: Callable[[DType, int, int], Step], taps: Array, axis: int) -> None:
-        self._step_for, self._taps, self._axis = step_for, taps, axis
+    def __init__(
+        self, step_for: Callable[[DType, int, int], Step], taps: Array, axis: int, plan: Any = None
+    ) -> None:
+        self._step_for, self._taps, self._axis, self._plan = step_for, taps, axis, plan
         self._state: _State | None = None
 
     @public_method
@@ -58,8 +61,23 @@ class Stream:
         state, lines = self._take(chunk)
         return state.natives[0].explain(lines.shape[-1])
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a stream cannot be copied or pickled: start another from its plan")
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._plan is None:
+            raise TypeError(
+                "a stream of taps cannot be copied or pickled: start another from its plan"
+            )
+        saved = None
+        if state := self._state:
+            # For each channel: SciPy's state, and then the count of NaNs still to give.
+            pushed, reals = state.natives[0].snapshot()
+            empty = state.library.empty((*state.channels, 0), str(state.kind["type"]), state.like)
+            chunk = array_namespace(empty).moveaxis(empty, -1, self._axis)
+            saved = {"version": 1, "chunk": chunk, "pushed": pushed, "state": reals}
+        return self._plan.stream, (self._axis,), saved
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._state, _ = self._take(saved["chunk"])
+        self._state.natives[0].restore(saved["pushed"], saved["state"])
 
     def _take(self, chunk: Array) -> tuple["_State", Array]:
         chunk = as_array(chunk)

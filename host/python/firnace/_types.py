@@ -12,11 +12,12 @@ DType: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 HALVES = ("float16", "bfloat16")
+SINGLES = ("float32", "complex64")
 # Those that a plan in float32 converts as it loads and stores them.
 NARROW = ("uint8", "int8", "uint16", "int16", *HALVES)
 # Those whose values need double precision.
 WIDE = ("uint32", "int32", "uint64", "int64", "float64", "complex128")
-KNOWN = ("bool", "float32", "complex64", *NARROW, *WIDE)
+KNOWN = ("bool", *SINGLES, *NARROW, *WIDE)
 
 
 @cache
@@ -60,6 +61,11 @@ def sample_type(*, is_wide: bool, has_two_parts: bool) -> str:
     return (("float32", "complex64"), ("float64", "complex128"))[is_wide][has_two_parts]
 
 
+def state_type(result: str) -> str:
+    """That of a recursion's arithmetic."""
+    return sample_type(is_wide=True, has_two_parts=is_complex(result))
+
+
 def chosen(dtype: DType | None, natural: str) -> str:
     """The type of a result that is `natural` unless the caller gave a `dtype`."""
     name = natural if dtype is None else name_of(dtype)
@@ -78,12 +84,17 @@ class Types(NamedTuple):
 
 
 @cache
-def types_of(stored: DType, taps: DType, result: str, is_double: bool) -> Types:
+def types_of(
+    stored: DType, taps: DType, result: str, is_double: bool, widens: bool = False
+) -> Types:
     name, is_wide = name_of(stored), is_double or name_of(stored) in WIDE or result in WIDE
     samples, taps_type, reads = (
         sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
         for like in (result, name_of(taps), name)
     )
+    if widens and is_wide:
+        reads = name if name in (*NARROW, *SINGLES) else reads
+        return Types(samples, taps_type, reads, result if result in SINGLES else samples)
     if samples != "float32":
         return Types(samples, taps_type, reads, samples)
     return Types(samples, taps_type, *(end if end in NARROW else samples for end in (name, result)))

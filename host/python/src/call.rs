@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use firnace::binding::{AnyHandle, AnyPlan};
+use firnace::binding::{self, AnyHandle, AnyPlan};
 use firnace::{Device, DeviceViewMut};
 use pyo3::prelude::*;
 
 use crate::design::{Design, element};
 use crate::driver::raw;
 use crate::error::{Result, invalid};
-use crate::host::HostArray;
+use crate::host::{HostArray, typed_mut};
 use crate::interrupt::OnInterrupt::{Abandon, Wait};
 
 /// Both arrays have no gaps.
@@ -105,13 +105,15 @@ impl Call {
         })
     }
 
-    /// Gives its plan's bytes afterwards. An output that `is_new` is the package's own until then.
+    /// Gives its plan's bytes afterwards. An output that `is_new` is the package's own until then, as
+    /// a `state` always is.
     fn apply(
         &self,
         py: Python<'_>,
         input: HostArray,
         mut output: HostArray,
         is_new: bool,
+        mut state: Option<HostArray>,
     ) -> Result<usize> {
         let Arrays::OnHost(plan) = &self.arrays else {
             return Err(invalid("the call is for a card"));
@@ -120,26 +122,36 @@ impl Call {
         // The arrays come back, so that they are released under the GIL.
         let outcome =
             if is_new { Abandon } else { Wait }.if_long(self.is_long).run(py, move || {
-                plan.apply_bytes(layout.borrowed(), input.bytes(), output.bytes_mut()?)?;
-                Ok((plan.held_bytes(), input, output))
+                let (layout, from, to) = (layout.borrowed(), input.bytes(), output.bytes_mut()?);
+                match &mut state {
+                    Some(state) => binding::apply_bytes_with_state(
+                        &plan,
+                        layout,
+                        from,
+                        to,
+                        typed_mut(state.bytes_mut()?)?,
+                    ),
+                    None => plan.apply_bytes(layout, from, to),
+                }?;
+                Ok((plan.held_bytes(), input, output, state))
             });
         outcome.map(|(bytes, ..)| bytes)
     }
 
-    /// Queues it on another library's stream and memory, after new taps if there are any.
+    /// Queues it on another library's stream and memory, after new taps if there are any. The third array is
+    /// the state of a plan that has one.
     fn enqueue(
         &self,
         py: Python<'_>,
         stream: usize,
-        input: u64,
-        output: u64,
+        arrays: [u64; 3],
         workspace: u64,
         taps: Option<u64>,
     ) -> Result<()> {
         let Arrays::OnCard(card) = &self.arrays else {
             return Err(invalid("the call is for the host"));
         };
-        let mut addresses = [input, output].into_iter().chain(taps).zip(card.sizes);
+        let mut addresses = arrays.into_iter().take(2).chain(taps).zip(card.sizes);
         if let Some((address, size)) =
             addresses.find(|&(address, size)| address == 0 || address % size != 0)
         {
@@ -160,7 +172,7 @@ impl Call {
             if let Some(address) = taps {
                 handle.set_taps_at(Some(raw(stream)), address, card.taps_pitch)?;
             }
-            Ok(handle.enqueue_on(raw(stream), input, output)?)
+            Ok(handle.enqueue_on(raw(stream), arrays)?)
         })
     }
 }

@@ -4,7 +4,7 @@ use firnace::binding::{self, AnyPlan, Element};
 use firnace::half::{bf16, f16};
 use firnace::ndarray::{ArrayView, Axis};
 use firnace::{
-    Channelizer, Complex, Device, DeviceView, Edge, Fir, FirNd, Method, Mode, Padding, Sample,
+    Channelizer, Complex, Device, DeviceView, Edge, Fir, FirNd, Iir, Method, Mode, Padding, Sample,
     Scaling,
 };
 use pyo3::prelude::*;
@@ -32,6 +32,7 @@ pub struct Step {
     padding: Option<String>,
     padlen: Option<usize>,
     bands: usize,
+    state: String,
 }
 
 /// `firnace._types.Types`, which explains the fields.
@@ -93,10 +94,10 @@ pub struct Design(
 
 /// Work in products of a direct sum. This much takes about a tenth of a second.
 const LONG_WORK: f64 = 2e9;
-/// What a sample costs at the least, and what a coefficient adds to a tap of a recursive response.
+/// What a sample costs at the least, and what a coefficient adds to each sample of a recursion.
 const SAMPLE_WORK: f64 = 256.0;
-const COEFFICIENT_WORK: f64 = 512.0;
-/// The taps of that response that even the shortest call follows.
+const COEFFICIENT_WORK: f64 = 16.0;
+/// The samples of its response that even the shortest call may follow.
 const LEAST_RESPONSE: f64 = 65_536.0;
 
 impl Design {
@@ -126,11 +127,12 @@ impl Design {
 
     fn on_host<H: Sample>(&self, taps: &[H], on: (Element, &Device)) -> Result<AnyPlan> {
         let (Self(step, _, shape), mut rest) = (self, taps);
+        if step.is_recursive() {
+            return step.line(self.recursive(taps)?, on);
+        }
         let parts = step.lengths.iter().map(|&len| rest.split_off(..len));
         let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(|| invalid("too few taps"))?;
         match (&*step.kind, &shape[..], &parts[..]) {
-            ("sections", ..) => step.line(Fir::sections(taps.as_chunks().0)?, on),
-            ("recursive", _, [b, a]) => step.line(Fir::recursive(b, a)?, on),
             ("separable", _, [_, _, ..]) => {
                 let pass = |(number, taps)| step.pass(number, Fir::new(taps)?);
                 let passes = parts.into_iter().enumerate().map(pass).collect::<Result<Vec<_>>>()?;
@@ -146,6 +148,22 @@ impl Design {
             }
             _ => step.line(Fir::new(taps)?, on),
         }
+    }
+
+    /// `taps` are one row of joined coefficients, or a row for each line.
+    fn recursive<H: Sample>(&self, taps: &[H]) -> Result<Fir> {
+        let (step, len) = (&self.0, self.row_len());
+        let rows = ArrayView::from_shape([taps.len() / len.max(1), len], taps).map_err(invalid)?;
+        let iir = match step.lengths[..] {
+            [b, _] if b <= len => {
+                let (b, a) = rows.split_at(Axis(1), b);
+                Iir::per_line(b, a)
+            }
+            _ => Iir::sections_per_line(
+                rows.into_shape_with_order([rows.nrows(), len / 6, 6]).map_err(invalid)?,
+            ),
+        }?;
+        Ok(iir.into())
     }
 
     /// The axis that its calls name.
@@ -165,9 +183,12 @@ impl Design {
     pub fn is_long(&self, samples: usize) -> bool {
         let (Self(step, _, shape), samples) = (self, samples as f64);
         let taps = shape.iter().product::<usize>() as f64;
-        let work = if matches!(&*step.kind, "sections" | "recursive") {
-            let summed = if step.method == "direct" { samples } else { 0.0 };
-            samples.max(LEAST_RESPONSE) * (COEFFICIENT_WORK * taps + summed)
+        let work = if step.is_recursive() {
+            let (summed, each) =
+                (if step.method == "direct" { samples } else { 0.0 }, self.row_len() as f64);
+            // The search for a denominator's roots takes time in the square of its order.
+            samples.max(LEAST_RESPONSE) * (SAMPLE_WORK + COEFFICIENT_WORK * each + summed)
+                + LEAST_RESPONSE * taps * each.sqrt()
         } else {
             (samples + SAMPLE_WORK) * (taps / step.up as f64 + SAMPLE_WORK)
         };
@@ -176,6 +197,10 @@ impl Design {
 }
 
 impl Step {
+    fn is_recursive(&self) -> bool {
+        matches!(&*self.kind, "sections" | "recursive")
+    }
+
     fn line(&self, fir: Fir, (samples, device): (Element, &Device)) -> Result<AnyPlan> {
         Ok(self.pass(0, fir)?.plan_any(samples, device)?)
     }
@@ -195,6 +220,9 @@ impl Step {
         }
         if let Some(padding) = self.padding()? {
             fir = fir.zero_phase(padding, self.padlen);
+        }
+        if !self.state.is_empty() {
+            fir = binding::with_state(fir, self.state == "scipy", self.state != "begins");
         }
         Ok(fir)
     }

@@ -19,6 +19,8 @@ type Rows = (u64, usize);
 trait Running: Send {
     fn output_len(&self, chunk_len: Option<usize>) -> Result<usize>;
     fn explain(&self, chunk_len: usize) -> Result<String>;
+    fn snapshot(&self) -> Result<(u64, Vec<f64>)>;
+    fn restore(&mut self, pushed: u64, state: &[f64]) -> Result<()>;
     fn push(&mut self, chunk: Option<&[u8]>, output: &mut [u8]) -> Result<usize>;
     /// # Safety
     ///
@@ -38,6 +40,14 @@ impl<T: Sample> Running for Streaming<T> {
 
     fn explain(&self, chunk_len: usize) -> Result<String> {
         Ok(self.explain(chunk_len)?.to_string())
+    }
+
+    fn snapshot(&self) -> Result<(u64, Vec<f64>)> {
+        Ok(self.snapshot()?)
+    }
+
+    fn restore(&mut self, pushed: u64, state: &[f64]) -> Result<()> {
+        Ok(self.restore(pushed, state)?)
     }
 
     fn push(&mut self, chunk: Option<&[u8]>, output: &mut [u8]) -> Result<usize> {
@@ -120,6 +130,14 @@ impl Stream {
 
     fn explain(&self, py: Python<'_>, chunk_len: usize) -> Result<String> {
         self.with(py, |running| running.explain(chunk_len))
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> Result<(u64, Vec<f64>)> {
+        self.with(py, |running| running.snapshot())
+    }
+
+    fn restore(&self, py: Python<'_>, pushed: u64, state: Vec<f64>) -> Result<()> {
+        self.with(py, |running| running.restore(pushed, &state))
     }
 
     /// A long one can be interrupted, and then leaves the stream as it was.

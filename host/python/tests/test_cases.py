@@ -194,8 +194,6 @@ ONES = np.ones(40)
 REFUSALS = [
     (NotImplementedError, "float64", lambda: signal.convolve(ONES.astype(object), [1])),
     (NotImplementedError, "float64", lambda: signal.upfirdn([1], ONES.astype(np.clongdouble))),
-    (NotImplementedError, "stream", lambda: signal.lfilter([1], [1, 0.5], ONES, zi=[0])),
-    (NotImplementedError, "stream", lambda: signal.sosfilt(SOS, ONES, zi=[[0, 0]])),
     (NotImplementedError, "'pad'", lambda: signal.filtfilt([1], [1, 0.5], ONES, method="gust")),
     (NotImplementedError, "irlen", lambda: signal.filtfilt([1], [1, 0.5], ONES, irlen=9)),
     (NotImplementedError, "'edge'", lambda: signal.upfirdn([1], ONES, mode="smooth")),
@@ -208,7 +206,9 @@ REFUSALS = [
     (ValueError, "read-only", lambda: ndimage.uniform_filter(ONES, 3, np.frombuffer(bytes(320)))),
     (ValueError, "zero", lambda: signal.lfilter([1], [0, 1], ONES)),
     (ValueError, "got 6", lambda: signal.filtfilt([1, 1], 1, np.ones(6))),
-    (ValueError, "radius 1", lambda: signal.lfilter([1], [1, -1], np.ones(20_000))),
+    (ValueError, "zi has", lambda: signal.lfilter([1], [1, 0.5], ONES, zi=[0, 0])),
+    (ValueError, "zi has", lambda: signal.sosfilt(SOS, ONES, zi=[0, 0])),
+    (ValueError, "broadcast", lambda: signal.sosfilt([SOS] * 3, np.ones((2, 9)))),
     (ValueError, "got 6", lambda: signal.sosfiltfilt(SOS, np.ones(6))),
     (TypeError, "from_dlpack", lambda: signal.convolve(OnAnotherCard(), [1])),
 ]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -55,11 +56,28 @@ def test_a_long_signal_stays_in_chunks_and_is_not_read_early(call):
     assert [block.compute().shape[0] for block in lazy.blocks] == list(lazy.chunks[0])
 
 
-def test_a_filter_that_never_decays_takes_one_chunk():
-    x = noise(1000)
-    assert_same(signal.lfilter([1], [1, -1], da.from_array(x, 100)).compute(), x.cumsum())
-    with pytest.raises(ValueError, match="16384 samples"):
-        signal.lfilter([1], [1, -1], da.ones(20_000, chunks=5000))
+def test_a_recursion_passes_its_state_from_chunk_to_chunk():
+    x, slow = noise((3, 20_000)), scipy.signal.butter(2, 1e-3, "high", output="sos")
+    lazy, zi = da.from_array(x, (2, 3001)), noise((1, 3, 2))
+    assert_same(signal.lfilter([1], [1, -1], lazy).compute(), x.cumsum(1))
+    for name in ("sosfilt", "sosfiltfilt"):
+        found = getattr(signal, name)(slow, lazy)
+        assert found.chunks == lazy.chunks
+        assert_same(found.compute(), getattr(scipy.signal, name)(slow, x), tolerance=1e-10)
+    found = dask.compute(*signal.sosfilt(slow, lazy, zi=zi))
+    for part, expected in zip(found, scipy.signal.sosfilt(slow, x, zi=zi), strict=True):
+        assert_same(part, expected)
+
+
+def test_a_lazy_recursion_has_a_filter_for_each_line_and_recovers_from_a_nan():
+    x, a = noise((2, 3, 400)), [[1, -0.1 * row, 0, 0.1] for row in (1, 2, 3)]
+    x[1, 1, 95] = np.nan
+    for order in (2, 4):
+        lazy = signal.lfilter([1], np.array(a)[:, :order], da.from_array(x, (1, 2, 100)))
+        lazy, whole = lazy.compute(), signal.lfilter([1], np.array(a)[:, :order], x)
+        assert np.isnan(lazy[1, 1, 95:101]).all()
+        assert np.isfinite(whole[1, 1, 300:]).all()
+        assert_same(lazy[np.isfinite(whole)], whole[np.isfinite(whole)])
 
 
 def test_empty_chunks_do_not_reach_dasks_own_arithmetic():

@@ -100,10 +100,7 @@ def interrupt(call):
     pytest.fail("the call went on after it was interrupted")
 
 
-LINE, SLOW = (
-    np.ones(1 << 26, "float32"),
-    [[1, 0, 0, 1, -1e-3, 0]] * 1000 + [[1, 0, 0, 1, -1 + 1e-6, 0]],
-)
+LINE = np.ones(1 << 26, "float32")
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.card)])
@@ -113,8 +110,8 @@ LINE, SLOW = (
         lambda **on: ndimage.convolve1d(LINE, LINE[: 1 << 20], **on),
         lambda **on: ndimage.convolve1d(LINE, LINE[: 1 << 20], output=np.empty_like(LINE), **on),
         lambda **on: ndimage.convolve(LINE.reshape(8192, -1), np.ones((700, 700)), **on),
-        lambda **on: signal.sosfilt(SLOW, LINE, dtype="float32", **on),
-        lambda **on: Plan.sections(SLOW, **on).stream().push(ONES),
+        lambda **on: signal.lfilter(LINE[: 1 << 22], [1, -0.5], LINE, dtype="float32", **on),
+        lambda **on: Plan(LINE[: 1 << 20], method="direct", **on).stream().push(LINE),
     ],
     ids=["line", "output", "image", "recursion", "stream"],
 )

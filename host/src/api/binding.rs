@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use super::fir::Fir;
 use super::fir_nd::FirNd;
-pub use super::line::reach;
 pub use super::plan_nd::separable;
+pub use super::state::{apply_bytes_with_state, state_len};
 use super::streaming::Streaming;
 use super::taps::Taps;
 pub use crate::array::Element;
-use crate::array::Sample;
+use crate::array::{Method, Sample};
 pub use crate::design::gaussian::MAX_DERIVATIVE;
 use crate::device::Device;
 use crate::error::Result;
 use crate::exec::Placement;
 pub use crate::interrupt::Interrupt;
 use crate::ops::fir::pairing::Pairing;
+use crate::ops::iir::causal::CallState;
+use crate::ops::iir::pass::StateKind;
 pub use crate::ops::iir::recursion::MAX_SECTIONS;
 pub use crate::plan::{AnyHandle, AnyPlan};
 use crate::{exec, size};
@@ -56,4 +58,13 @@ pub fn kernel_per_call(shape: &[usize], taps: Element) -> Result<FirNd> {
 /// A stream of plain samples, for a plan along one axis or a channelizer's. `T` is the plan's type.
 pub fn streaming<T: Sample>(plan: &AnyPlan, channels: usize) -> Result<Streaming<T>> {
     Streaming::new(plan, channels)
+}
+
+/// A recursive filter whose calls each leave a state, and go on from one if it `resumes`.
+///
+/// That is SciPy's `zi`, or else a stream's own, with which it recovers from a NaN.
+pub fn with_state(mut filter: Fir, is_scipys: bool, resumes: bool) -> Fir {
+    let kind = if is_scipys { StateKind::SciPy } else { StateKind::Stream };
+    filter.state = Some(CallState { kind, resumes });
+    filter.method(Method::Auto)
 }

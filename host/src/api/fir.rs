@@ -11,21 +11,23 @@ use num_complex::Complex;
 use super::plan::Plan;
 use super::taps::Taps;
 use crate::array::{Edge, Element, Filter, Method, Mode, Sample, shift_by};
-use crate::design::{Band, Window};
 use crate::device::{Device, DeviceView, DeviceView2};
 use crate::error::{Error, Result};
 use crate::exec::Tuning;
 use crate::ops::fir::backends::Backends;
-use crate::ops::fir::geometry::{Geometry, check_rate};
-use crate::ops::fir::line::LineFilter;
+use crate::ops::fir::geometry::Geometry;
+use crate::ops::fir::line::{LineFilter, LineSettings};
 use crate::ops::fir::pairing::Pairing;
 use crate::ops::fir::taps::check_method;
+use crate::ops::iir::backends::RecursionBackends;
+use crate::ops::iir::causal::{CallState, RecursiveFilter};
+use crate::ops::iir::pass::Padding;
 use crate::ops::iir::recursion::Recursion;
-use crate::ops::iir::response::{RecursiveFilter, Response};
-use crate::ops::iir::zero_phase::Padding;
+use crate::ops::iir::response::ResponseFilter;
+use crate::ops::iir::zero_phase::ZeroPhaseFilter;
 use crate::plan::AnyPlan;
 use crate::runtime::Foreign;
-use crate::{array, design, size};
+use crate::{array, size};
 
 /// A finite impulse response filter: taps and settings, not yet tied to a sample type or a device.
 ///
@@ -53,12 +55,14 @@ pub struct Fir {
     once: bool,
     zero_phase: Option<(Padding, Option<usize>)>,
     shift: Option<f64>,
+    /// For a plan whose calls each take a state and leave one.
+    pub(super) state: Option<CallState>,
 }
 
 #[derive(Clone)]
 enum Coefficients {
     Taps(Taps),
-    /// Its taps depend on the samples' precision, so the geometry does not count them.
+    /// The geometry counts it as one tap.
     Recursion(Arc<Recursion>),
 }
 
@@ -113,101 +117,23 @@ impl Fir {
         Ok(Self::of(Taps::on_device(taps)?, Pairing::Bank))
     }
 
-    /// Changes the rate by `up / down`, with every alias and image under -120 dB.
+    /// [`Iir::sections`](crate::Iir::sections), with all the settings of a `Fir`. The mode is [`Mode::Causal`], and must stay so.
     ///
-    /// It is flat within 0.01 dB to 91% of the lower Nyquist frequency. With the factors reduced, that takes
-    /// about `181 * max(up, down)` taps. At equal factors it passes the signal unchanged.
-    pub fn resampler(up: usize, down: usize) -> Result<Self> {
-        Self::resampler_with(up, down, 0.91, 125.0)
-    }
-
-    /// Like [`Fir::resampler`], with the filter of `scipy.signal.resample_poly`.
-    ///
-    /// That is a Kaiser-windowed low pass of `20 * max(up, down) + 1` taps, which is only 6 dB down at the
-    /// lower Nyquist frequency. So it leaves aliases of what lies just above.
-    pub fn resample_poly(up: usize, down: usize) -> Result<Self> {
-        Self::low_pass_for(up, down, 1.0, |larger| {
-            let len = 20 * larger as u128 + 1;
-            Ok((size::at_most("the number of taps to resample with", len, Self::MAX_TAPS)?, 5.0))
-        })
-    }
-
-    /// Like [`Fir::resampler`], with a filter that is designed for a pass band and an attenuation.
-    ///
-    /// It is flat up to `pass_band` times the lower of the two Nyquist frequencies, and about
-    /// `attenuation_db` down from that frequency on. [`Fir::resampler`] takes 0.91 and 125.
-    ///
-    /// # Errors
-    ///
-    /// A pass band outside 0 to 1, an attenuation outside 8 to 300 dB, or more than [`Fir::MAX_TAPS`] taps.
-    pub fn resampler_with(
-        up: usize,
-        down: usize,
-        pass_band: f64,
-        attenuation_db: f64,
-    ) -> Result<Self> {
-        Self::low_pass_for(up, down, (1.0 + pass_band) / 2.0, |larger| {
-            design::resampling_order(larger, pass_band, attenuation_db)
-        })
-    }
-
-    /// `cutoff` is a fraction of the lower Nyquist frequency. `order` gives the length and the `beta` of a
-    /// Kaiser window for the larger factor.
-    fn low_pass_for(
-        up: usize,
-        down: usize,
-        cutoff: f64,
-        order: impl FnOnce(usize) -> Result<(usize, f64)>,
-    ) -> Result<Self> {
-        let divisor = if up == 0 || down == 0 { 1 } else { num_integer::gcd(up, down) };
-        let (up, down) = (up / divisor, down / divisor);
-        check_rate(up, down)?;
-        let larger = up.max(down);
-        let (len, beta) = order(larger)?;
-        if larger == 1 {
-            return Ok(Self::new(&[1.0])?.method(Method::Direct));
-        }
-        let band = Band::Lowpass(cutoff / larger as f64);
-        let mut taps = design::firwin(len, band, Window::Kaiser { beta }, 2.0)?;
-        taps.iter_mut().for_each(|tap| *tap *= up as f64);
-        Ok(Self::new(&taps)?.rate(up, down))
-    }
-
-    /// A recursive filter of second-order sections, with the results of `scipy.signal.sosfilt`.
-    ///
-    /// Each is `[b0, b1, b2, a0, a1, a2]`. The coefficients stay in `f64`, and the taps are the filter's
-    /// impulse response, cut where the rest of it is under the samples' rounding error. The mode is
-    /// [`Mode::Causal`], and must stay so.
-    ///
-    /// A filter with a pole on or outside the unit circle is summed directly, on up to 16,384 samples.
-    /// Longer signals, streams and other edges than zeros then give [`Error::DoesNotDecay`].
-    ///
-    /// ```
-    /// use firnace::{Device, Fir};
-    ///
-    /// let halving = Fir::sections(&[[1.0, 0.0, 0.0, 1.0, -0.5, 0.0]])?;
-    /// assert_eq!(halving.plan::<f32>(&Device::auto())?.apply(&[8.0, 0.0, 1.0])?, [8.0, 4.0, 3.0]);
-    /// # Ok::<(), firnace::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// No sections, a coefficient that is not finite, or an `a0` of zero.
+    /// A change of rate with `up`, a forced method and most edges make it run as the taps of its impulse response.
+    /// If it does not decay, it then takes up to 16,384 samples, and gives [`Error::DoesNotDecay`] for more.
     pub fn sections<H: Sample>(sections: &[[H; 6]]) -> Result<Self> {
-        Recursion::of_sections(sections).map(Self::of_recursion)
+        Recursion::of_sections(sections, 1).map(Self::of_recursion)
     }
 
-    /// Like [`Fir::sections`], from the numerator and the denominator of `scipy.signal.lfilter`.
-    ///
-    /// Rounding moves the poles of a long denominator, and can make a narrow filter unstable. So prefer
-    /// sections. The denominator's order may be up to 2048, counted in steps of any delay that its lags share.
+    /// Like [`Fir::sections`], for [`Iir::new`](crate::Iir::new).
     pub fn recursive<H: Sample>(b: &[H], a: &[H]) -> Result<Self> {
-        Recursion::of_polynomials(b, a).map(Self::of_recursion)
+        Recursion::of_polynomials(b, a, 1).map(Self::of_recursion)
     }
 
-    fn of_recursion(recursion: Recursion) -> Self {
-        Self::starting(Coefficients::Recursion(Arc::new(recursion)), Pairing::Shared, 1)
-            .mode(Mode::Causal)
+    pub(super) fn of_recursion(recursion: Recursion) -> Self {
+        let pairing =
+            if recursion.count == 1 { Pairing::Shared } else { Pairing::PerLine(recursion.count) };
+        Self::starting(Coefficients::Recursion(Arc::new(recursion)), pairing, 1).mode(Mode::Causal)
     }
 
     /// `pair` is given the number of rows.
@@ -235,6 +161,7 @@ impl Fir {
             once: false,
             zero_phase: None,
             shift: None,
+            state: None,
         }
     }
 
@@ -329,8 +256,8 @@ impl Fir {
     /// ends, or by SciPy's number for `None`, and must be longer than that. There is an output for each
     /// sample, which [`Fir::rate`] may thin as `scipy.signal.decimate` does.
     ///
-    /// It takes one filter with taps on the host, and no mode, edge or `up`. Such a plan cannot stream;
-    /// see [`Plan::reach`].
+    /// It takes one filter with taps on the host, and no mode, edge or `up`. A recursive one runs as a recursion,
+    /// whatever the method. Such a plan cannot stream; see [`Plan::reach`].
     ///
     /// ```
     /// use firnace::{Device, Fir, Padding};
@@ -354,8 +281,7 @@ impl Fir {
 
     /// Checks the settings and makes a plan for samples of type `T` on `device`.
     ///
-    /// This is cheap. Tables are computed and kernels compiled by the first call that needs them. A
-    /// recursive filter's first taps are computed here.
+    /// This is cheap. Tables are computed and kernels compiled by the first call that needs them.
     pub fn plan<T: Sample>(&self, device: &Device) -> Result<Plan<T>> {
         Ok(Plan(self.plan_any(Element::of::<T>(), device)?, PhantomData))
     }
@@ -369,7 +295,10 @@ impl Fir {
         let Geometry { taps: len, up, down, .. } = self.geometry;
         let filter = Filter {
             len,
-            count: if let Coefficients::Taps(taps) = &self.source { taps.shape[0] } else { 1 },
+            count: match &self.source {
+                Coefficients::Taps(taps) => taps.shape[0],
+                Coefficients::Recursion(recursion) => recursion.count,
+            },
             skipped: 0,
             up,
             down,
@@ -390,7 +319,7 @@ impl Fir {
     fn plan_filter(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let taps = match (&self.source, self.zero_phase) {
             (Coefficients::Taps(taps), None) => taps,
-            _ => return self.plan_response(filter, device),
+            _ => return self.plan_causal(filter, device),
         };
         // A correlation takes the taps in the other order than they were baked in.
         let baked = self.baked.clone().filter(|_| !self.geometry.correlate);
@@ -401,7 +330,8 @@ impl Fir {
         Ok(AnyPlan::new(LineFilter { geometry, pairing, backends: Arc::new(backends) }, device))
     }
 
-    fn plan_response(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
+    /// For a recursive filter, and for zero phase.
+    fn plan_causal(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let what = if self.zero_phase.is_some() { "zero phase" } else { "a recursive filter" };
         let refuse =
             |setting: &str, reason| Error::unsupported(format!("{what} with {setting}"), reason);
@@ -417,18 +347,49 @@ impl Fir {
         } else if self.zero_phase.is_some() && self.shift.is_some() {
             return Err(refuse("a frequency shift", "shift first"));
         }
-        let recursion = match &self.source {
-            Coefficients::Recursion(recursion) => recursion.clone(),
-            Coefficients::Taps(taps) => {
-                let reals = taps.reals().filter(|_| self.pairing == Pairing::Shared);
-                let refusal = || refuse("rows of taps or taps on a card", "use Fir::new");
-                Arc::new(Recursion::of_taps(reals.ok_or_else(refusal)?, taps.parts)?)
-            }
-        };
-        let response = Response::new(recursion, filter, self.tuning.clone(), self.zero_phase)?;
         let geometry = Geometry { mode: Mode::Causal, ..self.geometry };
-        let line = LineFilter { geometry, pairing: self.pairing, backends: response.first()? };
-        Ok(AnyPlan::new(RecursiveFilter { line, response }, device))
+        let (settings, tuning) =
+            (LineSettings { filter, geometry, pairing: self.pairing }, &self.tuning);
+        Ok(match (&self.source, self.zero_phase) {
+            (Coefficients::Taps(taps), padding) => {
+                let reals = taps.reals().filter(|_| self.pairing == Pairing::Shared);
+                let reals = reals
+                    .ok_or_else(|| refuse("rows of taps or taps on a card", "use Fir::new"))?;
+                AnyPlan::new(
+                    ZeroPhaseFilter::of_taps(settings, reals, padding.unwrap_or_default(), tuning)?,
+                    device,
+                )
+            }
+            (Coefficients::Recursion(recursion), Some(padding)) => AnyPlan::new(
+                ZeroPhaseFilter::of_recursion(settings, recursion.clone(), padding, tuning)?,
+                device,
+            ),
+            (Coefficients::Recursion(recursion), None) => {
+                let backends = RecursionBackends::new(
+                    recursion.clone(),
+                    filter.real_bytes,
+                    tuning.scratch_bytes,
+                );
+                if self.needs_taps(&filter, &backends)? {
+                    return Ok(AnyPlan::new(
+                        ResponseFilter::new(settings, recursion.clone(), tuning.clone())?,
+                        device,
+                    ));
+                }
+                AnyPlan::new(RecursiveFilter::new(settings, backends, self.state)?, device)
+            }
+        })
+    }
+
+    /// Whether a recursion cannot have these settings.
+    fn needs_taps(&self, filter: &Filter, backends: &RecursionBackends) -> Result<bool> {
+        let has_start =
+            filter.edge == Edge::Zero || (filter.edge == Edge::Nearest && self.shift.is_none());
+        Ok(match filter.method {
+            _ if !has_start || filter.up > 1 || self.tuning.kernel.is_some() => true,
+            Method::Direct => backends.longest_response()?.is_some(),
+            method => method == Method::Fft,
+        })
     }
 
     fn tap_parts(&self) -> usize {

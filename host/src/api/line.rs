@@ -1,32 +1,45 @@
-//! The taps of a plan along one axis, which are its own or a recursive filter's response.
+//! What the plans along one axis have in common, whichever operation they hold.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::exec::{Operation, Tuning};
 use crate::ops::channelizer::operation::FilterBank;
-use crate::ops::fir::geometry::Geometry;
-use crate::ops::fir::line::LineFilter;
-use crate::ops::iir::response::RecursiveFilter;
+use crate::ops::fir::line::{LineFilter, LineSettings};
+use crate::ops::iir::causal::RecursiveFilter;
+use crate::ops::iir::response::ResponseFilter;
+use crate::ops::iir::zero_phase::ZeroPhaseFilter;
 use crate::plan::AnyPlan;
 
-/// With the taps of its shortest calls.
-pub(super) fn settings(plan: &AnyPlan) -> &LineFilter {
-    let recursive = plan.downcast::<RecursiveFilter>().map(|filter| &filter.line);
-    let prototype = plan.downcast::<FilterBank>().map(|bank| &bank.prototype);
-    plan.downcast().or(recursive).or(prototype).expect("the plan filters one axis")
+fn plain_taps(plan: &AnyPlan) -> Option<&LineFilter> {
+    plan.downcast().or(plan.downcast::<FilterBank>().map(|bank| &bank.prototype))
 }
 
-/// Plain taps that do for signals of any length.
+pub(super) fn settings(plan: &AnyPlan) -> LineSettings {
+    let settings = [
+        plain_taps(plan).map(LineFilter::settings),
+        plan.downcast::<RecursiveFilter>().map(|filter| filter.settings),
+        plan.downcast::<ResponseFilter>().map(|filter| filter.settings),
+        plan.downcast::<ZeroPhaseFilter>().map(|filter| filter.settings),
+    ];
+    settings.into_iter().flatten().next().expect("the plan filters one axis")
+}
+
+/// Plain taps that do for signals of any length: its own, or a recursive filter's response.
 pub(super) fn whole(plan: &AnyPlan) -> Result<LineFilter> {
-    let line = settings(plan).clone();
-    let Some(RecursiveFilter { response, .. }) = plan.downcast() else { return Ok(line) };
-    let backends = response.whole()?;
-    let geometry = Geometry { taps: backends.filter.len, ..line.geometry };
-    Ok(LineFilter { geometry, backends, ..line })
+    if let Some(RecursiveFilter { settings, backends, .. }) = plan.downcast() {
+        return ResponseFilter::new(*settings, backends.recursion.clone(), Tuning::default())?
+            .whole();
+    }
+    let reason = "it runs backwards from the end of each line, along one axis";
+    let refusal = || Error::unsupported("a zero-phase filter in a stream or an image", reason);
+    plan.downcast()
+        .map_or_else(|| plain_taps(plan).cloned().ok_or_else(refusal), ResponseFilter::whole)
 }
 
 /// As [`Plan::reach`](crate::Plan::reach).
-pub fn reach(plan: &AnyPlan) -> Result<usize> {
-    match plan.downcast() {
-        Some(RecursiveFilter { response, .. }) => response.reach(),
-        None => Ok(plan.operation().types().reach()),
+pub(super) fn reach(plan: &AnyPlan) -> Result<usize> {
+    match (plan.downcast::<RecursiveFilter>(), plan.downcast::<ZeroPhaseFilter>()) {
+        (Some(filter), _) => filter.backends.reach_or_refusal(),
+        (_, Some(filter)) => filter.reach(),
+        _ => Ok(whole(plan)?.types().reach()),
     }
 }

@@ -36,7 +36,8 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// This plan, for an input that is stored as `S`, and converted as it is loaded.
     ///
     /// The result is that of converting first. An edge's constant is a sample, not a stored number. Integers
-    /// and half floats need a plan in `f32`, and a plan for complex samples also reads real ones.
+    /// and half floats need a plan in `f32`, and a plan for complex samples also reads real ones. An
+    /// [`Iir`](crate::Iir)'s plan in `f64` takes those and `f32` too, with [`Scaling::NONE`].
     ///
     /// ```
     /// use firnace::{Device, Fir, Mode, Scaling};

@@ -98,7 +98,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
         // Only views on the CPU have no address, and the CPU is refused.
         let [input, output] = [input.address(), output.address()].map(Option::unwrap_or_default);
         // SAFETY: by the caller's promise. The views have the handle's types and sizes.
-        unsafe { self.handle.enqueue_on(stream, input, output) }
+        unsafe { self.handle.enqueue_on(stream, [input, output, 0]) }
     }
 
     /// As [`Plan::set_taps`](crate::Plan::set_taps), between the calls before it and those after it.

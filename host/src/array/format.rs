@@ -122,6 +122,11 @@ impl Format {
         Self { encoding: Encoding::Float, parts, bytes, factor: 1.0, offset: 0.0 }
     }
 
+    /// The size of the reals that its elements are converted to and from.
+    pub fn real_bytes(&self) -> usize {
+        if self.encoding == Encoding::Float { self.bytes / self.parts } else { 4 }
+    }
+
     pub fn is_scaled(&self) -> bool {
         (self.factor, self.offset) != (1.0, 0.0)
     }
@@ -131,13 +136,16 @@ impl Format {
         element: Element,
         filter: &Filter,
         scaling: Scaling,
-        writes: bool,
+        [writes, widens]: [bool; 2],
     ) -> Result<Option<Self>> {
         let (Element { encoding, parts, bytes, name }, real_bytes) =
             (element, element.real_bytes());
         let advice = match parts.cmp(&filter.parts) {
             _ if real_bytes == 8 && filter.real_bytes == 4 => Some("it needs a plan in f64"),
-            _ if real_bytes != filter.real_bytes => Some("it needs a plan in f32"),
+            // A scaling would be done in the precision of the format.
+            _ if real_bytes != filter.real_bytes && !(widens && scaling == Scaling::NONE) => {
+                Some("it needs a plan in f32")
+            }
             std::cmp::Ordering::Greater => Some("it needs a plan for complex samples"),
             std::cmp::Ordering::Less if writes => Some("the outputs are complex"),
             _ => None,
@@ -188,12 +196,24 @@ pub(crate) struct Conversion {
 }
 
 impl Conversion {
-    pub fn reading(self, element: Element, filter: &Filter, scaling: Scaling) -> Result<Self> {
-        Ok(Self { input: Format::of(element, filter, scaling, false)?, ..self })
+    pub fn reading(
+        self,
+        element: Element,
+        filter: &Filter,
+        scaling: Scaling,
+        widens: bool,
+    ) -> Result<Self> {
+        Ok(Self { input: Format::of(element, filter, scaling, [false, widens])?, ..self })
     }
 
-    pub fn writing(self, element: Element, filter: &Filter, scaling: Scaling) -> Result<Self> {
-        Ok(Self { output: Format::of(element, filter, scaling, true)?, ..self })
+    pub fn writing(
+        self,
+        element: Element,
+        filter: &Filter,
+        scaling: Scaling,
+        widens: bool,
+    ) -> Result<Self> {
+        Ok(Self { output: Format::of(element, filter, scaling, [true, widens])?, ..self })
     }
 
     pub fn changes_input(&self) -> bool {

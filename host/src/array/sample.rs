@@ -25,12 +25,15 @@ pub(crate) mod sealed {
 pub trait Sample: sealed::Sealed + Stored {
     /// The type of its real part.
     type Real: Sample<Real = Self::Real>;
+    /// The type in double precision, which a recursive filter keeps its state in.
+    type Double: Sample<Real = f64>;
 }
 
 macro_rules! samples {
     ($($real:ty),*) => {$(
         impl Sample for $real {
             type Real = $real;
+ type Double = f64;
         }
 
         impl sealed::Sealed for $real {
@@ -47,6 +50,7 @@ macro_rules! samples {
 
         impl Sample for Complex<$real> {
             type Real = $real;
+ type Double = Complex<f64>;
         }
 
         impl sealed::Sealed for Complex<$real> {

@@ -13,11 +13,13 @@
 
 mod band;
 mod checks;
+mod equalizer;
 pub(crate) mod gaussian;
 mod sections;
 mod windowed;
 
 pub use band::Band;
+pub use equalizer::{all_pass, bell, high_shelf, low_shelf};
 pub use gaussian::{gaussian, gaussian_derivative};
 pub use sections::{butterworth, notch};
 pub(crate) use windowed::resampling_order;

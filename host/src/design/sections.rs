@@ -12,7 +12,7 @@ use crate::error::Result;
 const MAX_ORDER: usize = 64;
 
 /// A Butterworth filter with the response of `scipy.signal.butter`, for
-/// [`Fir::sections`](crate::Fir::sections).
+/// [`Iir::sections`](crate::Iir::sections).
 ///
 /// It is 3 dB down at each cutoff, and a band has twice `order` poles. `rate` is the sample rate, as
 /// for [`firwin`](super::firwin). The rows need not be SciPy's own, which put all the gain in the first.
@@ -71,7 +71,7 @@ pub fn butterworth(order: usize, band: Band, rate: f64) -> Result<Vec<[f64; 6]>>
 }
 
 /// One section that removes `frequency`, as `scipy.signal.iirnotch`, for
-/// [`Fir::sections`](crate::Fir::sections).
+/// [`Iir::sections`](crate::Iir::sections).
 ///
 /// Between its 3 dB points, the notch is `frequency / quality` wide.
 ///
@@ -107,7 +107,7 @@ fn first_order([linear, constant]: [f64; 2], corner: f64) -> [f64; 6] {
 }
 
 /// The digital section for `numerator` over `s^2 + p s + q`.
-fn second_order(numerator: [f64; 3], [p, q]: [f64; 2]) -> [f64; 6] {
+pub(super) fn second_order(numerator: [f64; 3], [p, q]: [f64; 2]) -> [f64; 6] {
     let in_z = |[square, linear, constant]: [f64; 3]| {
         [square + linear + constant, 2.0 * (constant - square), square - linear + constant]
     };

@@ -25,10 +25,9 @@ pub(crate) fn axis<T: Plain>(dimension: &Dimension) -> Axis<T> {
     }
 }
 
-/// The input and the output at `addresses`.
-pub(crate) fn conversion<R: Real>(volume: &Volume, addresses: InOut<u64>) -> Conversion<R> {
-    let (formats, extents) = (volume.conversion.formats(volume.types()), volume.extents());
-    let stored = |format: Format, address, extent: usize| Stored {
+/// An array of `extent` elements.
+pub(crate) fn stored<R: Real>(format: Format, address: u64, extent: usize) -> Stored<R> {
+    Stored {
         bytes: Span::new(address, (extent * format.bytes) as u64),
         scale: R::from_f64(format.factor),
         offset: R::from_f64(format.offset),
@@ -36,7 +35,12 @@ pub(crate) fn conversion<R: Real>(volume: &Volume, addresses: InOut<u64>) -> Con
         is_paired: format.parts == 2,
         size_log2: format.bytes.ilog2(),
         encoding: format.encoding,
-    };
+    }
+}
+
+/// The input and the output at `addresses`.
+pub(crate) fn conversion<R: Real>(volume: &Volume, addresses: InOut<u64>) -> Conversion<R> {
+    let (formats, extents) = (volume.conversion.formats(volume.types()), volume.extents());
     Conversion {
         input: stored(formats.input, addresses.input, extents.input),
         output: stored(formats.output, addresses.output, extents.output),

@@ -2,11 +2,19 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::Result;
 use crate::lock::lock;
 use crate::runtime::Memory;
+
+/// The value in `cell`, which `make` gives the first time that it does not fail.
+pub(crate) fn kept<V>(cell: &OnceLock<V>, make: impl FnOnce() -> Result<V>) -> Result<&V> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
 
 /// A table in device memory.
 pub(crate) enum Table {

@@ -43,6 +43,11 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         1
     }
 
+    /// Whether a plan in `f64` can read and write the formats of one in `f32`.
+    fn widens(&self) -> bool {
+        false
+    }
+
     /// Where its tables lie, if that is in each call's workspace.
     fn table_arena(&self) -> Option<&Arena> {
         None

@@ -85,8 +85,7 @@ pub(crate) struct Addresses {
     pub output: u64,
     /// Aligned to 256 bytes.
     pub scratch: u64,
-    /// For a piece of host data: what the piece before it left.
-    #[allow(dead_code, reason = "only the tests' operation has state")]
+    /// For a recursion: what the call or the piece of host data before it left.
     pub state: u64,
 }
 

@@ -50,13 +50,23 @@ impl AnyPlan {
 
     /// As [`Plan::reading`](crate::Plan::reading).
     pub fn reading(mut self, element: Element, scaling: Scaling) -> Result<Self> {
-        self.conversion = self.conversion.reading(element, self.operation().types(), scaling)?;
+        self.conversion = self.conversion.reading(
+            element,
+            self.operation().types(),
+            scaling,
+            self.operation().widens(),
+        )?;
         Ok(self)
     }
 
     /// As [`Plan::writing`](crate::Plan::writing).
     pub fn writing(mut self, element: Element, scaling: Scaling) -> Result<Self> {
-        self.conversion = self.conversion.writing(element, self.operation().types(), scaling)?;
+        self.conversion = self.conversion.writing(
+            element,
+            self.operation().types(),
+            scaling,
+            self.operation().widens(),
+        )?;
         Ok(self)
     }
 
@@ -107,12 +117,20 @@ impl AnyPlan {
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        let (arrays, sizes) = (
-            Arrays { order, ..self.arrays(shape, axis) },
-            self.conversion.sizes(self.operation().types()),
-        );
-        let call = self.call_on(&arrays, input.len() / sizes.input, output.len() / sizes.output)?;
+        let call =
+            self.call_on_bytes(&Arrays { order, ..self.arrays(shape, axis) }, input, output)?;
         call.apply(&self.device.0, input, output)
+    }
+
+    /// [`AnyPlan::call_on`] for arrays in this plan's formats.
+    pub(crate) fn call_on_bytes(
+        &self,
+        arrays: &Arrays<'_>,
+        input: &[u8],
+        output: &[u8],
+    ) -> Result<AnyCall<'_>> {
+        let sizes = self.conversion.sizes(self.operation().types());
+        self.call_on(arrays, input.len() / sizes.input, output.len() / sizes.output)
     }
 
     /// Says where and how a call on host memory runs.

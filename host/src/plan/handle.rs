@@ -155,22 +155,21 @@ impl AnyHandle {
         }
     }
 
-    /// Queues a call on arrays at these addresses, in the plan's formats.
+    /// Queues a call on arrays at these addresses, in the plan's formats. The third is the state of a plan that has one.
     ///
     /// # Safety
     ///
-    /// As for [`Prepared::enqueue_on`](crate::Prepared::enqueue_on). Both arrays must be aligned to their
+    /// As for [`Prepared::enqueue_on`](crate::Prepared::enqueue_on). The arrays must be aligned to their
     /// elements, and have the handle's shapes. The handle must have a workspace that is still alive.
     #[cfg(feature = "cuda")]
     pub unsafe fn enqueue_on(
         &mut self,
         stream: *mut c_void,
-        input: u64,
-        output: u64,
+        [input, output, state]: [u64; 3],
     ) -> Result<()> {
         let queue = card_of(self.plan.device(), &self.fence)?;
         let call = self.arrays.call(&self.plan)?;
-        let addresses = Addresses { input, output, scratch: self.scratch, state: 0 };
+        let addresses = Addresses { input, output, scratch: self.scratch, state };
         self.used_foreign_stream = true;
         // SAFETY: by the caller's promise.
         unsafe {

@@ -5,7 +5,7 @@ use std::ptr;
 
 use firnace_kernels::{Arguments, Footprint, Kernel, Shape};
 
-use super::gpu::{Function, Launch, Module, Stream};
+use super::gpu::{Function, Launch, Module, Rectangle, Stream};
 use crate::error::{Error, Result};
 
 /// Queues work on a stream.
@@ -59,6 +59,14 @@ impl<'a> Launcher<'a> {
 
     pub fn fill_zero(self, address: u64, bytes: usize) -> Result<()> {
         if bytes == 0 || self.is_dry_run { Ok(()) } else { self.stream.fill_zero(address, bytes) }
+    }
+
+    pub fn copy(self, source: u64, target: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 || self.is_dry_run {
+            Ok(())
+        } else {
+            self.stream.copy(source, target, Rectangle::one(bytes))
+        }
     }
 
     fn submit(self, function: Function, max_threads: u32, launch: &Launch<'_>) -> Result<()> {

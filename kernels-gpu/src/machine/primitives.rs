@@ -40,6 +40,7 @@ pub trait WarpPrimitives: Sized {
 /// What an atomic does with its operand.
 #[derive(Clone, Copy)]
 pub enum Update<T> {
+    Keep,
     Add,
     Min,
     Max,

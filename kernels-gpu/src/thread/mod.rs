@@ -5,4 +5,5 @@ pub mod index;
 pub mod phasor;
 pub mod polynomial;
 pub mod radix;
+pub mod section;
 pub mod window;

@@ -100,20 +100,21 @@ fn atomics_race_with_loads_and_stores_but_not_each_other() {
 
 #[test]
 fn a_race_in_device_memory_names_both_blocks_threads_and_lines() {
+    // The last block runs before the middle one.
     let line = line!() + 2;
     let kernel = kernel!(|t, data, _| match (t.block(), t.index()) {
-        (1, 40) => data.store(3, 1),
-        (2, 5) => data.store(0, data.load(3)),
+        (2, 40) => data.store(3, 1),
+        (1, 5) => data.store(0, data.load(3)),
         _ => {}
     });
     let fault =
         run_with(kernel, firnace_kernels::Shape::new(3, THREADS), Footprint::any).unwrap_err();
-    let FaultKind::GlobalRace { other_block: 1, other_thread: 40, other_location, .. } =
+    let FaultKind::GlobalRace { other_block: 2, other_thread: 40, other_location, .. } =
         fault.kind()
     else {
         panic!("{fault}");
     };
-    assert_eq!((fault.block(), fault.thread()), (Some(2), Some(5)));
+    assert_eq!((fault.block(), fault.thread()), (Some(1), Some(5)));
     assert_eq!((other_location.line(), fault.location().unwrap().line()), (line, line + 1));
 }
 

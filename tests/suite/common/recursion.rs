@@ -21,6 +21,46 @@ pub fn sosfilt(sections: &[[f64; 6]], signal: &[Wide], mut level: Wide) -> Vec<W
     signal
 }
 
+/// `scipy.signal.lfilter`, which replaces its `state`. `a[0]` is 1.
+pub fn lfilter(b: &[Wide], a: &[Wide], signal: &[Wide], state: &mut [Wide]) -> Vec<Wide> {
+    let at = |values: &[Wide], index: usize| values.get(index).copied().unwrap_or_default();
+    let step = |&sample: &Wide| {
+        let output = b[0] * sample + at(state, 0);
+        for lag in 1..=state.len() {
+            state[lag - 1] = at(state, lag) + at(b, lag) * sample - at(a, lag) * output;
+        }
+        output
+    };
+    signal.iter().map(step).collect()
+}
+
+/// One section from rest, with each output in twice the precision of `f64` until it is returned.
+pub fn exact_section([b0, b1, b2, _, a1, a2]: [f64; 6], signal: &[f64]) -> Vec<f64> {
+    let (mut x, mut y) = ([0.0; 2], [[0.0; 2]; 2]);
+    let step = |&sample: &f64| {
+        let terms = [
+            (b0, sample),
+            (b1, x[0]),
+            (b2, x[1]),
+            (-a1, y[0][0]),
+            (-a2, y[1][0]),
+            (-a1, y[0][1]),
+            (-a2, y[1][1]),
+        ];
+        let (mut sum, mut error) = (0.0_f64, 0.0);
+        for (factor, value) in terms {
+            let product = factor * value;
+            let (next, taken) = (sum + product, (sum + product) - sum);
+            error += factor.mul_add(value, -product) + (sum - (next - taken)) + (product - taken);
+            sum = next;
+        }
+        let output = sum + error;
+        (x, y) = ([sample, x[0]], [[output, error - (output - sum)], y[0]]);
+        output
+    };
+    signal.iter().map(step).collect()
+}
+
 pub fn sosfiltfilt(
     sections: &[[f64; 6]],
     signal: &[Wide],

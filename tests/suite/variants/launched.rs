@@ -2,7 +2,7 @@
 
 use firnace::ndarray::{Array2, Axis};
 use firnace::{
-    Channelizer, Complex, Device, Error, Fir, FirNd, Polynomial, Scaling, Separable, unstable,
+    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Polynomial, Scaling, Separable, unstable,
 };
 
 use super::transforms::transforms;
@@ -11,10 +11,16 @@ use crate::common::{Case, Value, noise, only};
 
 /// Runs each kernel that can be forced, on each layout and rate that it takes.
 fn launch_all<T: Value>(simulator: &Device) {
-    let both_ways = Fir::new(&[1.0]).unwrap().zero_phase(firnace::Padding::None, None);
-    let [input, mut output] =
-        [(); 2].map(|()| firnace::DeviceBuffer::<T>::zeroed(simulator, 1).unwrap());
-    both_ways.plan(simulator).unwrap().enqueue(&input, &mut output).unwrap();
+    // This denominator is not factored.
+    let mut a = [T::default(); 42];
+    (a[0], a[40], a[41]) =
+        (T::rounded(1.0.into()), T::rounded(Complex::new(0.1, 0.1)), T::rounded(0.1.into()));
+    for a in [&a[..], &[a[0], a[40]]] {
+        let plan = Iir::new(&a[..1], a).unwrap().plan::<T>(simulator).unwrap();
+        for shape in [[9, 1], [9, 2], [9, 8], [9, 32]] {
+            plan.apply_axis(image::<T>(shape).view(), Axis(0)).unwrap();
+        }
+    }
     let settings = [0, 1]
         .into_iter()
         .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);

@@ -18,7 +18,7 @@ Cases (K taps; any numbers may be given):
   resample-P-Q-channels-C                                the same on interleaved lines
   shapes  {f32|c32|c32-real}-N-C-K-P-Q                   200 random problems, and any one of them
   new-taps-R-N-K  chunk-N-K                              new taps for each of R rows; a stream's chunk
-  sosfilt  sosfilt-notch  sosfiltfilt-C                  recursive filters; zero phase on C channels
+  sosfilt[filt][-F][-f64|-wide|-i16][[-rows]-C]          a band pass, or F: notch, drift, steep, integrator
   tune-cu8-D  bands[-cu8]-M[-D[-K]]                      complex bytes shifted and decimated; a channelizer
   polyval-f64-D                                          a polynomial of degree D
   host-K  host-pinned-K  duplex  crossover               from host memory and back
@@ -36,7 +36,8 @@ const DEVICE_CASES: &str = "f32-16 f32-19-offset f32-64 f32-256 f32-1024 f32-204
     resample-160-147-channels-2 resample-44100-48001 resample-1-12-channels-385 separable-33 separable-257 \
     kernel-3 kernel-7 kernel-15 kernel-31 kernel-101 kernel-volume-3 kernel-volume-31 separable-volume-17 \
     rgb-u8-17 i16-1024 \
-    sosfilt sosfilt-notch sosfiltfilt-385 \
+    sosfilt sosfilt-notch sosfilt-wide sosfilt-drift-f64 sosfilt-drift-f64-385 sosfilt-steep-f64 \
+    sosfilt-integrator-f64 sosfiltfilt-385 sosfiltfilt-i16-385 sosfiltfilt-drift-f64-rows-64 \
     tune-cu8-10 bands-64 bands-1024 bands-1024-512 bands-16384 \
     new-taps-1024-8192-8192 new-taps-1-4194304-96000 chunk-1048576-1024 polyval-f64-15 host-1024 host-pinned-1024";
 const CPU_CASES: &str = "cpu-16 cpu-64 cpu-1024 cpu-16384";
@@ -140,10 +141,64 @@ pub struct Bands {
 /// A recursive filter on interleaved lines of f32.
 #[derive(Clone, Copy, Debug)]
 pub struct Recursive {
-    pub channels: usize,
-    /// A 50 Hz notch at 48 kHz, with 147,000 taps. Otherwise a band pass for spikes, with 540.
-    pub is_notch: bool,
+    pub filter: RecursiveFilter,
+    pub types: RecursiveTypes,
+    pub lines: usize,
+    /// Otherwise the lines are interleaved.
+    pub is_rows: bool,
     pub zero_phase: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RecursiveFilter {
+    /// Order 6, from 300 to 6000 Hz at 30 kHz.
+    Band,
+    /// 50 Hz at 48 kHz.
+    Notch,
+    /// A high pass of order 2, at 0.1 Hz at 30 kHz.
+    Drift,
+    /// A low pass of order 16.
+    Steep,
+    Integrator,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RecursiveTypes {
+    F32,
+    F64,
+    /// From `f32` to `f64`, as SciPy does under sections in `f64`.
+    Wide,
+    /// From `i16` to `f64`.
+    I16,
+}
+
+impl Recursive {
+    fn named(pattern: &str, numbers: &[usize]) -> Option<Self> {
+        let mut words = pattern.split('-').peekable();
+        let mut next_is = |word| words.next_if_eq(&word).is_some();
+        let zero_phase = !next_is("sosfilt") && next_is("sosfiltfilt").then_some(true)?;
+        let filters = [
+            ("notch", RecursiveFilter::Notch),
+            ("drift", RecursiveFilter::Drift),
+            ("steep", RecursiveFilter::Steep),
+            ("integrator", RecursiveFilter::Integrator),
+        ];
+        let filter = filters
+            .into_iter()
+            .find(|(word, _)| next_is(word))
+            .map_or(RecursiveFilter::Band, |(_, filter)| filter);
+        let types = [
+            ("f64", RecursiveTypes::F64),
+            ("wide", RecursiveTypes::Wide),
+            ("i16", RecursiveTypes::I16),
+        ];
+        let types = types
+            .into_iter()
+            .find(|(word, _)| next_is(word))
+            .map_or(RecursiveTypes::F32, |(_, types)| types);
+        let (is_rows, lines) = (next_is("rows"), if next_is("N") { numbers[0] } else { 1 });
+        words.next().is_none().then_some(Self { filter, types, lines, is_rows, zero_phase })
+    }
 }
 
 /// The size of the input in every standard GPU case.
@@ -268,14 +323,7 @@ fn work(pattern: &str, numbers: &[usize]) -> Option<Work> {
         ("rgb-u8-N", &[taps]) => Work::Colour(taps),
         ("i16-N", &[taps]) => Work::Pcm(1, taps),
         ("i16-channels-N-N", &[channels, taps]) => Work::Pcm(channels, taps),
-        ("sosfilt" | "sosfilt-notch", []) => Work::Recursive(Recursive {
-            channels: 1,
-            is_notch: pattern != "sosfilt",
-            zero_phase: false,
-        }),
-        ("sosfiltfilt-N", &[channels]) => {
-            Work::Recursive(Recursive { channels, is_notch: false, zero_phase: true })
-        }
+        _ if pattern.starts_with("sosfilt") => Work::Recursive(Recursive::named(pattern, numbers)?),
         ("tune-cu8-N", &[down]) => Work::Tune(down),
         (_, &[count, ref rest @ ..])
             if rest.len() <= 2

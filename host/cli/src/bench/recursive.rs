@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use firnace::design::{Band, butterworth, notch};
-use firnace::{Fir, Padding};
+use firnace::{DeviceBuffer, Fir, Padding, Plan, Scaling, Stored};
 use ndarray::Axis;
 use rayon::prelude::*;
 
-use super::case::{INPUT_BYTES, Recursive};
+use super::case::{INPUT_BYTES, Recursive, RecursiveFilter, RecursiveTypes};
 use super::check::{self, Expected, noise};
 use super::context::Bench;
 use super::job::FLOOR;
@@ -16,50 +16,86 @@ use super::report::Record;
 use super::timing;
 use crate::value::Value;
 
-/// SciPy's for the band pass.
-const PADDING: usize = 21;
-
 /// Against its floor.
-pub fn run(
-    bench: &mut Bench,
-    Recursive { channels, is_notch, zero_phase }: Recursive,
-) -> Result<Record> {
-    let sections = match is_notch {
-        true => notch(50.0, 30.0, 48_000.0)?,
-        false => butterworth(3, Band::Bandpass(300.0, 6000.0), 30_000.0)?,
-    };
-    let frames = bench.samples(INPUT_BYTES / size_of::<f32>()) / channels;
-    ensure!(frames > PADDING, "{channels} channels leave only {frames} samples for each");
-    let (shape, len) = ([frames, channels], frames * channels);
-    let fir = Fir::sections(&sections)?.tuning(bench.tuning.clone());
-    let fir = if zero_phase { fir.zero_phase(Padding::Odd, None) } else { fir };
-    let plan = fir.plan::<f32>(&bench.device)?;
+pub fn run(bench: &mut Bench, case: Recursive) -> Result<Record> {
+    match case.types {
+        RecursiveTypes::F32 => run_as::<f32, f32>(bench, case, noise),
+        RecursiveTypes::F64 => run_as::<f64, f64>(bench, case, noise),
+        RecursiveTypes::Wide => run_as::<f32, f64>(bench, case, noise),
+        RecursiveTypes::I16 => {
+            run_as::<i16, f64>(bench, case, |index| (noise::<f32>(index) * 3e4) as i16)
+        }
+    }
+}
 
-    let spots = check::spots(shape, 1);
-    let of_channel = |channel: usize| {
-        let line = (0..frames).map(|frame| f64::from(noise::<f32>(frame * channels + channel)));
-        let outputs: Box<dyn Iterator<Item = f64>> = match zero_phase {
-            true => Box::new(both_ways(&sections, line.collect()).into_iter()),
-            false => Box::new(line.map(recursion(&sections, 0.0))),
-        };
-        let mut wanted = spots.iter().filter(|&spot| spot % channels == channel).peekable();
-        let indexed = (channel..).step_by(channels).zip(outputs);
-        Vec::from_iter(indexed.filter(|(index, _)| wanted.next_if_eq(&index).is_some()))
+fn sections_of(filter: RecursiveFilter) -> Result<Vec<[f64; 6]>> {
+    Ok(match filter {
+        RecursiveFilter::Band => butterworth(3, Band::Bandpass(300.0, 6000.0), 30_000.0)?,
+        RecursiveFilter::Notch => notch(50.0, 30.0, 48_000.0)?,
+        RecursiveFilter::Drift => butterworth(2, Band::Highpass(0.1), 30_000.0)?,
+        RecursiveFilter::Steep => butterworth(16, Band::Lowpass(3000.0), 30_000.0)?,
+        RecursiveFilter::Integrator => vec![[1.0, 0.0, 0.0, 1.0, -1.0, 0.0]],
+    })
+}
+
+/// The output's rounding, and that of the reference, which each section's feedback amplifies.
+fn tolerance<T: Value>(sections: &[[f64; 6]], frames: usize) -> f64 {
+    let noise_gain = |&[.., a1, a2]: &[f64; 6]| {
+        let power = (1.0 + a2) / ((1.0 - a2) * (1.0 + a2 + a1) * (1.0 + a2 - a1));
+        if power.is_finite() { power } else { frames as f64 }.sqrt()
     };
-    let exact: HashMap<_, _> = (0..channels).into_par_iter().flat_map_iter(of_channel).collect();
+    let output = if T::KIND.double { 0.0 } else { f64::from(f32::EPSILON) };
+    output + 8.0 * f64::EPSILON * sections.iter().map(noise_gain).sum::<f64>()
+}
+
+fn run_as<I: Stored + Into<f64>, T: Value>(
+    bench: &mut Bench,
+    case: Recursive,
+    sample: fn(usize) -> I,
+) -> Result<Record> {
+    let (Recursive { lines, is_rows, zero_phase, .. }, sections) =
+        (case, sections_of(case.filter)?);
+    let (frames, padding) =
+        (bench.samples(INPUT_BYTES / size_of::<I>().max(4)) / lines, 3 * (2 * sections.len() + 1));
+    ensure!(frames > padding, "{lines} lines leave only {frames} samples for each");
+    let (shape, axis) =
+        if is_rows { ([lines, frames], Axis(1)) } else { ([frames, lines], Axis(0)) };
+    let fir = Fir::sections(&sections)?.tuning(bench.tuning.clone());
+    let fir = if zero_phase { fir.zero_phase(Padding::Odd, Some(padding)) } else { fir };
+    let plan: Plan<T, I> = fir.plan(&bench.device)?.reading(Scaling::NONE)?;
+
+    let (spots, len) = (check::spots(shape, 1), frames * lines);
+    let of_line = |line: usize| {
+        let indices = (0..frames)
+            .map(move |frame| if is_rows { line * frames + frame } else { frame * lines + line });
+        let samples = indices.clone().map(|index| sample(index).into());
+        let outputs: Box<dyn Iterator<Item = f64>> = match zero_phase {
+            true => Box::new(both_ways(&sections, samples.collect(), padding).into_iter()),
+            false => Box::new(samples.map(recursion(&sections, 0.0))),
+        };
+        let mut wanted = spots
+            .iter()
+            .filter(|&spot| line == if is_rows { spot / frames } else { spot % lines })
+            .peekable();
+        Vec::from_iter(
+            indices.zip(outputs).filter(|(index, _)| wanted.next_if_eq(&index).is_some()),
+        )
+    };
+    let exact: HashMap<_, _> = (0..lines).into_par_iter().flat_map_iter(of_line).collect();
     let expected = Expected::new(spots, &|index| Ok(exact[&index].into()))?;
 
-    let workspace = bench.workspaces.get::<f32>(&bench.device, len)?;
-    let copy_ms = workspace.copy_ms(len)?;
+    let samples: Vec<I> = (0..len).into_par_iter().map(sample).collect();
+    let input = DeviceBuffer::from_slice(&bench.device, &samples)?;
+    let workspace = bench.workspaces.get::<T>(&bench.device, len)?;
+    let copy_ms =
+        workspace.copy_ms(len * (size_of::<I>() + size_of::<T>()) / (2 * size_of::<T>()))?;
     workspace.poison(0..len)?;
     let ms = timing::on_device(&bench.device, &mut || {
-        let (input, output) = (workspace.input.slice(0..len)?, workspace.output.slice_mut(0..len)?);
-        plan.enqueue_array(input, &shape, Axis(0), output)
+        plan.enqueue_array(&input, &shape, axis, workspace.output.slice_mut(0..len)?)
     })?;
-    let explanation = plan.explain_enqueue(&shape, Axis(0))?;
-    let tolerance = check::tolerance(f32::KIND, explanation.method(), plan.reach()?);
-    let error = workspace.check(0..len, &expected, tolerance)?;
-    let (device, recipe) = (bench.device.to_string(), explanation.to_string());
+    let error = workspace.check(0..len, &expected, tolerance::<T>(&sections, frames))?;
+    let (device, recipe) =
+        (bench.device.to_string(), plan.explain_enqueue(&shape, axis)?.to_string());
     Ok(Record { device, ms, yardstick: (FLOOR, copy_ms), error, recipe })
 }
 
@@ -67,7 +103,9 @@ pub fn run(
 fn recursion(sections: &[[f64; 6]], mut level: f64) -> impl FnMut(f64) -> f64 {
     let mut states = Vec::from_iter(sections.iter().map(|&[b0, b1, b2, _, a1, a2]| {
         let before = level;
-        level *= (b0 + b1 + b2) / (1.0 + a1 + a2);
+        if level != 0.0 {
+            level *= (b0 + b1 + b2) / (1.0 + a1 + a2);
+        }
         [level - b0 * before, b2 * before - a2 * level]
     }));
     move |sample| {
@@ -79,16 +117,16 @@ fn recursion(sections: &[[f64; 6]], mut level: f64) -> impl FnMut(f64) -> f64 {
     }
 }
 
-fn both_ways(sections: &[[f64; 6]], mut line: Vec<f64>) -> Vec<f64> {
+fn both_ways(sections: &[[f64; 6]], mut line: Vec<f64>, padding: usize) -> Vec<f64> {
     let len = line.len();
     for _ in 0..2 {
         let last = line.len() - 1;
-        (1..=PADDING).for_each(|distance| line.push(2.0 * line[last] - line[last - distance]));
+        (1..=padding).for_each(|distance| line.push(2.0 * line[last] - line[last - distance]));
         line.reverse();
     }
     for _ in 0..2 {
         line = line.iter().copied().map(recursion(sections, line[0])).collect();
         line.reverse();
     }
-    line[PADDING..][..len].to_vec()
+    line[padding..][..len].to_vec()
 }

@@ -57,17 +57,19 @@ fn a_long_pipe_gets_zero_phase_in_pieces() {
 }
 
 #[test]
-fn an_integrator_takes_a_short_file_or_pipe_and_refuses_a_long_one() {
+fn an_integrator_takes_a_pipe_of_any_length() {
     let bench = Workbench::new();
     bench.write("h.txt", "1 0 0 1 -1 0\n");
-    let command = "convolve - --format f32 --sos h.txt -o - --device cpu";
-    assert_eq!(
-        cast::<f32>(&bench.filter(command, bytemuck::cast_slice(&[1.0_f32; 3]))),
-        [1.0, 2.0, 3.0]
-    );
-    bench.refuse_piped(command, &[0; 80_000], "pole of radius 1.0000");
+    for flags in ["", "--chunk 777"] {
+        let command = format!("convolve - --format f32 --sos h.txt -o - --device cpu {flags}");
+        let sums = cast::<f32>(&bench.filter(&command, bytemuck::cast_slice(&[1.0_f32; 20_000])));
+        assert!(sums.into_iter().eq((1..=20_000_i16).map(f32::from)));
+    }
     bench.write("x.f32", [0; 80_000]);
-    bench.refuse("convolve x.f32 --format f32 --sos h.txt -o out.npy", "up to 16384 samples");
+    bench.refuse(
+        "convolve x.f32 --format f32 --sos h.txt --up 2 -o out.npy",
+        "within 16384 samples",
+    );
 }
 
 #[test]

@@ -15,6 +15,7 @@ from .._limits import at_most, check_factors, check_taps
 from .._memo import designed, frozen, memoized
 from .._native import MOST_SECTIONS
 from .._public import public
+from .._recursion import filtered
 from .._step import Gradients, Method, Step, fill_of, one_of, running
 from .._types import (
     HALVES,
@@ -120,7 +121,7 @@ def decimate(
     # A system has a hash, but may change.
     translate = _decimator if isinstance(ftype, str) else _decimator.__wrapped__  # type: ignore[attr-defined]
     step, taps = translate(x.ndim, x.dtype, q, n, ftype, axis, zero_phase, dtype, method, device)
-    return apply(step, x, taps)
+    return filtered(step, x, taps) if step.is_recursive else apply(step, x, taps)
 
 
 def _at_rate(step: Step, up: int, down: int, mode: str, cval: Any) -> Step:

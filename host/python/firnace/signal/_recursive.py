@@ -9,19 +9,17 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._dispatch import apply
-from .._libraries import as_array, converted, library_of, refuse_gradient, together
+from .._libraries import as_array, converted, library_of, together
 from .._limits import at_most, check_taps
 from .._memo import memoized
 from .._native import MOST_SECTIONS
+from .._padding import padded, part
 from .._public import public
-from .._step import Method, Step, one_of, running
-from .._types import WIDE, Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
+from .._recursion import filtered, for_each_line, resumed
+from .._step import Gradients, Method, Step, one_of, running
+from .._types import Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
 
 Padding: TypeAlias = Literal["odd", "even", "constant"] | None
-NO_STATE = (
-    "firnace takes no zi for a recursive filter: carry the state from chunk to chunk with "
-    "firnace.Plan.sections(sos).stream(), or call SciPy"
-)
 
 
 @public
@@ -36,17 +34,21 @@ def lfilter(
     method: Method = "auto",
     device: str | None = None,
 ) -> Array:
-    """As `scipy.signal.lfilter`. It takes `zi` only if `a` is one number."""
+    """As `scipy.signal.lfilter`. Leading axes of `b` and `a` give each line a filter."""
     b, a, x = _vector(b, "b"), _vector(a, "a"), as_array(x)
     zi = None if zi is None else as_array(zi)
     dtypes = (b.dtype, a.dtype, x.dtype) if zi is None else (b.dtype, a.dtype, x.dtype, zi.dtype)
     a = _without_zero_feedback(a) if zi is None else a
-    lengths = (b.shape[0], a.shape[0])
-    step = _causal(lengths, dtypes, x.ndim, axis, dtype, method, device)
+    lengths, has_rows = (b.shape[-1], a.shape[-1]), b.ndim + a.ndim > 2
+    step = _causal(lengths, has_rows, dtypes, x.ndim, axis, dtype, method, device)
     if step.kind == "recursive":
-        if zi is not None:
-            raise NotImplementedError(NO_STATE)
-        return apply(step, x, _joined(b, a))
+        x, taps = for_each_line(step, x, _joined(b, a))
+        if zi is None:
+            return filtered(step, x, taps)
+        (axis,), needed = step.axes, _state_shape(step, x, zi, max(lengths) - 1)
+        xp = array_namespace(zi)
+        y, state = resumed(step, x, taps, xp.moveaxis(xp.broadcast_to(zi, needed), axis, -1))
+        return y, array_namespace(state).moveaxis(state, -1, axis)
     taps = _divided(b, a)
     return apply(step, x, taps) if zi is None else _with_state(step, x, taps, zi)
 
@@ -56,18 +58,27 @@ def sosfilt(
     sos: Array,
     x: Array,
     axis: int = -1,
-    zi: None = None,
+    zi: Array | None = None,
     *,
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
 ) -> Array:
-    """As `scipy.signal.sosfilt`, without `zi`."""
-    sos, x = sections_of(sos), as_array(x)
-    step = _causal((), (sos.dtype, x.dtype), x.ndim, axis, dtype, method, device)
-    if zi is not None:
-        raise NotImplementedError(NO_STATE)
-    return apply(step, x, sos)
+    """As `scipy.signal.sosfilt`. Leading axes of `sos` give each line a filter."""
+    sos, x, zi = sections_of(sos), as_array(x), None if zi is None else as_array(zi)
+    dtypes = (sos.dtype, x.dtype) if zi is None else (sos.dtype, x.dtype, zi.dtype)
+    step = _causal((), False, dtypes, x.ndim, axis, dtype, method, device)
+    x, sos = for_each_line(step, x, sos)
+    if zi is None:
+        return filtered(step, x, sos)
+    (axis,), count = step.axes, sos.shape[-1] // 6
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    if tuple(zi.shape) != (needed := (count, *before, 2, *after)):
+        raise ValueError(f"zi has the shape {(*zi.shape,)}, but {needed} is needed")
+    state = array_namespace(zi).moveaxis(zi, (0, axis + 1), (-2, -1))
+    y, state = resumed(step, x, sos, state.reshape(*before, *after, 2 * count))
+    state = state.reshape(*before, *after, count, 2)
+    return y, array_namespace(state).moveaxis(state, (-2, -1), (0, axis + 1))
 
 
 @public
@@ -90,11 +101,11 @@ def filtfilt(
             "firnace does not have Gustafsson's method, nor its irlen: use method='pad', or SciPy"
         )
     b, a, x = _vector(b, "b"), _vector(a, "a"), as_array(x)
-    lengths, dtypes = (b.shape[0], a.shape[0]), (b.dtype, a.dtype, x.dtype)
+    lengths, dtypes = (b.shape[-1], a.shape[-1]), (b.dtype, a.dtype, x.dtype)
     step = _zero_phase(lengths, dtypes, x.ndim, axis, padtype, padlen, dtype, "auto", device)
-    if (a := _without_zero_feedback(a)).shape[0] > 1:
-        return apply(step, x, _joined(b, a))
-    return _both_ways(step, x, _divided(b, a))
+    if b.ndim + a.ndim > 2 or _without_zero_feedback(a).shape[0] > 1:
+        return filtered(step, *for_each_line(step, x, _joined(b, a)))
+    return _both_ways(step, x, _divided(b, a[:1]))
 
 
 @public
@@ -113,12 +124,13 @@ def sosfiltfilt(
     sos, x = sections_of(sos), as_array(x)
     dtypes = (sos.dtype, x.dtype)
     step = _zero_phase((), dtypes, x.ndim, axis, padtype, padlen, dtype, method, device)
-    return apply(step, x, sos)
+    return filtered(step, *for_each_line(step, x, sos))
 
 
 @memoized
 def _causal(
     lengths: Shape,
+    has_rows: bool,
     dtypes: tuple[DType, ...],
     rank: int,
     axis: int,
@@ -134,9 +146,10 @@ def _causal(
         )
     axes, result = (normalize_axis_index(axis, rank),), chosen(dtype, natural)
     step = Step("sections", axes, result, "causal", **running(method, device))
+    step = step._replace(gradients=Gradients.BOTH)
     if not lengths:
         return step
-    if lengths[1] == 1:
+    if lengths[1] == 1 and not has_rows:
         return step._replace(kind="separable", sums_directly=True)
     return step._replace(kind="recursive", lengths=lengths)
 
@@ -158,38 +171,43 @@ def _zero_phase(
     axes, result = (normalize_axis_index(axis, rank),), chosen(dtype, natural)
     kind = "recursive" if lengths else "sections"
     return Step(kind, axes, result, "causal", lengths=lengths, **running(method, device))._replace(
+        gradients=Gradients.BOTH,
         padding=one_of("padtype", padtype, ("odd", "even", "constant", None)) or "none",
         padlen=None if padlen is None else min(max(operator.index(padlen), 0), sys.maxsize),
     )
 
 
 def sections_of(sos: Any) -> Array:
+    """Each filter's sections, joined."""
     sos = as_array(sos)
-    if sos.ndim not in (1, 2) or sos.shape[-1] != 6:
+    if sos.ndim == 0 or sos.shape[-1] != 6:
         raise ValueError(f"sos has the shape {(*sos.shape,)}, but must have rows of 6")
-    at_most("the number of sections", sos.shape[0] if sos.ndim == 2 else 1, MOST_SECTIONS)
-    return sos.reshape(-1)
+    count = sos.shape[-2] if sos.ndim > 1 else 1
+    at_most("the number of sections", count, MOST_SECTIONS)
+    return sos.reshape(*sos.shape[:-2], 6 * count)
 
 
 def _vector(coefficients: Any, name: str) -> Array:
     array = as_array(coefficients)
-    if array.ndim > 1 or 0 in array.shape:
+    if 0 in array.shape:
         raise ValueError(f"{name} has the shape {(*array.shape,)}, but must be a row of numbers")
     array = array if array.ndim else array[None]
-    check_taps(array.shape[0])
+    check_taps(array.shape[-1])
     return array
 
 
 def _without_zero_feedback(a: Array) -> Array:
     """A denominator such as [1, 0, 0] leaves plain taps."""
-    return a[:1] if type(a) is np.ndarray and len(a) > 1 and not (a[1] or a[2:].any()) else a
+    is_row = type(a) is np.ndarray and a.ndim == 1
+    return a[:1] if is_row and len(a) > 1 and not (a[1] or a[2:].any()) else a
 
 
 def _joined(b: Array, a: Array) -> Array:
-    if type(b) is type(a) is np.ndarray:
+    if type(b) is type(a) is np.ndarray and b.ndim == a.ndim == 1:
         return np.concatenate((b, a))
     b, a = together(b, a)
-    return array_namespace(b).concat((b, a))
+    xp, lines = array_namespace(b), np.broadcast_shapes(b.shape[:-1], a.shape[:-1])
+    return xp.concat([xp.broadcast_to(part, (*lines, part.shape[-1])) for part in (b, a)], axis=-1)
 
 
 def _divided(b: Array, a: Array) -> Array:
@@ -205,22 +223,28 @@ def _divided(b: Array, a: Array) -> Array:
     return b / a.item()
 
 
-def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Array]:
-    """The state of a filter that is not recursive is the tail of the last call's convolution."""
-    (axis,), kept = step.axes, taps.shape[0] - 1
+def _state_shape(step: Step, x: Array, zi: Array, kept: int) -> Shape:
+    """What `zi` is broadcast to, for a state of `kept` numbers."""
+    (axis,) = step.axes
     needed = (*x.shape[:axis], kept, *x.shape[axis + 1 :])
     if zi.ndim != x.ndim or any(
         length != need and (length != 1 or other == axis)
         for other, (length, need) in enumerate(zip(zi.shape, needed, strict=False))
     ):
         raise ValueError(f"zi has the shape {(*zi.shape,)}, but {needed} is needed")
-    refuse_gradient(zi)
+    return needed
+
+
+def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Array]:
+    """The state of a filter that is not recursive is the tail of the last call's convolution."""
+    (axis,), kept = step.axes, taps.shape[0] - 1
+    needed = _state_shape(step, x, zi, kept)
 
     # Floats would round what a 64-bit integer holds.
     is_exact = step.dtype == "int64" and is_integer(name_of(zi.dtype))
     summed = step.dtype if is_exact else inexact(step.dtype)
     full, zi = together(apply(step._replace(mode="full", dtype=summed), x, taps), zi)
-    xp, zi, head = array_namespace(zi), library_of(zi).cast(zi, summed), _part(axis, 0, kept)
+    xp, zi, head = array_namespace(zi), library_of(zi).cast(zi, summed), part(axis, 0, kept)
     if not x.shape[axis]:
         full = xp.broadcast_to(zi, needed) + 0
     elif is_exact:
@@ -231,43 +255,18 @@ def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Ar
     else:
         full[head] += zi
     full = full if summed == step.dtype else converted(full, step.dtype)
-    return full[_part(axis, 0, x.shape[axis])], full[_part(axis, x.shape[axis], None)]
+    return full[part(axis, 0, x.shape[axis])], full[part(axis, x.shape[axis], None)]
 
 
 def _both_ways(step: Step, x: Array, taps: Array) -> Array:
-    """Zero phase for plain taps, as two direct sums.
-
-    The Rust library subtracts a level from each line first, which costs a quiet stretch its digits.
-    """
+    """Zero phase for plain taps, as two direct sums, which keep taps on a card there."""
     (axis,), count = step.axes, taps.shape[0]
-    added = 3 * max(step.lengths) if step.padlen is None else step.padlen
-    added, samples = 0 if step.padding == "none" else added, x.shape[axis]
-    if 0 < samples <= added:
-        raise ValueError(
-            f"zero phase needs more samples than its padding of {added}, but got {samples}"
-        )
-    xp, floats = array_namespace(x), promoted(inexact(step.dtype), x.dtype)
-    if added and samples:
-        x = library_of(x).cast(x, promoted(x.dtype, "float64" if floats in WIDE else "float32"))
-        start = _before(x[_part(axis, 0, added + 1)], axis, step.padding)
-        end = _before(xp.flip(x[_part(axis, -added - 1, None)], axis=axis), axis, step.padding)
-        x = xp.concat((start, x, xp.flip(end, axis=axis)), axis=axis)
-
+    x, kept = padded(step, x, 3 * max(step.lengths))
     # Each pass starts in the steady state of its first sample.
-    forward = Step("separable", step.axes, floats, "causal", place=step.place)
-    forward = forward._replace(edges=("nearest",), sums_directly=True)
+    forward = Step(
+        "separable", step.axes, inexact(promoted(step.dtype, x.dtype)), "causal", place=step.place
+    )
+    forward = forward._replace(edges=("nearest",), sums_directly=True, gradients=Gradients.BOTH)
     backward = forward._replace(mode="centered", origins=((count - 1) // 2,), dtype=step.dtype)
     both = apply(backward, apply(forward, x, taps), array_namespace(taps).flip(taps))
-    return both[_part(axis, added, added + samples)]
-
-
-def _before(start: Array, axis: int, padding: str | None) -> Array:
-    """The padding that comes before the `start` of a signal. It is one sample shorter."""
-    xp, first, rest = array_namespace(start), start[_part(axis, 0, 1)], start[_part(axis, 1, None)]
-    if padding == "constant":
-        return xp.broadcast_to(first, rest.shape)
-    return xp.flip(2 * first - rest if padding == "odd" else rest, axis=axis)
-
-
-def _part(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
+    return both[part(axis, kept.start, kept.stop)]

@@ -1,5 +1,6 @@
 //! Filtering a signal against a deadline.
 
+mod convolver;
 mod fade;
 mod taps;
 
@@ -8,25 +9,32 @@ use std::marker::PhantomData;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use self::fade::Fade;
+use self::convolver::Convolver;
 pub use self::taps::LiveTaps;
+use self::taps::{sections_of, taps_of};
 use super::line;
 use super::plan::Plan;
-use crate::array::{Filter, Format, InOut, Method, Sample, Shift, Stored};
+use crate::array::{Filter, Format, InOut, Sample, Shift, Stored};
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::ops::fir::line::LineSettings;
 use crate::ops::fir::live::cpu::{Lines, LiveBlock};
-use crate::ops::fir::live::engine::{LiveEngine, LiveFilter};
+use crate::ops::iir::causal::{RecursiveFilter, numbered};
+use crate::ops::iir::live::LiveSections;
 use crate::size;
+
+/// The samples of a line that sections take at a time.
+const SECTIONS_STEP: usize = 256;
 
 /// A causal filter for live audio, made by [`Plan::live`].
 ///
 /// A push gives the outputs of its own samples, with no added latency, for blocks of any size. On the CPU
 /// it allocates nothing, takes no lock and stays on the caller's thread. A long filter is cut into parts
-/// whose work is spread over the pushes, so their time follows the number of samples.
+/// whose work is spread over the pushes, so their time follows the number of samples. An [`Iir`](crate::Iir)'s
+/// sections run sample by sample, always on the CPU, and [take new coefficients](Live::set_sections) at any time.
 ///
 /// The outputs, joined, are those of one call within rounding. There is no flush: push zeros to hear a tail.
-/// Unless it sums directly, the CPU takes a sample past 2^64 (`f32`) or 2^512 (`f64`) as NaN.
+/// Under taps that it does not sum directly, the CPU takes a sample past 2^64 (`f32`) or 2^512 (`f64`) as NaN.
 ///
 /// ```
 /// use firnace::{Device, Fir, Mode};
@@ -45,21 +53,38 @@ use crate::size;
 pub struct Live<T: Sample, I = T, O = T> {
     /// The plan's, or the CPU if that is where an automatic device runs it.
     device: Device,
-    engine: LiveEngine,
+    engine: Engine<T>,
+    /// The types and the rates.
+    filter: Filter,
+    channels: usize,
     lines: usize,
-    /// The filter that is heard, and the one that fades in or was heard before.
-    filters: [Option<(LiveFilter, Device)>; 2],
-    heard: usize,
-    fade: Option<Fade>,
     /// Where the next output lies in the up-sampled signal, counted from the next sample.
     start: usize,
-    /// One step's samples, and each filter's outputs, line after line.
+    /// One step's samples, line after line.
     samples: Vec<T>,
-    outputs: [Vec<T>; 2],
     formats: InOut<Format>,
     /// It counts from the next sample.
     shift: Shift,
     types: PhantomData<(I, O)>,
+}
+
+enum Engine<T> {
+    Taps(Box<Convolver<T>>),
+    Sections(Box<LiveSections>),
+}
+
+/// Starts a glide over `samples` to the sections of a plan.
+fn glide_to(sections: &mut LiveSections, filter: &RecursiveFilter, samples: usize) -> Result<()> {
+    let cascade =
+        filter.backends.recursion.best_form()?.cascade().expect("the plan runs as sections");
+    let reach = filter.backends.reach()?;
+    sections.glide_to(
+        cascade.len,
+        |row, index| cascade.filter(row % cascade.count())[index],
+        samples,
+    );
+    sections.set_reach(reach);
+    Ok(())
 }
 
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
@@ -71,33 +96,34 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// # Errors
     ///
     /// The plan must have [`Mode::Causal`](crate::Mode::Causal) and [`Edge::Zero`](crate::Edge::Zero), and
-    /// neither [`Fir::outputs`](crate::Fir::outputs) nor zero phase. A recursive filter must decay.
+    /// neither [`Fir::outputs`](crate::Fir::outputs) nor zero phase. A `(b, a)` that cannot be factored into
+    /// sections, such as a comb, runs as its impulse response, and so must decay.
     pub fn live(&self, channels: usize, largest_block: usize) -> Result<Live<T, I, O>> {
         if channels == 0 || largest_block == 0 {
             let what = format!("a stream of {channels} channels in blocks of {largest_block}");
             return Err(Error::unsupported(what, "it needs at least one of each"));
         }
-        line::settings(&self.0).pairing.check([channels].into_iter())?;
-        let lines = size::product(
-            "the number of lines",
-            &[channels, line::settings(&self.0).pairing.fan_out(channels)],
-        )?;
-        let held = self.live_taps()?.held;
-        let (live, device) = held.as_ref().expect("new taps are not spent");
-        let on_card = live.choose(&device.0, lines as f64 * largest_block as f64).is_some();
-        let engine = LiveEngine::new(live, channels, largest_block, on_card)?;
-        let buffer = |lines, len| size::zeros(size::product("a block", &[lines, len])?);
-        let InOut { input: samples, output: outputs } = engine.step;
+        let settings @ LineSettings { filter, pairing, .. } = line::settings(&self.0);
+        pairing.check([channels].into_iter())?;
+        let lines = size::product("the number of lines", &[channels, pairing.fan_out(channels)])?;
+        let (engine, step, on_card) = if let Some(recursive) = sections_of(&self.0)? {
+            numbered(&settings, settings.problem([channels, 1, 1], self.0.conversion)?)?;
+            let mut sections = LiveSections::new(filter, channels)?;
+            glide_to(&mut sections, recursive, 0)?;
+            (Engine::Sections(sections.into()), SECTIONS_STEP, false)
+        } else {
+            let convolver = Convolver::new(taps_of(&self.0)?, [channels, lines], largest_block)?;
+            let (step, on_card) = (convolver.engine.step.input, convolver.engine.is_on_card());
+            (Engine::Taps(convolver.into()), step, on_card)
+        };
         Ok(Live {
-            device: if on_card { device.clone() } else { Device::cpu() },
+            device: if on_card { self.device().clone() } else { Device::cpu() },
             engine,
+            filter,
+            channels,
             lines,
-            filters: [held, None],
-            heard: 0,
-            fade: None,
             start: 0,
-            samples: buffer(channels, samples)?,
-            outputs: [buffer(lines, outputs)?, buffer(lines, outputs)?],
+            samples: size::zeros(size::product("a block", &[channels, step])?)?,
             formats: self.0.conversion.formats(self.0.operation().types()),
             shift: self.0.conversion.shift,
             types: PhantomData,
@@ -113,7 +139,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
 
     /// How many outputs of each channel the next block gives. Without a rate change, that is `block_len`.
     pub fn output_len(&self, block_len: usize) -> Result<usize> {
-        let Filter { up, down, .. } = self.engine.filter;
+        let Filter { up, down, .. } = self.filter;
         let positions = size::product("the upsampled length of the block", &[block_len, up])?;
         Ok(positions.saturating_sub(self.start).div_ceil(down))
     }
@@ -144,54 +170,92 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     /// Like a push, it neither allocates nor frees. It leaves in `taps` the filter that faded out before, if
     /// there is one, for another thread to drop.
     ///
+    /// A stream of sections takes other sections as by [`Live::set_sections`], and returns 0.
+    ///
     /// # Errors
     ///
     /// A fade that is still [going on](Live::is_fading). Taps that are longer than the stream's first, or differ
     /// from those in their rates, their rows, being complex or being forced to [`Method::Direct`]. To leave room
-    /// for long taps, start with as many zeros.
+    /// for long taps, start with as many zeros. A stream of sections refuses only plain taps, and another `down`
+    /// or number of filters.
     pub fn replace(&mut self, taps: &mut LiveTaps<T>, fade_len: usize) -> Result<usize> {
-        let refuse = |reason| Err(Error::unsupported("replacing a live stream's taps", reason));
-        let (Some((new, device)), Some((old, _))) = (&taps.held, &self.filters[self.heard]) else {
-            return refuse("the new ones have been used already");
-        };
-        let kind = |live: &LiveFilter| {
-            let Filter { up, down, tap_parts, method, .. } = live.backends.filter;
-            (live.pairing, up, down, tap_parts, method == Method::Direct)
-        };
-        if self.is_fading() {
-            return refuse("the fade before has not ended");
-        } else if kind(new) != kind(old) {
-            return refuse("their rates, rows, type and method must stay the same");
-        } else if self.engine.is_on_card() {
-            self.device.owns(device)?;
-        } else if !new.runs_on_the_cpu() {
-            return refuse("it runs on the CPU, but the new ones are on a card");
+        match &mut self.engine {
+            Engine::Taps(convolver) => {
+                let samples = convolver.enter(&mut taps.taps, &self.device)?;
+                let wait = (samples * self.filter.up)
+                    .saturating_sub(self.start)
+                    .div_ceil(self.filter.down);
+                convolver.start_fade(wait, fade_len);
+                Ok(wait)
+            }
+            Engine::Sections(sections) => {
+                let Filter { down, count, .. } = self.filter;
+                let fits = |new: &&RecursiveFilter| {
+                    new.settings.filter.down == down
+                        && [1, count].contains(&new.settings.filter.count)
+                };
+                let reason = "it takes only sections, with the same `down` and number of filters";
+                let new = taps.sections.as_ref().and_then(|plan| plan.downcast()).filter(fits);
+                let new = new.ok_or_else(|| {
+                    Error::unsupported("this filter in a stream of sections", reason)
+                })?;
+                glide_to(sections, new, fade_len.saturating_mul(down)).map(|()| 0)
+            }
         }
-        let len = new.backends.filter.len as u128;
-        size::at_most("the number of new taps for this stream", len, self.engine.filter.len)?;
-
-        let samples = self.engine.enter(1 - self.heard, new);
-        let wait = self.output_len(samples)?;
-        std::mem::swap(&mut self.filters[1 - self.heard], &mut taps.held);
-        self.fade = Some(Fade::new(wait, fade_len));
-        self.advance_fade(0);
-        Ok(wait)
     }
 
-    /// Whether the latest [`Live::replace`] has yet to end.
+    /// Glides from the present coefficients to these sections over `fade_len` outputs, from the next sample on.
+    ///
+    /// It may come at any block, during another glide too, with any number of sections. Like a push, it allocates
+    /// nothing. Each section moves in a straight line to the one in its place, so keep them in the same order.
+    ///
+    /// ```
+    /// use firnace::design::bell;
+    /// use firnace::{Device, Iir};
+    ///
+    /// let mut live = Iir::sections(&[bell(1000.0, 1.0, 3.0, 48_000.0)?])?.plan::<f32>(&Device::auto())?.live(2, 128)?;
+    /// live.set_sections(&[bell(1000.0, 1.0, 4.0, 48_000.0)?], 128)?;
+    /// live.push_interleaved(&[0.0; 256], &mut [0.0; 256])?;
+    /// assert!(!live.is_fading());
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Iir::sections`](crate::Iir::sections), complex sections for real samples, and a stream of taps.
+    pub fn set_sections<H: Sample>(&mut self, sections: &[[H; 6]], fade_len: usize) -> Result<()> {
+        match &mut self.engine {
+            Engine::Taps(_) => {
+                Err(Error::unsupported("sections in a stream of taps", "start it from an Iir"))
+            }
+            _ if H::IS_COMPLEX && !T::IS_COMPLEX => {
+                Err(Error::unsupported("a complex filter on real samples", "plan for complex ones"))
+            }
+            Engine::Sections(live) => {
+                live.glide_to_rows(sections, fade_len.saturating_mul(self.filter.down))
+            }
+        }
+    }
+
+    /// Whether the latest change of filter has yet to end.
     pub fn is_fading(&self) -> bool {
-        self.fade.is_some()
+        match &self.engine {
+            Engine::Taps(convolver) => convolver.fade.is_some(),
+            Engine::Sections(sections) => sections.is_gliding(),
+        }
     }
 
     /// Forgets the signal so far, and ends a fade at once. It allocates nothing, but clears all history.
     pub fn reset(&mut self) {
-        self.engine.reset();
-        self.heard ^= usize::from(self.fade.take().is_some());
+        match &mut self.engine {
+            Engine::Taps(convolver) => convolver.reset(),
+            Engine::Sections(sections) => sections.reset(),
+        }
         (self.start, self.shift.phase) = (0, 0);
     }
 
     fn push_as(&mut self, interleaved: bool, block: &[I], output: &mut [O]) -> Result<usize> {
-        let (channels, lines) = (self.engine.channels, self.lines);
+        let (channels, lines) = (self.channels, self.lines);
         let len = size::per_channel(block.len(), channels)?;
         let count = self.output_len(len)?;
         let needed = size::product("the number of outputs", &[lines, count])?;
@@ -203,60 +267,44 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
             Lines { format: self.formats.input, count: channels, strides: strides(channels, len) };
         let to =
             Lines { format: self.formats.output, count: lines, strides: strides(lines, count) };
-        let (block, output, filter) =
-            (cast_slice(block), cast_slice_mut(output), self.engine.filter);
+        let (block, output, filter) = (cast_slice(block), cast_slice_mut(output), self.filter);
         let (mut taken, mut given) = (0, 0);
         while taken < len {
-            let samples = self.engine.next_step().min(len - taken);
+            let most = if let Engine::Taps(convolver) = &self.engine {
+                convolver.engine.next_step()
+            } else {
+                SECTIONS_STEP
+            };
+            let samples = most.min(len - taken);
             let plain = cast_slice_mut(&mut self.samples);
             from.load(&filter, [taken, samples], self.shift, block, plain);
             self.shift = self.shift.from(samples as i64);
-            let (outputs, slot) = self.step(samples)?;
+            let (outputs, start) = (self.output_len(samples)?, self.start);
+            let results = self.step(LiveBlock { samples, start, outputs })?;
             if outputs > 0 {
-                to.store(
-                    &filter,
-                    [given, outputs],
-                    cast_slice_mut(&mut self.outputs[slot]),
-                    output,
-                );
+                to.store(&filter, [given, outputs], cast_slice_mut(results), output);
             }
+            self.start = start + outputs * filter.down - samples * filter.up;
             (taken, given) = (taken + samples, given + outputs);
         }
         Ok(count)
     }
 
-    /// Filters `self.samples`. It gives the outputs of each line, and which of `self.outputs` holds them.
-    fn step(&mut self, samples: usize) -> Result<(usize, usize)> {
-        let (outputs, heard) = (self.output_len(samples)?, self.heard);
-        let fade = self.fade.filter(|fade| fade.is_heard_within(outputs));
-        let filters = [0, 1].map(|slot| {
-            let is_live = slot == heard || self.fade.is_some();
-            self.filters[slot].as_ref().filter(|_| is_live).map(|(live, _)| live)
-        });
-        let mut targets = self.outputs.each_mut().map(|outputs| Some(cast_slice_mut(outputs)));
-        if fade.is_none() {
-            targets[1 - heard] = None;
+    /// Filters `self.samples`, and gives the outputs, line after line.
+    fn step(&mut self, block: LiveBlock) -> Result<&mut [T]> {
+        let sections = match &mut self.engine {
+            Engine::Taps(convolver) => return convolver.run(&self.device, block, &self.samples),
+            Engine::Sections(sections) => sections,
+        };
+        let LiveBlock { samples, start, outputs } = block;
+        sections.run(&mut self.samples, samples);
+        if self.filter.down > 1 {
+            for index in 0..self.channels * outputs {
+                self.samples[index] = self.samples
+                    [index / outputs * samples + start + index % outputs * self.filter.down];
+            }
         }
-        let block = LiveBlock { samples, start: self.start, outputs };
-        self.engine.run(&self.device.0, filters, block, cast_slice(&self.samples), targets)?;
-
-        if let Some(fade) = fade.filter(|_| outputs > 0) {
-            let [first, second] = &mut self.outputs;
-            let (old, new) = if heard == 0 { (first, second) } else { (second, first) };
-            let lines = old.chunks_mut(outputs).zip(new.chunks(outputs)).take(self.lines);
-            lines.for_each(|(old, new)| fade.mix(old, new));
-        }
-        let Filter { up, down, .. } = self.engine.filter;
-        self.start = self.start + outputs * down - samples * up;
-        self.advance_fade(outputs);
-        Ok((outputs, heard))
-    }
-
-    fn advance_fade(&mut self, outputs: usize) {
-        if let Some(fade) = self.fade {
-            self.fade = fade.after(outputs);
-            self.heard ^= usize::from(self.fade.is_none());
-        }
+        Ok(&mut self.samples)
     }
 }
 
@@ -264,8 +312,7 @@ impl<T: Sample, I, O> fmt::Debug for Live<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Live")
             .field("device", &self.device)
-            .field("channels", &self.engine.channels)
-            .field("is_fading", &self.fade.is_some())
+            .field("channels", &self.channels)
             .finish_non_exhaustive()
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn with_enough(
 ) -> Error {
     let (history, lines) = (schedule.history(), channels * filter.pairing.fan_out(channels));
     let chunk = LONG_CHUNK / channels / filter.geometry.up + 2 * history + 1;
-    let problem = filter.problem([channels, chunk, 1], conversion);
+    let problem = filter.settings().problem([channels, chunk, 1], conversion);
     let (Error::Budget { .. }, Ok(problem)) = (&error, problem) else { return error };
     let window =
         lines.saturating_mul((2 * history + bands.unwrap_or(1)) * filter.types().sample_bytes());

@@ -2,6 +2,7 @@
 
 mod budget;
 mod copy;
+mod recursion;
 mod schedule;
 mod state;
 
@@ -15,9 +16,11 @@ use crate::array::{Sample, Stored};
 use crate::device::{Device, DeviceView2, DeviceViewMut2, Source, Target};
 use crate::error::{Error, Result};
 use crate::exec::Explanation;
+use crate::ops::iir::causal::RecursiveFilter;
 use crate::plan::AnyPlan;
 use crate::plan::layout::{copy, to_dense};
 use crate::size;
+use recursion::RecursiveStream;
 use state::StreamState;
 
 /// A filter in the middle of a signal, made by [`Plan::streaming`] or
@@ -29,7 +32,7 @@ use state::StreamState;
 /// [`Mode::Causal`](crate::Mode::Causal) holds nothing back, unless the edge is a reflection of
 /// samples still to come.
 ///
-/// The history lives on the plan's device, in memory of a fixed size. A slice holds the channels one
+/// The history, or the state of a recursive filter, lives on the plan's device, in memory of a fixed size. A slice holds the channels one
 /// after another, and every length is that of one channel. A call that fails changes nothing.
 ///
 /// ```
@@ -43,7 +46,22 @@ use state::StreamState;
 /// # Ok::<(), firnace::Error>(())
 /// ```
 pub struct Streaming<T: Sample, I = T, O = T> {
-    state: StreamState<T, I, O>,
+    kind: StreamKind<T, I, O>,
+}
+
+enum StreamKind<T: Sample, I, O> {
+    Taps(Box<StreamState<T, I, O>>),
+    Recursion(Box<RecursiveStream<I, O>>),
+}
+
+/// Evaluates `$body` on whichever `$state` a stream has. Both have fields and methods of the same names.
+macro_rules! either {
+    ($kind:expr, |$state:ident| $body:expr) => {
+        match $kind {
+            StreamKind::Taps($state) => $body,
+            StreamKind::Recursion($state) => $body,
+        }
+    };
 }
 
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
@@ -52,7 +70,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// # Errors
     ///
     /// [`Edge::Wrap`](crate::Edge::Wrap) is refused, since it needs the signal's end. So is a plan with
-    /// [`Fir::outputs`](crate::Fir::outputs) or zero phase, and a recursive filter that does not decay.
+    /// [`Fir::outputs`](crate::Fir::outputs) or zero phase.
     pub fn streaming(&self, channels: usize) -> Result<Streaming<T, I, O>> {
         Streaming::new(&self.0, channels)
     }
@@ -64,21 +82,58 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
         }
-        let (filter, placement, cpu) = (line::whole(plan)?, &plan.device().0, Device::cpu());
-        let state = placement.or_on_the_cpu(placement.queue(), |queue| {
-            StreamState::new(
-                plan,
-                filter.clone(),
-                if queue.is_some() { plan.device() } else { &cpu },
-                channels,
-            )
+        let filter =
+            plan.downcast::<RecursiveFilter>().is_none().then(|| line::whole(plan)).transpose()?;
+        let (placement, cpu) = (&plan.device().0, Device::cpu());
+        let kind = placement.or_on_the_cpu(placement.queue(), |queue| {
+            let device = if queue.is_some() { plan.device() } else { &cpu };
+            Ok(match filter.clone() {
+                Some(filter) => {
+                    StreamKind::Taps(StreamState::new(plan, filter, device, channels)?.into())
+                }
+                None => StreamKind::Recursion(RecursiveStream::new(plan, device, channels)?.into()),
+            })
         })?;
-        Ok(Self { state })
+        Ok(Self { kind })
+    }
+
+    /// For the Python package: a recursive filter's count of samples so far, and its state.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> Result<(u64, Vec<f64>)> {
+        match &self.kind {
+            StreamKind::Recursion(stream) => stream.snapshot(),
+            StreamKind::Taps(_) => Err(no_snapshot()),
+        }
+    }
+
+    /// The inverse of [`Streaming::snapshot`].
+    #[doc(hidden)]
+    pub fn restore(&mut self, pushed: u64, state: &[f64]) -> Result<()> {
+        match &mut self.kind {
+            StreamKind::Recursion(stream) => stream.restore(pushed, state),
+            StreamKind::Taps(_) => Err(no_snapshot()),
+        }
+    }
+
+    fn channels(&self) -> usize {
+        either!(&self.kind, |state| state.channels)
+    }
+
+    /// The rows of outputs.
+    fn lines(&self) -> usize {
+        match &self.kind {
+            StreamKind::Taps(state) => state.lines,
+            StreamKind::Recursion(state) => state.channels,
+        }
+    }
+
+    fn device(&self) -> &Device {
+        either!(&self.kind, |state| &state.device)
     }
 
     /// How many outputs the next chunk gives, if it has `chunk_len` samples.
     pub fn output_len(&self, chunk_len: usize) -> Result<usize> {
-        self.state.push_len(chunk_len)
+        either!(&self.kind, |state| state.push_len(chunk_len))
     }
 
     /// How many outputs a flush would give now.
@@ -87,7 +142,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     ///
     /// In [`Mode::Valid`](crate::Mode::Valid), a signal that is not empty must be as long as the filter.
     pub fn flush_len(&self) -> Result<usize> {
-        self.state.flush_len()
+        either!(&self.kind, |state| state.flush_len())
     }
 
     /// Says where and how a chunk of `chunk_len` samples is filtered.
@@ -95,7 +150,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     /// Under [`Method::Auto`](crate::Method::Auto), chunks of other sizes, the first outputs of a long
     /// chunk, and the flush each choose for themselves.
     pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
-        self.state.explain(chunk_len)
+        either!(&self.kind, |state| state.explain(chunk_len))
     }
 
     /// Forgets the signal so far, and the outputs that were held back.
@@ -108,7 +163,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     /// That sets the phase of a [shift](crate::Fir::shift) and of a channelizer's bands. The edge, and the
     /// outputs that a change of rate keeps, still count from the first sample that is pushed.
     pub fn start_at(&mut self, index: u64) {
-        self.state.start_at(index);
+        either!(&mut self.kind, |state| state.start_at(index));
     }
 
     /// Changes the [shift](crate::Fir::shift) from the next sample on, with no jump in phase.
@@ -120,7 +175,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     ///
     /// A number that is not finite, a plan for real samples, or an edge other than [`Edge::Zero`](crate::Edge::Zero).
     pub fn retune(&mut self, turns_per_sample: f64) -> Result<()> {
-        self.state.retune(turns_per_sample)
+        either!(&mut self.kind, |state| state.retune(turns_per_sample))
     }
 
     /// Takes the next chunk, and gives the outputs that it settles.
@@ -139,7 +194,11 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
         let len = self.chunk_len(chunk)?;
         let count = self.output_len(len)?;
         let output = self.front_of(output, count)?;
-        self.state.push((Source::Host(chunk), len), len, (output, count))?;
+        either!(&mut self.kind, |state| state.push(
+            (Source::Host(chunk), len),
+            len,
+            (output, count)
+        ))?;
         Ok(count)
     }
 
@@ -154,7 +213,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     pub fn flush_into(&mut self, output: &mut [O]) -> Result<usize> {
         let count = self.flush_len()?;
         let output = self.front_of(output, count)?;
-        self.state.flush((output, count))?;
+        either!(&mut self.kind, |state| state.flush((output, count)))?;
         Ok(count)
     }
 
@@ -163,7 +222,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     /// With time along axis 0 that is interleaved audio. The result is row-major.
     pub fn push_axis(&mut self, chunk: ArrayView2<'_, I>, time: Axis) -> Result<Array2<O>> {
         let interleaved = is_interleaved(time)?;
-        let mut expected = [self.state.channels; 2];
+        let mut expected = [self.channels(); 2];
         expected[time.0] = chunk.len_of(time);
         size::expect_shape("the chunk", &expected, chunk.shape())?;
         let chunk = to_dense(if interleaved { chunk.reversed_axes() } else { chunk }.into_dyn())?;
@@ -188,11 +247,15 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     ) -> Result<usize> {
         let (chunk, output) = (chunk.into(), output.into());
         let len = chunk.shape()[1];
-        size::expect_shape("the chunk", &[self.state.channels, len], &chunk.shape())?;
-        self.state.device.owns(chunk.elements.device)?;
+        size::expect_shape("the chunk", &[self.channels(), len], &chunk.shape())?;
+        self.device().owns(chunk.elements.device)?;
         let count = self.output_len(len)?;
         let output = self.rows_of(output, count)?;
-        self.state.push((chunk.elements.source, chunk.pitch()), len, output)?;
+        either!(&mut self.kind, |state| state.push(
+            (chunk.elements.source, chunk.pitch()),
+            len,
+            output
+        ))?;
         Ok(count)
     }
 
@@ -200,16 +263,16 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     pub fn enqueue_flush<'a>(&mut self, output: impl Into<DeviceViewMut2<'a, O>>) -> Result<usize> {
         let count = self.flush_len()?;
         let output = self.rows_of(output.into(), count)?;
-        self.state.flush(output)?;
+        either!(&mut self.kind, |state| state.flush(output))?;
         Ok(count)
     }
 
     fn chunk_len(&self, chunk: &[I]) -> Result<usize> {
-        size::per_channel(chunk.len(), self.state.channels)
+        size::per_channel(chunk.len(), self.channels())
     }
 
     fn all_lines(&self, count: usize) -> Result<usize> {
-        size::product("the number of outputs", &[self.state.lines, count])
+        size::product("the number of outputs", &[self.lines(), count])
     }
 
     fn zeros(&self, count: usize) -> Result<Vec<O>> {
@@ -229,10 +292,10 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
         count: usize,
     ) -> Result<(Target<'a, O>, usize)> {
         let [rows, columns] = output.shape();
-        if rows != self.state.lines || columns < count {
-            return Err(Error::shape("the output", &[self.state.lines, count], &[rows, columns]));
+        if rows != self.lines() || columns < count {
+            return Err(Error::shape("the output", &[self.lines(), count], &[rows, columns]));
         }
-        self.state.device.owns(output.elements.device)?;
+        self.device().owns(output.elements.device)?;
         let pitch = output.pitch();
         Ok((output.elements.target, pitch))
     }
@@ -245,7 +308,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
         interleaved: bool,
         advance: impl FnOnce(&mut Self, &mut [O]) -> Result<usize>,
     ) -> Result<Array2<O>> {
-        let lines = self.state.lines;
+        let lines = self.lines();
         let array =
             |shape, values| Array2::from_shape_vec(shape, values).expect("it has that size");
         let mut planar = self.zeros(count)?;
@@ -260,15 +323,17 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     }
 }
 
+fn no_snapshot() -> Error {
+    Error::unsupported("a snapshot of a stream of taps", "only a recursion has a state")
+}
+
 fn is_interleaved(Axis(time): Axis) -> Result<bool> {
     if time < 2 { Ok(time == 0) } else { Err(Error::Axis { axis: time, rank: 2 }) }
 }
 
 impl<T: Sample, I, O> fmt::Debug for Streaming<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Streaming")
-            .field("filter", &self.state.filter)
-            .field("channels", &self.state.channels)
-            .finish_non_exhaustive()
+        let channels = either!(&self.kind, |state| state.channels);
+        f.debug_struct("Streaming").field("channels", &channels).finish_non_exhaustive()
     }
 }

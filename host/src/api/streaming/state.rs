@@ -150,7 +150,8 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
 
     pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
         let samples = chunk_len.saturating_add(self.schedule.history());
-        let mut problem = self.filter.problem([self.channels, samples, 1], self.conversion)?;
+        let mut problem =
+            self.filter.settings().problem([self.channels, samples, 1], self.conversion)?;
         let geometry = self.filter.geometry;
         problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
         size::product(

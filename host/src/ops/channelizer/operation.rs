@@ -33,7 +33,8 @@ impl Operation for FilterBank {
 
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>> {
         self.output_shape(arrays.shape, None)?;
-        let problem = self.prototype.problem([1, arrays.shape[0], 1], arrays.conversion)?;
+        let problem =
+            self.prototype.settings().problem([1, arrays.shape[0], 1], arrays.conversion)?;
         let bands = Bands { problem, count: self.bands, first: 0 };
         Ok(any_call(BandsCall { prototype: &self.prototype.backends, bands }))
     }

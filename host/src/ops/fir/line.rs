@@ -23,11 +23,19 @@ pub(crate) struct LineFilter {
     pub backends: Arc<Backends>,
 }
 
-impl LineFilter {
+/// All that a filter along one axis has but its coefficients.
+#[derive(Clone, Copy)]
+pub(crate) struct LineSettings {
+    pub filter: Filter,
+    pub geometry: Geometry,
+    pub pairing: Pairing,
+}
+
+impl LineSettings {
     /// The problem of one filter on a dense array of shape `[outer, samples, inner]`.
     #[inline]
     pub fn problem(&self, shape: [usize; 3], conversion: Conversion) -> Result<Problem> {
-        let ([outer, samples, inner], filter) = (shape, self.backends.filter);
+        let ([outer, samples, inner], filter) = (shape, self.filter);
         let ((start, length), bytes) = (self.geometry.outputs(samples)?, filter.sample_bytes());
         size::product("the input's size in bytes", &[outer, samples, inner, bytes])?;
         let copies = self.pairing.fan_out(outer.saturating_mul(inner));
@@ -66,12 +74,6 @@ impl LineFilter {
         Ok((problem, if down_columns { problem.inner } else { all_rows }))
     }
 
-    /// The call for a problem on rows. A bank writes all rows of one filter before the next filter's.
-    pub fn call_on_rows(&self, problem: Problem) -> LineCall<&Backends> {
-        let batch = self.pairing.pair(problem, problem.outer * problem.output.outer);
-        LineCall { backends: &*self.backends, batch }
-    }
-
     /// A row-major shape as the sizes before, at and after one axis.
     fn split_shape(&self, shape: &[usize], axis: usize) -> Result<[usize; 3]> {
         let Some((before, [samples, after @ ..])) = shape.split_at_checked(axis) else {
@@ -90,6 +92,48 @@ impl LineFilter {
         let lines = others.fold(1, |lines: usize, (_, &len)| lines.saturating_mul(len));
         matches!(self.pairing, Pairing::Bank(_)) || self.pairing.fan_out(lines) > 1
     }
+
+    /// As [`Operation::output_shape`].
+    pub fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>> {
+        let (mut output, axis) = (PerAxis::from(shape), axis.unwrap_or(0));
+        let [_, samples, _] = self.split_shape(shape, axis)?;
+        output[axis] = self.geometry.length(samples)?;
+        if self.is_bank_on(shape, axis) {
+            let reason = "it needs an axis for its outputs; pass a slice, or the shape (1, N)";
+            let refusal = || Error::unsupported("a filter bank on a 1-D array", reason);
+            let lines = output.get_mut(bank_axis(axis)).ok_or_else(refusal)?;
+            *lines = size::product("the number of lines", &[*lines, self.filter.count])?;
+        }
+        Ok(output)
+    }
+
+    /// As [`Operation::takes_order`].
+    pub fn takes_order(&self, shape: &[usize], axis: Option<usize>, order: &[usize]) -> bool {
+        !self.is_bank_on(shape, axis.unwrap_or(0))
+            && (self.pairing == Pairing::Shared || Self::keeps_lines(shape, axis, order))
+    }
+
+    /// Whether the lines keep their numbers in this order, which filters and states go by.
+    pub fn keeps_lines(shape: &[usize], axis: Option<usize>, order: &[usize]) -> bool {
+        order.iter().filter(|&&other| other != axis.unwrap_or(0) && shape[other] > 1).is_sorted()
+    }
+}
+
+impl LineFilter {
+    #[inline]
+    pub fn settings(&self) -> LineSettings {
+        LineSettings {
+            filter: self.backends.filter,
+            geometry: self.geometry,
+            pairing: self.pairing,
+        }
+    }
+
+    /// The call for a problem on rows. A bank writes all rows of one filter before the next filter's.
+    pub fn call_on_rows(&self, problem: Problem) -> LineCall<&Backends> {
+        let batch = self.pairing.pair(problem, problem.outer * problem.output.outer);
+        LineCall { backends: &*self.backends, batch }
+    }
 }
 
 /// The axis that a bank's outputs are laid along: the first that is not filtered.
@@ -103,20 +147,11 @@ impl Operation for LineFilter {
     }
 
     fn output_shape(&self, shape: &[usize], axis: Option<usize>) -> Result<PerAxis<usize>> {
-        let (mut output, axis) = (PerAxis::from(shape), axis.unwrap_or(0));
-        let [_, samples, _] = self.split_shape(shape, axis)?;
-        output[axis] = self.geometry.length(samples)?;
-        if self.is_bank_on(shape, axis) {
-            let reason = "it needs an axis for its outputs; pass a slice, or the shape (1, N)";
-            let refusal = || Error::unsupported("a filter bank on a 1-D array", reason);
-            let lines = output.get_mut(bank_axis(axis)).ok_or_else(refusal)?;
-            *lines = size::product("the number of lines", &[*lines, self.types().count])?;
-        }
-        Ok(output)
+        self.settings().output_shape(shape, axis)
     }
 
     fn call(&self, arrays: &Arrays<'_>) -> Result<AnyCall<'_>> {
-        let (problem, filter_pitch) = self.problem_of(arrays)?;
+        let (problem, filter_pitch) = self.settings().problem_of(arrays)?;
         let batch = self.pairing.pair(self.backends.trimmed(problem), filter_pitch);
         Ok(any_call(LineCall { backends: &*self.backends, batch }))
     }
@@ -126,15 +161,12 @@ impl Operation for LineFilter {
     }
 
     fn takes_order(&self, shape: &[usize], axis: Option<usize>, order: &[usize]) -> bool {
-        let axis = axis.unwrap_or(0);
-        // Filters are numbered by the other axes, so those must keep their order.
-        let numbered = order.iter().filter(|&&other| other != axis && shape[other] > 1);
-        !self.is_bank_on(shape, axis) && (self.pairing == Pairing::Shared || numbered.is_sorted())
+        self.settings().takes_order(shape, axis, order)
     }
 
     fn own_order(&self, shape: &[usize], axis: Option<usize>) -> PerAxis<usize> {
         let (mut order, axis) = (PerAxis::from_iter(0..shape.len()), axis.unwrap_or(0));
-        if self.is_bank_on(shape, axis) {
+        if self.settings().is_bank_on(shape, axis) {
             order.swap(0, bank_axis(axis));
         }
         order
@@ -147,11 +179,17 @@ impl Operation for LineFilter {
 
 impl fmt::Debug for LineFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LineFilter")
+        f.debug_tuple("LineFilter").field(&self.settings()).finish()
+    }
+}
+
+impl fmt::Debug for LineSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LineSettings")
             .field("pairing", &self.pairing)
             .field("geometry", &self.geometry)
-            .field("edge", &self.types().edge)
-            .field("method", &self.types().method)
+            .field("edge", &self.filter.edge)
+            .field("method", &self.filter.method)
             .finish()
     }
 }

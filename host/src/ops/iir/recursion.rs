@@ -1,259 +1,226 @@
-//! A recursive filter's coefficients, and the taps that they stand for.
-//!
-//! The recursion runs once, on an impulse, in `f64`. Its response is cut where the rest of `sum(abs(h))`
-//! is under the samples' rounding error.
+//! The coefficients of a recursive filter, or of one for each line.
+
+use std::sync::OnceLock;
 
 use num_complex::Complex64;
 
-use super::poles;
+use super::cascade::Cascade;
+use super::equation::Equation;
+use super::factoring;
+use super::section::Section;
 use crate::array::{MAX_TAPS, Sample};
 use crate::error::{Error, Result};
-use crate::{interrupt, size};
+use crate::exec::cache::kept;
+use crate::size;
 
 /// The most second-order sections in a filter.
-pub const MAX_SECTIONS: usize = poles::MAX_ORDER / 2;
-
-/// A pole this near the unit circle counts as on it, since rounding moves a repeated one that far.
-const LARGEST_DECAYING_RADIUS: f64 = 1.0 - 1e-9;
-
-/// To see whether a response has ended, it is followed to this many times the taps that are wanted.
-const LOOKAHEAD: usize = 4;
-
-/// So many taps of the longest cascade take about 10 ms.
-const TAPS_BETWEEN_CHECKS: usize = 1024;
+pub const MAX_SECTIONS: usize = 1024;
 
 pub(crate) struct Recursion {
-    /// The response of the filter's feed-forward part, which then passes through the stages.
-    source: Vec<Complex64>,
-    stages: Vec<DifferenceEquation>,
+    /// Those of order 3 and up that were given as polynomials.
+    equations: Vec<Equation>,
+    /// The given sections, or the equations' if all of them can be factored.
+    cascade: OnceLock<Option<Cascade>>,
+    /// The number of filters.
+    pub count: usize,
     /// The reals in a coefficient.
     pub parts: usize,
-    /// The magnitude of the pole farthest from the origin.
-    pub radius: f64,
-    /// The response to a constant. It is not finite if a pole lies at 1.
-    pub gain: Complex64,
+    /// The length of SciPy's state for one line.
+    pub order: usize,
     /// The samples that `sosfiltfilt` or `filtfilt` adds at each end by default.
     pub padding: usize,
 }
 
-/// `y[n] = sum of b[k] x[n - k] - sum of a[k] y[n - k]`, as the lags `k` whose coefficients are not zero.
-struct DifferenceEquation {
-    forward: Vec<(usize, Complex64)>,
-    feedback: Vec<(usize, Complex64)>,
+/// The form in which a pass runs the filters.
+#[derive(Clone, Copy)]
+pub(crate) enum Form<'a> {
+    Cascade(&'a Cascade),
+    Equations(&'a [Equation]),
 }
 
-pub(crate) struct ImpulseResponse {
-    /// [`Recursion::parts`] for each tap.
-    pub reals: Vec<f64>,
-    /// Whether all that follows is negligible.
-    pub is_whole: bool,
+impl<'a> Form<'a> {
+    pub fn cascade(self) -> Option<&'a Cascade> {
+        if let Self::Cascade(cascade) = self { Some(cascade) } else { None }
+    }
+
+    /// The numbers in a line's state.
+    pub fn order(&self) -> usize {
+        match self {
+            Self::Cascade(cascade) => 2 * cascade.len,
+            Self::Equations(equations) => equations[0].order,
+        }
+    }
 }
 
 impl Recursion {
-    pub fn of_sections<H: Sample>(sections: &[[H; 6]]) -> Result<Self> {
-        if sections.is_empty() {
-            return Err(Error::unsupported("a filter of no sections", "it needs at least one"));
-        }
-        size::at_most("the number of sections", sections.len() as u128, MAX_SECTIONS)?;
-        let mut recursion = Self::without_poles(vec![Complex64::ONE], parts::<H>(), 0);
+    /// `sections` holds `count` filters of equal length.
+    pub fn of_sections<H: Sample>(sections: &[[H; 6]], count: usize) -> Result<Self> {
+        let len = check_sections(sections.len().checked_div(count).unwrap_or(0))?;
+        let mut all = Vec::new();
+        size::reserve(&mut all, sections.len())?;
         for (index, section) in sections.iter().enumerate() {
-            let [b, a] = normalized(&section[..3], &section[3..], Some(index))?;
-            recursion.gain *= poles::sum(&b);
-            recursion.add_stage(&b, &a)?;
+            all.push(section_of(section, index)?);
         }
-        let zeros_in = |column: usize| {
-            sections.iter().filter(|section| section[column] == H::default()).count()
+        let first_order = |filter: &[[H; 6]]| {
+            let zeros_in = |column: usize| {
+                filter.iter().filter(|section| section[column] == H::default()).count()
+            };
+            zeros_in(2).min(zeros_in(5))
         };
-        recursion.padding = 3 * (2 * sections.len() + 1 - zeros_in(2).min(zeros_in(5)));
-        Ok(recursion)
+        let padding = 3 * (2 * len + 1 - sections.chunks(len).map(first_order).min().unwrap_or(0));
+        let cascade = Some(Cascade::new(all, len)).into();
+        Ok(Self {
+            equations: Vec::new(),
+            cascade,
+            count,
+            parts: parts::<H>(),
+            order: 2 * len,
+            padding,
+        })
     }
 
-    pub fn of_polynomials<H: Sample>(b: &[H], a: &[H]) -> Result<Self> {
+    /// `b` and `a` each hold `count` rows.
+    pub fn of_polynomials<H: Sample>(b: &[H], a: &[H], count: usize) -> Result<Self> {
         if b.is_empty() || a.is_empty() {
             return Err(Error::unsupported(
                 "an empty b or a",
                 "each needs at least one coefficient",
             ));
         }
-        let longer = b.len().max(a.len());
-        size::at_most("the number of coefficients", longer as u128, MAX_TAPS)?;
-        let [b, a] = normalized(b, a, None)?;
-        let mut recursion = Self::without_poles(b, parts::<H>(), 3 * longer);
-        if a.len() > 1 {
-            recursion.add_stage(&[Complex64::ONE], &a)?;
+        let longer = size::at_most(
+            "the number of coefficients",
+            (b.len().max(a.len()) / count) as u128,
+            MAX_TAPS,
+        )?;
+        let (mut sections, mut equations) = (Vec::new(), Vec::new());
+        for (b, a) in b.chunks(b.len() / count).zip(a.chunks(a.len() / count)) {
+            let [mut numerator, mut denominator] = [size::zeros(b.len())?, size::zeros(a.len())?];
+            normalize([b, a], [&mut numerator, &mut denominator], None)?;
+            if longer <= 3 {
+                sections.push(Section::new(&numerator, &denominator));
+            } else {
+                equations.push(Equation::new(&numerator, &denominator)?);
+            }
         }
-        Ok(recursion)
+        let cascade =
+            if longer <= 3 { Some(Cascade::new(sections, 1)).into() } else { OnceLock::new() };
+        Ok(Self {
+            equations,
+            cascade,
+            count,
+            parts: parts::<H>(),
+            order: longer - 1,
+            padding: 3 * longer,
+        })
     }
 
-    /// Plain taps, of `parts` reals each.
-    pub fn of_taps(reals: &[f64], parts: usize) -> Result<Self> {
-        let mut taps: Vec<Complex64> = size::zeros(reals.len() / parts)?;
-        for (tap, reals) in taps.iter_mut().zip(reals.chunks_exact(parts)) {
-            *tap = Complex64::new(reals[0], reals.get(1).copied().unwrap_or(0.0));
+    /// The form whose state is SciPy's.
+    pub fn given_form(&self) -> Form<'_> {
+        match self.cascade.get() {
+            Some(Some(cascade)) if self.equations.is_empty() => Form::Cascade(cascade),
+            _ => Form::Equations(&self.equations),
         }
-        let padding = 3 * taps.len();
-        Ok(Self::without_poles(taps, parts, padding))
     }
 
-    fn without_poles(source: Vec<Complex64>, parts: usize, padding: usize) -> Self {
-        Self { gain: poles::sum(&source), source, stages: Vec::new(), parts, radius: 0.0, padding }
+    /// Sections wherever they lose no digits.
+    pub fn best_form(&self) -> Result<Form<'_>> {
+        let cascade = kept(&self.cascade, || {
+            let factored =
+                self.equations.iter().map(|equation| factoring::whole(equation, self.parts == 1));
+            let factored: Option<Vec<_>> = factored.collect::<Result<_>>()?;
+            Ok(factored.map(|filters| Cascade::new(filters.concat(), self.order.div_ceil(2))))
+        })?;
+        Ok(cascade.as_ref().map_or(Form::Equations(&self.equations), Form::Cascade))
     }
 
-    fn add_stage(&mut self, b: &[Complex64], a: &[Complex64]) -> Result<()> {
-        let terms = |coefficients: &[Complex64], first: usize| {
-            let lags = coefficients.iter().copied().enumerate().skip(first);
-            lags.filter(|&(_, value)| value != Complex64::ZERO).collect()
+    /// A number of samples past which each impulse response sums to under `tolerance` of its whole, if all decay.
+    pub(super) fn decay(&self, tolerance: f64) -> Result<Option<usize>> {
+        match self.given_form() {
+            Form::Cascade(cascade) => Ok(cascade.decay(tolerance)),
+            Form::Equations(equations) => {
+                equations.iter().try_fold(Some(0), |longest, equation| {
+                    Ok(longest.zip(equation.decay(tolerance)?).map(|(a, b)| a.max(b)))
+                })
+            }
+        }
+    }
+
+    /// The refusal of what needs its impulse response to end within `limit` samples.
+    pub(super) fn does_not_decay(&self, limit: usize) -> Error {
+        let (radius, advice) = match self.given_form() {
+            Form::Cascade(cascade) => {
+                (Ok(cascade.radius()), "move the pole further inside the unit circle")
+            }
+            Form::Equations(equations) => (
+                equations
+                    .iter()
+                    .try_fold(0.0, |largest, equation| Ok(equation.radius()?.max(largest))),
+                "rounding (b, a) may have moved the pole, so use second-order sections",
+            ),
         };
-        self.radius = self.radius.max(poles::radius(a)?);
-        self.gain = self.gain.fdiv(poles::sum(a));
-        self.stages.push(DifferenceEquation { forward: terms(b, 0), feedback: terms(a, 1) });
-        Ok(())
+        radius.map_or_else(|error| error, |radius| Error::DoesNotDecay { radius, limit, advice })
+    }
+
+    /// Refuses `what` if a pole lies at 1.
+    pub fn check_steady_state(&self, what: &str) -> Result<()> {
+        let is_finite = match self.given_form() {
+            Form::Cascade(cascade) => (0..self.count)
+                .flat_map(|filter| cascade.filter(filter))
+                .all(|section| section.gain_at(1.0).rounded().is_finite()),
+            Form::Equations(equations) => {
+                equations.iter().all(|equation| equation.gain().rounded().is_finite())
+            }
+        };
+        let refusal = || {
+            Error::unsupported(
+                format!("{what} with a pole at 1"),
+                "it has no steady state to start from",
+            )
+        };
+        is_finite.then_some(()).ok_or_else(refusal)
     }
 
     pub fn held_bytes(&self) -> usize {
-        let terms = |stage: &DifferenceEquation| {
-            size_of_val(&*stage.forward) + size_of_val(&*stage.feedback)
-        };
-        size_of_val(&*self.source) + self.stages.iter().map(terms).sum::<usize>()
-    }
-
-    pub fn decays(&self) -> bool {
-        self.radius <= LARGEST_DECAYING_RADIUS
-    }
-
-    /// The samples in which its slowest part falls by a factor of `e`.
-    pub fn time_constant(&self) -> f64 {
-        if self.decays() { -1.0 / self.radius.ln() } else { f64::INFINITY }
-    }
-
-    /// Whether rounding its coefficients can move its poles far, which it cannot in sections.
-    pub fn is_fragile(&self) -> bool {
-        self.stages.iter().any(|stage| stage.feedback.len() > 2)
-    }
-
-    /// The response for samples of `real_bytes`, or its first `most` taps if it is longer.
-    ///
-    /// One that grows ends before it would overflow.
-    pub fn impulse_response(&self, most: usize, real_bytes: usize) -> Result<ImpulseResponse> {
-        let (rounding, largest) = match real_bytes {
-            4 => (f64::from(f32::EPSILON) / 2.0, f64::from(f32::MAX)),
-            _ => (f64::EPSILON / 2.0, f64::MAX),
-        };
-        let (mut taps, mut reals) = (self.run()?, Vec::new());
-        if self.stages.is_empty() {
-            self.source.iter().try_for_each(|&tap| self.append(&mut reals, tap))?;
-            return Ok(ImpulseResponse { reals, is_whole: true });
-        }
-
-        // Over two time constants a response adds up to more than all that follows, even across a zero
-        // crossing. So a stretch that long and negligible shows the end.
-        let order: usize = self.stages.iter().map(DifferenceEquation::order).sum();
-        let stretch = ((2.0 * self.time_constant()) as usize).saturating_add(order + 1);
-        let horizon = if stretch <= LOOKAHEAD * most { LOOKAHEAD * most } else { most };
-        let (mut total, mut unstored, mut latest) = (0.0, 0.0, 0.0);
-        for (index, tap) in (0..horizon).zip(&mut taps) {
-            if index.is_multiple_of(TAPS_BETWEEN_CHECKS) {
-                interrupt::check()?;
-            }
-            let magnitude = self.magnitude(&[tap.re, tap.im]);
-            if !self.decays() && index > 0 && (magnitude > largest || magnitude.is_nan()) {
-                break;
-            }
-            (total, latest) = (total + magnitude, latest + magnitude);
-            if index < most {
-                self.append(&mut reals, tap)?;
-            } else {
-                unstored += magnitude;
-            }
-            if (index + 1).is_multiple_of(stretch) {
-                let is_past_source = index + 1 - stretch >= self.source.len();
-                if is_past_source && total.is_finite() && 16.0 * latest <= rounding * total {
-                    return Ok(self.trimmed(reals, rounding * total - unstored - latest));
-                }
-                latest = 0.0;
-            }
-        }
-        Ok(ImpulseResponse { reals, is_whole: false })
-    }
-
-    /// Without as many of the last taps as add up to `allowance`. If that is negative, some are missing.
-    fn trimmed(&self, mut reals: Vec<f64>, mut allowance: f64) -> ImpulseResponse {
-        let negligible = reals[self.parts..].rchunks_exact(self.parts);
-        let is_whole = allowance >= 0.0;
-        let dropped = negligible.take_while(|tap| {
-            allowance -= self.magnitude(tap);
-            allowance >= 0.0
-        });
-        let kept = reals.len() - dropped.count() * self.parts;
-        reals.truncate(kept);
-        ImpulseResponse { reals, is_whole }
-    }
-
-    fn magnitude(&self, tap: &[f64]) -> f64 {
-        if self.parts == 1 { tap[0].abs() } else { tap[0].hypot(tap[1]) }
-    }
-
-    fn append(&self, reals: &mut Vec<f64>, tap: Complex64) -> Result<()> {
-        size::reserve(reals, self.parts)?;
-        reals.extend(&[tap.re, tap.im][..self.parts]);
-        Ok(())
-    }
-
-    /// The impulse response, without end.
-    fn run(&self) -> Result<impl Iterator<Item = Complex64>> {
-        let ring = (1 + self.stages.iter().map(DifferenceEquation::order).max().unwrap_or(0))
-            .next_power_of_two();
-        // The latest values of the source, and of each stage's output.
-        let mut rings: Vec<Complex64> = size::zeros(ring * (self.stages.len() + 1))?;
-        Ok((0_usize..).map(move |now| {
-            let place =
-                |signal: usize, lag: usize| signal * ring + (now.wrapping_sub(lag) & (ring - 1));
-            let mut value = self.source.get(now).copied().unwrap_or_default();
-            rings[place(0, 0)] = value;
-            for (index, DifferenceEquation { forward, feedback }) in self.stages.iter().enumerate()
-            {
-                value = Complex64::ZERO;
-                for &(lag, factor) in forward {
-                    value += factor * rings[place(index, lag)];
-                }
-                for &(lag, factor) in feedback {
-                    value -= factor * rings[place(index + 1, lag)];
-                }
-                // A stage that has died away would linger in subnormal numbers, which are slow.
-                if value.l1_norm() < f64::MIN_POSITIVE {
-                    value = Complex64::ZERO;
-                }
-                rings[place(index + 1, 0)] = value;
-            }
-            value
-        }))
+        let cascade = self.cascade.get().and_then(Option::as_ref).map_or(0, Cascade::held_bytes);
+        cascade + self.equations.iter().map(Equation::held_bytes).sum::<usize>()
     }
 }
 
-impl DifferenceEquation {
-    fn order(&self) -> usize {
-        let last = [self.forward.last(), self.feedback.last()];
-        last.into_iter().flatten().map(|&(lag, _)| lag).max().unwrap_or(0)
+pub(super) fn check_sections(len: usize) -> Result<usize> {
+    if len == 0 {
+        return Err(Error::unsupported("a filter of no sections", "it needs at least one"));
     }
+    size::at_most("the number of sections", len as u128, MAX_SECTIONS)
+}
+
+/// Row `index` of SciPy's `sos`. Only an error allocates.
+pub(super) fn section_of<H: Sample>(row: &[H; 6], index: usize) -> Result<Section> {
+    let [mut b, mut a] = [[Complex64::ZERO; 3]; 2];
+    normalize([&row[..3], &row[3..]], [&mut b, &mut a], Some(index))?;
+    Ok(Section::new(&b, &a))
 }
 
 fn parts<H: Sample>() -> usize {
     1 + usize::from(H::IS_COMPLEX)
 }
 
-/// `b` and `a`, divided by `a[0]`.
-fn normalized<H: Sample>(b: &[H], a: &[H], section: Option<usize>) -> Result<[Vec<Complex64>; 2]> {
+/// Writes `b` and `a`, divided by `a[0]`.
+fn normalize<H: Sample>(
+    [b, a]: [&[H]; 2],
+    [numerator, denominator]: [&mut [Complex64]; 2],
+    section: Option<usize>,
+) -> Result<()> {
     let refuse = |name: char, index: usize, value: f64, requirement| {
         let place = section.map_or(String::new(), |section| format!(" of section {section}"));
         Err(Error::Coefficient { name: format!("{name}[{index}]{place}"), value, requirement })
     };
-    let (leading, mut both) = (a[0].widen(), [size::zeros(b.len())?, size::zeros(a.len())?]);
+    let leading = a[0].widen();
     if leading == Complex64::ZERO {
         return refuse('a', 0, 0.0, "other than zero");
     }
     // The denominator comes first, so that a bad `a[0]` is not blamed on `b`.
-    for (name, given, side) in [('a', a, 1), ('b', b, 0)] {
-        for (index, (value, place)) in given.iter().zip(&mut both[side]).enumerate() {
+    for (name, given, divided) in [('a', a, denominator), ('b', b, numerator)] {
+        for (index, (value, place)) in given.iter().zip(divided).enumerate() {
             let value = value.widen();
             *place = if leading.im == 0.0 { value / leading.re } else { value.fdiv(leading) };
             let shown = if value.im.is_finite() { value.re } else { value.im };
@@ -265,5 +232,5 @@ fn normalized<H: Sample>(b: &[H], a: &[H], section: Option<usize>) -> Result<[Ve
             }
         }
     }
-    Ok(both)
+    Ok(())
 }

@@ -2,7 +2,7 @@
 //!
 //! The crates for this add comparisons to `f64` itself, which breaks type inference in our users' programs.
 
-use std::ops::{Add, Mul};
+use std::ops::{Add, Div, Mul, Sub};
 
 use num_complex::Complex64;
 
@@ -15,6 +15,11 @@ pub(super) struct Wide {
 impl Wide {
     pub fn rounded(self) -> Complex64 {
         self.value + self.error
+    }
+
+    /// The sum of `terms`, of which a narrow filter's nearly cancel.
+    pub fn total(terms: impl IntoIterator<Item = Complex64>) -> Self {
+        terms.into_iter().fold(Self::default(), |sum, term| sum + term.into())
     }
 
     /// Exact, by Knuth's two-sum.
@@ -57,5 +62,30 @@ impl Mul<Complex64> for Wide {
         Self::product(self.value, factor.re)
             + Self::product(turned, factor.im)
             + (self.error * factor).into()
+    }
+}
+
+impl Sub for Wide {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.add(Self { value: -other.value, error: -other.error })
+    }
+}
+
+impl Mul for Wide {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        self * other.value + (self.value * other.error).into()
+    }
+}
+
+impl Div for Wide {
+    type Output = Self;
+
+    fn div(self, divisor: Self) -> Self {
+        let quotient = self.rounded().fdiv(divisor.rounded());
+        Self::sum(quotient, (self - divisor * quotient).rounded().fdiv(divisor.rounded()))
     }
 }

@@ -12,6 +12,7 @@ use firnace_kernels::{Footprint, Kernel, Span};
 use super::cpu;
 use crate::array::{Filter, Method, PerAxis, Sample, Volume};
 use crate::error::{Error, Result};
+use crate::exec::cache::kept;
 use crate::exec::{
     Addresses, AnyCall, Arrays, Call, CpuCost, Launchable, Operation, Queue, Requirements, Step,
     TakeStep, any_call, in_pieces,
@@ -42,13 +43,7 @@ impl<T: Sample<Real = T>> PowerSeries<T> {
     }
 
     fn table(&self, allocator: &Allocator) -> Result<Span<T>> {
-        let table = match self.table.get() {
-            Some(table) => table,
-            None => {
-                let uploaded = allocator.upload_table(cast_slice(&self.coefficients))?;
-                self.table.get_or_init(|| uploaded)
-            }
-        };
+        let table = kept(&self.table, || allocator.upload_table(cast_slice(&self.coefficients)))?;
         Ok(Span::new(table.address(), self.coefficients.len() as u64))
     }
 

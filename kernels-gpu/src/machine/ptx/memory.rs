@@ -87,24 +87,25 @@ const fn access<T: Element, const N: usize>() -> (usize, usize) {
 
 /// Updates a `T` with one instruction. Where the old value is not used, the assembler drops it.
 macro_rules! atomic {
-    ($op:literal, $class:ident, $address:expr, $update:expr, $operand:expr) => {{
-        let (address, operand) = ($address, $operand.part(0));
+    ($space:literal, $class:ident, $address:expr, $update:expr, $spaceerand:expr) => {{
+        let (address, operand) = ($address, $spaceerand.part(0));
         let old = match const { size_of::<T>() } {
-            4 => atomic!(@ $op, $class, address, $update, operand, u32, reg32, "32").into(),
-            _ => atomic!(@ $op, $class, address, $update, operand, u64, reg64, "64"),
+            4 => atomic!(@ $space, $class, address, $update, operand, u32, reg32, "32").into(),
+            _ => atomic!(@ $space, $class, address, $update, operand, u64, reg64, "64"),
         };
         T::from_parts(#[inline(always)] |_| old)
     }};
-    (@ $op:literal, $class:ident, $address:expr, $update:expr, $operand:expr, $bits:ty, $register:ident, $width:literal) => {{
+    (@ $space:literal, $class:ident, $address:expr, $update:expr, $spaceerand:expr, $bits:ty, $register:ident, $width:literal) => {{
         let old: $bits;
         macro_rules! update {
             ($how:literal) => {
-                asm!(concat!($op, $how, $width, " {}, [{}], {};"), out($register) old, in($class) $address, in($register) $operand as $bits, options(nostack))
+                asm!(concat!("atom.", $space, $how, $width, " {}, [{}], {};"), out($register) old, in($class) $address, in($register) $spaceerand as $bits, options(nostack))
             };
         }
         // SAFETY: in bounds and aligned, by the launcher's promise.
         unsafe {
             match ($update, T::KIND) {
+                (Update::Keep, _) => asm!(concat!("ld.relaxed.gpu.", $space, ".b", $width, " {}, [{}];"), out($register) old, in($class) $address, options(nostack)),
                 (Update::Add, NumberKind::Float) => update!(".add.f"),
                 (Update::Add, _) => update!(".add.u"),
                 (Update::Min, NumberKind::Signed) => update!(".min.s"),
@@ -112,7 +113,7 @@ macro_rules! atomic {
                 (Update::Max, NumberKind::Signed) => update!(".max.s"),
                 (Update::Max, _) => update!(".max.u"),
                 (Update::Exchange, _) => update!(".exch.b"),
-                (Update::ExchangeIf { expected }, _) => asm!(concat!($op, ".cas.b", $width, " {}, [{}], {}, {};"), out($register) old, in($class) $address, in($register) expected.part(0) as $bits, in($register) $operand as $bits, options(nostack)),
+                (Update::ExchangeIf { expected }, _) => asm!(concat!("atom.", $space, ".cas.b", $width, " {}, [{}], {}, {};"), out($register) old, in($class) $address, in($register) expected.part(0) as $bits, in($register) $spaceerand as $bits, options(nostack)),
             }
         }
         old
@@ -187,7 +188,7 @@ impl<T: Element> AtomicPrimitive<T> for Global<T> {
     where
         T: Addend,
     {
-        atomic!("atom.global", reg64, view.offset(index.into()).0, update, operand)
+        atomic!("global", reg64, view.offset(index.into()).0, update, operand)
     }
 }
 
@@ -197,6 +198,6 @@ impl<T: Element> AtomicPrimitive<T> for Shared<T> {
     where
         T: Addend,
     {
-        atomic!("atom.shared", reg32, view.offset(index.into()).0, update, operand)
+        atomic!("shared", reg32, view.offset(index.into()).0, update, operand)
     }
 }

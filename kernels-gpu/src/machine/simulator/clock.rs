@@ -57,8 +57,8 @@ pub(super) struct Clock {
     block_barrier: Cell<u64>,
     warp: Cell<u64>,
     tick: Cell<u64>,
-    /// The first tick of every block so far.
-    blocks: RefCell<Vec<u64>>,
+    /// The first tick of every block so far, with its number.
+    blocks: RefCell<Vec<(u64, u32)>>,
     lines: LineNumbers,
 }
 
@@ -67,9 +67,9 @@ impl Clock {
         self.tick.get() + TICK
     }
 
-    pub fn start_block(&self) {
+    pub fn start_block(&self, block: u32) {
         self.block.set(self.next());
-        self.blocks.borrow_mut().push(self.next());
+        self.blocks.borrow_mut().push((self.next(), block));
     }
 
     pub fn pass_block_barrier(&self) {
@@ -100,7 +100,8 @@ impl Clock {
     }
 
     pub fn block_of(&self, stamp: Timestamp) -> u32 {
-        self.blocks.borrow().partition_point(|&start| start <= stamp.0) as u32 - 1
+        let blocks = self.blocks.borrow();
+        blocks[blocks.partition_point(|&(start, _)| start <= stamp.0) - 1].1
     }
 
     pub fn line_of(&self, stamp: Timestamp) -> SourceLine {

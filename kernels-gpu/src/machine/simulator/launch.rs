@@ -73,7 +73,7 @@ impl Launch {
 
     pub fn start_block(&self, block: u32) {
         self.block.set(block);
-        self.clock.start_block();
+        self.clock.start_block(block);
         self.steps_left.set(self.step_limit);
         self.shared.forget();
     }

@@ -1,8 +1,8 @@
 //! Runs kernels on the CPU, with every memory access and barrier checked.
 //!
 //! Each GPU thread is a coroutine that runs until it must wait for others, so a kernel is the same
-//! code here as on a GPU, and gives the same bits. Blocks run one after another, but a race is found
-//! whichever of its two accesses runs first. [`FaultKind`] lists what is checked.
+//! code here as on a GPU, and gives the same bits. Blocks run one after another and out of order. A race is
+//! found whichever of its two accesses runs first. [`FaultKind`] lists what is checked.
 //!
 //! ```
 //! use firnace_kernels::simulator::{FaultKind, Simulator};

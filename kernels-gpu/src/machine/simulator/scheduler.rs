@@ -22,7 +22,12 @@ pub(super) fn run(kernel: &'static str, launch: Launch, body: Body) -> Result<()
         busy: (0..shape.threads).map(|_| None).collect(),
         idle: Vec::new(),
     };
-    let outcome = (0..shape.blocks).try_for_each(|block| scheduler.run_block(block));
+    // A card starts blocks in no promised order, so these come from both ends in turn.
+    let mut order = (0..shape.blocks).map(|turn| match turn % 2 {
+        0 => turn / 2,
+        _ => shape.blocks - 1 - turn / 2,
+    });
+    let outcome = order.try_for_each(|block| scheduler.run_block(block));
     scheduler.busy.into_iter().flatten().chain(scheduler.idle).for_each(Worker::retire);
     outcome?;
     scheduler.launch.outputs.check_complete().map_err(|kind| Fault::of_launch(kernel, kind))

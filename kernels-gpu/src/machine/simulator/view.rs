@@ -80,7 +80,7 @@ fn updated<T: Addend>(old: T, update: Update<T>, operand: T, is_global: bool) ->
         Update::Max if operand > old => operand,
         Update::Exchange => operand,
         Update::ExchangeIf { expected } if old == expected => operand,
-        Update::Min | Update::Max | Update::ExchangeIf { .. } => old,
+        Update::Keep | Update::Min | Update::Max | Update::ExchangeIf { .. } => old,
     }
 }
 

@@ -16,7 +16,7 @@ mod fft;
 mod frames;
 mod neighbours;
 mod recipe;
-mod scratch;
+pub(crate) mod scratch;
 mod separable;
 mod stencil;
 mod terms;

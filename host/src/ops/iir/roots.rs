@@ -1,4 +1,4 @@
-//! How far a denominator's poles lie from the origin.
+//! The roots of a polynomial.
 //!
 //! Aberth's method refines all roots at once: each takes Newton's step, pushed away from the others.
 //! The poles of a narrow filter crowd so closely that `f64` cannot tell which side of the unit circle they
@@ -10,41 +10,27 @@ use num_complex::Complex64;
 
 use super::wide::Wide;
 use crate::error::Result;
-use crate::size;
+use crate::interrupt;
 
-/// The search takes time in the square of the order.
-pub(super) const MAX_ORDER: usize = 2048;
 const MAX_ROUNDS: usize = 200;
+/// From within its cloud, Newton's method finds a repeated root in fewer.
+const NEWTON_STEPS: usize = 4;
 
-/// The largest magnitude among the roots of `denominator`, which starts with 1. Without any it is 0.
-pub(super) fn radius(denominator: &[Complex64]) -> Result<f64> {
-    // A comb is a short polynomial in a long delay.
-    let lags = (1..denominator.len()).filter(|&lag| denominator[lag] != Complex64::ZERO);
-    let (delay, last) = lags.fold((0, 0), |(delay, _), lag| (num_integer::gcd(delay, lag), lag));
-    if last == 0 {
-        return Ok(0.0);
-    }
-    size::at_most("the order of the denominator", (last / delay) as u128, MAX_ORDER)?;
-    let polynomial: Vec<_> = denominator[..=last].iter().copied().step_by(delay).collect();
-    let largest = roots(&polynomial).iter().map(|root| root.norm()).fold(0.0, f64::max);
-    Ok(largest.powf(1.0 / delay as f64))
-}
-
-/// The sum of `coefficients`, of which a narrow filter's nearly cancel.
-pub(super) fn sum(coefficients: &[Complex64]) -> Complex64 {
-    coefficients.iter().fold(Wide::default(), |sum, &term| sum + term.into()).rounded()
-}
-
-fn roots(polynomial: &[Complex64]) -> Vec<Complex64> {
+/// The coefficients come highest power first, and neither the first nor the last is zero.
+pub(super) fn roots(polynomial: &[Complex64]) -> Result<Vec<Complex64>> {
     let order = polynomial.len() - 1;
     // A start that is symmetric about the real axis would stay so.
     let start = |index| Complex64::cis((TAU * index as f64 + 1.0) / order as f64);
     let mut roots: Vec<_> = (0..order).map(start).collect();
-    let mut moving: Vec<_> = (0..order).collect();
+    let (mut moving, mut blurred) = (Vec::from_iter(0..order), Vec::new());
     for _ in 0..MAX_ROUNDS {
+        interrupt::check()?;
         moving.retain(|&index| {
             let root = roots[index];
-            let Some(pull) = logarithmic_derivative(polynomial, root) else { return false };
+            let Some(pull) = logarithmic_derivative(polynomial, root) else {
+                blurred.push(index);
+                return false;
+            };
             let others = roots[..index].iter().chain(&roots[index + 1..]);
             let step = (pull - others.map(|other| (root - other).inv()).sum::<Complex64>()).inv();
             if step.is_finite() {
@@ -53,7 +39,36 @@ fn roots(polynomial: &[Complex64]) -> Vec<Complex64> {
             step.norm() > 4.0 * f64::EPSILON * root.norm().max(1.0)
         });
     }
-    roots
+    while let Some(&first) = blurred.first() {
+        interrupt::check()?;
+        let is_near = |&other: &usize| {
+            let between = (roots[first] + roots[other]) / 2.0;
+            other == first || logarithmic_derivative(polynomial, between).is_none()
+        };
+        let cloud: Vec<usize>;
+        (cloud, blurred) = blurred.iter().copied().partition(is_near);
+        let centre =
+            cloud.iter().map(|&index| roots[index]).sum::<Complex64>() / cloud.len() as f64;
+        let root = repeated_root(polynomial, centre, cloud.len());
+        cloud.into_iter().for_each(|index| roots[index] = root);
+    }
+    Ok(roots)
+}
+
+/// A repeated root leaves a cloud of estimates where the polynomial is lost in rounding. It is a simple root of a derivative.
+fn repeated_root(polynomial: &[Complex64], mut root: Complex64, multiplicity: usize) -> Complex64 {
+    let mut derivative = polynomial.to_vec();
+    for _ in 1..multiplicity {
+        derivative.pop();
+        for (power, coefficient) in (1..).zip(derivative.iter_mut().rev()) {
+            *coefficient *= f64::from(power);
+        }
+    }
+    for _ in 0..NEWTON_STEPS {
+        let step = logarithmic_derivative(&derivative, root).map(|pull| pull.inv());
+        root -= step.filter(|step| step.is_finite()).unwrap_or_default();
+    }
+    root
 }
 
 /// `p'(z) / p(z)`, unless `p(z)` is lost in its rounding error.

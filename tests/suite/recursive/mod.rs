@@ -1,8 +1,13 @@
-//! Recursive filters against a true recursion. SciPy's own answers are in `scipy`.
+//! Recursive filters against the textbook recursion. SciPy's own answers are in `scipy`.
+
+mod accuracy;
+mod equalizer;
+mod scan;
+mod state;
 
 use firnace::design::{Band, butterworth, notch};
 use firnace::ndarray::{Array2, Axis};
-use firnace::{Complex, Device, Edge, Error, Fir, Method, Mode, Padding, Separable};
+use firnace::{Complex, Device, Edge, Error, Fir, Iir, Method, Mode, Padding, Separable};
 
 use crate::common::recursion::{largest_error, sosfilt};
 use crate::common::{
@@ -17,8 +22,10 @@ for_each_type!(sections_take_any_axis_and_down);
 fn sections_take_any_axis_and_down<T: Value>() {
     let sections = butterworth(2, Band::Bandpass(0.2, 0.5), 2.0).unwrap();
     let image = Array2::from_shape_vec((150, 3), noise::<T>(450, 1)).unwrap();
-    for (method, (axis, down)) in
-        METHODS.into_iter().flat_map(|method| [(method, (0, 4)), (method, (1, 1))])
+    for (method, (axis, down)) in METHODS
+        .into_iter()
+        .chain([Method::Auto])
+        .flat_map(|method| [(method, (0, 4)), (method, (1, 1))])
     {
         let fir = Fir::sections(&sections).unwrap().rate(1, down).method(method);
         on_each(&devices(), |device| {
@@ -95,7 +102,7 @@ fn poles_near_1_keep_their_gain() {
 #[test]
 fn a_response_too_long_for_any_table_still_filters_what_it_is_given() {
     let (leaky, signal) = ([[1e-2, 0.0, 0.0, 1.0, -(1.0 - 1e-8), 0.0]], noise::<f32>(20_000, 1));
-    let plan = Fir::sections(&leaky).unwrap().plan(&Device::cpu()).unwrap();
+    let plan = Fir::sections(&leaky).unwrap().method(Method::Fft).plan(&Device::cpu()).unwrap();
     for len in [20_000, 100] {
         let found = widened(&plan.apply(&signal[..len]).unwrap());
         assert!(largest_error(&found, &sosfilt(&leaky, &widened(&signal[..len]), REST)) < 2e-6);
@@ -108,45 +115,61 @@ fn a_response_too_long_for_any_table_still_filters_what_it_is_given() {
 }
 
 #[test]
-fn a_filter_that_does_not_decay_is_summed_directly_or_refused() {
-    let integrator = Fir::sections(&INTEGRATOR).unwrap();
+fn a_filter_that_does_not_decay_takes_any_length() {
+    let (ones, integrator) = (vec![1.0_f32; 20_000], Iir::sections(&INTEGRATOR).unwrap());
     for device in devices() {
-        let plan = integrator.plan::<f32>(&device).unwrap();
-        assert!(plan.apply(&[1.0; 300]).unwrap().into_iter().eq((1..=300_i16).map(f32::from)));
-        assert_eq!(plan.explain(16_384).unwrap().method(), Method::Direct);
-        let refusals =
-            [plan.apply(&[0.0; 16_385]).err(), plan.streaming(1).err(), plan.live(1, 8).err()];
-        for error in refusals {
-            assert!(
-                matches!(error, Some(Error::DoesNotDecay { radius, limit: 16_384, .. }) if (radius - 1.0).abs() < 1e-12)
-            );
-        }
-    }
-    let plan = |fir: Fir| fir.plan::<f32>(&Device::cpu());
-    assert!(matches!(
-        plan(integrator.clone().edge(Edge::Nearest)),
-        Err(Error::DoesNotDecay { .. })
-    ));
-    assert!(matches!(plan(integrator.clone().method(Method::Fft)), Err(Error::Unsupported { .. })));
-    assert!(Separable::<f32>::new(&integrator, &integrator, &Device::cpu()).is_err());
-
-    // A moving sum whose zeros cancel its pole, an oscillator, and four integrators.
-    let lasting: [(&[f64], &[f64]); 3] = [
-        (&[1.0, 0.0, -1.0], &[1.0, -1.0]),
-        (&[1.0], &[1.0, -1.2, 1.0]),
-        (&[1.0], &[1.0, -4.0, 6.0, -4.0, 1.0]),
-    ];
-    for (b, a) in lasting {
-        let error = plan(Fir::recursive(b, a).unwrap()).unwrap().reach();
+        let plan = |iir: &Iir| iir.plan::<f32>(&device).unwrap();
         assert!(
-            matches!(error, Err(Error::DoesNotDecay { limit: 16_384, .. })),
-            "{a:?}: {error:?}"
+            plan(&integrator).apply(&ones).unwrap().into_iter().eq((1..=20_000_i16).map(f32::from))
+        );
+        // Its zeros cancel its pole.
+        let moving_sum = plan(&Iir::new(&[1.0, 0.0, 0.0, 0.0, -1.0], &[1.0, -1.0]).unwrap());
+        assert!(
+            moving_sum
+                .apply(&ones[..5000])
+                .unwrap()
+                .into_iter()
+                .eq((1..=5000_i16).map(|n| f32::from(n.min(4))))
+        );
+        let four_integrators = plan(&Iir::new(&[1.0], &[1.0, -4.0, 6.0, -4.0, 1.0]).unwrap());
+        assert_eq!(
+            four_integrators.apply(&ones[..100]).unwrap()[99],
+            (100.0 * 101.0 * 102.0 * 103.0) / 24.0
+        );
+        assert!(matches!(four_integrators.reach(), Err(Error::DoesNotDecay { radius: 1.0, .. })));
+
+        // Its powers overflow long before its first sample.
+        let mut late = vec![0.0; 9000];
+        late.extend([1.0, 0.0, 0.0, 1.0]);
+        let doubled = plan(&Iir::new(&[1.0], &[1.0, -2.0]).unwrap()).apply(&late).unwrap();
+        assert!(
+            doubled[..9000] == late[..9000] && doubled[9000..] == [1.0, 2.0, 4.0, 9.0],
+            "{device}"
         );
     }
+}
 
-    let doubling = plan(Fir::recursive(&[1.0], &[1.0, -2.0]).unwrap()).unwrap();
-    assert_eq!(doubling.apply(&[1.0, 0.0, 0.0, 1.0]), Ok(vec![1.0, 2.0, 4.0, 9.0]));
-    assert!(matches!(doubling.apply(&[0.0; 129]), Err(Error::DoesNotDecay { limit: 128, .. })));
+#[test]
+fn as_taps_a_filter_that_does_not_decay_is_summed_directly_or_refused() {
+    let (integrator, cpu) = (Fir::sections(&INTEGRATOR).unwrap(), Device::cpu());
+    let doubled = integrator.clone().rate(2, 1).plan::<f32>(&cpu).unwrap();
+    assert_eq!(doubled.apply(&[1.0, 1.0]), Ok(vec![1.0, 1.0, 2.0, 2.0]));
+    assert_eq!(doubled.explain(8000).unwrap().method(), Method::Direct);
+    let wrapped = integrator.clone().edge(Edge::Wrap).plan::<f32>(&cpu);
+    for error in [doubled.apply(&[0.0; 9000]).err(), doubled.streaming(1).err(), wrapped.err()] {
+        assert!(
+            matches!(error, Some(Error::DoesNotDecay { radius: 1.0, limit: 16_384, .. })),
+            "{error:?}"
+        );
+    }
+    assert!(matches!(
+        integrator.clone().method(Method::Fft).plan::<f32>(&cpu),
+        Err(Error::Unsupported { .. })
+    ));
+    assert!(Separable::<f32>::new(&integrator, &integrator, &cpu).is_err());
+    let growing =
+        Fir::recursive(&[1.0], &[1.0, -2.0]).unwrap().rate(2, 1).plan::<f32>(&cpu).unwrap();
+    assert!(matches!(growing.apply(&[0.0; 65]), Err(Error::DoesNotDecay { limit: 128, .. })));
 }
 
 #[test]
@@ -164,7 +187,7 @@ fn a_denominator_that_rounding_made_unstable_is_named() {
         0.9683064956165146,
     ];
     let plan = Fir::recursive(&[1e-20], &a).unwrap().plan::<f64>(&Device::cpu()).unwrap();
-    let message = plan.apply(&[1.0; 20_000]).unwrap_err().to_string();
+    let message = plan.reach().unwrap_err().to_string();
     assert!(message.contains("radius 1.011676689") && message.contains("sections"), "{message}");
 }
 
@@ -184,8 +207,7 @@ fn bad_coefficients_and_settings_are_named() {
         (Fir::recursive(&[1.0], &[f64::INFINITY, 1.0]), "a[0] is inf"),
         (Fir::recursive(&[1e300], &[1e-300]), "divided by a[0]"),
         (Fir::recursive(&[1.0], &[]), "empty"),
-        (Fir::recursive(&[1.0], &[1.0; 3000]), "order of the denominator is 2999"),
-        (Fir::recursive(&[1e300], &[1.0, 0.5]), "tap 0 is 1e300"),
+        (Fir::sections(&INTEGRATOR).map(|fir| fir.edge(Edge::Nearest)), "steady state"),
         (Fir::recursive(&[Complex::new(0.0, 1.0)], &[Complex::ONE]), "complex filter on real"),
         (Ok(halving().mode(Mode::Same)), "mode Same"),
         (Ok(halving().correlate()), "correlation"),
