@@ -19,6 +19,7 @@ use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
+use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
@@ -295,40 +296,68 @@ sample_kernels! {
 /// The kernels of recursive filters, which compute in `T`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
-pub struct RecursionKernels<T: 'static> {
-    /// With the lines that a block takes.
-    pub cascade: &'static [(usize, &'static Kernel<CascadeArguments<T>>)],
+pub struct RecursionKernels<T: crate::Number + 'static> {
+    pub cascade: CascadeKernels<T>,
+    pub section_tables: &'static Kernel<SectionTablesArguments<T>>,
     pub feed_forward: &'static Kernel<LaggedArguments<T>>,
     pub feed_back: &'static Kernel<LaggedArguments<T>>,
 }
 
-macro_rules! recursion_kernels {
-    ($($set:ident: $T:ty, $single:ty => $feed_forward:ident $feed_back:ident { $($cascade:ident = $width:literal wide;)* })*) => {$(
+/// The kernels of a cascade, each with the lines that a block takes.
+#[cfg(not(target_arch = "nvptx64"))]
+pub type CascadeKernels<T> = &'static [(usize, &'static Kernel<CascadeArguments<T>>)];
+
+macro_rules! cascade_kernels {
+    ($($set:ident: $T:ty { $($cascade:ident = $width:literal wide;)* })*) => {$(
         kernels! {
-            $(static $cascade: CascadeArguments<$T> = cascade::<_, _, $single, { cascade::thread_len::<$T>() }, $width>,
+            $(static $cascade: CascadeArguments<$T> = cascade::<_, _, { cascade::thread_len::<$T>() }, $width>,
                 threads = cascade::THREADS, resident = cascade::resident::<$T>();)*
+        }
+
+        #[doc = concat!("For `", stringify!($T), "`.")]
+        #[cfg(not(target_arch = "nvptx64"))]
+        pub static $set: CascadeKernels<$T> = &[$(($width, &$cascade)),*];
+    )*};
+}
+
+cascade_kernels! {
+    CASCADES_F32: f32 {
+        CASCADE_1_F32 = 1 wide;
+        CASCADE_2_F32 = 2 wide;
+        CASCADE_8_F32 = 8 wide;
+        CASCADE_32_F32 = 32 wide;
+    }
+    CASCADES_F64: f64 {
+        CASCADE_1_F64 = 1 wide;
+        CASCADE_2_F64 = 2 wide;
+        CASCADE_8_F64 = 8 wide;
+        CASCADE_32_F64 = 32 wide;
+    }
+    CASCADES_C64: C64 {
+        CASCADE_1_C64 = 1 wide;
+        CASCADE_8_C64 = 8 wide;
+    }
+}
+
+macro_rules! recursion_kernels {
+    ($($set:ident: $T:ty => $cascades:ident $tables:ident $feed_forward:ident $feed_back:ident;)*) => {$(
+        kernels! {
+            static $tables: SectionTablesArguments<$T> = section_tables, threads = section_tables::THREADS;
             static $feed_forward: LaggedArguments<$T> = feed_forward, threads = difference::THREADS, resident = 4;
             static $feed_back: LaggedArguments<$T> = feed_back, threads = difference::THREADS, resident = 4;
         }
 
         #[doc = concat!("For `", stringify!($T), "`.")]
         #[cfg(not(target_arch = "nvptx64"))]
-        pub static $set: RecursionKernels<$T> =
-            RecursionKernels { cascade: &[$(($width, &$cascade)),*], feed_forward: &$feed_forward, feed_back: &$feed_back };
+        pub static $set: RecursionKernels<$T> = RecursionKernels {
+            cascade: $cascades, section_tables: &$tables, feed_forward: &$feed_forward, feed_back: &$feed_back,
+        };
     )*};
 }
 
 recursion_kernels! {
-    RECURSION_F64: f64, f32 => FEED_FORWARD_F64 FEED_BACK_F64 {
-        CASCADE_1_F64 = 1 wide;
-        CASCADE_2_F64 = 2 wide;
-        CASCADE_8_F64 = 8 wide;
-        CASCADE_32_F64 = 32 wide;
-    }
-    RECURSION_C64: C64, C32 => FEED_FORWARD_C64 FEED_BACK_C64 {
-        CASCADE_1_C64 = 1 wide;
-        CASCADE_8_C64 = 8 wide;
-    }
+    RECURSION_F64: f64 => CASCADES_F64 SECTION_TABLES_F64 FEED_FORWARD_F64 FEED_BACK_F64;
+    RECURSION_C64: C64 => CASCADES_C64 SECTION_TABLES_C64 FEED_FORWARD_C64 FEED_BACK_C64;
 }
 
 kernels! {

@@ -179,7 +179,7 @@ def arranged(step: Step, types: Types, taps: Array) -> Array:
     if type(taps) is np.ndarray:
         return taps
     library = library_of(taps)
-    if library.card(taps) is None or step.is_recursive:
+    if library.card(taps) is None or step.needs_host_taps:
         return library.to_host(taps)
     return library.dense(
         taps if name_of(taps.dtype) == types.taps else library.cast(taps, types.taps)

@@ -34,7 +34,7 @@ def _call(step: Step, x: Tensor, taps: Tensor) -> Tensor:
         return cast("Tensor", run(library, step, x, taps, PLANS))
     # The range of outputs depends on sizes, which a compiler may keep symbolic.
     text = json.dumps(step._replace(outputs=None), default=int)
-    operator = _filter_by_host if step.is_recursive or taps.device != x.device else _filter
+    operator = _filter_by_host if step.needs_host_taps or taps.device != x.device else _filter
     result: Tensor = operator(x, taps, text, list(step.outputs or ()))
     return result
 

@@ -66,6 +66,13 @@ class Step(NamedTuple):
         """Whether it runs as a recursion, which changes precision as it loads and stores."""
         return self.is_recursive and self.method == "auto" and self.shift is None
 
+    @property
+    def needs_host_taps(self) -> bool:
+        """Whether planning it takes the values of the taps, and not just their shape."""
+        is_plain = self.widens and not self.edges and self.padding is None
+        is_of_sections = max(self.lengths, default=3) <= 3 and self.state in ("", "scipy")
+        return self.is_recursive and not (is_plain and is_of_sections)
+
     def edge(self, number: int) -> str:
         return self.edges[number] if self.edges else "constant"
 

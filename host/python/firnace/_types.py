@@ -92,6 +92,7 @@ def types_of(
         sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
         for like in (result, name_of(taps), name)
     )
+    taps_type = state_type(name_of(taps)) if widens else taps_type
     if widens and is_wide:
         reads = name if name in (*NARROW, *SINGLES) else reads
         return Types(samples, taps_type, reads, result if result in SINGLES else samples)

@@ -116,6 +116,16 @@ impl Design {
                 let taps = unsafe { DeviceView::<H>::from_raw(device, address, self.row_len()) }?;
                 step.line(Fir::on_device(taps)?, on)
             }),
+            None if step.is_recursive() => {
+                let lengths = <[usize; 2]>::try_from(&step.lengths[..]).unwrap_or([3, 3]);
+                let filters = if let [rows, _] = shape[..] { rows } else { 1 };
+                let sections = self.row_len() / (lengths[0] + lengths[1]).max(1);
+                let coefficients = element(&types.taps)?;
+                step.line(
+                    binding::recursion_per_call([filters, sections], lengths, coefficients)?,
+                    on,
+                )
+            }
             None if step.axes.len() > 1 => {
                 step.kernel(binding::kernel_per_call(shape, element(&types.taps)?)?, on)
             }

@@ -184,6 +184,40 @@ def captured(place, graphs):
     graphs.append(stream.end_capture().launch)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_a_graph_replays_a_recursion_on_new_coefficients(card_place, dtype):
+    def calls(module, sos, x, zi):
+        return (
+            module.sosfilt(sos, x),
+            *module.sosfilt(sos, x, zi=zi),
+            module.lfilter(sos[0, :2], sos[0, 3:], x),
+        )
+
+    wide = np.promote_types(dtype, "float64")
+    x, zi, graphs = noise((3, 50_000), dtype), noise((2, 3, 2), dtype), []
+    with side_stream(card_place):
+        operands = [put(card_place, array) for array in (np.ones((2, 6), wide), x, zi)]
+        with captured(card_place, graphs):
+            results = calls(signal, *operands)
+        for cutoff in (0.4, 0.01):
+            sos = scipy.signal.butter(4, cutoff, "high", output="sos").astype(wide)
+            operands[0][...] = put(card_place, sos)
+            graphs[0]()
+            for found, expected in zip(results, calls(scipy.signal, sos, x, zi), strict=True):
+                np.testing.assert_allclose(fetch(found), expected, atol=1e-10)
+
+
+def test_each_line_takes_its_own_coefficients_on_the_card(card_place):
+    sos = np.array([scipy.signal.butter(3, cutoff, output="sos") for cutoff in (0.1, 0.3, 0.6)])
+    x = noise((9000, 3), "float32")
+    x[100, 0] = np.nan
+    for dtype in ("float32", "float64"):
+        found = fetch(signal.sosfilt(put(card_place, sos.astype(dtype)), put(card_place, x), 0))
+        expected = signal.sosfilt(sos.astype(dtype), x, 0, device="cpu")
+        assert np.isnan(found[100:120, 0]).all()
+        assert_same(found[2000:], expected[2000:])
+
+
 @pytest.mark.parametrize(
     "call",
     [

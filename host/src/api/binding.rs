@@ -16,9 +16,11 @@ use crate::error::Result;
 use crate::exec::Placement;
 pub use crate::interrupt::Interrupt;
 use crate::ops::fir::pairing::Pairing;
+use crate::ops::iir::cascade::PerCall;
 use crate::ops::iir::causal::CallState;
 use crate::ops::iir::pass::StateKind;
 pub use crate::ops::iir::recursion::MAX_SECTIONS;
+use crate::ops::iir::recursion::Recursion;
 pub use crate::plan::{AnyHandle, AnyPlan};
 use crate::{exec, size};
 
@@ -53,6 +55,18 @@ pub fn taps_per_call(shape: &[usize], taps: Element) -> Result<Fir> {
 /// [`taps_per_call`] for a kernel of several dimensions.
 pub fn kernel_per_call(shape: &[usize], taps: Element) -> Result<FirNd> {
     FirNd::of(shape, || taps_per_call(&[size::product("the number of taps", shape)?], taps))
+}
+
+/// Recursive filters of `sections` each, whose coefficients each call of a handle brings, in double precision.
+///
+/// A section is a numerator and a denominator of these `lengths`, up to 3. The filter runs forwards from rest, or from a state.
+pub fn recursion_per_call(
+    [filters, sections]: [usize; 2],
+    lengths: [usize; 2],
+    coefficients: Element,
+) -> Result<Fir> {
+    let shape = PerCall { filters, lengths, parts: coefficients.parts };
+    Recursion::per_call(shape, sections).map(Fir::of_recursion)
 }
 
 /// A stream of plain samples, for a plan along one axis or a channelizer's. `T` is the plan's type.

@@ -360,6 +360,16 @@ impl Fir {
                     device,
                 )
             }
+            (Coefficients::Recursion(recursion), padding)
+                if recursion.is_per_call()
+                    && (padding.is_some()
+                        || (filter.edge, filter.method, up) != (Edge::Zero, Method::Auto, 1)) =>
+            {
+                return Err(refuse(
+                    "these settings and coefficients on a card",
+                    "give them on the host",
+                ));
+            }
             (Coefficients::Recursion(recursion), Some(padding)) => AnyPlan::new(
                 ZeroPhaseFilter::of_recursion(settings, recursion.clone(), padding, tuning)?,
                 device,

@@ -142,13 +142,20 @@ pub(super) fn replace<H: Sample>(plan: &mut AnyPlan, taps: DeviceView2<'_, H>) -
 
 /// Refuses `taps` unless they can replace those of `plan`. It gives their address, if they are on a GPU.
 pub(super) fn checked<H: Sample>(plan: &AnyPlan, taps: DeviceView2<'_, H>) -> Result<Option<u64>> {
-    let Filter { count, len, tap_parts, real_bytes, .. } = plan.replaceable_taps()?.filter;
+    let (shape, tap_parts, real_bytes) = if let Some((shape, parts)) = plan.coefficients_per_call()
+    {
+        size::expect_shape("the pitch of the coefficients", &shape[1..], &[taps.pitch()])?;
+        (shape, parts, size_of::<f64>())
+    } else {
+        let Filter { count, len, tap_parts, real_bytes, .. } = plan.replaceable_taps()?.filter;
+        ([count, len], tap_parts, real_bytes)
+    };
     if (parts::<H>(), size_of::<H::Real>()) != (tap_parts, real_bytes) {
         let kind = if tap_parts == 1 { "real" } else { "complex" };
         let what = format!("replacing {kind} f{} taps by {}", 8 * real_bytes, type_name::<H>());
         return Err(Error::unsupported(what, "the type must stay the same"));
     }
-    size::expect_shape("the taps", &[count, len], &taps.shape())?;
+    size::expect_shape("the taps", &shape, &taps.shape())?;
     plan.device().owns(taps.elements.device)?;
     Ok(taps.elements.address())
 }

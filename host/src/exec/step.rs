@@ -87,6 +87,8 @@ pub(crate) struct Addresses {
     pub scratch: u64,
     /// For a recursion: what the call or the piece of host data before it left.
     pub state: u64,
+    /// For a recursion whose coefficients each call brings.
+    pub coefficients: u64,
 }
 
 impl Addresses {

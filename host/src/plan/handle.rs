@@ -23,6 +23,8 @@ pub struct AnyHandle {
     /// The elements of the input and of the output.
     pub(crate) lengths: InOut<usize>,
     scratch: u64,
+    /// Where the next call of a recursion finds them, if it has none of its own.
+    coefficients: u64,
     workspace_bytes: usize,
     /// Whether a call has gone to a stream of the caller's.
     used_foreign_stream: bool,
@@ -104,6 +106,7 @@ impl AnyHandle {
                 output: call.outputs(),
             },
             scratch: 0,
+            coefficients: 0,
             workspace_bytes: needed + tables.map_or(0, |arena| arena.bytes() + Memory::ALIGNMENT),
             used_foreign_stream: false,
         })
@@ -145,7 +148,13 @@ impl AnyHandle {
         let Operands::Device { queue, input, output } = operands else {
             return call.enqueue(operands);
         };
-        let addresses = Addresses { input, output, scratch: self.scratch, state: 0 };
+        let addresses = Addresses {
+            input,
+            output,
+            scratch: self.scratch,
+            state: 0,
+            coefficients: self.coefficients,
+        };
         let raw = queue.stream().raw();
         // SAFETY: a queue's stream lives as long as the queue.
         unsafe {
@@ -169,7 +178,13 @@ impl AnyHandle {
     ) -> Result<()> {
         let queue = card_of(self.plan.device(), &self.fence)?;
         let call = self.arrays.call(&self.plan)?;
-        let addresses = Addresses { input, output, scratch: self.scratch, state };
+        let addresses = Addresses {
+            input,
+            output,
+            scratch: self.scratch,
+            state,
+            coefficients: self.coefficients,
+        };
         self.used_foreign_stream = true;
         // SAFETY: by the caller's promise.
         unsafe {
@@ -180,6 +195,8 @@ impl AnyHandle {
     }
 
     /// Queues new taps, whose rows lie `pitch` apart from `address` on, between the calls before and after.
+    ///
+    /// A recursion has dense rows, which each of its later calls reads.
     ///
     /// # Safety
     ///
@@ -192,6 +209,10 @@ impl AnyHandle {
         address: u64,
         pitch: usize,
     ) -> Result<()> {
+        if self.plan.coefficients_per_call().is_some() {
+            self.coefficients = address;
+            return Ok(());
+        }
         let device = self.plan.device().clone();
         let queue = match stream {
             Some(_) => card_of(&device, &self.fence)?,

@@ -8,10 +8,20 @@ use crate::error::{Error, Result};
 use crate::ops::fir::axes::AxesFilter;
 use crate::ops::fir::backends::Backends;
 use crate::ops::fir::line::LineFilter;
+use crate::ops::iir::cascade::PerCall;
+use crate::ops::iir::causal::RecursiveFilter;
 use crate::runtime::Launcher;
 use crate::size::Bytes;
 
 impl AnyPlan {
+    /// For a recursion whose calls bring its coefficients: the shape of those, and the reals in each.
+    pub(crate) fn coefficients_per_call(&self) -> Option<([usize; 2], usize)> {
+        let cascade =
+            self.downcast::<RecursiveFilter>()?.backends.recursion.given_form().cascade()?;
+        let PerCall { filters, lengths, parts } = cascade.per_call?;
+        Some(([filters, cascade.len * (lengths[0] + lengths[1])], parts))
+    }
+
     /// Its taps, if others can take their place.
     pub(crate) fn replaceable_taps(&self) -> Result<&Backends> {
         let kernel = self.downcast::<AxesFilter>().filter(|filter| filter.is_kernel());

@@ -15,84 +15,41 @@ use crate::{Complex, Span, Thread, View, Warp, atomic, unroll};
 /// The most warps in a block.
 pub const WARPS: u32 = 4;
 
-/// The 64-bit words of a [`Carry`].
+/// The 64-bit words of an entry of a board: a count, and the parts of a [`Carry`].
 pub const fn words<T>() -> u32 {
     2 * size_of::<T>() as u32 / 8 + 1
 }
 
-impl<T: Packed<Real = f64>> Carry<T> {
-    #[inline(always)]
-    fn for_each_word(self, mut put: impl FnMut(u32, u64)) {
-        put(0, self.nan_until as u64);
-        unroll!(k in 0..4 => if k < 2 * T::PARTS {
-            put(1 + k as u32, [self.u, self.v][k / T::PARTS].part(k % T::PARTS));
-        });
-    }
+/// The shared memory of a [`Scan`].
+pub const fn shared_bytes<T>(width: u32) -> u32 {
+    2 * WARPS * width * size_of::<Carry<T>>() as u32
+}
 
-    #[inline(always)]
-    fn from_words(mut get: impl FnMut(u32) -> u64) -> Self {
-        let mut words = const { [0; 5] };
-        unroll!(k in 0..5 => if k <= 2 * T::PARTS {
-            words[k] = get(k as u32);
-        });
-        Self {
-            u: T::from_parts(|part| words[1 + part]),
-            v: T::from_parts(|part| words[1 + T::PARTS + part]),
-            nan_until: words[0] as i64,
-        }
-    }
-
+impl<T: Packed> Carry<T> {
     /// Writes it as element `index` of an array of carries.
     #[inline(always)]
-    pub fn store(self, view: impl View<u64>, index: u32) {
-        self.for_each_word(|word, bits| view.store(index * words::<T>() + word, bits));
+    pub fn store(self, view: impl View<T>, index: u32) {
+        view.store(2 * index, self.u);
+        view.store(2 * index + 1, self.v);
     }
 
     /// The inverse of [`Carry::store`].
     #[inline(always)]
-    pub fn load(view: impl View<u64>, index: u32) -> Self {
-        Self::from_words(|word| view.load(index * words::<T>() + word))
+    pub fn load(view: impl View<T>, index: u32) -> Self {
+        Self { u: view.load(2 * index), v: view.load(2 * index + 1) }
     }
 
     /// That of the lane `distance` below. The lowest lanes keep their own.
     #[inline(always)]
     fn of_lane_below(self, warp: Warp<impl Thread>, distance: u32) -> Self {
-        Self {
-            u: warp.shuffle_up(self.u, distance),
-            v: warp.shuffle_up(self.v, distance),
-            nan_until: warp.shuffle_up(self.nan_until, distance),
-        }
+        Self { u: warp.shuffle_up(self.u, distance), v: warp.shuffle_up(self.v, distance) }
     }
-}
-
-/// What the rows of a line leave, as one thread needs it.
-pub struct Prefixes<T> {
-    /// The earlier rows of its own warp.
-    pub in_warp: Carry<T>,
-    /// The earlier warps.
-    pub before_warp: Carry<T>,
-    /// The whole block.
-    pub total: Carry<T>,
-}
-
-/// A thread's part in the scans of its block.
-pub struct Scan<M: Thread, const WIDTH: u32> {
-    thread: M,
-    /// Two arrays with a carry for each warp and line.
-    totals: M::Shared<u64>,
-    /// Which of those the next scan takes. Taking them in turn saves a barrier.
-    pub turn: u32,
-}
-
-/// The shared memory of a [`Scan`].
-pub const fn shared_bytes<T>(width: u32) -> u32 {
-    2 * WARPS * width * words::<T>() * 8
 }
 
 /// One section's entries on the board, for the lines of a block.
 #[derive(Clone, Copy)]
 pub struct Board {
-    /// It starts as zeros, which no entry is.
+    /// It starts as zeros, which no word of an entry is.
     pub words: Span<u64>,
     /// The first of those words that are this section's.
     pub first: i64,
@@ -111,81 +68,180 @@ pub const fn board_entries(mut tiles: u32, depth: u32) -> u32 {
     entries
 }
 
+/// What some tiles leave.
+#[derive(Clone, Copy)]
+pub struct Entry<T> {
+    /// In a section.
+    pub carry: Carry<T>,
+    /// How many outputs from the start of the present tile are within reach of a sample of theirs that is not finite.
+    pub nans: u32,
+}
+
+impl<T: Packed> Entry<T> {
+    const REST: Self = Self { carry: Carry::REST, nans: 0 };
+
+    /// For a tile that starts at `step`. Each word shows by itself that it is there, so no fence is needed.
+    #[inline(always)]
+    fn post<const WIDTH: u32>(self, place: impl View<u64>, step: u64) {
+        atomic::exchange(place, 0, !(step + u64::from(self.nans)));
+        unroll!(k in 0..4 => if k < 2 * T::PARTS {
+            let bits = [self.carry.u, self.carry.v][k / T::PARTS].part(k % T::PARTS);
+            atomic::exchange(place, (1 + k as u32) * WIDTH, (!bits).max(1));
+        });
+    }
+
+    #[inline(always)]
+    fn wait_for<const WIDTH: u32>(place: impl View<u64>, step: u64) -> Self {
+        let (mut words, mut is_missing) = (const { [0; 5] }, true);
+        while is_missing {
+            is_missing = false;
+            unroll!(k in 0..5 => if k <= 2 * T::PARTS {
+                words[k] = atomic::load(place, k as u32 * WIDTH);
+                is_missing |= words[k] == 0;
+            });
+        }
+        let [u, v] = [
+            T::from_parts(|part| !words[1 + part]),
+            T::from_parts(|part| !words[1 + T::PARTS + part]),
+        ];
+        Self { carry: Carry { u, v }, nans: (!words[0]).saturating_sub(step) as u32 }
+    }
+}
+
+/// A thread's part in the scans of its block. All threads of the block must make the same calls.
+pub struct Scan<M, const WIDTH: u32> {
+    thread: M,
+    /// The thread's, in its block.
+    index: u32,
+    /// Where its shared memory starts: two arrays with a carry for each warp and line.
+    byte_offset: u32,
+    /// Which of those the latest scan took. Taking them in turn saves a barrier.
+    turn: u32,
+}
+
 impl<M: Thread, const WIDTH: u32> Scan<M, WIDTH> {
+    const ROWS_LOG2: u32 = (WARP_SIZE / WIDTH).ilog2();
+
     /// With its shared memory at `byte_offset`.
     #[inline(always)]
-    pub fn new(thread: M, byte_offset: u32, turn: u32) -> Self {
-        Self { thread, totals: thread.shared(byte_offset), turn }
+    pub fn new(thread: M, byte_offset: u32) -> Self {
+        Self { thread, index: thread.index(), byte_offset, turn: 0 }
+    }
+
+    /// Takes the thread's `index` again, so that what follows from it need not be kept in registers.
+    #[inline(always)]
+    pub fn anew(&mut self, index: u32) -> &mut Self {
+        self.index = index;
+        self
     }
 
     #[inline(always)]
-    fn line(&self) -> u32 {
-        self.thread.index() % WIDTH
+    fn lane(&self) -> u32 {
+        self.index % WARP_SIZE
     }
 
-    /// All threads of the block give what their rows leave from rest. A row has `2^row_log2` steps.
+    /// The latest scan's array, from this thread's line on.
     #[inline(always)]
-    pub fn block<T: Packed<Real = f64>>(
+    fn totals<T: Packed>(&self) -> M::Shared<T> {
+        let first = self.turn * WARPS * WIDTH + self.index % WIDTH;
+        self.thread.shared(self.byte_offset + first * size_of::<Carry<T>>() as u32)
+    }
+
+    /// Takes what its row of `2^row_log2` steps leaves from rest, and gives what the earlier rows of its warp do.
+    #[inline(always)]
+    pub fn rows<T: Packed>(
         &mut self,
-        table: &SectionTable<impl View<Complex<f64>>, T>,
+        table: &SectionTable<impl View<Complex<T::Real>>, T>,
         mut own: Carry<T>,
         row_log2: u32,
-    ) -> Prefixes<T> {
+    ) -> Carry<T> {
         let warp = Warp::of(self.thread);
         unroll!(step in 0..5 => if WIDTH << step < WARP_SIZE {
             // The lowest lanes get their own carry back, and add none of it.
-            let transition = table.over_or_nothing(row_log2 + step as u32, warp.lane() >= WIDTH << step);
+            let transition = table.over_or_nothing(row_log2 + step as u32, self.lane() >= WIDTH << step);
             own = transition.join(own.of_lane_below(warp, WIDTH << step), own);
         });
-        let (first, own_warp) = (self.turn * WARPS * WIDTH, self.thread.index() / WARP_SIZE);
         self.turn ^= 1;
-        if warp.lane() >= WARP_SIZE - WIDTH {
-            own.store(self.totals, first + own_warp * WIDTH + self.line());
+        if self.lane() >= WARP_SIZE - WIDTH {
+            own.store(self.totals(), self.index / WARP_SIZE * WIDTH);
         }
         let below = if WIDTH < WARP_SIZE { own.of_lane_below(warp, WIDTH) } else { own };
-        let in_warp = if warp.lane() >= WIDTH { below } else { Carry::REST };
-        let over_warp = table.over(row_log2 + WARP_SIZE.ilog2() - WIDTH.ilog2());
         self.thread.sync_block();
+        if self.lane() >= WIDTH { below } else { Carry::REST }
+    }
 
-        let (mut before_warp, mut total) =
-            (Carry::REST, Carry::load(self.totals, first + self.line()));
-        unroll!(other in 0..WARPS as usize => if other > 0 && (other as u32) < self.thread.block_size() / WARP_SIZE {
-            if other as u32 == own_warp {
-                before_warp = total;
-            }
-            total = over_warp.join(total, Carry::load(self.totals, first + other as u32 * WIDTH + self.line()));
+    /// After [`Scan::rows`]: what the first `warps` leave, from the state `before` them.
+    #[inline(always)]
+    pub fn warps<T: Packed>(
+        &self,
+        table: &SectionTable<impl View<Complex<T::Real>>, T>,
+        mut before: Carry<T>,
+        warps: u32,
+        row_log2: u32,
+    ) -> Carry<T> {
+        let (transition, totals) = (table.over(row_log2 + Self::ROWS_LOG2), self.totals());
+        unroll!(warp in 0..WARPS as usize => if (warp as u32) < warps {
+            before = transition.join(before, Carry::load(totals, warp as u32 * WIDTH));
         });
-        Prefixes { in_warp, before_warp, total }
+        before
+    }
+
+    /// The largest `value` among the earlier rows of its line, and among all.
+    ///
+    /// Only a NaN makes any other than 0, so this need not be quick.
+    #[inline(always)]
+    pub fn latest(&mut self, mut value: u32) -> [u32; 2] {
+        let (warp, own_warp) = (Warp::of(self.thread), self.index / WARP_SIZE);
+        if !self.thread.sync_block_any(value > 0) {
+            return [0; 2];
+        }
+        unroll!(step in 0..5 => if WIDTH << step < WARP_SIZE {
+            value = value.max(warp.shuffle_up(value, WIDTH << step));
+        });
+        let totals =
+            self.thread.shared::<u32>(self.byte_offset).offset((self.lane() % WIDTH).into());
+        if self.lane() >= WARP_SIZE - WIDTH {
+            totals.store(own_warp * WIDTH, value);
+        }
+        let below = warp.shuffle_up(value, WIDTH);
+        let (mut earlier, mut all) = (if self.lane() >= WIDTH { below } else { 0 }, 0);
+        self.thread.sync_block();
+        unroll!(warp in 0..WARPS as usize => if (warp as u32) < self.thread.block_size() / WARP_SIZE {
+            all = all.max(totals.load(warp as u32 * WIDTH));
+            earlier = if (warp as u32) < own_warp { earlier.max(all) } else { earlier };
+        });
+        self.thread.sync_block();
+        [earlier, all]
     }
 
     /// Posts the `total` of this `tile` of `2^tile_log2` steps, and gives what all earlier tiles leave.
     ///
     /// It waits for those, so their blocks must have started. The depth must be 2 or more.
     #[inline(always)]
-    pub fn look_back<T: Packed<Real = f64>>(
+    pub fn look_back<T: Packed>(
         &mut self,
-        table: &SectionTable<impl View<Complex<f64>>, T>,
+        table: &SectionTable<impl View<Complex<T::Real>>, T>,
         board: Board,
         (tile, tile_log2): (u32, u32),
-        total: Carry<T>,
-    ) -> Carry<T> {
+        total: Entry<T>,
+    ) -> Entry<T> {
         let thread = self.thread;
-        let (row, depth) = (thread.index() / WIDTH, thread.block_size() / WIDTH);
-        let entries = thread.global(board.words).offset(board.first + i64::from(self.line()));
-        let entry =
+        let (row, depth) = (self.index / WIDTH, thread.block_size() / WIDTH);
+        let entries =
+            thread.global(board.words).offset(board.first + i64::from(self.index % WIDTH));
+        let place =
             |number: u32| entries.offset(i64::from(number) * i64::from(words::<T>() * WIDTH));
 
         // `before` is what the `covered` tiles before this one leave. An entry of the level stands for
         // `2^level_log2` tiles, and this tile may be the last of its entry.
-        let (mut before, mut covered, mut ends_entry) = (Carry::REST, 0, true);
+        let (mut before, mut covered, mut ends_entry) = (Entry::REST, 0, true);
         let (mut level_first, mut level_log2) = (0, 0);
         loop {
             let index = tile >> level_log2;
             if ends_entry && row == 0 {
-                // Each word shows by itself that it is there, so no fence is needed.
-                table.over(tile_log2).join(before, total).for_each_word(|word, bits| {
-                    atomic::exchange(entry(level_first + index), word * WIDTH, (!bits).max(1));
-                });
+                let carry = table.over(tile_log2).join(before.carry, total.carry);
+                Entry { carry, nans: before.nans.max(total.nans) }
+                    .post::<WIDTH>(place(level_first + index), u64::from(tile) << tile_log2);
             }
             let earlier = index & (depth - 1);
             ends_entry &= earlier == depth - 1;
@@ -193,37 +249,36 @@ impl<M: Thread, const WIDTH: u32> Scan<M, WIDTH> {
                 return before;
             }
             if earlier > 0 {
-                let (back, mut own) = (depth - row, Carry::REST);
+                let (back, mut own) = (depth - row, Entry::REST);
                 if back <= earlier && ((back - 1) << level_log2) + covered < board.memory {
-                    own = wait_for::<T, WIDTH>(entry(level_first + index - back));
+                    own = Entry::wait_for::<WIDTH>(
+                        place(level_first + index - back),
+                        u64::from(tile) << tile_log2,
+                    );
                 }
-                let mut sum = self.block(table, own, tile_log2 + level_log2).total;
+                // The lanes left their loops apart, and shuffles are slow until they meet again.
+                thread.sync_warp();
+                self.rows(table, own.carry, tile_log2 + level_log2);
+                let mut sum = self.warps(
+                    table,
+                    Carry::REST,
+                    thread.block_size() / WARP_SIZE,
+                    tile_log2 + level_log2,
+                );
                 let mut distance = covered;
                 while distance > 0 {
                     let transition = table.over(tile_log2 + distance.trailing_zeros());
                     (sum, distance) =
                         (transition.join(sum, Carry::REST), distance & (distance - 1));
                 }
-                before = sum.plus(before);
+                before = Entry {
+                    carry: sum.plus(before.carry),
+                    nans: before.nans.max(self.latest(own.nans)[1]),
+                };
             }
             covered += earlier << level_log2;
             level_first += board.tiles >> level_log2;
             level_log2 = (level_log2 + depth.trailing_zeros()).min(31);
-        }
-    }
-}
-
-#[inline(always)]
-fn wait_for<T: Packed<Real = f64>, const WIDTH: u32>(entry: impl View<u64>) -> Carry<T> {
-    loop {
-        let mut is_there = true;
-        let carry = Carry::from_words(|word| {
-            let bits = atomic::load(entry, word * WIDTH);
-            is_there &= bits != 0;
-            !bits
-        });
-        if is_there {
-            return carry;
         }
     }
 }

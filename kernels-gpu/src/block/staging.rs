@@ -1,15 +1,16 @@
 //! A warp's samples on their way between lines of any layout and format, and its threads' registers.
 //!
 //! Neighbouring lanes touch neighbouring elements of device memory, but each thread filters `LEN` samples in a row.
-//! So samples pass through shared memory both ways, where they are in double precision.
+//! So samples pass through shared memory both ways, where they have the precision of the arithmetic.
 
 use super::segment::Packed;
 use super::signal::{EdgeRule, Extent, Source, for_outside};
 use super::stored::{Stored, StoredSignal};
-use crate::machine::opaque;
 use crate::machine::primitives::WARP_SIZE;
+use crate::machine::{opaque, unknown_zero};
 use crate::thread::phasor::Shift;
-use crate::{Complex, Real, Thread, View, Warp, unroll, unroll_array};
+use crate::thread::section::is_single;
+use crate::{Complex, Real, Thread, View, unroll, unroll_array};
 
 /// The loads and the stores that a thread has in flight, in a tile that is not whole.
 const LOADS: usize = 8;
@@ -22,7 +23,7 @@ const STORES: usize = 4;
 pub struct StoredLines {
     pub single: Stored<f32>,
     pub double: Stored<f64>,
-    /// Which of those two it is.
+    /// Which of those two it is. Arithmetic in single precision takes only the first.
     pub is_double: bool,
     pub origin: i64,
     pub outer: i64,
@@ -36,6 +37,12 @@ impl StoredLines {
     pub fn start_of(&self, (outer, inner): (u32, u32)) -> i64 {
         self.origin + i64::from(outer) * self.outer + i64::from(inner)
     }
+}
+
+/// The `value`, hidden so that the assembler does not keep what follows from it in registers from one tile to the next.
+#[inline(always)]
+fn hidden(value: i64) -> i64 {
+    value + i64::from(unknown_zero())
 }
 
 /// The samples that a recursion runs over: step `t` takes sample `first + t` of the padded line.
@@ -74,6 +81,23 @@ pub struct Output {
     pub only_nans: bool,
 }
 
+/// A real or complex number, with its like in both precisions.
+#[allow(missing_docs, reason = "the bounds say which is which")]
+pub trait Staged: Packed {
+    type Single: Packed<Real = f32>;
+    type Double: Packed<Real = f64>;
+}
+
+impl<R: Real> Staged for R {
+    type Single = f32;
+    type Double = f64;
+}
+
+impl<R: Real> Staged for Complex<R> {
+    type Single = Complex<f32>;
+    type Double = Complex<f64>;
+}
+
 /// The shared memory of a warp. Gaps after each thread's `len` samples and after each line keep lanes in different banks.
 pub const fn shared_bytes<T>(len: usize) -> u32 {
     (WARP_SIZE * (len as u32 + 1) + WARP_SIZE / 2) * size_of::<T>() as u32
@@ -83,33 +107,33 @@ pub const fn shared_bytes<T>(len: usize) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Staging<M: Thread, T: Packed, const LEN: usize, const WIDTH: u32> {
     thread: M,
+    /// The thread's, in its block.
+    index: u32,
     line: M::Shared<T>,
 }
 
 #[inline(always)]
-fn converted<A: Packed, B: Packed>(value: A, part: impl Fn(A::Real) -> B::Real) -> B {
+fn converted<A: Packed, B: Packed>(value: A) -> B {
     let Complex { re, im } = value.point();
-    B::unpack(0, Complex::new(part(re), part(im)))
+    B::unpack(0, Complex::new(Real::from_f64(re.to_f64()), Real::from_f64(im.to_f64())))
 }
 
-impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
-    Staging<M, T, LEN, WIDTH>
-{
+impl<M: Thread, T: Staged, const LEN: usize, const WIDTH: u32> Staging<M, T, LEN, WIDTH> {
     /// The threads of a line in a warp.
     const ROWS: u32 = WARP_SIZE / WIDTH;
 
-    /// For a warp across `WIDTH` lines. The block's shared memory starts with that of its warps.
+    /// For a warp across `WIDTH` lines. The warps' shared memory starts at `byte_offset`.
     #[inline(always)]
-    pub fn new(thread: M) -> Self {
-        let warp = thread.shared(thread.index() / WARP_SIZE * shared_bytes::<T>(LEN));
+    pub fn new(thread: M, index: u32, byte_offset: u32) -> Self {
+        let warp = thread.shared(byte_offset + index / WARP_SIZE * shared_bytes::<T>(LEN));
         let pitch = Self::ROWS * (LEN as u32 + 1) + Self::ROWS / 2;
-        Self { thread, line: warp.offset((thread.index() % WIDTH * pitch).into()) }
+        Self { thread, index, line: warp.offset((index % WIDTH * pitch).into()) }
     }
 
     /// This thread's number among the line's threads in its warp.
     #[inline(always)]
     pub fn row(&self) -> u32 {
-        Warp::of(self.thread).lane() / WIDTH
+        self.index % WARP_SIZE / WIDTH
     }
 
     /// The place of the warp's sample `step`.
@@ -136,6 +160,12 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
         unroll_array!(k in 0..LEN => self.own().load(k as u32))
     }
 
+    /// The first of them.
+    #[inline(always)]
+    pub fn first(&self) -> T {
+        self.own().load(0)
+    }
+
     /// Puts its outputs in their place.
     #[inline(always)]
     pub fn put(&self, outputs: &[T; LEN]) {
@@ -153,18 +183,16 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
         }
     }
 
-    /// Loads the warp's samples from step `first` on. Those past the last step are zeros. `S` is `T` in single precision.
+    /// Loads the warp's samples from step `first` on. Those past the last step are zeros.
     #[inline(always)]
-    pub fn load<S: Packed<Real = f32>>(&self, input: &Input, line: (u32, u32), first: i64) {
+    pub fn load(&self, input: &Input, line: (u32, u32), first: i64) {
         let left = (input.steps - first).max(0).min((LEN as u32 * Self::ROWS).into()) as u32;
         let count = (left + Self::ROWS - 1 - self.row()) / Self::ROWS;
         self.thread.sync_warp();
-        if input.lines.is_double {
-            self.gather::<T>(input, &input.lines.double, (line, first, count), |value| value);
+        if const { !is_single::<T>() } && input.lines.is_double {
+            self.gather::<T::Double>(input, &input.lines.double, (line, first, count));
         } else {
-            self.gather::<S>(input, &input.lines.single, (line, first, count), |value| {
-                converted(value, f64::from)
-            });
+            self.gather::<T::Single>(input, &input.lines.single, (line, first, count));
         }
         for_outside(&(0..count), LEN as u32, 0, 1, |n| {
             self.moved(n).store(0, T::ZERO);
@@ -178,12 +206,11 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
         input: &Input,
         array: &Stored<S::Real>,
         (line, first, count): ((u32, u32), i64, u32),
-        widen: impl Fn(S) -> T,
     ) {
         let signal = StoredSignal {
             place: array.at::<M, S>(self.thread, input.lines.start_of(line)),
-            stride: input.lines.along,
-            extent: Extent { samples: input.samples, rule: input.rule, fill: S::ZERO },
+            stride: hidden(input.lines.along),
+            extent: Extent { samples: hidden(input.samples), rule: input.rule, fill: S::ZERO },
             shift: input.shift,
         };
         let (first, rows) = (input.first + first + i64::from(self.row()), Self::ROWS);
@@ -198,14 +225,14 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
                 .place
                 .offset(first * signal.stride)
                 .load::<LEN, 1>(i64::from(rows) * signal.stride, |_| true);
-            return unroll!(n in 0..LEN => self.moved(n as u32).store(0, widen(samples[n])));
+            return unroll!(n in 0..LEN => self.moved(n as u32).store(0, converted::<S, T>(samples[n])));
         }
         signal.gather::<LOADS, 0>(
             first,
             rows,
             count,
             #[inline(always)]
-            |n, sample| self.moved(n).store(0, widen(sample)),
+            |n, sample| self.moved(n).store(0, converted::<S, T>(sample)),
         );
         if input.is_odd {
             for_outside(
@@ -215,8 +242,10 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
                 1,
                 #[inline(always)]
                 |n| {
-                    let end = if first + i64::from(n * rows) < 0 { 0 } else { input.samples - 1 };
-                    let end = widen(signal.place.offset(end * signal.stride).load_one());
+                    let end =
+                        if first + i64::from(n * rows) < 0 { 0 } else { signal.extent.samples - 1 };
+                    let end =
+                        converted::<S, T>(signal.place.offset(end * signal.stride).load_one());
                     self.moved(n).store(0, end + (end - self.moved(n).load(0)));
                 },
             );
@@ -227,8 +256,9 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
     #[inline(always)]
     pub fn prefetch(&self, input: &Input, line: (u32, u32), first: i64) {
         // The lines' threads take different steps, since lines that lie side by side share their cache lines.
-        let own = self.thread.index() * LEN as u32 / WIDTH;
-        unroll!(half in 0..2 => {
+        let own = self.index * LEN as u32 / WIDTH;
+        // Each asks for every 128 bytes of its samples.
+        unroll!(half in 0..2 => if half * 128 < LEN * size_of::<T>() {
             let step = self.row() * LEN as u32 + (own + (half * LEN / 2) as u32) % LEN as u32;
             let offset = input.lines.start_of(line) + (input.first + first + i64::from(step)) * input.lines.along;
             // Both arrays have the same bytes and size of an element.
@@ -238,13 +268,11 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
 
     /// Stores those of the warp's outputs from step `first` on that are kept. The warp must have been synchronised.
     #[inline(always)]
-    pub fn store<S: Packed<Real = f32>>(&self, output: &Output, line: (u32, u32), first: i64) {
-        if output.lines.is_double {
-            self.scatter::<T>(output, &output.lines.double, (line, first), |value| value);
+    pub fn store(&self, output: &Output, line: (u32, u32), first: i64) {
+        if const { !is_single::<T>() } && output.lines.is_double {
+            self.scatter::<T::Double>(output, &output.lines.double, (line, first));
         } else {
-            self.scatter::<S>(output, &output.lines.single, (line, first), |value| {
-                converted(value, f32::from_f64)
-            });
+            self.scatter::<T::Single>(output, &output.lines.single, (line, first));
         }
     }
 
@@ -254,9 +282,8 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
         output: &Output,
         array: &Stored<S::Real>,
         (line, first): ((u32, u32), i64),
-        narrow: impl Fn(T) -> S,
     ) {
-        let &Output { lines: StoredLines { along, .. }, down, .. } = output;
+        let (along, down) = (hidden(output.lines.along), output.down);
         let (rows, steps) = (Self::ROWS, LEN as u32 * Self::ROWS);
         let elements_before = |step: i64| {
             let distance = (step - output.first).max(0) as u64;
@@ -273,13 +300,13 @@ impl<M: Thread, T: Packed<Real = f64>, const LEN: usize, const WIDTH: u32>
             return to.store::<1, LEN>(
                 distance,
                 LEN as u32,
-                unroll_array!(n in 0..LEN => [narrow(self.moved(n as u32).load(0))]),
+                unroll_array!(n in 0..LEN => [converted::<T, S>(self.moved(n as u32).load(0))]),
             );
         }
         while count > 0 {
             // A step past the warp's end wraps around, to a value that is not stored.
             let values: [[S; 1]; STORES] = unroll_array!(k in 0..STORES => {
-                [narrow(self.line.load(self.slot(step.wrapping_add(stride.wrapping_mul(k as u32)) & (steps - 1))))]
+                [converted::<T, S>(self.line.load(self.slot(step.wrapping_add(stride.wrapping_mul(k as u32)) & (steps - 1))))]
             });
             let (taken, stored) = match output.only_nans {
                 true => (1, u32::from(!values[0][0].is_finite())),

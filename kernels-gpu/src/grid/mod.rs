@@ -20,6 +20,7 @@ pub mod phases;
 pub mod polyphase;
 pub mod polyval;
 pub mod screening;
+pub mod section_tables;
 pub mod separable;
 pub mod separable_planes;
 pub mod simple;

@@ -34,6 +34,8 @@ pub trait Number: Plain + Add<Output = Self> + Sub<Output = Self> + Neg<Output =
 pub trait Real: Number<Real = Self> + Mul<Output = Self> + PartialOrd {
     /// The nearest value to `value`.
     fn from_f64(value: f64) -> Self;
+    /// The same value in `f64`.
+    fn to_f64(self) -> f64;
 }
 
 macro_rules! real {
@@ -65,6 +67,11 @@ macro_rules! real {
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
                 value as _
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
             }
         }
     };

@@ -6,4 +6,5 @@ pub mod phasor;
 pub mod polynomial;
 pub mod radix;
 pub mod section;
+pub mod wide;
 pub mod window;

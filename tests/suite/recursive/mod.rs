@@ -2,7 +2,9 @@
 
 mod accuracy;
 mod equalizer;
+pub mod per_call;
 mod scan;
+mod single;
 mod state;
 
 use firnace::design::{Band, butterworth, notch};

@@ -1,6 +1,7 @@
 //! No kernel is shipped that no call can reach.
 
 use firnace::ndarray::{Array2, Axis};
+use firnace::unstable::DeviceProperties;
 use firnace::{
     Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Polynomial, Scaling, Separable, unstable,
 };
@@ -8,6 +9,7 @@ use firnace::{
 use super::transforms::transforms;
 use super::{case, forced, image};
 use crate::common::{Case, Value, noise, only};
+use crate::recursive::per_call::with_coefficients;
 
 /// Runs each kernel that can be forced, on each layout and rate that it takes.
 fn launch_all<T: Value>(simulator: &Device) {
@@ -79,6 +81,23 @@ fn launch_all<T: Value>(simulator: &Device) {
     }
 }
 
+/// Those in single precision, and those whose coefficients a call brings.
+fn launch_recursions(simulator: &Device) {
+    let slow =
+        unstable::simulator_with(DeviceProperties { f64_lanes: 2, ..DeviceProperties::H100 });
+    let plan = Iir::new(&[1.0], &[1.0, 0.5]).unwrap().plan::<f32>(&slow).unwrap();
+    for shape in [[9, 1], [9, 2], [9, 8], [9, 32]] {
+        plan.apply_axis(image::<f32>(shape).view(), Axis(0)).unwrap();
+    }
+    with_coefficients(simulator, &[1.0_f64; 3], [1, 2], (&[1.0_f64], [1, 1]));
+    with_coefficients(
+        simulator,
+        &[Complex::<f64>::ONE; 3],
+        [1, 2],
+        (&[Complex::<f64>::ONE], [1, 1]),
+    );
+}
+
 #[test]
 fn every_shipped_kernel_gets_launched() {
     let simulator = Device::simulator();
@@ -93,6 +112,7 @@ fn every_shipped_kernel_gets_launched() {
         channelizer.plan(&simulator).unwrap().apply(&[Complex::<f32>::ONE]).unwrap();
         channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
     }
+    launch_recursions(&simulator);
     unstable::launch_empty(&simulator).unwrap();
 
     let launched = unstable::simulated_entries();

@@ -38,13 +38,13 @@ fn sections_of(filter: RecursiveFilter) -> Result<Vec<[f64; 6]>> {
     })
 }
 
-/// The output's rounding, and that of the reference, which each section's feedback amplifies.
+/// What `f32` samples are promised, and the rounding of the reference, which each section's feedback amplifies.
 fn tolerance<T: Value>(sections: &[[f64; 6]], frames: usize) -> f64 {
     let noise_gain = |&[.., a1, a2]: &[f64; 6]| {
         let power = (1.0 + a2) / ((1.0 - a2) * (1.0 + a2 + a1) * (1.0 + a2 - a1));
         if power.is_finite() { power } else { frames as f64 }.sqrt()
     };
-    let output = if T::KIND.double { 0.0 } else { f64::from(f32::EPSILON) };
+    let output = if T::KIND.double { 0.0 } else { 1e-6 };
     output + 8.0 * f64::EPSILON * sections.iter().map(noise_gain).sum::<f64>()
 }
 

@@ -193,7 +193,10 @@ impl Lane<'_> {
         let (input, to) = (self.address, self.address + output_offset as u64);
         let state = self.state.map_or(0, |state| state.memory.address());
         let compute = &|| {
-            (transfer.compute)(piece, Addresses { input, output: to, scratch: 0, state })?;
+            (transfer.compute)(
+                piece,
+                Addresses { input, output: to, state, ..Addresses::default() },
+            )?;
             self.state.inspect(|state| state.end_turn(number));
             Ok(())
         };

@@ -62,10 +62,10 @@ impl RecursionBackends {
         self.recursion.held_bytes() + self.pool.held_bytes() + self.tables.held_bytes()
     }
 
-    /// The scratch memory that a call may take, on the CPU for `None`.
-    pub(super) fn scratch_limit(&self, allocator: Option<&Allocator>) -> usize {
-        allocator
-            .map_or(self.scratch_bytes, |allocator| self.scratch_bytes.min(allocator.budget() / 4))
+    /// The scratch memory that a call may take, as a `factor` on the usual. It is on the CPU for `None`.
+    pub(super) fn scratch_limit(&self, allocator: Option<&Allocator>, factor: usize) -> usize {
+        let bytes = self.scratch_bytes.saturating_mul(factor);
+        allocator.map_or(bytes, |allocator| bytes.min(allocator.budget() / 4))
     }
 
     pub fn form(&self, kind: StateKind) -> Result<(Form<'_>, StateLayout)> {
@@ -82,9 +82,9 @@ impl RecursionBackends {
     }
 
     /// The samples after which it has forgotten one, if it decays.
-    pub(super) fn memory(&self) -> Result<Option<usize>> {
+    pub(super) fn memory(&self, is_of_integers: bool) -> Result<Option<usize>> {
         match self.recursion.best_form()? {
-            Form::Cascade(cascade) => Ok(cascade.memory),
+            Form::Cascade(cascade) => Ok(cascade.memory(is_of_integers)),
             Form::Equations(_) => self.recursion.decay(decay::NEGLIGIBLE),
         }
     }
@@ -184,15 +184,16 @@ impl RecursionBackends {
     ) -> Result<()> {
         Step::check_count(pass.problem.lines() as u128 * pass.steps as u128)?;
         let ((form, layout), limit) =
-            (self.form(pass.state_kind)?, self.scratch_limit(Some(allocator)));
-        let (tables, reach) = (&self.tables, if layout.has_count { self.reach()? } else { None });
+            (self.form(pass.state_kind)?, self.scratch_limit(Some(allocator), 1));
+        let (tables, is_per_call) = (&self.tables, self.recursion.is_per_call());
+        let reach = if layout.has_count && !is_per_call { self.reach()? } else { None };
         match form {
             Form::Cascade(cascade) => {
-                let (name, nans, in_step_order) = (
-                    CascadeName::Filter,
-                    reach.map_or(Nans::Enter, Nans::Reach),
-                    InOut::both(false),
-                );
+                let (name, in_step_order) = (CascadeName::Filter, InOut::both(false));
+                let nans = match layout.has_count && is_per_call {
+                    true => Nans::InTables,
+                    false => reach.map_or(Nans::Enter, Nans::Reach),
+                };
                 take(&CascadeKernel {
                     tables,
                     allocator,

@@ -6,6 +6,7 @@ use num_complex::Complex64;
 
 use super::decay;
 use super::section::{Section, SectionTable};
+use super::single::{self, Scaled};
 use super::wide::Wide;
 use crate::error::Result;
 use crate::exec::cache::kept;
@@ -16,25 +17,57 @@ pub(super) static IDENTITY: LazyLock<Cascade> =
     LazyLock::new(|| Cascade::new(vec![Section::IDENTITY], 1));
 
 pub(crate) struct Cascade {
-    /// Filter after filter.
+    /// Filter after filter. It is empty if each call brings them.
     sections: Vec<Section>,
+    pub per_call: Option<PerCall>,
     /// The sections in a filter.
     pub len: usize,
-    /// The samples after which it has forgotten one, if it decays.
-    pub memory: Option<usize>,
+    /// [`Cascade::memory`] of any samples, and of integers.
+    memories: [Option<usize>; 2],
+    is_real: bool,
     /// The sections' tables for the CPU.
     tables: OnceLock<Vec<SectionTable>>,
+    single: OnceLock<Option<Scaled>>,
+}
+
+/// The shape of coefficients that lie on a GPU, in double precision: for each section a numerator and a denominator.
+#[derive(Clone, Copy)]
+pub(crate) struct PerCall {
+    pub filters: usize,
+    /// Those of a numerator and of a denominator.
+    pub lengths: [usize; 2],
+    /// The reals in a coefficient.
+    pub parts: usize,
 }
 
 impl Cascade {
     pub(super) fn new(sections: Vec<Section>, len: usize) -> Self {
-        let memory = longest_decay(&sections, len, decay::NEGLIGIBLE);
-        Self { sections, len, memory, tables: OnceLock::new() }
+        let memories = [decay::NEGLIGIBLE, decay::NEGLIGIBLE_OF_INTEGERS]
+            .map(|share| longest_decay(&sections, len, share));
+        let is_real = sections.iter().all(Section::is_real);
+        Self {
+            sections,
+            per_call: None,
+            len,
+            memories,
+            is_real,
+            tables: OnceLock::new(),
+            single: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn per_call(shape: PerCall, len: usize) -> Self {
+        Self {
+            per_call: Some(shape),
+            memories: [None; 2],
+            is_real: shape.parts == 1,
+            ..Self::new(Vec::new(), len)
+        }
     }
 
     /// The number of filters.
     pub fn count(&self) -> usize {
-        self.sections.len() / self.len
+        self.per_call.map_or(self.sections.len() / self.len, |shape| shape.filters)
     }
 
     pub fn filter(&self, number: usize) -> &[Section] {
@@ -42,7 +75,18 @@ impl Cascade {
     }
 
     pub(super) fn is_real(&self) -> bool {
-        self.sections.iter().all(|Section { b, a }| b.iter().chain(a).all(|value| value.im == 0.0))
+        self.is_real
+    }
+
+    /// The samples after which it has forgotten one, if it is known to decay.
+    pub(super) fn memory(&self, is_of_integers: bool) -> Option<usize> {
+        self.memories[usize::from(is_of_integers)]
+    }
+
+    /// What runs in its place in single precision, if anything may.
+    pub(super) fn single(&self) -> Option<&Scaled> {
+        let is_candidate = self.is_real && self.per_call.is_none() && self.count() == 1;
+        self.single.get_or_init(|| is_candidate.then(|| single::scaled(&self.sections))?).as_ref()
     }
 
     /// The magnitude of the pole farthest from the origin.
@@ -65,9 +109,10 @@ impl Cascade {
     pub(super) fn tables(&self, thread_len: usize) -> Result<Vec<SectionTable>> {
         let mut tables = Vec::new();
         size::reserve(&mut tables, self.sections.len())?;
-        for section in &self.sections {
+        for filter in 0..self.count() {
             interrupt::check()?;
-            tables.push(section.table(thread_len));
+            let sections = self.filter(filter).iter().zip(self.steady_states(filter));
+            tables.extend(sections.map(|(section, steady)| section.table(steady, thread_len)));
         }
         Ok(tables)
     }

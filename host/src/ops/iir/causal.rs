@@ -156,7 +156,8 @@ impl RecursiveCall<'_> {
     pub fn enqueue_with_state(self, queue: &Queue, [input, output, state]: [u64; 3]) -> Result<()> {
         self.backends.on_gpu(self.pass, &queue.allocator, |kernels| {
             queue.enqueue(kernels.requirements().scratch_bytes, |launcher, scratch| {
-                kernels.launch(launcher, Addresses { input, output, scratch, state })
+                kernels
+                    .launch(launcher, Addresses { input, output, scratch, state, coefficients: 0 })
             })
         })
     }
@@ -226,6 +227,10 @@ impl RecursiveCall<'_> {
 impl Call for RecursiveCall<'_> {
     fn outputs(&self) -> usize {
         self.pass.problem.outputs()
+    }
+
+    fn can_run_on_cpu(&self) -> bool {
+        !self.backends.recursion.is_per_call()
     }
 
     fn cpu_cost(&self) -> CpuCost {

@@ -1,11 +1,12 @@
 //! How long a filter remembers a sample.
 
-/// A pole this near the unit circle counts as on it, since rounding moves a repeated one that far.
-const LARGEST_DECAYING_RADIUS: f64 = 1.0 - 1e-9;
+use firnace_kernels::thread::section::LARGEST_DECAYING_RADIUS;
 
 /// What is left of a sample may be dropped once it is this share of it. That is far under the rounding error of
 /// ordinary samples, even after a fill value such as 1e37.
 pub(super) const NEGLIGIBLE: f64 = f64::from_bits((1023 - 200) << 52);
+/// The same for integers of up to 16 bits, none of which is so much larger than another.
+pub(super) const NEGLIGIBLE_OF_INTEGERS: f64 = f64::from_bits((1023 - 72) << 52);
 
 /// A number of samples past which an impulse response sums to under `tolerance` of its whole, unless it never does.
 ///

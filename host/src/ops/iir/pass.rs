@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use firnace_kernels::block::stored::Encoding;
 pub(crate) use firnace_kernels::grid::cascade::Start;
 
 use crate::array::{Format, InOut};
@@ -46,6 +47,8 @@ pub(crate) struct Pass {
     pub state_kind: StateKind,
     /// Whether it leaves its last state.
     pub saves: bool,
+    /// Whether the samples were stored as integers, before any earlier pass.
+    pub is_of_integers: bool,
 }
 
 impl Pass {
@@ -60,6 +63,7 @@ impl Pass {
             start,
             state_kind: StateKind::Stream,
             saves: false,
+            is_of_integers: is_of_integers(&problem),
         }
     }
 
@@ -106,6 +110,11 @@ impl Pass {
         };
         (pass, outputs)
     }
+}
+
+pub(super) fn is_of_integers(problem: &Problem) -> bool {
+    let encoding = problem.conversion.formats(&problem.filter).input.encoding;
+    matches!(encoding, Encoding::U8 | Encoding::I8 | Encoding::U16 | Encoding::I16)
 }
 
 /// Where a line's state lies among those of all lines.

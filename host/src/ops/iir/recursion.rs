@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use num_complex::Complex64;
 
-use super::cascade::Cascade;
+use super::cascade::{Cascade, PerCall};
 use super::equation::Equation;
 use super::factoring;
 use super::section::Section;
@@ -112,6 +112,28 @@ impl Recursion {
             order: longer - 1,
             padding: 3 * longer,
         })
+    }
+
+    /// Filters of `len` sections, whose coefficients each call on a GPU brings.
+    pub fn per_call(shape: PerCall, len: usize) -> Result<Self> {
+        let PerCall { filters, lengths, parts } = shape;
+        let longer =
+            size::at_most("the coefficients of a section", lengths[0].max(lengths[1]) as u128, 3)?;
+        if filters == 0 || lengths.contains(&0) {
+            return Err(Error::NoTaps);
+        }
+        Ok(Self {
+            equations: Vec::new(),
+            cascade: Some(Cascade::per_call(shape, check_sections(len)?)).into(),
+            count: filters,
+            parts,
+            order: len * (longer - 1),
+            padding: 0,
+        })
+    }
+
+    pub fn is_per_call(&self) -> bool {
+        self.given_form().cascade().is_some_and(|cascade| cascade.per_call.is_some())
     }
 
     /// The form whose state is SciPy's.

@@ -1,6 +1,7 @@
 //! A second-order section, and the numbers that the scans take in its place.
 
-use firnace_kernels::thread::section::{GROUP, layout};
+use firnace_kernels::Complex;
+use firnace_kernels::thread::section::{fill_table, layout};
 use num_complex::Complex64;
 
 use super::wide::Wide;
@@ -29,17 +30,26 @@ impl Section {
     }
 
     /// The poles are `centre +- sqrt(spread)`.
-    fn centre_and_spread(&self) -> (Complex64, Wide) {
+    pub(super) fn centre_and_spread(&self) -> (Complex64, Complex64) {
         let centre = -self.a[0] / 2.0;
-        (centre, Wide::from(centre) * centre - self.a[1].into())
+        (centre, (Wide::from(centre) * centre - self.a[1].into()).rounded())
+    }
+
+    pub(super) fn poles(&self) -> [Complex64; 2] {
+        let (centre, spread) = self.centre_and_spread();
+        let root = spread.sqrt();
+        [centre + root, centre - root]
     }
 
     /// The magnitudes of its poles.
     pub(super) fn radii(&self) -> [f64; 2] {
-        let (centre, spread) = self.centre_and_spread();
-        let root = spread.rounded().sqrt();
-        [centre + root, centre - root]
-            .map(|pole| if pole.is_nan() { f64::INFINITY } else { pole.norm() })
+        self.poles().map(|pole| if pole.is_nan() { f64::INFINITY } else { pole.norm() })
+    }
+
+    /// The magnitude of its response where `1 / z` is `delay`.
+    pub(super) fn gain(&self, delay: Complex64) -> f64 {
+        let Self { b: [b0, b1, b2], a: [a1, a2] } = *self;
+        (b0 + delay * (b1 + delay * b2)).norm() / (1.0 + delay * (a1 + delay * a2)).norm()
     }
 
     /// Its response to `sign^n`. It is not finite if a pole lies at `sign`.
@@ -54,48 +64,25 @@ impl Section {
         [*level - input * self.b[0], input * self.b[2] - *level * self.a[1]]
     }
 
-    /// For threads of `thread_len` samples. Each entry is rounded once, so that no error builds up over a long decay.
-    pub(super) fn table(&self, thread_len: usize) -> SectionTable {
-        let (Self { b: [b0, b1, b2], a: [a1, a2] }, (centre, spread)) =
-            (*self, self.centre_and_spread());
+    /// For threads of `thread_len` samples.
+    pub(super) fn table(&self, [s1, s2]: [Wide; 2], thread_len: usize) -> SectionTable {
         let mut table = [[Complex64::ZERO; 2]; layout::PAIRS as usize];
-        let coefficients =
-            [[b0, b1], [b2, -a1], [-a2, centre], [spread.rounded(), Complex64::ZERO]];
-        table[layout::COEFFICIENTS as usize..][..4].copy_from_slice(&coefficients);
-        let centred = |[s1, s2]: [Wide; 2]| [s1, s2 + s1 * centre];
-        table[layout::STEADY as usize] =
-            centred(self.steady_state(&mut Complex64::ONE.into())).map(Wide::rounded);
-
-        let after_one = |b: Complex64, a: Complex64| Wide::from(b) - Wide::from(a) * b0;
-        let mut state = centred([after_one(b1, a1), after_one(b2, a2)]);
-        for weights in table[layout::WEIGHTS as usize..][..GROUP].iter_mut().rev() {
-            let [u, v] = state;
-            (*weights, state) =
-                (state.map(Wide::rounded), [u * centre + v, v * centre + u * spread]);
-        }
-
-        let product = |[alpha, beta]: [Wide; 2], [gamma, delta]: [Wide; 2]| {
-            [alpha * gamma + beta * delta * spread, alpha * delta + beta * gamma]
-        };
-        // The powers of an unstable filter stay finite, so that silence stays zero.
-        let rounded = |power: [Wide; 2]| match power.map(Wide::rounded) {
-            [alpha, beta] if alpha.is_finite() && (beta * spread.rounded()).is_finite() => {
-                [alpha, beta]
-            }
-            _ => [f64::MAX.into(), Complex64::ZERO],
-        };
-        let (one, mut over_thread) = (Wide::from(Complex64::ONE), Default::default());
-        let (doublings, multiples) = table[layout::DOUBLINGS as usize..]
-            .split_at_mut((layout::MULTIPLES - layout::DOUBLINGS) as usize);
-        let mut power = [centre.into(), one];
-        for (log2, entry) in (0..).zip(doublings) {
-            over_thread = if log2 == thread_len.ilog2() { power } else { over_thread };
-            (*entry, power) = (rounded(power), product(power, power));
-        }
-        let mut power = [one, Wide::default()];
-        for entry in multiples {
-            (*entry, power) = (rounded(power), product(power, over_thread));
+        table[layout::STEADY as usize] = [s1, s2 + s1 * (-self.a[0] / 2.0)].map(Wide::rounded);
+        if self.is_real() {
+            let (b, a) = (self.b.map(|b| b.re), self.a.map(|a| a.re));
+            fill_table(b, a, thread_len, |index, pair| {
+                table[index as usize] = pair.map(Complex64::from)
+            });
+        } else {
+            let given = |value: Complex64| Complex::new(value.re, value.im);
+            fill_table(self.b.map(given), self.a.map(given), thread_len, |index, pair| {
+                table[index as usize] = pair.map(|value| Complex64::new(value.re, value.im));
+            });
         }
         table
+    }
+
+    pub(super) fn is_real(&self) -> bool {
+        self.b.iter().chain(&self.a).all(|value| value.im == 0.0)
     }
 }

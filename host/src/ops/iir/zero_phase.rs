@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use super::backends::RecursionBackends;
 use super::causal::numbered;
-use super::pass::{Padding, Pass, Start};
+use super::pass::{Padding, Pass, Start, is_of_integers};
 use super::recursion::Recursion;
 use crate::array::{Conversion, Edge, Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
@@ -33,6 +33,8 @@ const CPU_BYTES: usize = 16 << 20;
 /// But a piece keeps this many rows, and this many lines side by side, for the vectors of its threads.
 const CPU_ROWS: usize = 8;
 const CPU_COLUMNS: usize = 128;
+/// Small pieces leave a GPU's blocks too short a span, so they get this many times the usual scratch memory.
+const SCRATCH_FACTOR: usize = 4;
 /// A piece that cuts a line short is this many times as long as each of its margins.
 const MARGINS: usize = 8;
 
@@ -109,12 +111,12 @@ impl ZeroPhaseFilter {
     }
 
     /// The samples that a piece of a line takes on each side of its outputs.
-    fn margin(&self, samples: usize) -> Result<usize> {
+    fn margin(&self, problem: &Problem) -> Result<usize> {
         let memory = match &self.taps {
             Some([forward, _]) => forward.filter.len,
-            None => self.recursion.memory()?.unwrap_or(usize::MAX),
+            None => self.recursion.memory(is_of_integers(problem))?.unwrap_or(usize::MAX),
         };
-        Ok(memory.min(samples + self.added))
+        Ok(memory.min(problem.samples + self.added))
     }
 }
 
@@ -191,13 +193,13 @@ impl ZeroPhaseCall<'_> {
             (self.problem, self.filter.added);
         Step::check_count((outer * inner) as u128 * samples as u128)?;
         let (margin, arrays) =
-            (self.filter.margin(samples)?, 1 + usize::from(self.filter.taps.is_some()));
+            (self.filter.margin(&self.problem)?, 1 + usize::from(self.filter.taps.is_some()));
         let mut cutter = Cutter::new(&self.problem.shape(), |piece| {
             let window = ((piece[1] - 1) * filter.down + 1 + 2 * margin).min(samples + 2 * added);
             piece[0] * window * piece[2] * filter.sample_bytes()
         });
         let (limit, least) = (
-            self.filter.recursion.scratch_limit(allocator) / arrays,
+            self.filter.recursion.scratch_limit(allocator, SCRATCH_FACTOR) / arrays,
             (MARGINS * margin).div_ceil(filter.down),
         );
         if allocator.is_none() {
@@ -281,7 +283,11 @@ impl ZeroPhaseCall<'_> {
                 Start::Steady,
             );
             return take(
-                Run::Recursion(Pass { is_backward: true, ..backward }),
+                Run::Recursion(Pass {
+                    is_backward: true,
+                    is_of_integers: is_of_integers(&piece),
+                    ..backward
+                }),
                 1,
                 [Address::Scratch(0), output],
             );
@@ -377,8 +383,8 @@ impl Call for ZeroPhaseCall<'_> {
 
     /// Each piece is a call of its own, whose padding lies in its margin unless it is the line's.
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
-        let Problem { filter, samples, start, .. } = self.problem;
-        let margin = self.filter.margin(samples)?.max(self.filter.added);
+        let Problem { filter, start, .. } = self.problem;
+        let margin = self.filter.margin(&self.problem)?.max(self.filter.added);
         let covering = Filter { len: 2 * margin + 1, edge: Edge::Zero, ..filter };
         let covering = Problem { filter: covering, start: start + margin as i64, ..self.problem };
         let call_of = |piece: &Piece, _| {

@@ -38,17 +38,34 @@ pub(super) fn read(
 ) {
     let (Problem { outer, inner, filter, .. }, positions) = (pass.problem, pass.positions(steps));
     let (run, width) = (inner * filter.parts, outer * inner * filter.parts);
-    if outer == 1 && !pass.is_backward {
-        return read_padded(pass, (input, 0), positions, frames, staging.singles);
+    if outer == 1 {
+        read_padded(pass, (input, 0), positions, frames, staging.singles);
+        return turn_around(pass, frames, width);
     }
     let own = &mut staging.doubles[..frames.len() / outer];
     for index in 0..outer {
         read_padded(pass, (input, index), positions.clone(), own, staging.singles);
-        let frames = frames.chunks_exact_mut(width);
-        let put = |(frame, own): (&mut [f64], &[f64])| copy(own, &mut frame[index * run..][..run]);
-        match pass.is_backward {
-            true => frames.zip(own.rchunks_exact(run)).for_each(put),
-            false => frames.zip(own.chunks_exact(run)).for_each(put),
+        for (frame, own) in frames.chunks_exact_mut(width).zip(own.chunks_exact(run)) {
+            copy(own, &mut frame[index * run..][..run]);
+        }
+    }
+    turn_around(pass, frames, width);
+}
+
+/// Between the order of positions and that of steps, which differ in a backward pass.
+fn turn_around(pass: &Pass, frames: &mut [f64], width: usize) {
+    match width {
+        _ if !pass.is_backward => {}
+        1 => vectorised(
+            #[inline(always)]
+            || frames.reverse(),
+        ),
+        _ => {
+            let (early, late) = frames.split_at_mut(frames.len() / width / 2 * width);
+            early
+                .chunks_exact_mut(width)
+                .zip(late.rchunks_exact_mut(width))
+                .for_each(|(a, b)| a.swap_with_slice(b));
         }
     }
 }
@@ -143,10 +160,11 @@ pub(super) fn write(
         pass.formats().output,
         (start + (kept.start * filter.down) as i64 - positions.start) as usize,
     );
+    turn_around(pass, frames, width);
     let mut output = output.slice_axis_mut(Axis(1), Slice::from(kept.clone()));
     for (index, output) in output.outer_iter_mut().enumerate() {
         let own = &mut staging.doubles[..kept.len() * run];
-        if outer == 1 && !pass.is_backward && filter.down == 1 {
+        if outer == 1 && filter.down == 1 {
             return encode_frames(
                 &format,
                 &mut frames[skipped * run..][..own.len()],
@@ -154,14 +172,10 @@ pub(super) fn write(
                 staging.singles,
             );
         }
-        let (places, stride) = (own.chunks_exact_mut(run), filter.down * width);
-        let take = |(own, frame): (&mut [f64], &[f64])| copy(&frame[index * run..][..run], own);
-        match pass.is_backward {
-            true => {
-                let frames = frames[..frames.len() - skipped * width].rchunks(stride);
-                places.zip(frames.map(|frames| &frames[frames.len() - width..])).for_each(take);
-            }
-            false => places.zip(frames[skipped * width..].chunks(stride)).for_each(take),
+        for (own, frame) in
+            own.chunks_exact_mut(run).zip(frames[skipped * width..].chunks(filter.down * width))
+        {
+            copy(&frame[index * run..][..run], own);
         }
         encode_frames(&format, own, output, staging.singles);
     }

@@ -74,7 +74,7 @@ pub(super) fn run(
         .expect("a call's outputs lie within its slice and do not overlap");
     let run_up = match shared.form {
         Form::Cascade(cascade) if shared.layout.has_count && pass.problem.lines() < MANY_LINES => {
-            cascade.memory
+            cascade.memory(pass.is_of_integers)
         }
         _ => None,
     };

@@ -4,10 +4,15 @@ use std::fmt;
 
 use firnace_kernels::block::signal::EdgeRule;
 use firnace_kernels::block::staging::{Input, Output, StoredLines};
-use firnace_kernels::grid::cascade::{CascadeArguments, Numbering, Spans, States, shared_bytes};
+use firnace_kernels::grid::cascade::{
+    CascadeArguments, LONGEST_REACH, Numbering, REACH_IN_TABLES, Spans, States, shared_bytes,
+};
+use firnace_kernels::grid::section_tables::{SectionTablesArguments, THREADS};
 use firnace_kernels::thread::index::Divisor;
-use firnace_kernels::variants::{RECURSION_C64, RECURSION_F64, RecursionKernels};
-use firnace_kernels::{Footprint, Plain, Span};
+use firnace_kernels::variants::{
+    CASCADES_F32, CascadeKernels, RECURSION_C64, RECURSION_F64, RecursionKernels,
+};
+use firnace_kernels::{Complex, Footprint, Number, Span};
 
 use super::spans::{Lines, Sharing};
 use super::tables::{CascadeName, GpuTables, cascade_bytes};
@@ -17,13 +22,17 @@ use crate::exec::arguments::{footprint, stored};
 use crate::exec::sizes::{count, shape};
 use crate::exec::{Addresses, Launchable, Requirements};
 use crate::ops::fir::problem::{Problem, Strides};
-use crate::ops::iir::cascade::Cascade;
+use crate::ops::iir::cascade::{Cascade, PerCall};
+use crate::ops::iir::decay;
 use crate::ops::iir::pass::{Padding, Pass, Start, StateLayout};
+use crate::ops::iir::single::Scaled;
 use crate::runtime::{Allocator, Launcher, Memory};
 use crate::size;
 
 /// The time of one unit of [`Sharing::cost`].
-const TILE_MICROSECONDS: f64 = 6.0;
+const TILE_MICROSECONDS: f64 = 9.0;
+/// Single precision is less accurate, so it must save this many of them.
+const LEAST_SAVING: f64 = 0.5;
 
 /// What a pass does with a sample that is not finite.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +41,8 @@ pub(crate) enum Nans {
     Enter,
     /// It counts as zero, and this many outputs are NaN.
     Reach(usize),
+    /// As one of those, by what the GPU finds of each filter.
+    InTables,
     /// Those NaNs are all that the pass writes.
     Only(usize),
 }
@@ -64,12 +75,13 @@ impl CascadeKernel<'_> {
         self.pass.problem.filter.parts / self.parts()
     }
 
-    fn sharing(&self) -> Sharing {
+    /// How its blocks share the lines, with what they run if that is in single precision.
+    fn choice(&self) -> (Sharing, Option<&Scaled>) {
         let (Pass { problem, steps, .. }, split) = (self.pass, self.split());
         let memory = match self.nans {
-            Nans::Enter => None,
+            Nans::Enter | Nans::InTables => None,
             Nans::Reach(reach) | Nans::Only(reach) => {
-                self.cascade.memory.map(|memory| memory.max(reach))
+                self.cascade.memory(self.pass.is_of_integers).map(|memory| memory.max(reach))
             }
         };
         let (sections, sizes) = (self.cascade.len, problem.sizes().map(|size| size / split));
@@ -82,10 +94,32 @@ impl CascadeKernel<'_> {
             sizes,
         };
         let properties = self.allocator.stream().gpu().properties();
-        match self.parts() {
-            1 => Sharing::choose(&RECURSION_F64, &lines, &properties, self.limit),
-            _ => Sharing::choose(&RECURSION_C64, &lines, &properties, self.limit),
+        let double = match self.parts() {
+            1 => Sharing::choose(RECURSION_F64.cascade, &lines, &properties, self.limit),
+            _ => Sharing::choose(RECURSION_C64.cascade, &lines, &properties, self.limit),
+        };
+        let has_singles = problem.filter.real_bytes == 4
+            && self.pass.formats().map(|format| format.real_bytes()) == InOut::both(4);
+        if has_singles
+            && self.parts() == 1
+            && !self.pass.has_state()
+            && double.cost > 2.0 * LEAST_SAVING
+        {
+            let single = Sharing::choose(CASCADES_F32, &lines, &properties, self.limit);
+            if single.cost + LEAST_SAVING < double.cost
+                && let Some(scaled) = self.cascade.single()
+            {
+                return (single, Some(scaled));
+            }
         }
+        (double, None)
+    }
+
+    /// Tables that each call makes lie at the start of its scratch memory.
+    fn own_table_bytes(&self) -> usize {
+        self.cascade.per_call.map_or(0, |_| {
+            cascade_bytes(self.cascade, self.parts()).next_multiple_of(Memory::ALIGNMENT)
+        })
     }
 
     /// The size of one line's state, and of all from this pass's first to its last.
@@ -159,14 +193,50 @@ impl CascadeKernel<'_> {
         (input, output)
     }
 
-    fn launch_as<T: Plain>(
+    fn launch_in_double<T: Number<Real = f64>>(
         &self,
-        kernels: &RecursionKernels<T>,
+        (kernels, sharing): (&RecursionKernels<T>, Sharing),
         launcher: Launcher<'_>,
         at: Addresses,
     ) -> Result<()> {
-        let (Self { pass, cascade, layout, .. }, sharing, split) =
-            (self, self.sharing(), self.split());
+        let Some(PerCall { filters, lengths, parts }) = self.cascade.per_call else {
+            let tables = self.tables.cascade::<T, _>(self.allocator, self.name, self.cascade)?;
+            return self.launch_with((kernels.cascade, sharing), (tables, 1.0), launcher, at);
+        };
+        let (sections, bytes) =
+            (count(&[filters, self.cascade.len])?, cascade_bytes(self.cascade, self.parts()));
+        let arguments = SectionTablesArguments {
+            coefficients: Span::new(
+                at.coefficients,
+                u64::from(sections) * ((lengths[0] + lengths[1]) * parts) as u64,
+            ),
+            parts: parts as u32,
+            lengths: lengths.map(|len| len as u32),
+            sections,
+            each: self.cascade.len as u32,
+            tolerance: decay::rounding(self.pass.problem.filter.real_bytes),
+            tables: Span::new(at.scratch, (bytes / size_of::<T>()) as u64),
+        };
+        let shape = shape(&[2, sections.div_ceil(THREADS) as usize], THREADS, 0)?;
+        launcher.launch(
+            kernels.section_tables,
+            shape,
+            &arguments,
+            &[Footprint::any(arguments.tables)],
+        )?;
+        let tables = Span::new(at.scratch, (bytes / size_of::<Complex<f64>>()) as u64);
+        let at = Addresses { scratch: at.scratch + self.own_table_bytes() as u64, ..at };
+        self.launch_with((kernels.cascade, sharing), (tables, 1.0), launcher, at)
+    }
+
+    fn launch_with<T: Number>(
+        &self,
+        (kernels, sharing): (CascadeKernels<T>, Sharing),
+        (tables, scale): (Span<Complex<T::Real>>, f32),
+        launcher: Launcher<'_>,
+        at: Addresses,
+    ) -> Result<()> {
+        let (Self { pass, cascade, layout, .. }, split) = (self, self.split());
         let Problem { outer, inner, filters, .. } = pass.problem;
         size::at_most(
             "the number of lines",
@@ -195,13 +265,15 @@ impl CascadeKernel<'_> {
                 first_filter: (filters.first % cascade.count()) as u32,
                 filters: Divisor::new(count(&[cascade.count(), cascade.len])? / cascade.len as u32),
             },
-            tables: self.tables.cascade::<T, _>(self.allocator, self.name, cascade)?,
+            tables,
+            scale,
             sections: cascade.len as u32,
-            reach: if let Nans::Reach(reach) | Nans::Only(reach) = self.nans {
-                reach.min(1 << 52) as i64
-            } else {
-                -1
+            reach: match self.nans {
+                Nans::Enter => 0,
+                Nans::InTables => REACH_IN_TABLES,
+                Nans::Reach(reach) | Nans::Only(reach) => reach.min(LONGEST_REACH as usize) as u32,
             },
+            recovers: self.nans != Nans::Enter,
             start: pass.start,
             states: States {
                 initial: states(
@@ -218,6 +290,7 @@ impl CascadeKernel<'_> {
                 tiles: count(&[sharing.tiles])?,
                 span: sharing.span as u32,
                 memory: sharing.memory as u32,
+                lookahead: sharing.lookahead as u32,
                 board,
                 entries: sharing.entries as u32,
             },
@@ -236,7 +309,6 @@ impl CascadeKernel<'_> {
             shared_bytes::<T>(warps, width, arguments.sections),
         )?;
         let (_, kernel) = kernels
-            .cascade
             .iter()
             .find(|(width, _)| *width == sharing.width)
             .expect("that width was offered");
@@ -251,28 +323,37 @@ impl CascadeKernel<'_> {
 
 impl Launchable for CascadeKernel<'_> {
     fn requirements(&self) -> Requirements {
-        let sharing = self.sharing();
+        let (sharing, _) = self.choice();
         Requirements {
-            scratch_bytes: self.copied_state_bytes(&sharing) + sharing.board_bytes,
-            table_bytes: cascade_bytes(self.cascade, self.parts()),
+            scratch_bytes: self.own_table_bytes()
+                + self.copied_state_bytes(&sharing)
+                + sharing.board_bytes,
+            table_bytes: cascade_bytes(self.cascade, self.parts())
+                .saturating_sub(self.own_table_bytes()),
             microseconds: sharing.cost * TILE_MICROSECONDS,
             ..Requirements::NONE
         }
     }
 
     fn launch(&self, launcher: Launcher<'_>, at: Addresses) -> Result<()> {
-        match self.parts() {
-            1 => self.launch_as(&RECURSION_F64, launcher, at),
-            _ => self.launch_as(&RECURSION_C64, launcher, at),
+        match (self.choice(), self.parts()) {
+            ((sharing, Some(scaled)), _) => {
+                let tables = self.tables.single(self.allocator, self.name, scaled)?;
+                self.launch_with((CASCADES_F32, sharing), (tables, scaled.scale), launcher, at)
+            }
+            ((sharing, None), 1) => self.launch_in_double((&RECURSION_F64, sharing), launcher, at),
+            ((sharing, None), _) => self.launch_in_double((&RECURSION_C64, sharing), launcher, at),
         }
     }
 }
 
 impl fmt::Display for CascadeKernel<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name {
-            CascadeName::Identity => write!(f, "a copy"),
-            _ => write!(f, "a scan of {} sections, by {}", self.cascade.len, self.sharing()),
+        if self.name == CascadeName::Identity {
+            return write!(f, "a copy");
         }
+        let (sharing, single) = self.choice();
+        let precision = if single.is_some() { "f32" } else { "f64" };
+        write!(f, "a scan of {} sections in {precision}, by {sharing}", self.cascade.len)
     }
 }

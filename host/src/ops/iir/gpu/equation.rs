@@ -9,7 +9,7 @@ use std::fmt;
 use firnace_kernels::grid::difference::{LaggedArguments, Strided, THREADS};
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{RECURSION_C64, RECURSION_F64, RecursionKernels};
-use firnace_kernels::{Footprint, Plain, Span};
+use firnace_kernels::{Footprint, Number, Span};
 
 use super::cascade::{CascadeKernel, Nans};
 use super::tables::{CascadeName, GpuTables, Sum, cascade_bytes};
@@ -123,7 +123,7 @@ impl<'a> EquationKernels<'a> {
         self.reach.map(|reach| self.copy(self.pass, Nans::Only(reach)))
     }
 
-    fn launch_as<T: Plain>(
+    fn launch_as<T: Number>(
         &self,
         kernels: &RecursionKernels<T>,
         launcher: Launcher<'_>,
@@ -165,7 +165,7 @@ impl<'a> EquationKernels<'a> {
                         launcher,
                         &piece,
                         (arrays, state),
-                        Addresses { input, output, scratch, state: 0 },
+                        Addresses { input, output, scratch, ..Addresses::default() },
                     )?;
                 }
             }
@@ -173,7 +173,7 @@ impl<'a> EquationKernels<'a> {
         self.marks().map_or(Ok(()), |marks| marks.launch(launcher, Addresses { scratch, ..at }))
     }
 
-    fn launch_piece<T: Plain>(
+    fn launch_piece<T: Number>(
         &self,
         kernels: &RecursionKernels<T>,
         launcher: Launcher<'_>,

@@ -2,24 +2,29 @@
 
 use std::fmt;
 
+use firnace_kernels::Number;
 use firnace_kernels::block::scan::{WARPS, board_entries, words};
 use firnace_kernels::grid::cascade::{resident, shared_bytes, thread_len};
-use firnace_kernels::variants::RecursionKernels;
+use firnace_kernels::variants::CascadeKernels;
 
 use crate::array::InOut;
 use crate::runtime::DeviceProperties;
 
 const WARP: usize = 32;
 
-// Costs are in units of the time that a busy multiprocessor takes for one tile in each of its blocks.
-/// A tile on a multiprocessor that has no other.
-const LONE_TILE: f64 = 0.45;
-/// What a section adds to a tile by looking back, for each level of the board that it reads.
-const LOOK_BACK: f64 = 0.12;
+// Costs are in units of the time that a busy multiprocessor takes for one tile in each of its blocks. They were fitted
+// to a band pass of three sections on an H200.
+/// A tile on a multiprocessor that has next to no other.
+const LONE_TILE: f64 = 0.55;
+/// A tile that looks back.
+const LOOK_BACK: f64 = 1.9;
 /// Clearing the board.
 const BOARD: f64 = 0.5;
-/// Accesses to runs of this many bytes take twice the time of long ones.
-const SLOW_RUN_BYTES: f64 = 12.0;
+/// Each further cache line that a warp touches with one load or store.
+const CACHE_LINE: f64 = 0.25;
+const CACHE_LINE_BYTES: f64 = 128.0;
+/// With fewer lanes for `f64` than this, a tile in it takes longer in proportion.
+const ENOUGH_F64_LANES: f64 = 16.0;
 
 /// What the choice depends on. A complex line that is taken as two real ones counts twice.
 pub(super) struct Lines {
@@ -43,6 +48,7 @@ pub(super) struct Sharing {
     pub tiles: usize,
     pub span: usize,
     pub memory: usize,
+    pub lookahead: usize,
     /// None without a board.
     pub entries: usize,
     pub board_bytes: usize,
@@ -51,17 +57,14 @@ pub(super) struct Sharing {
 
 impl Sharing {
     /// For one of these kernels, and a board of up to `limit` bytes.
-    pub fn choose<T>(
-        kernels: &RecursionKernels<T>,
+    pub fn choose<T: Number>(
+        kernels: CascadeKernels<T>,
         lines: &Lines,
         properties: &DeviceProperties,
         limit: usize,
     ) -> Self {
-        let widths = kernels
-            .cascade
-            .iter()
-            .map(|&(width, _)| width)
-            .filter(|&width| width < 4 * lines.count);
+        let widths =
+            kernels.iter().map(|&(width, _)| width).filter(|&width| width < 4 * lines.count);
         let offers = widths.flat_map(|width| Self::offers::<T>(lines, properties, width)).flatten();
         let fitting = offers.filter(|offer| offer.board_bytes <= limit);
         fitting.min_by(|a, b| a.cost.total_cmp(&b.cost)).expect("one warp can take a whole line")
@@ -71,7 +74,11 @@ impl Sharing {
         self.tiles.div_ceil(self.span)
     }
 
-    fn offers<T>(lines: &Lines, properties: &DeviceProperties, width: usize) -> [Option<Self>; 3] {
+    fn offers<T: Number>(
+        lines: &Lines,
+        properties: &DeviceProperties,
+        width: usize,
+    ) -> [Option<Self>; 3] {
         let warp_steps = thread_len::<T>() * WARP / width;
         let bytes =
             |warps: usize| shared_bytes::<T>(warps as u32, width as u32, lines.sections as u32);
@@ -85,21 +92,33 @@ impl Sharing {
         let by_registers = (resident::<T>() * WARPS) as usize / warps;
         let resident =
             by_registers.min((properties.shared_bytes_per_block / bytes(warps)).max(1) as usize);
-        let (slots, busy) =
-            (properties.multiprocessors as usize * resident, resident as f64 / by_registers as f64);
+        let multiprocessors = properties.multiprocessors as usize;
 
         let (groups, tiles) =
             (lines.count.div_ceil(width), lines.steps.div_ceil(warps * warp_steps));
         let memory =
             lines.memory.map_or(tiles, |steps| steps.div_ceil(warps * warp_steps).min(tiles));
-        let run = if lines.inner <= width { lines.inner * WARP / width } else { width };
-        let slowness = lines.sizes.map(|size| size as f64 + SLOW_RUN_BYTES / run as f64).sum()
-            / lines.sizes.sum() as f64;
-        let cost = |spans: usize, each: f64| {
-            let blocks = groups as f64 * spans as f64;
-            let waves = (blocks / slots as f64).ceil();
-            waves * each * (slowness * busy * blocks / (waves * slots as f64)).max(LONE_TILE)
-                + f64::EPSILON.sqrt() * slowness
+        let cache_lines = |size: usize| match lines.inner <= width {
+            true => (width / lines.inner) as f64,
+            false => {
+                (WARP / width) as f64 * ((lines.inner * size) as f64 / CACHE_LINE_BYTES).min(1.0)
+            }
+        };
+        let further = lines.sizes.map(|size| (cache_lines(size) - 1.0).max(0.0)).sum() / 2.0;
+        let is_single = size_of::<T::Real>() == 4;
+        let arithmetic = if is_single {
+            1.0
+        } else {
+            (ENOUGH_F64_LANES / f64::from(properties.f64_lanes)).max(1.0)
+        };
+        let slowness = arithmetic + CACHE_LINE * further;
+        let cost = |spans: usize, tiles_each: f64| {
+            let blocks = (groups as f64 * spans as f64 / multiprocessors as f64).ceil();
+            let (waves, busy) = (
+                (blocks / resident as f64).max(1.0),
+                blocks.min(resident as f64) / by_registers as f64,
+            );
+            waves * tiles_each * slowness * (LONE_TILE + (1.0 - LONE_TILE) * busy * busy)
         };
         let whole = Self {
             width,
@@ -108,33 +127,37 @@ impl Sharing {
             tiles,
             span: tiles,
             memory,
+            lookahead: 1,
             entries: 0,
             board_bytes: 0,
             cost: cost(1, tiles as f64),
         };
 
-        let span = tiles.div_ceil((slots / groups).max(1));
-        let early =
-            Self { span, cost: cost(tiles.div_ceil(span), (span + memory) as f64), ..whole };
+        let starting_early = |blocks: usize| {
+            let span = tiles.div_ceil((blocks * multiprocessors / groups).max(1));
+            Self { span, cost: cost(tiles.div_ceil(span), (span + memory) as f64), ..whole }
+        };
+        let early = (1..=resident).map(starting_early).min_by(|a, b| a.cost.total_cmp(&b.cost));
 
         let depth = warps * WARP / width;
         let looking_back =
-            (depth > 1 && tiles > 1 && groups.saturating_mul(tiles) < 1 << 30).then(|| {
-                let (entries, levels) =
-                    (board_entries(tiles as u32, depth as u32) as usize, memory.ilog(depth) + 1);
-                let words = [entries, lines.sections, words::<T>() as usize]
-                    .into_iter()
-                    .fold(groups * width, usize::saturating_mul);
-                let each = 1.0 + LOOK_BACK * f64::from(levels) * lines.sections as f64;
-                Self {
-                    span: 1,
-                    entries,
-                    board_bytes: words.saturating_add(1).saturating_mul(8),
-                    cost: BOARD + cost(tiles, each),
-                    ..whole
-                }
-            });
-        [Some(whole), Some(early), looking_back]
+            (!is_single && depth > 1 && tiles > 1 && groups.saturating_mul(tiles) < 1 << 30).then(
+                || {
+                    let entries = board_entries(tiles as u32, depth as u32) as usize;
+                    let words = [entries, lines.sections, words::<T>() as usize]
+                        .into_iter()
+                        .fold(groups * width, usize::saturating_mul);
+                    Self {
+                        span: 1,
+                        lookahead: (resident * multiprocessors / 2).div_ceil(groups),
+                        entries,
+                        board_bytes: words.saturating_add(1).saturating_mul(8),
+                        cost: BOARD + cost(tiles, LOOK_BACK),
+                        ..whole
+                    }
+                },
+            );
+        [Some(whole), early, looking_back]
     }
 }
 

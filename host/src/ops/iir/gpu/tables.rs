@@ -13,6 +13,7 @@ use crate::exec::cache::{Cache, Table, kept};
 use crate::ops::iir::cascade::Cascade;
 use crate::ops::iir::equation::{Equation, Term};
 use crate::ops::iir::factoring;
+use crate::ops::iir::single::Scaled;
 use crate::runtime::Allocator;
 
 /// Which of a plan's cascades it is.
@@ -36,6 +37,7 @@ pub(super) enum Sum {
 #[derive(Clone, Copy, PartialEq)]
 enum TableKey {
     Cascade(CascadeName),
+    Single(CascadeName),
     Terms(usize, Sum),
 }
 
@@ -91,6 +93,23 @@ impl GpuTables {
             allocator.upload_table(cast_slice(&reals)).map(Table::Owned)
         })?;
         Ok(Span::new(address, (cascade_bytes(cascade, parts) / size_of::<E>()) as u64))
+    }
+
+    /// For the kernels in single precision.
+    pub(super) fn single<E>(
+        &self,
+        allocator: &Allocator,
+        name: CascadeName,
+        scaled: &Scaled,
+    ) -> Result<Span<E>> {
+        let address = self.made.get((TableKey::Single(name), 1), || {
+            let tables = Cascade::new(scaled.sections.clone(), scaled.sections.len())
+                .tables(thread_len::<f32>())?;
+            let reals =
+                Vec::from_iter(tables.into_iter().flatten().flatten().map(|value| value.re as f32));
+            allocator.upload_table(cast_slice(&reals)).map(Table::Owned)
+        })?;
+        Ok(Span::new(address, scaled.sections.len() as u64 * u64::from(layout::PAIRS)))
     }
 
     /// The factors and the lags of a sum of equation `number`.
