@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 
 use firnace::design::{Band, butterworth};
 use firnace::ndarray::{Array2, Axis};
-use firnace::{Device, Fir, Padding, Scaling};
+use firnace::{Device, Iir, Padding, Scaling};
 
 const RATE: f64 = 30_000.0;
 const FRAMES: usize = 30_000;
@@ -30,7 +30,7 @@ fn record() -> Array2<i16> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let sections = butterworth(3, Band::Bandpass(300.0, 6000.0), RATE)?;
-    let plan = Fir::sections(&sections)?
+    let plan = Iir::sections(&sections)?
         .zero_phase(Padding::Odd, None)
         .plan::<f32>(&Device::auto())?
         .reading::<i16>(Scaling { scale: MICROVOLTS_A_STEP, offset: 0.0 })?;

@@ -6,9 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use firnace::design::{Band, butterworth};
-use firnace::ndarray::{Array2, ArrayView2, Axis};
-use firnace::{Device, Fir, Padding};
+use firnace::{Device, Fir};
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{
     Async, Fft, FixedAsync, FixedSync, Resampler, SincInterpolationParameters, WindowFunction,
@@ -19,16 +17,12 @@ use crate::in_pool;
 const RUNS: usize = 7;
 
 /// `folder` holds the input, `x.f32`, and gets the output, `y.f32`.
-pub fn run(job: &str, channels: usize, folder: &Path) -> Result<()> {
+pub fn run(job: &str, folder: &Path) -> Result<()> {
     let bytes = std::fs::read(folder.join("x.f32"))?;
     let signal = Vec::from_iter(bytes.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes)));
-    let frames = ArrayView2::from_shape((signal.len() / channels, channels), &signal)?;
-    let band_pass = || Fir::sections(&butterworth(3, Band::Bandpass(300.0, 6000.0), 30_000.0)?);
     let (ms, output) = match job {
-        "sosfilt" => firnace(band_pass()?, frames)?,
-        "sosfiltfilt" => firnace(band_pass()?.zero_phase(Padding::Odd, None), frames)?,
         "resample" => {
-            in_pool(1, || firnace(Fir::resampler_with(48_000, 44_100, 0.91, 125.0)?, frames))?
+            in_pool(1, || firnace(Fir::resampler_with(48_000, 44_100, 0.91, 125.0)?, &signal))?
         }
         "rubato-fft" => rubato(Fft::new(44_100, 48_000, 1024, 1, FixedSync::Both)?, &signal)?,
         "rubato-sinc" => {
@@ -54,12 +48,11 @@ fn best_ms(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     })
 }
 
-fn firnace(fir: Fir, frames: ArrayView2<f32>) -> Result<(f64, Vec<f32>)> {
+fn firnace(fir: Fir, signal: &[f32]) -> Result<(f64, Vec<f32>)> {
     let plan = fir.plan(&Device::cpu())?;
-    let mut output =
-        Array2::from_elem((plan.output_len(frames.nrows())?, frames.ncols()), f32::NAN);
-    let ms = best_ms(|| Ok(plan.apply_axis_into(frames, Axis(0), output.view_mut())?))?;
-    Ok((ms, output.into_raw_vec_and_offset().0))
+    let mut output = vec![f32::NAN; plan.output_len(signal.len())?];
+    let ms = best_ms(|| Ok(plan.apply_into(signal, &mut output)?))?;
+    Ok((ms, output))
 }
 
 fn rubato(mut resampler: impl Resampler<f32>, signal: &[f32]) -> Result<(f64, Vec<f32>)> {

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,3 +189,11 @@ def test_a_state_passes_through_a_compiled_graph():
         lambda x, zi: signal.sosfilt(SOS, x, zi=zi), fullgraph=True, backend="aot_eager"
     )
     assert_both(compiled(x, zi), scipy.signal.sosfilt(SOS, X, zi=zi.numpy()))
+
+
+@pytest.mark.parametrize("has_card", [False, pytest.param(True, marks=pytest.mark.card)])
+def test_the_example_fits_a_biquad(has_card, monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_card)
+    example = Path(__file__).resolve().parents[3] / "examples/fit_biquad.py"
+    runpy.run_path(str(example), run_name="__main__")
+    assert "1.000 -1.300 0.800" in capsys.readouterr().out

@@ -16,7 +16,9 @@ use crate::size;
 
 /// A recursive filter, with the results of `scipy.signal.sosfilt` and `lfilter`.
 ///
-/// Its poles may lie anywhere. The coefficients, the state and the arithmetic are in `f64`, whatever the samples.
+/// Its poles may lie anywhere. The coefficients, the state and the arithmetic are in `f64`, whatever the samples. Only
+/// a large call on a GPU may take `f32` samples through a quick filter in `f32`, where the error stays under 1e-6.
+///
 /// A filter that decays recovers from a sample that is not finite: that counts as zero, and makes
 /// [`Plan::reach`] outputs NaN. In one that does not, it reaches every later output.
 ///

@@ -1,5 +1,6 @@
 //! Tables and choices that are made when a call first needs them, and then kept.
 
+use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -106,7 +107,12 @@ impl<K, V> Default for Recent<K, V> {
 }
 
 impl<K: Clone + PartialEq, V: Clone> Recent<K, V> {
-    pub fn get(&self, key: &K, choose: impl FnOnce() -> Result<V>) -> Result<V> {
+    pub fn get_or_insert(&self, key: &K, choose: impl FnOnce() -> V) -> V {
+        let Ok(choice) = self.get(key, || Ok::<_, Infallible>(choose()));
+        choice
+    }
+
+    pub fn get<E>(&self, key: &K, choose: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
         let mut known = lock(&self.0);
         if let Some((_, choice)) = known.iter().find(|(other, _)| other == key) {
             return Ok(choice.clone());

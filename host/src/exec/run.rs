@@ -85,7 +85,23 @@ impl dyn Call + '_ {
     }
 
     fn enqueue_at(&self, queue: &Queue, addresses: Addresses) -> Result<()> {
-        queue.enqueue(self.requirements(&queue.allocator)?.scratch_bytes, |launcher, scratch| {
+        if self.outputs() == 0 {
+            return Ok(());
+        }
+        // Listing the steps is much of a small call's cost, so a lone one is queued as it comes.
+        let mut most = None;
+        self.steps(&queue.allocator, &mut |step| {
+            let bytes = step.scratch_offset + step.kernels.requirements().scratch_bytes;
+            if !step.is_only {
+                most = most.max(Some(bytes));
+                return Ok(());
+            }
+            queue.enqueue(bytes, |launcher, scratch| {
+                step.kernels.launch(launcher, Addresses { scratch, ..addresses })
+            })
+        })?;
+        let Some(bytes) = most else { return Ok(()) };
+        queue.enqueue(bytes, |launcher, scratch| {
             self.launch(queue, launcher, Addresses { scratch, ..addresses })
         })
     }

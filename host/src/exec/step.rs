@@ -20,13 +20,15 @@ pub(crate) struct Step<'a> {
     pub output: Address,
     /// The bytes of scratch memory that lie before its own, and hold the arrays between steps.
     pub scratch_offset: usize,
+    /// Whether its call has no other.
+    pub is_only: bool,
 }
 
 impl<'a> Step<'a> {
     /// The step of a call that has no other.
     pub fn only(kernels: &'a dyn Launchable) -> Self {
         let (input, output) = (Address::Input(0), Address::Output(0));
-        Self { kernels, stage: 0, input, output, scratch_offset: 0 }
+        Self { kernels, stage: 0, input, output, scratch_offset: 0, is_only: true }
     }
 
     /// Refuses a call that has steps for each of its pieces, if it has too many samples to list them.

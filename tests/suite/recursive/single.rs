@@ -20,10 +20,10 @@ fn is_single(plan: &Plan<f32>, shape: [usize; 3]) -> bool {
     plan.explain_enqueue(&shape, Axis(1)).unwrap().to_string().contains("in f32")
 }
 
-/// Each device with the length of a line that is worth single precision on it.
+/// Each device with a number of samples that is worth single precision on it.
 fn devices_and_lengths() -> Vec<(Device, usize)> {
     let cards = gpus().into_iter().filter(|device| device.kind() == DeviceKind::Cuda);
-    cards.map(|card| (card, 1 << 24)).chain([(slow_in_double(), 20_000)]).collect()
+    cards.map(|card| (card, 1 << 25)).chain([(slow_in_double(), 20_000)]).collect()
 }
 
 fn band() -> Vec<[f64; 6]> {
@@ -72,14 +72,17 @@ fn silence_fill_values_and_nans_spoil_only_what_they_reach() {
     for (device, len) in devices_and_lengths() {
         for inner in [1, 2, 8, 32] {
             let plan = Iir::sections(&band()).unwrap().plan::<f32>(&device).unwrap();
-            let (shape, reach) = ([1, (len / inner).max(7000), inner], plan.reach().unwrap());
+            let (steps, reach) = ((20_000 / inner).max(7000), plan.reach().unwrap());
+            let shape = [(len / steps / inner).max(1), steps, inner];
             assert!(is_single(&plan, shape), "{device}, {shape:?}");
-            let mut samples = noise::<f32>(shape[1] * inner, 1);
+            let mut samples = noise::<f32>(shape.iter().product(), 1);
             samples[..500 * inner].fill(0.0);
             samples[1000 * inner..1100 * inner].fill(f32::MIN / 2.0);
             samples[5500 * inner..5501 * inner].fill(0.0);
             let last_line = |all: &[f32]| {
-                widened(&Vec::from_iter(all[inner - 1..].iter().step_by(inner).copied()))
+                widened(&Vec::from_iter(
+                    all[inner - 1..steps * inner].iter().step_by(inner).copied(),
+                ))
             };
             let exact = sosfilt(&band(), &last_line(&samples), Complex::ZERO);
             samples[5500 * inner..5501 * inner].fill(f32::NAN);
@@ -87,7 +90,7 @@ fn silence_fill_values_and_nans_spoil_only_what_they_reach() {
             let found = last_line(&enqueued(&plan, &samples, shape));
             assert!(found[..500].iter().all(|output| output.re == 0.0));
             assert!(found[5500..5500 + reach].iter().all(|output| output.is_nan()));
-            for range in [500..1000, 1000..1300, 5000..5500, 5500 + reach..shape[1]] {
+            for range in [500..1000, 1000..1300, 5000..5500, 5500 + reach..steps] {
                 let error = relative_l2(&found[range.clone()], &exact[range.clone()]);
                 assert!(error < 1e-6, "{error:e} in {range:?} on {device}, {shape:?}");
             }

@@ -175,8 +175,8 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     /// # Errors
     ///
     /// A fade that is still [going on](Live::is_fading). Taps that are longer than the stream's first, or differ
-    /// from those in their rates, their rows, being complex or being forced to [`Method::Direct`]. To leave room
-    /// for long taps, start with as many zeros. A stream of sections refuses only plain taps, and another `down`
+    /// from those in their rates, their rows, being complex or being forced to [`Method::Direct`](crate::Method::Direct).
+    /// To leave room for long taps, start with as many zeros. A stream of sections refuses only plain taps, and another `down`
     /// or number of filters.
     pub fn replace(&mut self, taps: &mut LiveTaps<T>, fade_len: usize) -> Result<usize> {
         match &mut self.engine {

@@ -370,7 +370,14 @@ impl Call for ZeroPhaseCall<'_> {
         let pieces = self.cut(Some(allocator))?;
         self.for_each_run(&pieces, &mut |run, stage, [input, output]| {
             let mut take = |kernels: &dyn Launchable| {
-                take(Step { kernels, stage, input, output, scratch_offset: pieces.bytes })
+                take(Step {
+                    kernels,
+                    stage,
+                    input,
+                    output,
+                    scratch_offset: pieces.bytes,
+                    is_only: false,
+                })
             };
             match run {
                 Run::Recursion(pass) => self.filter.recursion.on_gpu(pass, allocator, take),

@@ -36,6 +36,7 @@ impl Passes<'_> {
                 let volume = &band.step(axes.clone());
                 let mut take_at = |kernels: &dyn Launchable, offsets: InOut<usize>| {
                     take(Step {
+                        is_only: false,
                         kernels,
                         stage,
                         input: input + offsets.input,

@@ -93,10 +93,9 @@ impl CascadeKernel<'_> {
             memory,
             sizes,
         };
-        let properties = self.allocator.stream().gpu().properties();
         let double = match self.parts() {
-            1 => Sharing::choose(RECURSION_F64.cascade, &lines, &properties, self.limit),
-            _ => Sharing::choose(RECURSION_C64.cascade, &lines, &properties, self.limit),
+            1 => self.sharing(RECURSION_F64.cascade, lines),
+            _ => self.sharing(RECURSION_C64.cascade, lines),
         };
         let has_singles = problem.filter.real_bytes == 4
             && self.pass.formats().map(|format| format.real_bytes()) == InOut::both(4);
@@ -105,7 +104,7 @@ impl CascadeKernel<'_> {
             && !self.pass.has_state()
             && double.cost > 2.0 * LEAST_SAVING
         {
-            let single = Sharing::choose(CASCADES_F32, &lines, &properties, self.limit);
+            let single = self.sharing(CASCADES_F32, lines);
             if single.cost + LEAST_SAVING < double.cost
                 && let Some(scaled) = self.cascade.single()
             {
@@ -113,6 +112,17 @@ impl CascadeKernel<'_> {
             }
         }
         (double, None)
+    }
+
+    fn sharing<T: Number>(&self, kernels: CascadeKernels<T>, lines: Lines) -> Sharing {
+        self.tables.sharings.get_or_insert(&(lines, size_of::<T>(), self.limit), || {
+            Sharing::choose(
+                kernels,
+                &lines,
+                &self.allocator.stream().gpu().properties(),
+                self.limit,
+            )
+        })
     }
 
     /// Tables that each call makes lie at the start of its scratch memory.

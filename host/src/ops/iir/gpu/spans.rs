@@ -27,6 +27,7 @@ const CACHE_LINE_BYTES: f64 = 128.0;
 const ENOUGH_F64_LANES: f64 = 16.0;
 
 /// What the choice depends on. A complex line that is taken as two real ones counts twice.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Lines {
     pub count: usize,
     /// Those that lie side by side.

@@ -8,8 +8,9 @@ use firnace_kernels::grid::cascade::thread_len;
 use firnace_kernels::thread::section::layout;
 use num_complex::Complex64;
 
+use super::spans::{Lines, Sharing};
 use crate::error::Result;
-use crate::exec::cache::{Cache, Table, kept};
+use crate::exec::cache::{Cache, Recent, Table, kept};
 use crate::ops::iir::cascade::Cascade;
 use crate::ops::iir::equation::{Equation, Term};
 use crate::ops::iir::factoring;
@@ -46,6 +47,8 @@ pub(crate) struct GpuTables {
     made: Cache<(TableKey, usize)>,
     /// For each equation, its feedback as sections if that loses no digits.
     feedback: OnceLock<Vec<Option<Cascade>>>,
+    /// By the lines, the size of the kernel's numbers and the limit of its board.
+    pub(super) sharings: Recent<(Lines, usize, usize), Sharing>,
 }
 
 fn reals(values: impl Iterator<Item = Complex64>, parts: usize) -> Vec<f64> {
@@ -59,7 +62,7 @@ pub(super) fn cascade_bytes(cascade: &Cascade, parts: usize) -> usize {
 
 impl GpuTables {
     pub fn new() -> Self {
-        Self { made: Cache::new(), feedback: OnceLock::new() }
+        Self { made: Cache::new(), feedback: OnceLock::new(), sharings: Recent::default() }
     }
 
     pub fn held_bytes(&self) -> usize {
