@@ -8,8 +8,11 @@ use ndarray::{ArrayView2, Axis};
 
 use crate::files::Reader;
 use crate::note;
-use crate::signal::{self, Output};
+use crate::signal::{self, Output, PIECE_BYTES};
 use crate::value::Value;
+
+/// After this many reaches, even the largest `f32` has died away.
+const RINGING: usize = 8;
 
 /// Gives the outputs of about `piece` frames at a time, of which the plan keeps every `down`-th.
 /// `samples` has been read already.
@@ -21,7 +24,10 @@ pub fn filter<T: Value>(
     output: &Output,
 ) -> Result<()> {
     let channels = reader.header.frame_samples();
-    let [piece, margin] = [piece, plan.reach()?].map(|len| len.min(1 << 48).next_multiple_of(down));
+    // A recursion's reach ends at the rounding error, past which a fill value still rings.
+    let (reach, small) = (plan.reach()?, PIECE_BYTES / size_of::<T>() / channels);
+    let margin = reach.saturating_mul(RINGING).min(small.max(reach));
+    let [piece, margin] = [piece, margin].map(|len| len.min(1 << 48).next_multiple_of(down));
     let frames = reader.header.frames.map(|frames| plan.output_len(frames)).transpose()?;
     let mut writer = output.create(T::KIND, frames, &reader.header.frame_shape, false)?;
     let longest = (piece + 2 * margin).min(reader.header.frames.unwrap_or(1 << 30));

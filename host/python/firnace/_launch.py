@@ -15,7 +15,7 @@ from ._cache import Cache, clear_cache
 from ._libraries import CardLibrary, NumPy, converted, library_of
 from ._memo import is_frozen, key_of
 from ._step import Step
-from ._types import Array, DType, Shape, Types, is_complex, name_of, types_of
+from ._types import Array, DType, Shape, Types, is_complex, name_of, state_type, types_of
 
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
@@ -180,7 +180,12 @@ def arranged(step: Step, types: Types, taps: Array) -> Array:
         return taps
     library = library_of(taps)
     if library.card(taps) is None or step.needs_host_taps:
-        return library.to_host(taps)
+        taps = library.to_host(taps)
+        if step.kind == "sections":
+            # Training moves a0, and a card does not check it either.
+            sections = taps.reshape(-1, 6).astype(state_type(name_of(taps.dtype)))
+            taps = (sections / sections[:, 3:4]).reshape(taps.shape)
+        return taps
     return library.dense(
         taps if name_of(taps.dtype) == types.taps else library.cast(taps, types.taps)
     )

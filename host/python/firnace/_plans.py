@@ -148,8 +148,10 @@ class Plan(_Filter):
             down=operator.index(down),
             shift=None if shift is None else float(shift),
         )
-        plan = cls.__new__(cls)
-        plan._describe(step, sections_of(sos), dtype)
+        plan, sos = cls.__new__(cls), sections_of(sos)
+        if sos.ndim > 1:
+            raise ValueError("a plan takes one filter's sections; sosfilt takes one for each line")
+        plan._describe(step, sos, dtype)
         return plan
 
     @public_method

@@ -154,3 +154,9 @@ def test_integer_results_stay_lazy_and_give_no_warning():
         lambda x: signal.resample_poly(x, 2, 1, padtype="median", dtype="int64"),
     ):
         assert_same(call(da.from_array(x, 10)).compute(), call(x))
+
+
+def test_one_tap_has_an_empty_state():
+    y, zf = signal.lfilter([2.0], [1.0], da.ones((10, 2), chunks=5), 0, np.zeros((0, 2)))
+    assert_same(y.compute(), np.full((10, 2), 2.0))
+    assert zf.compute().shape == (0, 2)

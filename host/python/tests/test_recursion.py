@@ -197,3 +197,16 @@ def test_the_example_fits_a_biquad(has_card, monkeypatch, capsys):
     example = Path(__file__).resolve().parents[3] / "examples/fit_biquad.py"
     runpy.run_path(str(example), run_name="__main__")
     assert "1.000 -1.300 0.800" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("function", [signal.sosfilt, signal.sosfiltfilt])
+def test_trained_sections_are_evaluated_and_none_are_refused(function):
+    x = noise(50)
+    assert_same(function(torch.from_numpy(3 * SOS), torch.from_numpy(x)), function(SOS, x))
+    with pytest.raises(ValueError, match="rows of 6"):
+        function(np.zeros((0, 6)), x)
+
+
+def test_a_plan_refuses_a_filter_for_each_line():
+    with pytest.raises(ValueError, match="one filter"):
+        firnace.Plan.sections([SOS, SOS])

@@ -81,3 +81,35 @@ fn polynomials_are_factored_only_where_that_loses_no_digits() {
         assert!(factored < 1e-13 && direct < 1e-9, "{factored:e} and {direct:e} on {device}");
     }
 }
+
+#[test]
+fn zeros_that_cancel_growing_poles_leave_the_samples() {
+    let signal = noise::<f64>(6000, 1);
+    for a in [&[1.0, -1.05][..], &[1.0, 0.3, 1.7], &[1.0, -1.1, 0.2, 0.7, 1.3]] {
+        let iir = Iir::new(&Vec::from_iter(a.iter().map(|a| 2.0 * a)), a).unwrap();
+        for device in devices() {
+            let plan = iir.plan(&device).unwrap();
+            let found = plan.apply(&signal).unwrap();
+            assert!(found.into_iter().eq(signal.iter().map(|x| 2.0 * x)), "{a:?} on {device}");
+            // A state that is given still meets the poles.
+            let mut state = vec![0.0; a.len() - 1];
+            state[0] = 1.0;
+            let second = plan.apply_with_state(&[0.0; 2], &mut state).unwrap()[1];
+            assert!((second + a[1]).abs() < 1e-15, "{second} on {device}");
+        }
+    }
+}
+
+#[test]
+fn a_short_comb_rounds_as_little_as_its_one_section() {
+    let (section, delay, signal) = ([0.95, -0.95, 0.0, 1.0, -0.9, 0.0], 20, noise::<f64>(4000, 1));
+    let [mut b, mut a] = [[0.0; 21]; 2];
+    (b[0], b[delay], a[0], a[delay]) = (section[0], section[1], 1.0, section[4]);
+    let first_phase = |all: &[f64]| Vec::from_iter(all.iter().step_by(delay).copied());
+    let exact = widened(&exact_section(section, &first_phase(&signal)));
+    for device in devices() {
+        let found = Iir::new(&b, &a).unwrap().plan(&device).unwrap().apply(&signal).unwrap();
+        let error = relative_l2(&widened(&first_phase(&found)), &exact);
+        assert!(error < 2.0 * f64::EPSILON, "{error:e} on {device}");
+    }
+}

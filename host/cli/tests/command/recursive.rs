@@ -57,6 +57,20 @@ fn a_long_pipe_gets_zero_phase_in_pieces() {
 }
 
 #[test]
+fn a_fill_value_rings_across_the_pieces_of_zero_phase() {
+    let (bench, mut samples) = (Workbench::new(), vec![1.0; 4000]);
+    samples[1400] = 1e37;
+    bench.write_npy("x.npy", "<f4", "(4000,)", false, &samples);
+    bench.run("design butterworth --order 4 --cutoff 0.1 --rate 2 -o h.txt");
+    bench.run("convolve x.npy --sos h.txt --zero-phase --chunk 1000 -o y.npy");
+    let fir = Fir::sections(&butterworth(4, Band::Lowpass(0.1), 2.0).unwrap()).unwrap();
+    let whole = at_once(fir.zero_phase(Padding::Odd, None), &samples, 1);
+    for (found, whole) in bench.read_npy::<f32>("y.npy", "<f4").into_iter().zip(whole) {
+        assert!((widen(found) - whole).norm() < 1e-6 * whole.norm().max(1.0), "{found}, {whole}");
+    }
+}
+
+#[test]
 fn an_integrator_takes_a_pipe_of_any_length() {
     let bench = Workbench::new();
     bench.write("h.txt", "1 0 0 1 -1 0\n");

@@ -180,7 +180,7 @@ def _zero_phase(
 def sections_of(sos: Any) -> Array:
     """Each filter's sections, joined."""
     sos = as_array(sos)
-    if sos.ndim == 0 or sos.shape[-1] != 6:
+    if sos.ndim == 0 or sos.shape[-1] != 6 or 0 in sos.shape[-2:]:
         raise ValueError(f"sos has the shape {(*sos.shape,)}, but must have rows of 6")
     count = sos.shape[-2] if sos.ndim > 1 else 1
     at_most("the number of sections", count, MOST_SECTIONS)
@@ -252,7 +252,7 @@ def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Ar
         limits = np.iinfo(summed)
         least, most = limits.min - zi * (zi < 0), limits.max - zi * (zi > 0)
         full[head] = xp.minimum(xp.maximum(full[head], least), most) + zi
-    else:
+    elif kept:
         full[head] += zi
     full = full if summed == step.dtype else converted(full, step.dtype)
     return full[part(axis, 0, x.shape[axis])], full[part(axis, x.shape[axis], None)]

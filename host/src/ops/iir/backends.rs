@@ -189,7 +189,8 @@ impl RecursionBackends {
         let reach = if layout.has_count && !is_per_call { self.reach()? } else { None };
         match form {
             Form::Cascade(cascade) => {
-                let (name, in_step_order) = (CascadeName::Filter, InOut::both(false));
+                let (name, in_step_order) =
+                    (CascadeName::Filter(pass.state_kind), InOut::both(false));
                 let nans = match layout.has_count && is_per_call {
                     true => Nans::InTables,
                     false => reach.map_or(Nans::Enter, Nans::Reach),

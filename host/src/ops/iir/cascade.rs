@@ -65,6 +65,13 @@ impl Cascade {
         }
     }
 
+    /// The same filters with any [`Section::cancelled`] ones in place.
+    pub(super) fn cancelled(&self) -> Option<Self> {
+        let all = self.sections.iter().map(|section| section.cancelled().unwrap_or(*section));
+        let has_any = self.sections.iter().any(|section| section.cancelled().is_some());
+        has_any.then(|| Self::new(all.collect(), self.len))
+    }
+
     /// The number of filters.
     pub fn count(&self) -> usize {
         self.per_call.map_or(self.sections.len() / self.len, |shape| shape.filters)

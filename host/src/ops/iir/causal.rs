@@ -54,7 +54,7 @@ impl RecursiveFilter {
         state: Option<CallState>,
     ) -> Result<Self> {
         if settings.filter.edge == Edge::Nearest {
-            backends.recursion.check_steady_state("Edge::Nearest")?;
+            backends.recursion.check_steady_state("the edge \"nearest\"")?;
         }
         Ok(Self { settings, backends, state })
     }

@@ -16,6 +16,8 @@ use crate::interrupt;
 
 /// Past this order, a whole filter is seldom a classical design, and its roots take longer than a call.
 const MOST_ORDER: usize = 32;
+/// A comb of this delay or more rounds far less as it is.
+const COMB_DELAY: usize = 3;
 /// Feedback whose first lag is this long gives a warp of outputs at a step, and rounds far less than its many sections would.
 const LONG_LAG: usize = 32;
 /// The sections' error may be this many times the equation's own, plus this many roundings of the peak for each.
@@ -38,7 +40,16 @@ pub(super) fn whole(equation: &Equation, is_real: bool) -> Result<Option<Vec<Sec
     let (Some(&(first, gain)), last) = (forward.first(), last_lag(forward)) else {
         return Ok(None);
     };
-    if *order > MOST_ORDER || last > last_lag(feedback) || equation.decay(0.5)?.is_none() {
+    if *order > MOST_ORDER {
+        return Ok(None);
+    }
+    let cancelling = feedback.iter().map(|&(lag, factor)| (lag, -factor * gain));
+    if first == 0 && forward[1..].iter().copied().eq(cancelling) {
+        let mut sections = vec![Section::IDENTITY; order.div_ceil(2)];
+        sections[0].b[0] = gain;
+        return Ok(Some(sections));
+    }
+    if equation.delay >= COMB_DELAY || last > last_lag(feedback) || equation.decay(0.5)?.is_none() {
         return Ok(None);
     }
     let (mut b, mut a) =

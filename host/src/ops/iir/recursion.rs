@@ -17,10 +17,9 @@ use crate::size;
 pub const MAX_SECTIONS: usize = 1024;
 
 pub(crate) struct Recursion {
-    /// Those of order 3 and up that were given as polynomials.
-    equations: Vec<Equation>,
-    /// The given sections, or the equations' if all of them can be factored.
-    cascade: OnceLock<Option<Cascade>>,
+    given: Given,
+    /// Sections that round less, or run faster, if there are any.
+    better: OnceLock<Option<Cascade>>,
     /// The number of filters.
     pub count: usize,
     /// The reals in a coefficient.
@@ -29,6 +28,12 @@ pub(crate) struct Recursion {
     pub order: usize,
     /// The samples that `sosfiltfilt` or `filtfilt` adds at each end by default.
     pub padding: usize,
+}
+
+enum Given {
+    Sections(Cascade),
+    /// Polynomials of order 3 and up.
+    Equations(Vec<Equation>),
 }
 
 /// The form in which a pass runs the filters.
@@ -68,10 +73,9 @@ impl Recursion {
             zeros_in(2).min(zeros_in(5))
         };
         let padding = 3 * (2 * len + 1 - sections.chunks(len).map(first_order).min().unwrap_or(0));
-        let cascade = Some(Cascade::new(all, len)).into();
         Ok(Self {
-            equations: Vec::new(),
-            cascade,
+            given: Given::Sections(Cascade::new(all, len)),
+            better: OnceLock::new(),
             count,
             parts: parts::<H>(),
             order: 2 * len,
@@ -102,11 +106,14 @@ impl Recursion {
                 equations.push(Equation::new(&numerator, &denominator)?);
             }
         }
-        let cascade =
-            if longer <= 3 { Some(Cascade::new(sections, 1)).into() } else { OnceLock::new() };
+        let given = if longer <= 3 {
+            Given::Sections(Cascade::new(sections, 1))
+        } else {
+            Given::Equations(equations)
+        };
         Ok(Self {
-            equations,
-            cascade,
+            given,
+            better: OnceLock::new(),
             count,
             parts: parts::<H>(),
             order: longer - 1,
@@ -123,8 +130,8 @@ impl Recursion {
             return Err(Error::NoTaps);
         }
         Ok(Self {
-            equations: Vec::new(),
-            cascade: Some(Cascade::per_call(shape, check_sections(len)?)).into(),
+            given: Given::Sections(Cascade::per_call(shape, check_sections(len)?)),
+            better: OnceLock::new(),
             count: filters,
             parts,
             order: len * (longer - 1),
@@ -138,21 +145,24 @@ impl Recursion {
 
     /// The form whose state is SciPy's.
     pub fn given_form(&self) -> Form<'_> {
-        match self.cascade.get() {
-            Some(Some(cascade)) if self.equations.is_empty() => Form::Cascade(cascade),
-            _ => Form::Equations(&self.equations),
+        match &self.given {
+            Given::Sections(cascade) => Form::Cascade(cascade),
+            Given::Equations(equations) => Form::Equations(equations),
         }
     }
 
     /// Sections wherever they lose no digits.
     pub fn best_form(&self) -> Result<Form<'_>> {
-        let cascade = kept(&self.cascade, || {
-            let factored =
-                self.equations.iter().map(|equation| factoring::whole(equation, self.parts == 1));
-            let factored: Option<Vec<_>> = factored.collect::<Result<_>>()?;
-            Ok(factored.map(|filters| Cascade::new(filters.concat(), self.order.div_ceil(2))))
+        let better = kept(&self.better, || match &self.given {
+            Given::Sections(cascade) => Ok(cascade.cancelled()),
+            Given::Equations(equations) => {
+                let factored =
+                    equations.iter().map(|equation| factoring::whole(equation, self.parts == 1));
+                let factored: Option<Vec<_>> = factored.collect::<Result<_>>()?;
+                Ok(factored.map(|filters| Cascade::new(filters.concat(), self.order.div_ceil(2))))
+            }
         })?;
-        Ok(cascade.as_ref().map_or(Form::Equations(&self.equations), Form::Cascade))
+        Ok(better.as_ref().map_or(self.given_form(), Form::Cascade))
     }
 
     /// A number of samples past which each impulse response sums to under `tolerance` of its whole, if all decay.
@@ -203,8 +213,11 @@ impl Recursion {
     }
 
     pub fn held_bytes(&self) -> usize {
-        let cascade = self.cascade.get().and_then(Option::as_ref).map_or(0, Cascade::held_bytes);
-        cascade + self.equations.iter().map(Equation::held_bytes).sum::<usize>()
+        let given = match &self.given {
+            Given::Sections(cascade) => cascade.held_bytes(),
+            Given::Equations(equations) => equations.iter().map(Equation::held_bytes).sum(),
+        };
+        given + self.better.get().and_then(Option::as_ref).map_or(0, Cascade::held_bytes)
     }
 }
 

@@ -54,7 +54,7 @@ impl ResponseFilter {
         if recursion.longest_response()?.is_none() {
             if settings.filter.method == Method::Fft {
                 return Err(Error::unsupported(
-                    "Method::Fft with a filter that does not decay",
+                    "an FFT with a filter that does not decay",
                     "its last outputs would drown the first",
                 ));
             }

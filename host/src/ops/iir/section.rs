@@ -46,6 +46,13 @@ impl Section {
         self.poles().map(|pole| if pole.is_nan() { f64::INFINITY } else { pole.norm() })
     }
 
+    /// Its gain alone, if its zeros cancel poles that would amplify the rounding errors of their difference.
+    pub(super) fn cancelled(&self) -> Option<Self> {
+        let Self { b: [gain, rest @ ..], a } = *self;
+        let grows = || self.radii().iter().any(|&radius| radius > 1.0);
+        (rest == a.map(|a| a * gain) && grows()).then(|| Self::new(&[gain], &[]))
+    }
+
     /// The magnitude of its response where `1 / z` is `delay`.
     pub(super) fn gain(&self, delay: Complex64) -> f64 {
         let Self { b: [b0, b1, b2], a: [a1, a2] } = *self;

@@ -292,7 +292,11 @@ impl CascadeKernel<'_> {
                 ),
                 last: states(in_place, pass.saves),
                 pitch: layout.pitch() as u32,
-                values: if self.name == CascadeName::Filter { layout.values as u32 } else { 0 },
+                values: if matches!(self.name, CascadeName::Filter(_)) {
+                    layout.values as u32
+                } else {
+                    0
+                },
                 has_count: layout.has_count,
             },
             spans: Spans {

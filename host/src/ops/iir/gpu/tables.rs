@@ -14,13 +14,15 @@ use crate::exec::cache::{Cache, Recent, Table, kept};
 use crate::ops::iir::cascade::Cascade;
 use crate::ops::iir::equation::{Equation, Term};
 use crate::ops::iir::factoring;
+use crate::ops::iir::pass::StateKind;
 use crate::ops::iir::single::Scaled;
 use crate::runtime::Allocator;
 
 /// Which of a plan's cascades it is.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CascadeName {
-    Filter,
+    /// In the form that has this kind of state.
+    Filter(StateKind),
     Identity,
     /// That of the equation of this number.
     Feedback(usize),
