@@ -64,7 +64,7 @@ def milliseconds(call: Call) -> float:
 
 def beside_cupy(_: str) -> None:
     line, image = cupy.asarray(noise(SAMPLES)), cupy.asarray(noise(SIDE, SIDE))
-    taps = cupy.asarray(noise(1024))
+    taps, sections = cupy.asarray(noise(1024)), cupy.asarray(SOS)
     # Each takes a namespace, the samples, and a way to put coefficients beside them.
     cases: dict[str, tuple[Any, Callable[[Any, Any, Any], Any]]] = {
         "`convolve`, 16 taps": (line, lambda m, x, put: m.signal.convolve(x, put(taps[:16]))),
@@ -72,7 +72,11 @@ def beside_cupy(_: str) -> None:
         "`resample_poly`, 147/160": (line, lambda m, x, _: m.signal.resample_poly(x, 147, 160)),
         "`sosfilt`, order 4": (
             line,
-            lambda m, x, put: m.signal.sosfilt(SOS if m is firnace else put(cupy.asarray(SOS)), x),
+            lambda m, x, put: m.signal.sosfilt(SOS if m is firnace else put(sections), x),
+        ),
+        "`sosfilt`, sections on the card": (
+            line,
+            lambda m, x, put: m.signal.sosfilt(put(sections), x),
         ),
         "`convolve2d`, 7 x 7": (
             image,

@@ -66,8 +66,7 @@ def apply(step: Step, x: Array, taps: Array, state: Array | None = None) -> tupl
     inputs = [x] if state is None else [x, state]
     layers = HighLevelGraph.from_collections(name, graph, inputs)
     empty = partial(library_of(x._meta).empty, (0,) * x.ndim, like=x._meta)
-    kept = tuple(-start // step.down - -end // step.down for start, end in pairwise(starts))
-    chunks = (*x.chunks[:axis], kept, *x.chunks[axis + 1 :])
+    chunks = (*x.chunks[:axis], kept_of(x.chunks[axis], step.down), *x.chunks[axis + 1 :])
     last = HighLevelGraph.from_collections(name + "-last", graph, inputs)
     return (
         da.Array(layers, name, chunks, meta=empty(step.dtype)),
@@ -75,6 +74,11 @@ def apply(step: Step, x: Array, taps: Array, state: Array | None = None) -> tupl
             last, name + "-last", (*line_chunks, (length,)), meta=empty(state_type(step.dtype))
         ),
     )
+
+
+def kept_of(chunks: tuple[int, ...], down: int) -> tuple[int, ...]:
+    """The outputs of each chunk."""
+    return tuple(-start // down - -end // down for start, end in pairwise([0, *accumulate(chunks)]))
 
 
 def _rows(taps: NDArray[Any], line_chunks: tuple[Any, ...], lines: tuple[int, ...]) -> NDArray[Any]:

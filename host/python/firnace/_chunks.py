@@ -1,18 +1,23 @@
-"""Taps on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
+"""A filter on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
 
 from itertools import accumulate, pairwise
 from math import gcd
 from typing import Any, NamedTuple
 
 import dask.array as da
+import numpy as np
 
 from . import _chain
 from ._cache import PLANS
 from ._geometry import output_shape
+from ._launch import new_plan
 from ._libraries import library_of
 from ._run import run
 from ._step import Step
 from ._types import Array
+
+# After this many reaches of a recursion, even the largest `float32` has died away.
+RINGING = 8
 
 
 class Cut(NamedTuple):
@@ -31,12 +36,32 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
         raise NotImplementedError(
             "a shift or a channelizer takes no Dask array: push its chunks through a stream"
         )
-    if step.is_recursive:
+    if not step.is_recursive:
+        reaches = [_reach(step, number, taps) for number in range(len(step.axes))]
+        return _overlapped(step, x, taps, reaches)
+    (axis,), ringing = step.axes, _ringing(step, x, taps)
+    if ringing is None or ringing > min(x.chunks[axis][:-1], default=0):
         return _chain.apply(step, x, taps)[0]
+    # Passing a state both ways would hold all of a line's forward pass.
+    filtered = _overlapped(step, x, taps, [ringing])
+    return filtered.rechunk({axis: _chain.kept_of(x.chunks[axis], step.down)})
 
+
+def _ringing(step: Step, x: Array, taps: Array) -> int | None:
+    """How far a sample matters with zero phase, if that is known and finite."""
+    if step.padding is None or type(taps) is not np.ndarray or taps.ndim > 1:
+        return None
+    try:
+        return RINGING * new_plan(step, x.dtype, taps, taps.shape, "cpu").reach()
+    except ValueError:
+        # It does not decay, or has a fault that the other way reports.
+        return None
+
+
+def _overlapped(step: Step, x: Array, taps: Array, reaches: list[int]) -> Array:
     shape = output_shape(step, x.shape, taps.shape)
     cuts = {
-        axis: _cut(step, number, x.chunks[axis], shape[axis], _reach(step, number, taps))
+        axis: _cut(step, number, x.chunks[axis], shape[axis], reaches[number])
         for number, axis in enumerate(step.axes)
     }
     whole = {axis: -1 for axis, length in enumerate(x.shape) if length == 1}

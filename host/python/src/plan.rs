@@ -60,6 +60,11 @@ impl Plan {
         Abandon.run(py, move || Ok(explain(&plan, &shape, axis)?.to_string()))
     }
 
+    fn reach(&self, py: Python<'_>) -> Result<usize> {
+        let plan = self.plan.clone();
+        Abandon.run(py, move || Ok(binding::reach(&plan)?))
+    }
+
     fn state_len(&self, py: Python<'_>) -> Result<usize> {
         let plan = self.plan.clone();
         Abandon.run(py, move || Ok(binding::state_len(&plan)?))

@@ -69,6 +69,26 @@ def test_a_recursion_passes_its_state_from_chunk_to_chunk():
         assert_same(part, expected)
 
 
+@pytest.mark.parametrize("down", [1, 3])
+def test_zero_phase_of_a_quick_filter_reads_only_a_chunks_neighbours(down):
+    x, reads = noise(40_100), []
+    x[20_100] = 1e37
+
+    def watched(chunk):
+        reads.append(len(chunk))
+        return chunk
+
+    def call(x):
+        return signal.decimate(x, down, 2) if down > 1 else signal.sosfiltfilt(sos, x)
+
+    sos = scipy.signal.butter(4, 0.1, output="sos")
+    lazy = call(da.from_array(x, 5000).map_blocks(watched, meta=x[:0]))
+    assert lazy.numblocks == (9,)
+    lazy.blocks[2].compute()
+    assert len(reads) <= 4
+    np.testing.assert_allclose(lazy.compute(), call(x), rtol=1e-9, atol=1e-12)
+
+
 def test_a_lazy_recursion_has_a_filter_for_each_line_and_recovers_from_a_nan():
     x, a = noise((2, 3, 400)), [[1, -0.1 * row, 0, 0.1] for row in (1, 2, 3)]
     x[1, 1, 95] = np.nan

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::fir::Fir;
 use super::fir_nd::FirNd;
+pub use super::line::reach;
 pub use super::plan_nd::separable;
 pub use super::state::{apply_bytes_with_state, state_len};
 use super::streaming::Streaming;

@@ -36,7 +36,7 @@ pub(super) fn whole(plan: &AnyPlan) -> Result<LineFilter> {
 }
 
 /// As [`Plan::reach`](crate::Plan::reach).
-pub(super) fn reach(plan: &AnyPlan) -> Result<usize> {
+pub fn reach(plan: &AnyPlan) -> Result<usize> {
     match (plan.downcast::<RecursiveFilter>(), plan.downcast::<ZeroPhaseFilter>()) {
         (Some(filter), _) => filter.backends.reach_or_refusal(),
         (_, Some(filter)) => filter.reach(),
