@@ -107,7 +107,9 @@ fn a_forked_child_computes_on_the_cpu_and_is_told_why_it_has_no_card() {
     with_mock(|_| {
         let fir = Fir::new(&[1.0; 2000]).unwrap().method(Method::Direct);
         let sum_on = |device: &Device| {
-            fir.plan(device).unwrap().apply(&vec![1.0f32; 1 << 19]).map(|y| y[5000])
+            // The CPU needs only enough to use its threads.
+            let len = if device.to_string() == "cpu" { 1 << 16 } else { 1 << 19 };
+            fir.plan(device).unwrap().apply(&vec![1.0f32; len]).map(|y| y[5000])
         };
         let (automatic, named) = (Device::auto(), Device::cuda(0).unwrap());
         assert_eq!(

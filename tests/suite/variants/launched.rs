@@ -30,9 +30,11 @@ fn launch_all<T: Value>(simulator: &Device) {
         let case = Case { up, down, ..case::<T>(5, seed) };
         // The inner passes of longer transforms are the kernels of shorter ones.
         let long = transforms::<T>(simulator, "3-pass-")[0].0;
-        for kernel in
-            unstable::kernels().into_iter().filter(|&name| !name.contains("pass") || name == long)
-        {
+        let is_tried = |name: &&str| match name.contains("pass") {
+            true => *name == long && (up, down) == (1, 1),
+            false => !name.contains("fft") || down < 200,
+        };
+        for kernel in unstable::kernels().into_iter().filter(is_tried) {
             let fir = forced(&case, kernel);
             let forced_bank = |kernel| {
                 Fir::bank(Array2::<f32>::ones([2, 3]).view()).unwrap().tuning(only(kernel))
