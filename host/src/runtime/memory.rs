@@ -41,6 +41,11 @@ impl Allocator {
         self.0.budget
     }
 
+    /// As many of these bytes as a call may take for scratch memory.
+    pub fn scratch_limit(&self, bytes: usize) -> usize {
+        bytes.min(self.budget() / 4)
+    }
+
     /// The bytes that count against it now.
     pub fn used(&self) -> usize {
         self.0.used.load(Relaxed)

@@ -65,7 +65,7 @@ impl RecursionBackends {
     /// The scratch memory that a call may take, as a `factor` on the usual. It is on the CPU for `None`.
     pub(super) fn scratch_limit(&self, allocator: Option<&Allocator>, factor: usize) -> usize {
         let bytes = self.scratch_bytes.saturating_mul(factor);
-        allocator.map_or(bytes, |allocator| bytes.min(allocator.budget() / 4))
+        allocator.map_or(bytes, |allocator| allocator.scratch_limit(bytes))
     }
 
     pub fn form(&self, kind: StateKind) -> Result<(Form<'_>, StateLayout)> {

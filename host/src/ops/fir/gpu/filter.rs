@@ -36,7 +36,7 @@ impl GpuFilter {
 
     /// The scratch memory that a call may take.
     pub fn scratch_limit(&self, allocator: &Allocator) -> usize {
-        self.scratch_bytes.min(allocator.budget() / 4)
+        allocator.scratch_limit(self.scratch_bytes)
     }
 
     pub fn for_lines(&self, batch: Batch, allocator: &Allocator) -> Result<LineKernels<'_>> {
@@ -54,7 +54,7 @@ impl GpuFilter {
         allocator: &Allocator,
     ) -> Result<VolumeKernels<'a>> {
         // Its pieces take five launches each: kernel-101 takes 6.9 floors in 256 MiB, and 6.1 in 1 GiB.
-        let limit = self.scratch_bytes.saturating_mul(4).min(allocator.budget() / 4);
+        let limit = allocator.scratch_limit(self.scratch_bytes.saturating_mul(4));
         let choose = || self.engine.choose_kernel(volume, limit);
         let recipe = self.kernel_recipes.get(&(volume.clone(), limit), choose)?;
         Ok(VolumeKernels { filter: self, recipe, volume })
