@@ -290,15 +290,20 @@ fn each_line_can_have_its_own_polynomials() {
 
 #[test]
 fn a_short_run_up_loses_no_digit_of_the_smallest_integers_after_the_largest() {
-    let (sections, shape) = (butterworth(2, Band::Lowpass(0.03), 2.0).unwrap(), [1, 3000, 32]);
+    let (sections, shape) = (butterworth(2, Band::Lowpass(0.03), 2.0).unwrap(), [1, 12_000, 32]);
     let samples =
-        Vec::from_iter((0..3000 * 32).map(|at| if at / 32 % 1000 < 100 { i16::MAX } else { 1 }));
+        Vec::from_iter((0..12_000 * 32).map(|at| if at / 32 % 1000 < 100 { i16::MAX } else { 1 }));
     let wide = Vec::from_iter(samples.iter().map(|&sample| Wide::from(f64::from(sample))));
     let exact = of_each_line(&wide, shape, 1, |_, line| sosfilt(&sections, line, Wide::ZERO));
     for device in [fast_devices(), vec![small_gpu(1)]].concat() {
         let plan = Iir::sections(&sections).unwrap().plan::<f64>(&device).unwrap();
-        let found = enqueued(&plan.reading::<i16>(Scaling::NONE).unwrap(), &samples, shape);
-        let errors = found.iter().zip(&exact).skip(2700 * 32).map(|(a, b)| (a - b.re).abs());
-        assert!(errors.fold(0.0, f64::max) < 1e-12, "{device}");
+        let plan = plan.reading::<i16>(Scaling::NONE).unwrap();
+        let how = plan.explain_enqueue(&shape, Axis(1)).unwrap().to_string();
+        assert!(!how.starts_with("simulator") || how.contains("start early"), "{how}");
+        let found = enqueued(&plan, &samples, shape);
+        for (at, (found, exact)) in found.iter().zip(&exact).enumerate() {
+            let size = if at / 32 % 1000 < 700 { f64::from(i16::MAX) } else { 1.0 };
+            assert!((found - exact.re).abs() < 1e-12 * size, "{found} at {at} on {device}");
+        }
     }
 }

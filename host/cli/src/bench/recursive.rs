@@ -38,13 +38,15 @@ fn sections_of(filter: RecursiveFilter) -> Result<Vec<[f64; 6]>> {
     })
 }
 
-/// What `f32` samples are promised, and the rounding of the reference, which each section's feedback amplifies.
-fn tolerance<T: Value>(sections: &[[f64; 6]], frames: usize) -> f64 {
+/// The output's rounding, or what arithmetic in `f32` is promised, and the rounding of the reference, which each
+/// section's feedback amplifies.
+fn tolerance<T: Value>(sections: &[[f64; 6]], frames: usize, recipe: &str) -> f64 {
     let noise_gain = |&[.., a1, a2]: &[f64; 6]| {
         let power = (1.0 + a2) / ((1.0 - a2) * (1.0 + a2 + a1) * (1.0 + a2 - a1));
         if power.is_finite() { power } else { frames as f64 }.sqrt()
     };
-    let output = if T::KIND.double { 0.0 } else { 1e-6 };
+    let rounding = if T::KIND.double { 0.0 } else { f64::from(f32::EPSILON) };
+    let output = if recipe.contains("in f32") { 1e-6 } else { rounding };
     output + 8.0 * f64::EPSILON * sections.iter().map(noise_gain).sum::<f64>()
 }
 
@@ -93,9 +95,9 @@ fn run_as<I: Stored + Into<f64>, T: Value>(
     let ms = timing::on_device(&bench.device, &mut || {
         plan.enqueue_array(&input, &shape, axis, workspace.output.slice_mut(0..len)?)
     })?;
-    let error = workspace.check(0..len, &expected, tolerance::<T>(&sections, frames))?;
     let (device, recipe) =
         (bench.device.to_string(), plan.explain_enqueue(&shape, axis)?.to_string());
+    let error = workspace.check(0..len, &expected, tolerance::<T>(&sections, frames, &recipe))?;
     Ok(Record { device, ms, yardstick: (FLOOR, copy_ms), error, recipe })
 }
 
