@@ -98,6 +98,56 @@ def beside_cupy(_: str) -> None:
         print(f"| {name} | {times[0]:.3f} | {times[1]:.2f} | {times[1] / times[0]:.1f} |")
 
 
+def speech() -> Any:
+    """Stretches of 4099 samples at levels over 100 dB, of which a fifth are silent."""
+    count = SAMPLES // 4099 + 1
+    levels = 10 ** (-5 * torch.rand(count, device="cuda")) * (noise(count) > -0.84)
+    return noise(SAMPLES) * levels.repeat_interleave(4099)[:SAMPLES]
+
+
+def check_windows(found: Any, x: Any, taps: Any) -> None:
+    """Judges the first outputs of a causal filter, each by its own window."""
+    head = to_host(x[: 1 << 18]).astype(float)
+    largest = scipy.ndimage.maximum_filter1d(
+        abs(head), len(taps), mode="constant", origin=(len(taps) - 1) // 2
+    )
+    bound = max(len(taps), 1024) * np.finfo("float32").eps * abs(taps).sum() * largest
+    exact = np.convolve(head, taps.astype(float))[: len(head)]
+    if not (abs(to_host(found[: len(head)]) - exact) <= bound).all():
+        raise SystemExit("an output is wrong by the standard of its own window")
+
+
+def on_uneven_data(_: str) -> None:
+    line, spiky, spoken = noise(SAMPLES), noise(SAMPLES), speech()
+    spiky[50_000::100_000] = 1e10
+    image = noise(SIDE, SIDE)
+    stars = torch.rand_like(image) * (torch.rand_like(image) < 1 / 4000)
+    copy = milliseconds(partial(torch.empty_like(line).copy_, line))
+    print("| Call | Data | Copies | By FFT | Directly |\n|---|---|--:|--:|--:|")
+
+    def report(name: str, data: str, call: Callable[..., Any], methods: int = 3) -> None:
+        ways = ("auto", "fft", "direct")[:methods]
+        times = [f"{milliseconds(partial(call, method=way)) / copy:.2f}" for way in ways]
+        print(f"| {name} | {data} | {' | '.join(times + [''] * (3 - methods))} |", flush=True)
+
+    lines = [("lfilter", 257, "noise", line), ("lfilter", 257, "spikes", spiky)]
+    lines += [("convolve", count, "speech", spoken) for count in (1024, 16_384)]
+    for name, count, data, x in lines:
+        taps = to_host(noise(count))
+        arguments = (taps, np.ones(1, "float32"), x) if name == "lfilter" else (x, taps)
+        call = partial(getattr(signal, name), *arguments)
+        check_windows(call(), x, taps)
+        report(f"`{name}`, {count} taps", data, call, 3 if count < 2000 else 2)
+    for sigma, data, x in ((25, "stars", stars), (50, "noise", image), (2, "noise", image)):
+        call = partial(firnace.ndimage.gaussian_filter, x, sigma)
+        exact = scipy.ndimage.gaussian_filter(to_host(x[:512, :512]).astype(float), sigma)
+        found, exact = to_host(call()[:256, :256]), exact[:256, :256]
+        check(found, exact)
+        if data == "stars" and not (abs(found - exact) <= 2.5e-4 * exact).all():
+            raise SystemExit("an output of one sign has lost its digits")
+        report(f"`gaussian_filter`, sigma {sigma}", data, call)
+
+
 def beside_rust(command: str) -> None:
     """Taps on the host are for one line. Those on the card are for four, as in Rust's case."""
     cases = {
@@ -179,7 +229,8 @@ def beside_torch(_: str) -> None:
 
 
 def main() -> None:
-    parts = {"cupy": beside_cupy, "rust": beside_rust, "host": host_time, "torch": beside_torch}
+    parts = {"cupy": beside_cupy, "uneven": on_uneven_data, "rust": beside_rust}
+    parts |= {"host": host_time, "torch": beside_torch}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"among {list(parts)}")
     parser.add_argument("--firnace", default="firnace", help="the command, from the same source")

@@ -19,6 +19,7 @@ use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
+use crate::grid::repair::{RepairArguments, repair};
 use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
@@ -27,7 +28,9 @@ use crate::grid::split_sum::{
     self, SplitSumArguments, TotalArguments, sliding_decimate, sparse_decimate, total,
 };
 use crate::grid::stencil::{self, StencilArguments, stencil};
-use crate::grid::tables::{self, AnalyseArguments, ArrangeArguments, analyse, arrange};
+use crate::grid::tables::{
+    self, AnalyseArguments, ArrangeArguments, SummariseArguments, analyse, arrange, summarise,
+};
 use crate::grid::transpose::{self, TransposeArguments, gather, scatter};
 use crate::{Complex, Number, kernels};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -40,17 +43,25 @@ type C64 = Complex<f64>;
 #[cfg(not(target_arch = "nvptx64"))]
 pub type BySize<A> = &'static [(Radices, &'static Kernel<A>)];
 
+/// The kernels whose sums slide along a line, and can go [by parts](crate::thread::by_parts).
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct SlidingKernels<T: Number, H: 'static> {
+    pub direct: &'static Kernel<DirectArguments<T, H>>,
+    pub column: &'static Kernel<ColumnArguments<T, H>>,
+    pub separable: &'static Kernel<SeparableArguments<T, H>>,
+    pub planes: Option<&'static Kernel<PlanesArguments<T, H>>>,
+}
+
 /// The kernels that sum tap by tap, for samples `T` and taps `H`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct DirectKernels<T: Number, H: 'static> {
-    pub direct: &'static Kernel<DirectArguments<T, H>>,
+    pub sliding: &'static SlidingKernels<T, H>,
     pub decimate: &'static Kernel<DecimateArguments<T, H>>,
     pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
-    pub column: &'static Kernel<ColumnArguments<T, H>>,
-    pub separable: &'static Kernel<SeparableArguments<T, H>>,
-    pub planes: Option<&'static Kernel<PlanesArguments<T, H>>>,
     pub stencil: &'static Kernel<StencilArguments<T, H>>,
+    pub stencil_without_zeros: Option<&'static Kernel<StencilArguments<T, H>>>,
     pub converting: Option<&'static ConvertingDecimate<T, H>>,
     pub any: &'static AnyKernels<H>,
 }
@@ -79,6 +90,7 @@ pub struct SampleKernels<T: Number> {
     pub converting_overlap_save: BySize<Converting<OverlapSaveArguments<T>, T::Real>>,
     pub converting_batched_fft: BySize<Converting<BatchedFftArguments<T>, T::Real>>,
     pub bank: BySize<BankArguments<T>>,
+    pub repair: BySize<RepairArguments<T>>,
     /// The radix of `split` and `merge`.
     pub outer_radix: u32,
     pub split: &'static Kernel<PassArguments<T>>,
@@ -95,6 +107,7 @@ pub struct SampleKernels<T: Number> {
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct TableKernels<R: 'static> {
     pub arrange: &'static Kernel<ArrangeArguments<R>>,
+    pub summarise: &'static Kernel<SummariseArguments<R>>,
     pub analyse: BySize<AnalyseArguments<R>>,
 }
 
@@ -122,37 +135,64 @@ any_kernels! {
     ANY_C64: C64, 1 to a vector => SIMPLE_C64 BANDED_C64 SLIDING_DECIMATE_C64 SPARSE_DECIMATE_C64 TOTAL_C64 INTERLEAVE_C64;
 }
 
-macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $direct:ident $decimate:ident $polyphase:ident $column:ident $separable:ident $stencil:ident $(converting $converting:ident)? $(, $planes:ident)?;)*) => {$(
+macro_rules! sliding_kernels {
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector, by parts $by_parts:literal => $direct:ident $column:ident $separable:ident $($planes:ident)?;)*) => {$(
         kernels! {
-            static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P>, threads = 128, resident = 6;
+            static $direct: DirectArguments<$T, $H> = direct::<_, _, _, $P, $by_parts>, threads = 128, resident = 6;
+            static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P, $by_parts>, threads = column::THREADS, resident = column::RESIDENT;
+            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P, $by_parts>, threads = 256, resident = if $P == 4 && !$by_parts { 3 } else { 2 };
+            $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P, $by_parts>, threads = separable_planes::THREADS, resident = 2;)?
+        }
+
+        #[cfg(not(target_arch = "nvptx64"))]
+        static $set: SlidingKernels<$T, $H> =
+            SlidingKernels { direct: &$direct, column: &$column, separable: &$separable, planes: [$(Some(&$planes),)? None][0] };
+    )*};
+}
+
+sliding_kernels! {
+    SLIDING_F32: f32, f32, 4 to a vector, by parts false => DIRECT_F32 COLUMN_F32 SEPARABLE_F32 SEPARABLE_PLANES_F32;
+    SLIDING_F64: f64, f64, 2 to a vector, by parts false => DIRECT_F64 COLUMN_F64 SEPARABLE_F64;
+    SLIDING_C32: C32, C32, 2 to a vector, by parts false => DIRECT_C32 COLUMN_C32 SEPARABLE_C32;
+    SLIDING_C64: C64, C64, 1 to a vector, by parts false => DIRECT_C64 COLUMN_C64 SEPARABLE_C64;
+    SLIDING_C32_F32: C32, f32, 2 to a vector, by parts false => DIRECT_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32;
+    SLIDING_C64_F64: C64, f64, 1 to a vector, by parts false => DIRECT_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64;
+    SLIDING_BY_PARTS: f32, f32, 4 to a vector, by parts true => DIRECT_BY_PARTS_F32 COLUMN_BY_PARTS_F32 SEPARABLE_BY_PARTS_F32 SEPARABLE_PLANES_BY_PARTS_F32;
+}
+
+macro_rules! direct_kernels {
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $sliding:ident $decimate:ident $polyphase:ident $stencil:ident $(converting $converting:ident)? $(, $without_zeros:ident)?;)*) => {$(
+        kernels! {
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
-            static $column: ColumnArguments<$T, $H> = column::<_, _, _, $P>, threads = column::THREADS, resident = column::RESIDENT;
-            static $separable: SeparableArguments<$T, $H> = separable::<_, _, _, $P>, threads = 256, resident = if $P == 4 { 3 } else { 2 };
-            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
+            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P, false>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
+            $(static $without_zeros: StencilArguments<$T, $H> = stencil::<_, _, _, $P, true>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };)?
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
                 threads = decimate::Tiling::converting::<$T>().threads, resident = if $P == 2 { 4 } else { 6 };)?
-            $(static $planes: PlanesArguments<$T, $H> = separable_planes::<_, _, _, $P>, threads = separable_planes::THREADS, resident = 2;)?
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: DirectKernels<$T, $H> = DirectKernels {
-            direct: &$direct, decimate: &$decimate, polyphase: &$polyphase, column: &$column, separable: &$separable,
-            stencil: &$stencil, planes: [$(Some(&$planes),)? None][0], converting: [$(Some(&$converting),)? None][0], any: &$any,
+            sliding: &$sliding, decimate: &$decimate, polyphase: &$polyphase, stencil: &$stencil,
+            converting: [$(Some(&$converting),)? None][0], stencil_without_zeros: [$(Some(&$without_zeros),)? None][0], any: &$any,
         };
     )*};
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 DIRECT_F32 DECIMATE_F32 POLYPHASE_F32 COLUMN_F32 SEPARABLE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32, SEPARABLE_PLANES_F32;
-    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 DIRECT_F64 DECIMATE_F64 POLYPHASE_F64 COLUMN_F64 SEPARABLE_F64 STENCIL_F64;
-    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 DIRECT_C32 DECIMATE_C32 POLYPHASE_C32 COLUMN_C32 SEPARABLE_C32 STENCIL_C32;
-    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 DIRECT_C64 DECIMATE_C64 POLYPHASE_C64 COLUMN_C64 SEPARABLE_C64 STENCIL_C64;
-    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 DIRECT_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 COLUMN_C32_F32 SEPARABLE_C32_F32 STENCIL_C32_F32 converting CONVERTING_DECIMATE_C32_F32;
-    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 DIRECT_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 COLUMN_C64_F64 SEPARABLE_C64_F64 STENCIL_C64_F64;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 SLIDING_F32 DECIMATE_F32 POLYPHASE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32, STENCIL_WITHOUT_ZEROS_F32;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 SLIDING_F64 DECIMATE_F64 POLYPHASE_F64 STENCIL_F64, STENCIL_WITHOUT_ZEROS_F64;
+    C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 SLIDING_C32 DECIMATE_C32 POLYPHASE_C32 STENCIL_C32;
+    C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 SLIDING_C64 DECIMATE_C64 POLYPHASE_C64 STENCIL_C64;
+    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 SLIDING_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 STENCIL_C32_F32 converting CONVERTING_DECIMATE_C32_F32;
+    C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 SLIDING_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 STENCIL_C64_F64;
 }
+
+/// For `f32` samples and a table for sums by parts. Only `sliding` and `any.simple` can read that.
+#[cfg(not(target_arch = "nvptx64"))]
+pub static F32_BY_PARTS: DirectKernels<f32, f32> =
+    DirectKernels { sliding: &SLIDING_BY_PARTS, ..F32_BY_F32 };
 
 /// The points in 16 bytes.
 const fn per_vector<T: Number>() -> usize {
@@ -160,28 +200,29 @@ const fn per_vector<T: Number>() -> usize {
 }
 
 macro_rules! table_kernels {
-    ($($set:ident: $R:ty => $arrange:ident { $($analyse:ident = $a:literal x $b:literal x $c:literal;)* })*) => {$(
+    ($($set:ident: $R:ty => $arrange:ident $summarise:ident { $($analyse:ident = $a:literal x $b:literal x $c:literal;)* })*) => {$(
         kernels! {
             static $arrange: ArrangeArguments<$R> = arrange, threads = tables::THREADS, resident = 3;
+            static $summarise: SummariseArguments<$R> = summarise, threads = tables::THREADS, resident = 2;
             $(static $analyse: AnalyseArguments<$R> = analyse::<_, _, $a, $b, $c, { per_vector::<$R>() }>,
                 threads = $b * $c, resident = if $a * size_of::<$R>() > 128 { 1 } else { 512 / ($b * $c as u32).next_multiple_of(32) };)*
         }
 
         #[cfg(not(target_arch = "nvptx64"))]
         static $set: TableKernels<$R> =
-            TableKernels { arrange: &$arrange, analyse: &[$((Radices { a: $a, b: $b, c: $c }, &$analyse)),*] };
+            TableKernels { arrange: &$arrange, summarise: &$summarise, analyse: &[$((Radices { a: $a, b: $b, c: $c }, &$analyse)),*] };
     )*};
 }
 
 table_kernels! {
-    TABLES_F32: f32 => ARRANGE_F32 {
+    TABLES_F32: f32 => ARRANGE_F32 SUMMARISE_F32 {
         ANALYSE_256_F32 = 16 x 1 x 16;
         ANALYSE_1024_F32 = 32 x 1 x 32;
         ANALYSE_4096_F32 = 32 x 8 x 16;
         ANALYSE_8192_F32 = 32 x 8 x 32;
         ANALYSE_16384_F32 = 32 x 32 x 16;
     }
-    TABLES_F64: f64 => ARRANGE_F64 {
+    TABLES_F64: f64 => ARRANGE_F64 SUMMARISE_F64 {
         ANALYSE_256_F64 = 16 x 1 x 16;
         ANALYSE_2048_F64 = 16 x 8 x 16;
         ANALYSE_4096_F64 = 16 x 16 x 16;
@@ -201,6 +242,8 @@ macro_rules! sample_kernels {
             $($converting:ident = $ca:literal x $cb:literal x $cc:literal;)*
         } {
             $($bank:ident = $ba:literal x $bb:literal x $bc:literal;)*
+        } {
+            $($repair:ident = $ra:literal x $rb:literal x $rc:literal;)*
         }
     )*) => {$(
         kernels! {
@@ -211,7 +254,9 @@ macro_rules! sample_kernels {
             $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
                 threads = $fb * $fc, resident = 4;)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
-            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = 4;
+            $(static $repair: RepairArguments<$T> = repair::<_, _, $ra, $rb, $rc, { per_vector::<$T>() }, { 16 / size_of::<$T>() }>,
+                threads = $rb * $rc, resident = 256 / ($rb * $rc);)*
+            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = if size_of::<$T>() == 4 { 3 } else { 4 };
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
             static $scatter: TransposeArguments<$T> = scatter::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
@@ -227,6 +272,7 @@ macro_rules! sample_kernels {
             converting_overlap_save: &[$((Radices { a: $fa, b: $fb, c: $fc }, &$converting_fused)),*],
             converting_batched_fft: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
             bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
+            repair: &[$((Radices { a: $ra, b: $rb, c: $rc }, &$repair)),*],
             outer_radix: $radix,
             split: &$split,
             merge: &$merge,
@@ -256,6 +302,9 @@ sample_kernels! {
         CONVERTING_BATCHED_FFT_4096_F32 = 32 x 8 x 16;
     } {
         BANK_4096_F32 = 32 x 8 x 16;
+    } {
+        REPAIR_1024_F32 = 32 x 1 x 32;
+        REPAIR_4096_F32 = 32 x 8 x 16;
     }
     FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 PAD_C32 CROP_C32 {
         FFT_1024_C32 = 32 x 1 x 32, resident 16;
@@ -270,6 +319,9 @@ sample_kernels! {
         CONVERTING_FFT_4096_C32 = 32 x 8 x 16;
     } {} {
         BANK_4096_C32 = 32 x 8 x 16;
+    } {
+        REPAIR_1024_C32 = 32 x 1 x 32;
+        REPAIR_4096_C32 = 32 x 8 x 16;
     }
     FOR_F64: f64, TABLES_F64, outer radix 16 => SPLIT_F64 MERGE_F64 GATHER_F64 SCATTER_F64 PAD_F64 CROP_F64 {
         FFT_2048_F64 = 16 x 8 x 16, resident 4;
@@ -280,6 +332,9 @@ sample_kernels! {
         BATCHED_FFT_2048_F64 = 16 x 8 x 16;
     } converting {} {} {
         BANK_2048_F64 = 16 x 8 x 16;
+    } {
+        REPAIR_512_F64 = 16 x 4 x 8;
+        REPAIR_2048_F64 = 16 x 8 x 16;
     }
     FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 PAD_C64 CROP_C64 {
         FFT_2048_C64 = 16 x 8 x 16, resident 4;
@@ -290,6 +345,9 @@ sample_kernels! {
         BATCHED_FFT_2048_C64 = 16 x 8 x 16;
     } converting {} {} {
         BANK_2048_C64 = 16 x 8 x 16;
+    } {
+        REPAIR_512_C64 = 16 x 4 x 8;
+        REPAIR_2048_C64 = 16 x 8 x 16;
     }
 }
 

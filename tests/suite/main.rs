@@ -39,6 +39,7 @@ mod reference;
 mod scipy;
 mod shapes;
 mod streaming;
+mod uneven;
 mod variants;
 mod volumes;
 mod zero_phase;

@@ -17,6 +17,9 @@ const LAYOUT_MARKER: &str = "// firnace-layout ";
 /// Prefixes of the names that LLVM numbers through the whole file, though they are local.
 const NUMBERED_LOCALS: [&str; 3] = ["$L", "__local_depot", "prototype_"];
 
+/// The classes of LLVM's numbered registers. Their names need no `%`, which would be a tenth of the text.
+const REGISTERS: [&str; 4] = ["%r", "%rs", "%rd", "%p"];
+
 /// A top-level declaration or definition, without comments or padding.
 #[derive(Default)]
 struct Item {
@@ -142,6 +145,9 @@ fn write_items(items: &[&Item]) -> String {
 fn rename(text: &str, items: &[&Item]) -> String {
     let private: Vec<_> =
         items.iter().filter(|item| !item.is_public()).map(|item| item.name()).collect();
+    let is_register =
+        |token: &str| REGISTERS.contains(&token.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let is_taken = items.iter().any(|item| is_register(&format!("%{}", item.name())));
     let mut locals = HashMap::new();
     let mut renamed = String::with_capacity(text.len());
     for token in tokens(text) {
@@ -156,6 +162,8 @@ fn rename(text: &str, items: &[&Item]) -> String {
         {
             let next = locals.len();
             renamed += &format!("{prefix}{}", locals.entry(token).or_insert(next));
+        } else if is_register(token) && !is_taken {
+            renamed += &token[1..];
         } else {
             renamed += token;
         }

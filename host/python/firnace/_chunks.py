@@ -38,7 +38,7 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
         )
     if not step.is_recursive:
         reaches = [_reach(step, number, taps) for number in range(len(step.axes))]
-        return _overlapped(step, x, taps, reaches)
+        return _overlapped(step._replace(in_chunks=True), x, taps, reaches)
     (axis,), ringing = step.axes, _ringing(step, x, taps)
     if ringing is None or ringing > min(x.chunks[axis][:-1], default=0):
         return _chain.apply(step, x, taps)[0]

@@ -89,7 +89,7 @@ def _begun(step: Step, coefficients: Tensor, signal: Tensor, order: int) -> Tens
         return _resized(signal[..., :0], order)
     end, kernel = signal[..., -order:], coefficients[(None,) * (signal.ndim - coefficients.ndim)]
     full = apply(
-        _along_last(step, "kernel", "full", signal)._replace(sums_directly=True), end, kernel
+        _along_last(step, "kernel", "full", signal), end, kernel
     )
     return _resized(full[..., end.shape[-1] :], order)
 

@@ -27,7 +27,10 @@ HEADROOM_BITS = 3
 FFT_ROUNDINGS = 128
 # A short line may still take a transform of this size.
 LEAST_TRANSFORM = 1 << 14
-# With no more taps than this, direct sums are about as fast, and need fewer limbs.
+# By default, docs/accuracy.md bounds the error as that of a sum of at least this many terms.
+LEAST_WINDOW = 1024
+# With no more taps than this, direct sums are about as fast, and need fewer limbs. With four times
+# as many they still beat a transform in double precision.
 FEW_TAPS = 64
 # Limbs for taps that are not cut: exact while those, in units of their last bit, sum to under 2^31.
 PLAIN_LIMB_BITS = 22
@@ -102,8 +105,10 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if known and known.unit == 1 and known.largest <= 2**64 and len(step.lengths) < 2:
         return _cut_both(step, peak, taps, known, shared)
 
-    step = step._replace(sums_directly=True)
-    if step.method == "fft" or (known and not known.unit):
+    if step.method == "fft":
+        return [Term(step, taps)]
+    step = step._replace(method="direct")
+    if known and not known.unit:
         return [Term(step, taps)]
     return _terms(step, _limbs(peak, PLAIN_LIMB_BITS), [(taps, 0)], is_whole=False)
 
@@ -116,14 +121,20 @@ def _by_types(
     samples that may share a transform, and whether that is precise for any samples of the type."""
     if known and step.fill[0] % 1:
         known = known._replace(unit=min(known.unit, FINEST_FRACTION))
-    may_transform = step.method == "auto" and not step.sums_directly
-    if step.method == "fft" or (may_transform and known and known.terms > FEW_TAPS):
-        shared = max(2 * _padded_size(step, shape, taps_shape), LEAST_TRANSFORM)
-    else:
-        step, shared = step._replace(sums_directly=True), 0
     peak = max(_peak_of_type(stored), abs(step.fill[0]))
-    if known and {stored, step.dtype}.isdisjoint(WIDE) and _is_precise(known, peak, shared, SINGLE):
-        return step, known, shared, True
+    shared = max(2 * _padded_size(step, shape, taps_shape), LEAST_TRANSFORM)
+    is_auto, terms = step.method == "auto", known.terms if known else 0
+    if known and {stored, step.dtype}.isdisjoint(WIDE):
+        roundings = 4 * len(step.axes) * max(terms, LEAST_WINDOW)
+        if is_auto and roundings * max(known.total, 1) * peak < 1 << SINGLE:
+            return step, known, shared, True
+        if step.method == "fft" and _is_precise(known, peak, shared, SINGLE):
+            return step, known, shared, True
+        is_direct = step.method == "direct" or (is_auto and terms <= 4 * FEW_TAPS)
+        if is_direct and _is_precise(known, peak, 0, SINGLE):
+            return step._replace(method="direct"), known, 0, True
+    if step.method == "direct" or (is_auto and terms <= FEW_TAPS):
+        step, shared = step._replace(method="direct"), 0
     is_precise = known is not None and _is_precise(known, peak, shared, DOUBLE)
     return step._replace(is_double=True), known, shared, is_precise
 

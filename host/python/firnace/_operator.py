@@ -138,7 +138,7 @@ def _of_polynomials(
 
 def _correlation(step: Step, mode: str, dtype: str) -> Step:
     """What takes the gradient of `step`'s outputs back to one of its operands."""
-    method = step.method if step.up == step.down == 1 else "auto"
+    method = step.method if step.up == step.down == 1 or step.method == "direct" else "auto"
     return Step(
         "kernel", step.axes, dtype, mode, method, step.place, up=step.down, down=step.up
     )._replace(correlate=True)
@@ -150,7 +150,6 @@ def _of_samples(
     if upstream.numel() == 0:
         return upstream.new_zeros(shape)
     correlation, firsts = _correlation(step, "full", step.dtype), []
-    correlation = correlation._replace(sums_directly=step.sums_directly or step.method == "direct")
     for axis, start in zip(step.axes, starts, strict=True):
         # Zero taps at the end put a kept output of the correlation at each sample.
         zeros = (start + 1 - kernel.shape[axis]) % step.up

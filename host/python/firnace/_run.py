@@ -15,6 +15,7 @@ from ._native import CoefficientError
 from ._nonfinite import with_nans
 from ._step import Step
 from ._types import Array, is_integer
+from ._weights import fitted
 
 
 def run(
@@ -30,6 +31,8 @@ def run(
 
     A `state` is dense, with a row for each line in double precision. The next one replaces it.
     """
+    if step.is_of_ndimage:
+        step = fitted(step, x, taps, library.card(x))
     try:
         if not is_integer(step.dtype):
             return _run(library, step, x, taps, cache, out, state)

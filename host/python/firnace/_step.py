@@ -6,7 +6,7 @@ from enum import IntEnum
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ._types import Shape
+from ._types import ALL_SMALLER, SINGLES, Shape
 
 Method: TypeAlias = Literal["auto", "direct", "fft"]
 
@@ -49,8 +49,14 @@ class Step(NamedTuple):
     padding: str | None = None
     padlen: int | None = None
     bands: int = 0
-    # Whether "auto" means the direct sum, whose error stays within each output's own window.
-    sums_directly: bool = False
+    # Whether other calls give the other parts of the result, and a plateau must be level across all.
+    in_chunks: bool = False
+    # Whether it is one of `ndimage`'s. `_weights` then sets the next three by the arrays.
+    is_of_ndimage: bool = False
+    # Whether taps of zero are no part of a window.
+    skips_zeros: bool = False
+    # For each axis, the exact sum of taps that a card sums by parts.
+    gains: tuple[float, ...] = ()
     # Whether the arithmetic is in double precision for any types.
     is_double: bool = False
     gradients: int = Gradients.NONE
@@ -62,14 +68,18 @@ class Step(NamedTuple):
         return self.kind in ("sections", "recursive")
 
     @property
-    def widens(self) -> bool:
-        """Whether it runs as a recursion, which changes precision as it loads and stores."""
+    def runs_as_recursion(self) -> bool:
         return self.is_recursive and self.method == "auto" and self.shift is None
+
+    @property
+    def widens(self) -> tuple[str, ...]:
+        """The types that its plan in double precision reads as they are."""
+        return ALL_SMALLER if self.runs_as_recursion else SINGLES if self.is_of_ndimage else ()
 
     @property
     def needs_host_taps(self) -> bool:
         """Whether planning it takes the values of the taps, and not just their shape."""
-        is_plain = self.widens and not self.edges and self.padding is None
+        is_plain = self.runs_as_recursion and not self.edges and self.padding is None
         is_of_sections = max(self.lengths, default=3) <= 3 and self.state in ("", "scipy")
         return self.is_recursive and not (is_plain and is_of_sections)
 

@@ -15,6 +15,7 @@ HALVES = ("float16", "bfloat16")
 SINGLES = ("float32", "complex64")
 # Those that a plan in float32 converts as it loads and stores them.
 NARROW = ("uint8", "int8", "uint16", "int16", *HALVES)
+ALL_SMALLER = (*NARROW, *SINGLES)
 # Those whose values need double precision.
 WIDE = ("uint32", "int32", "uint64", "int64", "float64", "complex128")
 KNOWN = ("bool", *SINGLES, *NARROW, *WIDE)
@@ -85,16 +86,17 @@ class Types(NamedTuple):
 
 @cache
 def types_of(
-    stored: DType, taps: DType, result: str, is_double: bool, widens: bool = False
+    stored: DType, taps: DType, result: str, is_double: bool, widens: tuple[str, ...] = ()
 ) -> Types:
+    """`widens` has the types that a plan in double precision can convert as it loads them."""
     name, is_wide = name_of(stored), is_double or name_of(stored) in WIDE or result in WIDE
     samples, taps_type, reads = (
         sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
         for like in (result, name_of(taps), name)
     )
-    taps_type = state_type(name_of(taps)) if widens else taps_type
+    taps_type = state_type(name_of(taps)) if widens == ALL_SMALLER else taps_type
     if widens and is_wide:
-        reads = name if name in (*NARROW, *SINGLES) else reads
+        reads = name if name in widens else "float32" if name in NARROW else reads
         return Types(samples, taps_type, reads, result if result in SINGLES else samples)
     if samples != "float32":
         return Types(samples, taps_type, reads, samples)

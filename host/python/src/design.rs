@@ -26,7 +26,9 @@ pub struct Step {
     down: usize,
     outputs: Option<(usize, usize)>,
     method: String,
-    sums_directly: bool,
+    in_chunks: bool,
+    skips_zeros: bool,
+    gains: Vec<f64>,
     shift: Option<f64>,
     lengths: Vec<usize>,
     padding: Option<String>,
@@ -231,6 +233,15 @@ impl Step {
         if let Some(padding) = self.padding()? {
             fir = fir.zero_phase(padding, self.padlen);
         }
+        if self.in_chunks {
+            fir = binding::in_chunks(fir);
+        }
+        if self.skips_zeros {
+            fir = binding::without_zeros(fir);
+        }
+        if let Some(&gain) = self.gains.get(number) {
+            fir = binding::by_parts(fir, gain);
+        }
         if !self.state.is_empty() {
             fir = binding::with_state(fir, self.state == "scipy", self.state != "begins");
         }
@@ -244,6 +255,7 @@ impl Step {
         };
         let fir = fir.complex_edge(self.edge(0)?).method(self.method()?);
         let fir = if self.correlate { fir.correlate() } else { fir };
+        let fir = if self.skips_zeros { binding::kernel_without_zeros(fir) } else { fir };
         let axes: Vec<_> = self.axes.iter().copied().map(Axis).collect();
         Ok(fir.plan_any(&axes, samples, device)?)
     }
@@ -278,7 +290,6 @@ impl Step {
 
     fn method(&self) -> Result<Method> {
         Ok(match &*self.method {
-            "auto" if self.sums_directly => Method::Direct,
             "auto" => Method::Auto,
             "direct" => Method::Direct,
             "fft" => Method::Fft,

@@ -83,3 +83,30 @@ pub fn with_state(mut filter: Fir, is_scipys: bool, resumes: bool) -> Fir {
     filter.state = Some(CallState { kind, resumes });
     filter.method(Method::Auto)
 }
+
+/// Taps whose zeros are no part of the window, as in SciPy's `ndimage.convolve`. They keep their rate.
+pub fn without_zeros(mut filter: Fir) -> Fir {
+    filter.skips_zeros = true;
+    filter
+}
+
+/// [`without_zeros`] for a kernel of several dimensions.
+pub fn kernel_without_zeros(mut kernel: FirNd) -> FirNd {
+    kernel.flat.skips_zeros = true;
+    kernel
+}
+
+/// One row of real taps on the host, which keep their rate and whose exact sum is `gain`. A GPU sums `f32`
+/// samples by parts, and so gives what sums in `f64` would on a plateau or under an offset.
+///
+/// A gain of 1 promises weights that fall off from the middle. Any other is always summed directly.
+pub fn by_parts(mut filter: Fir, gain: f64) -> Fir {
+    filter.gain = Some(gain);
+    filter
+}
+
+/// Taps whose calls each give a part of one result, so that a plateau must not depend on their methods.
+pub fn in_chunks(mut filter: Fir) -> Fir {
+    filter.in_chunks = true;
+    filter
+}

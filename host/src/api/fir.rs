@@ -57,6 +57,10 @@ pub struct Fir {
     shift: Option<f64>,
     /// For a plan whose calls each take a state and leave one.
     pub(super) state: Option<CallState>,
+    /// As in a [`Filter`].
+    pub(super) in_chunks: bool,
+    pub(super) skips_zeros: bool,
+    pub(super) gain: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -162,6 +166,9 @@ impl Fir {
             zero_phase: None,
             shift: None,
             state: None,
+            in_chunks: false,
+            skips_zeros: false,
+            gain: None,
         }
     }
 
@@ -293,6 +300,7 @@ impl Fir {
         let real_bytes = samples.real_bytes();
         let round = |part: f64| if real_bytes == 4 { f64::from(part as f32) } else { part };
         let Geometry { taps: len, up, down, .. } = self.geometry;
+        let gain = self.gain.filter(|_| (real_bytes, samples.parts) == (4, 1));
         let filter = Filter {
             len,
             count: match &self.source {
@@ -303,7 +311,12 @@ impl Fir {
             up,
             down,
             edge: self.edge.map(|value| Complex::new(round(value.re), round(value.im))),
-            method: self.method,
+            // A transform would round the offset that differences leave out.
+            method: if gain.is_some_and(|gain| gain != 1.0) { Method::Direct } else { self.method },
+            is_plain: self.method == Method::Fft,
+            in_chunks: self.in_chunks,
+            skips_zeros: self.skips_zeros,
+            gain,
             once: self.once,
             is_phase: false,
             real_bytes,

@@ -36,7 +36,7 @@ use crate::size;
 #[must_use = "a filter does nothing until it is planned"]
 pub struct FirNd {
     /// All taps as one row, and the settings that the axes share.
-    flat: Fir,
+    pub(super) flat: Fir,
     shape: Vec<usize>,
     /// One for each axis, unless the wrong number of origins was given.
     modes: Vec<Mode>,

@@ -23,6 +23,14 @@ pub(crate) struct Filter {
     pub down: usize,
     pub edge: Edge<Complex64>,
     pub method: Method,
+    /// Whether the user asked for [`Method::Fft`], whose outputs then stand whatever their windows hold.
+    pub is_plain: bool,
+    /// Whether it gives some of a signal's outputs, and other calls may give theirs by another method.
+    pub in_chunks: bool,
+    /// Whether taps of zero are no part of a window.
+    pub skips_zeros: bool,
+    /// The exact sum of real taps in `f32`, if a GPU is to sum by parts. 1 also promises that none is negative.
+    pub gain: Option<f64>,
     /// Whether it serves one call only, which must then repay its tables.
     pub once: bool,
     /// Whether it stands for the phases of an up-sampling filter.
@@ -46,6 +54,10 @@ impl Filter {
             down: 1,
             edge: Edge::Zero,
             method: Method::Direct,
+            is_plain: false,
+            in_chunks: false,
+            skips_zeros: false,
+            gain: None,
             once: false,
             is_phase: false,
             real_bytes,
@@ -87,6 +99,11 @@ impl Filter {
     pub fn sums_per_block(&self) -> usize {
         let partial_sums = self.partial_sums();
         if partial_sums <= 128 { partial_sums } else { even_part(partial_sums, 64) }
+    }
+
+    /// Whether some flat windows may be summed directly, so that all must give that sum's very bits.
+    pub fn sums_plateaus(&self) -> bool {
+        self.in_chunks || self.skips_zeros
     }
 
     pub fn keeps_rate(&self) -> bool {

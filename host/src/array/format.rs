@@ -76,6 +76,11 @@ impl Element {
         self.bytes
     }
 
+    /// Whether its reals are `f32` or `f64`.
+    pub(crate) fn is_float(self) -> bool {
+        self.encoding == Encoding::Float
+    }
+
     /// The size of a real in the plans that take it.
     pub(crate) fn real_bytes(self) -> usize {
         if self.encoding == Encoding::Float { self.bytes / self.parts } else { 4 }

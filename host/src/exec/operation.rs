@@ -9,7 +9,7 @@ use super::cache::Arena;
 use super::placement::CpuCost;
 use super::queue::Queue;
 use super::step::TakeStep;
-use crate::array::{Conversion, Filter, InOut, Method, PerAxis};
+use crate::array::{Conversion, Element, Filter, InOut, Method, PerAxis};
 use crate::error::Result;
 use crate::runtime::Allocator;
 
@@ -43,8 +43,8 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         1
     }
 
-    /// Whether a plan in `f64` can read and write the formats of one in `f32`.
-    fn widens(&self) -> bool {
+    /// Whether a plan in `f64` can read and write an element that is meant for one in `f32`.
+    fn widens(&self, _: Element) -> bool {
         false
     }
 

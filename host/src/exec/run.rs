@@ -145,17 +145,16 @@ impl dyn Call + '_ {
 /// Takes host data through a GPU in pieces that fit its budget.
 ///
 /// `volume` says which samples each output of `whole` reads. `call_of` gives the call for a piece, whose
-/// arrays have no gaps. Its method is `Some` if all pieces must take that one, as the whole is explained.
+/// arrays have no gaps. It also gets the method by which the whole is explained.
 pub(crate) fn in_pieces<C: Call>(
     whole: &dyn Call,
     volume: Volume,
-    call_of: impl Fn(&Piece, Option<Method>) -> C + Sync,
+    call_of: impl Fn(&Piece, Method) -> C + Sync,
     queue: &Queue,
     input: &[u8],
     output: &mut [u8],
 ) -> Result<()> {
     let Requirements { method, table_bytes, .. } = whole.requirements(&queue.allocator)?;
-    let method = (method == Method::Direct).then_some(method);
     let compute = &|piece: &Piece, addresses| {
         <dyn Call>::enqueue_at(&call_of(piece, method), queue, addresses)
     };

@@ -2,7 +2,6 @@
 
 use bytemuck::Pod;
 use firnace_kernels::Complex;
-use firnace_kernels::block::segment::huge;
 use firnace_kernels::thread::phasor::phasor;
 use pulp::{Arch, Simd};
 
@@ -13,14 +12,15 @@ pub(crate) const CACHE_LINE: usize = 64;
 /// How far ahead to fetch, so that memory works while the core computes.
 pub(crate) const PREFETCH_BYTES: usize = 2048;
 
-pub(crate) trait Real: rustfft::FftNum + Pod + Default + Into<f64> {
+pub(crate) trait Real: rustfft::FftNum + Pod + Default + PartialOrd + Into<f64> {
     type Vector<S: Simd>: Pod;
     const NAN: Self;
 
     fn round_from(value: f64) -> Self;
     fn is_finite(self) -> bool;
-    /// Whether a transform may take it: it is neither huge nor NaN.
-    fn is_tame(self) -> bool;
+    /// The high word of its magnitude. Those compare as the magnitudes do, with NaN above all.
+    fn magnitude_word(self) -> u32;
+    fn from_high_word(word: u32) -> Self;
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// A complex sample times the phasor of `phase`, with the kernels' own rounding.
     fn turned(sample: [Self; 2], phase: u64) -> [Self; 2];
@@ -53,8 +53,13 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn is_tame(self) -> bool {
-                self.abs() <= huge(size_of::<Self>()) as Self
+            fn magnitude_word(self) -> u32 {
+                (u64::from(self.abs().to_bits()) >> (8 * size_of::<Self>() - 32)) as u32
+            }
+
+            #[inline(always)]
+            fn from_high_word(word: u32) -> Self {
+                Self::from_bits((u64::from(word) << (8 * size_of::<Self>() - 32)) as _)
             }
 
             #[inline(always)]
@@ -100,11 +105,12 @@ pub(crate) fn vectorised<V>(work: impl FnOnce() -> V) -> V {
     Arch::new().dispatch(work)
 }
 
-pub(crate) fn all_tame<R: Real>(reals: &[R]) -> bool {
-    vectorised(
+/// The largest magnitude, to six digits, or NaN if there is one.
+pub(crate) fn level_of<R: Real>(reals: &[R]) -> R {
+    R::from_high_word(vectorised(
         #[inline(always)]
-        || reals.iter().fold(0, |flaws, real| flaws | u32::from(!real.is_tame())) == 0,
-    )
+        || reals.iter().fold(0, |level, real| level.max(real.magnitude_word())),
+    ))
 }
 
 /// The reals in a vector.

@@ -54,7 +54,7 @@ impl AnyPlan {
             element,
             self.operation().types(),
             scaling,
-            self.operation().widens(),
+            self.operation().widens(element),
         )?;
         Ok(self)
     }
@@ -65,7 +65,7 @@ impl AnyPlan {
             element,
             self.operation().types(),
             scaling,
-            self.operation().widens(),
+            self.operation().widens(element),
         )?;
         Ok(self)
     }

@@ -37,7 +37,7 @@ pub(crate) trait Gpu: Send + Sync {
     fn load(&self, entry: &'static str, module: Module<'_>) -> Result<Function>;
     /// Compiles one of the library's kernels, and meanwhile some `lesser` ones, which may then run a few
     /// percent slower. What fails is left to [`Gpu::load`].
-    fn load_together(&self, _entry: &'static str, _lesser: [&'static str; 2]) {}
+    fn load_together(&self, _entry: &'static str, _lesser: [&'static str; 4]) {}
     /// `None` if there are no streams but the library's.
     fn fence(&self) -> Result<Option<Box<dyn Fence>>>;
 }

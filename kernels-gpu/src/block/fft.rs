@@ -211,6 +211,26 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         self.invert()
     }
 
+    /// Correlates the bins that [`Self::keep`] left among the points with those that it left in `kept`.
+    #[inline(always)]
+    pub fn correlate_kept<const P: usize>(
+        &self,
+        kept: M::Shared<Complex<T::Real>>,
+    ) -> [Complex<T::Real>; A] {
+        self.rows_of::<P>(
+            self.inner.points,
+            #[inline(always)]
+            |row, bins| {
+                let place = (row * Self::PITCH).into();
+                let other = run::<_, C, P>(|c| kept.offset(place).load_array(c));
+                let weights = |k: u32| [other[k as usize].conj(), other[k as usize + C / 2].conj()];
+                let values = radix::weighted_inverse(bins, weights);
+                store_run::<_, C, P>(self.inner.points.offset(place), values);
+            },
+        );
+        self.invert()
+    }
+
     /// The forward passes over `b` and `c`. Calls `visit(row, bins)` for each of the thread's rows.
     #[inline(always)]
     fn finish<const P: usize>(&self, visit: impl Fn(u32, [Complex<T::Real>; C])) {

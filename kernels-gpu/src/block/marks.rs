@@ -1,54 +1,60 @@
-//! Remembering where a segment had samples that were huge or not finite.
-//!
-//! A transform would spread one NaN over all its outputs, so such samples go in as zeros and the
-//! outputs whose windows hold them are recomputed afterwards. The segment is cut into cells as long
-//! as a window, and each cell keeps its first and its last bad position. A window covers the end of
-//! one cell and the start of the next, so two loads decide an output, however long the filter.
+//! Which windows hold a marked sample: a bit for each sample in shared memory, and 32 windows at a time.
 
-use crate::{View, atomic};
+use super::signal::for_strided;
+use crate::View;
 
-/// The words of memory that the marks of a segment take. They must start as zeros.
-pub const fn words(samples: u32, taps: u32) -> u32 {
-    words_per_cell(taps) * (samples.div_ceil(taps) + 1)
-}
+/// The words past the last sample's that are read, and must have been written.
+pub const SLACK_WORDS: u32 = 3;
 
-/// A window of one sample never reaches the next cell. So no segment needs much over a word a sample.
-const fn words_per_cell(taps: u32) -> u32 {
-    if taps > 1 { 2 } else { 1 }
-}
-
-/// The marks of one segment.
+/// A bit for each sample.
 #[derive(Clone, Copy)]
-pub struct Marks<V> {
-    /// For each cell, one past its last bad position, and the complement of its first.
-    pub cells: V,
-    /// The length of a window.
-    pub taps: u32,
-}
+pub struct Marks<V>(pub V);
 
 impl<V: View<u32>> Marks<V> {
-    /// Records a bad sample.
+    /// Bit `i` tells whether any of the `len` samples from `start + i` on is marked.
     #[inline(always)]
-    pub fn mark(&self, position: u32) {
-        let cell = position / self.taps * words_per_cell(self.taps);
-        atomic::max(self.cells, cell, position + 1);
-        if self.taps > 1 {
-            atomic::max(self.cells, cell + 1, !position);
+    pub fn under(&self, start: u32, len: u32) -> u32 {
+        if len == 0 {
+            return 0;
         }
+        // A long window is a row of short ones, whose marks are first laid over each other.
+        let (short, words) = (len.min(32), self.0.offset((start / 32).into()));
+        let (mut laid, mut latest) = ([0; 3], [words.load(0), words.load(1)]);
+        for_strided(0, (len - 1) / 32, 1, |number| {
+            let next = words.load(number + 2);
+            laid = [laid[0] | latest[0], laid[1] | latest[1], laid[2] | next];
+            latest = [latest[1], next];
+        });
+        let last = start + len - short;
+        let ends = self.0.offset((last / 32).into());
+        let mut bits =
+            from(laid, start % 32) | from([ends.load(0), ends.load(1), ends.load(2)], last % 32);
+        let mut covered = 1;
+        while covered < short {
+            let more = covered.min(short - covered);
+            (bits, covered) = (bits | bits >> more, covered + more);
+        }
+        bits as u32
     }
 
-    /// Bit `j` tells whether the window that starts at `first + j * stride` holds a bad sample.
+    /// The first marked sample of the `len` from `start` on and one past the last, or an empty range.
     #[inline(always)]
-    pub fn windows(&self, first: u32, stride: u32, count: u32) -> u32 {
-        let (mut mask, mut j) = (0, 0);
-        while j < count {
-            let start = first + j * stride;
-            let cell = start / self.taps * words_per_cell(self.taps);
-            let in_this_cell = self.cells.load(cell) > start;
-            let in_next_cell = self.taps > 1 && !self.cells.load(cell + 3) < start + self.taps;
-            mask |= u32::from(in_this_cell | in_next_cell) << j;
-            j += 1;
-        }
-        mask
+    pub fn span(&self, start: u32, len: u32) -> [u32; 2] {
+        let (mut first, mut end) = (u32::MAX, 0);
+        for_strided(start / 32 * 32, start + len, 32, |at| {
+            let word = self.0.load(at / 32);
+            if word != 0 {
+                (first, end) =
+                    (first.min(at + word.trailing_zeros()), at + 32 - word.leading_zeros());
+            }
+        });
+        [first.max(start), end.min(start + len)]
     }
+}
+
+/// The 64 bits of `words` from bit `first` on.
+#[inline(always)]
+fn from(words: [u32; 3], first: u32) -> u64 {
+    let pair = |low: u32, high: u32| ((u64::from(high) << 32 | u64::from(low)) >> first) as u32;
+    u64::from(pair(words[1], words[2])) << 32 | u64::from(pair(words[0], words[1]))
 }

@@ -8,10 +8,11 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::signal::{EdgeRule, Sink, Source, for_outside, for_strided};
+use crate::thread::window::Tap;
 use crate::{Complex, Number, Plain, Real, View, math, unroll};
 
 /// A sample type, as it is packed into a transform.
-pub trait Packed: Number {
+pub trait Packed: Number + PartialEq + Tap<Self> {
     /// The samples in one point.
     const PER_POINT: u32;
     /// Whether its transforms are right-angled.
@@ -38,14 +39,14 @@ pub trait Packed: Number {
             & (math::abs(im) <= Self::Real::from_f64(limit))
     }
 
-    /// Whether a transform may take the sample. Otherwise it is *bad*: huge, or not finite.
+    /// Whether a transform may take the sample. Otherwise it is huge, or not finite.
     #[inline(always)]
     fn is_in_range(self) -> bool {
         self.is_within(1.0)
     }
 }
 
-/// The magnitude past which a real of that size stays out of transforms: the root of the largest float.
+/// The magnitude past which a real of that size may overflow a transform: the root of the largest float.
 pub const fn huge(real_bytes: usize) -> f64 {
     f64::from_bits(if real_bytes == 4 { 1023 + 64 } else { 1023 + 512 } << 52)
 }
@@ -245,30 +246,13 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         points
     }
 
-    /// Calls `visit(position, sample)` for each of the thread's samples that is needed and bad.
+    /// Like [`Self::load`], but each sample out of range becomes zero, and its position goes to `left_out`.
     #[inline(always)]
-    pub fn each_bad(&self, mut visit: impl FnMut(u32, T)) {
-        for_strided(
-            0,
-            self.needed(),
-            1,
-            #[inline(always)]
-            |n| {
-                let sample = self.signal.extended(self.index(n));
-                if !sample.is_in_range() {
-                    visit(self.position + n * self.stride, sample);
-                }
-            },
-        );
-    }
-
-    /// Like [`Self::load`], but each bad sample becomes zero, and is reported to `on_bad(position, sample)`.
-    #[inline(always)]
-    pub fn load_screened(
+    pub fn load_in_range(
         &self,
         staging: impl View<T>,
         staging_stride: u32,
-        on_bad: impl Fn(u32, T),
+        left_out: impl Fn(u32),
     ) -> [Complex<T::Real>; N] {
         let needed = self.needed();
         for_strided(
@@ -280,7 +264,7 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
                 let mut sample =
                     if n < needed { self.signal.extended(self.index(n)) } else { T::ZERO };
                 if !sample.is_in_range() {
-                    on_bad(self.position + n * self.stride, sample);
+                    left_out(self.position + n * self.stride);
                     sample = T::ZERO;
                 }
                 staging.store(Self::staging_place(n, staging_stride), sample);
@@ -289,7 +273,19 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         Self::from_staging(staging, staging_stride)
     }
 
-    /// Bit `j` tells whether the thread's point `j` is an output in `half`.
+    /// For each half, bit `j` tells whether the thread's sample `j` lies under an output.
+    #[inline(always)]
+    pub fn sample_masks(&self) -> [u32; 2] {
+        let needed = 0..self.needed();
+        [Self::mask(&needed, 0), Self::mask(&needed, 1)]
+    }
+
+    /// For each half, bit `j` tells whether the thread's point `j` is an output.
+    #[inline(always)]
+    pub fn output_masks(&self) -> [u32; 2] {
+        [self.output_mask(0), self.output_mask(1)]
+    }
+
     #[inline(always)]
     fn output_mask(&self, half: u32) -> u32 {
         let count = (self.outputs + self.stride - 1 - self.position) / self.stride.max(1);
@@ -297,52 +293,23 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         !u32::MAX.checked_shl(count).unwrap_or(0)
     }
 
-    /// Writes those of the thread's outputs whose bit in `affected(half)` is set: as `sum` gives them
-    /// from the index of the oldest sample under each.
-    #[inline(always)]
-    pub fn recompute(&self, affected: impl Fn(u32) -> u32, sum: impl Fn(i64) -> T) {
-        for_strided(
-            0,
-            T::PER_POINT,
-            1,
-            #[inline(always)]
-            |half| {
-                let mut left = affected(half) & self.output_mask(half);
-                while left != 0 {
-                    let position = self.start_of(half) + left.trailing_zeros() * self.stride;
-                    let value = sum(self.first_sample + i64::from(position));
-                    self.output.put(i64::from(position) * self.along, 0, 1, [[value]]);
-                    left &= left - 1;
-                }
-            },
-        );
-    }
-
-    /// Writes the thread's outputs, except those that [`Self::recompute`] writes. To be converted, they pass
-    /// through its `staging` memory.
+    /// Writes the thread's outputs. To be converted, they pass through its `staging` memory.
     #[inline(always)]
     pub fn store<V: View<T>>(
         &self,
         points: &[Complex<T::Real>; N],
         staging: impl Fn() -> (V, u32),
-        affected: impl Fn(u32) -> u32,
     ) {
         match self.output.plain() {
-            Some(line) => self.store_plain(line, points, affected),
-            None => self.store_converted(points, staging(), affected),
+            Some(line) => self.store_plain(line, points),
+            None => self.store_converted(points, staging()),
         }
     }
 
     /// [`Self::store`] to a plain `line`.
     #[inline(always)]
-    pub fn store_plain(
-        &self,
-        line: O::Plain,
-        points: &[Complex<T::Real>; N],
-        affected: impl Fn(u32) -> u32,
-    ) {
-        let mut masks = [0; 2];
-        each_half!(half of T => masks[half as usize] = self.output_mask(half) & !affected(half));
+    pub fn store_plain(&self, line: O::Plain, points: &[Complex<T::Real>; N]) {
+        let masks = self.output_masks();
         // The choice keeps the assembler from mixing stores into a transform whose doubles fill the registers.
         if const { T::PER_POINT == 2 && size_of::<T>() == 8 } && masks[0].count_ones() == N as u32 {
             self.store_masked(line, points, [u32::MAX, masks[1]]);
@@ -368,7 +335,6 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         &self,
         points: &[Complex<T::Real>; N],
         (staging, staging_stride): (impl View<T>, u32),
-        affected: impl Fn(u32) -> u32,
     ) {
         const BATCH: usize = 8;
         each_half!(half of T => unroll!(j in 0..N => {
@@ -380,16 +346,17 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             1,
             #[inline(always)]
             |half| {
-                let mut left = self.output_mask(half) & !affected(half);
-                while left != 0 {
-                    // A run of outputs, within one aligned batch.
-                    let j = left.trailing_zeros();
-                    let count = (left >> j).trailing_ones().min(BATCH as u32 - j % BATCH as u32);
+                let outputs = self.output_mask(half).count_ones();
+                for j in (0..outputs).step_by(BATCH) {
                     let mut values = [[T::ZERO]; BATCH];
-                    unroll!(k in 0..BATCH => values[k][0] = staging.load((j + k as u32).min(N as u32 - 1) * staging_stride + half));
+                    unroll!(k in 0..BATCH => values[k][0] = staging.load((j + k as u32) * staging_stride + half));
                     let first = i64::from(self.start_of(half) + j * self.stride) * self.along;
-                    self.output.put(first, i64::from(self.stride) * self.along, count, values);
-                    left &= !(((1 << count) - 1) << j);
+                    self.output.put(
+                        first,
+                        i64::from(self.stride) * self.along,
+                        outputs - j,
+                        values,
+                    );
                 }
             },
         );

@@ -32,6 +32,12 @@ pub struct StoredLines {
 }
 
 impl StoredLines {
+    /// With the size of its reals a constant, so that no path for `f32` is compiled.
+    #[inline(always)]
+    fn double(&self) -> Stored<f64> {
+        Stored { size_log2: 3 + u32::from(self.double.is_paired), ..self.double }
+    }
+
     /// Where line `(o, c)` starts.
     #[inline(always)]
     pub fn start_of(&self, (outer, inner): (u32, u32)) -> i64 {
@@ -190,7 +196,7 @@ impl<M: Thread, T: Staged, const LEN: usize, const WIDTH: u32> Staging<M, T, LEN
         let count = (left + Self::ROWS - 1 - self.row()) / Self::ROWS;
         self.thread.sync_warp();
         if const { !is_single::<T>() } && input.lines.is_double {
-            self.gather::<T::Double>(input, &input.lines.double, (line, first, count));
+            self.gather::<T::Double>(input, &input.lines.double(), (line, first, count));
         } else {
             self.gather::<T::Single>(input, &input.lines.single, (line, first, count));
         }
@@ -270,7 +276,7 @@ impl<M: Thread, T: Staged, const LEN: usize, const WIDTH: u32> Staging<M, T, LEN
     #[inline(always)]
     pub fn store(&self, output: &Output, line: (u32, u32), first: i64) {
         if const { !is_single::<T>() } && output.lines.is_double {
-            self.scatter::<T::Double>(output, &output.lines.double, (line, first));
+            self.scatter::<T::Double>(output, &output.lines.double(), (line, first));
         } else {
             self.scatter::<T::Single>(output, &output.lines.single, (line, first));
         }

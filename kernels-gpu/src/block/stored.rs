@@ -21,7 +21,7 @@ pub enum Encoding {
     I16,
     F16,
     Bf16,
-    /// The type of the reals that are computed with. `f64` has no other encoding.
+    /// `f32` or `f64`, as its size tells. Arithmetic in `f64` takes no other encoding.
     Float,
 }
 
@@ -63,7 +63,10 @@ macro_rules! by_format {
     ($self:ident.$method:ident::<$($count:ident),+>$arguments:tt, $is_paired:expr) => {{
         let is_single = const { size_of::<T::Real>() == 4 };
         let encoding = if is_single { $self.array.encoding } else { Encoding::Float };
+        let is_narrowed = !is_single && $self.array.real_bytes() == 4;
         match (const { T::PER_POINT == 1 } && $is_paired, encoding) {
+            (true, _) if is_narrowed => $self.$method::<f32, 2, $($count),+>$arguments,
+            (false, _) if is_narrowed => $self.$method::<f32, 1, $($count),+>$arguments,
             (true, Encoding::U8) => $self.$method::<u8, 2, $($count),+>$arguments,
             (true, Encoding::I8) => $self.$method::<i8, 2, $($count),+>$arguments,
             (true, Encoding::I16) => $self.$method::<i16, 2, $($count),+>$arguments,
@@ -87,6 +90,12 @@ impl<R: Real> Stored<R> {
         if (byte as u64) < self.bytes.len() {
             thread.global(self.bytes).offset(byte).prefetch(0);
         }
+    }
+
+    /// The size of a real as it is stored.
+    #[inline(always)]
+    fn real_bytes(&self) -> usize {
+        1 << (self.size_log2 - u32::from(self.is_paired))
     }
 
     /// The elements that one prefetch brings.
@@ -353,8 +362,9 @@ impl<M: Thread, T: Packed> Sink<T> for StoredView<'_, M, T> {
     #[inline(always)]
     fn plain(&self) -> Option<M::Global<T>> {
         let Stored { encoding, is_paired, is_scaled, bytes, .. } = *self.array;
+        let is_own = size_of::<T::Real>() == 4 || self.array.real_bytes() == 8;
         let is_plain =
-            encoding == Encoding::Float && is_paired == (T::PER_POINT == 1) && !is_scaled;
+            is_own && encoding == Encoding::Float && is_paired == (T::PER_POINT == 1) && !is_scaled;
         let span = Span::new(bytes.address(), bytes.len() / size_of::<T>() as u64);
         is_plain.then(|| self.thread.global(span).offset(self.offset))
     }

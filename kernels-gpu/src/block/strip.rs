@@ -7,7 +7,8 @@
 use core::ops::Range;
 
 use super::signal::{Signal, copy, for_outside, for_strided};
-use crate::thread::window::{RowSamples, Tap, accumulate};
+use crate::thread::by_parts::{Difference, weigh};
+use crate::thread::window::{RowSamples, Tap};
 use crate::{Plain, Thread, View, unroll};
 
 /// The rows in a band.
@@ -186,10 +187,17 @@ impl<M: Thread, T: Plain, const P: usize> Strip<M, T, P> {
 
     /// The thread's outputs, by row and column, under `count` taps in shared memory.
     #[inline(always)]
-    pub fn filter<H: Tap<T>>(&self, taps: M::Shared<H>, count: u32) -> [[T; P]; ROWS] {
+    pub fn filter<H: Tap<T>, const BY_PARTS: bool>(
+        &self,
+        taps: M::Shared<H>,
+        count: u32,
+    ) -> [[T; P]; ROWS]
+    where
+        T: Difference,
+    {
         let own = self.top.offset((self.first_row() * Self::WIDTH).into());
         let mut sums = const { [[RowSamples([T::ZERO; P])]; ROWS] };
-        accumulate::<RowSamples<T, P>, H, 1, ROWS, true>(
+        weigh::<RowSamples<T, P>, H, 1, ROWS, true, BY_PARTS>(
             &mut sums,
             count,
             |row| [RowSamples(own.load_array(row * Self::WIDTH))],

@@ -1,15 +1,13 @@
 //! Overlap-save for a bank: a block transforms its segment once, and inverts it for each of its filters.
 
-use core::hint::cold_path;
-
 use super::lines::{Filters, unravel};
-use super::overlap_save::{self, Segmentation};
-use super::screening::{self, begin_segment};
+use super::overlap_save::{self, Segmentation, begin_segment, whole_block};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::screen::Screen;
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
-use crate::machine::opaque;
-use crate::{Complex, Number, Span, Thread, View};
+use crate::machine::unknown_zero;
+use crate::{Complex, Number, Span, Thread};
 
 /// The arguments of [`bank`].
 #[derive(Clone, Copy, Debug)]
@@ -50,19 +48,37 @@ pub fn bank<
     let radices = Transform::<M, T, A, B, C>::RADICES;
     let position = ThreadPosition { points: thread.shared(0), index: thread.index() };
     let transform = Transform::<M, T, A, B, C>::new(thread, [position; 2], thread.global(twiddles));
-    let masks = screening::masks::<M, T>(thread, radices, thread.index());
+    let screen = &segmentation.screen;
+    // Worked out where it is used, since the transform leaves no register to keep it in.
+    let group = || whole_block::<M, T>(thread, radices, thread.index() + unknown_zero());
     let bins = thread.shared(overlap_save::shared_bytes::<T>(radices));
 
     let mut next = thread.block() * each;
-    let end = (next + each).min(filters * segmentation.transforms);
-    while next < end {
+    let end =
+        || ((thread.block() + unknown_zero() + 1) * each).min(filters * segmentation.transforms);
+    while next < end() {
         let (index, first) = unravel(next, filters);
-        let count = (filters - first).min(end - next);
         let segment = |filter| {
             segmentation.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
         };
-        let screened = begin_segment(thread, &transform, &segment(0), 0, masks, || ());
+        begin_segment((screen, group()), (&transform, 0), &segment(0));
+        thread.sync_block();
+        // All filters share a record, which is left to the block that has the first of them.
+        let record = || screen.record(thread, 0, index + unknown_zero());
+        screen.publish::<M, T>(group(), (first == 0).then(record));
         transform.keep::<P>(bins);
+        thread.sync_block();
+        if first == 0 && thread.index() < screen.probes.cells {
+            let position = group().index;
+            let segment = segmentation.segment::<M, A>(
+                thread,
+                (0, index + unknown_zero()),
+                position,
+                radices.threads(),
+            );
+            screen.probe(&segment, &segmentation.lines.extent, group().levels(), record());
+        }
+        let count = (filters - first).min(end() - next);
         for_strided(
             first,
             first + count,
@@ -72,15 +88,16 @@ pub fn bank<
                 let points = transform.convolve_kept::<P>(bins, spectra.of(thread, filter.into()));
                 // All have read their points, so the next transform may write there.
                 thread.sync_block();
-                let affected = |half| if screened.any { masks.load(half) } else { 0 };
-                segment(filter).store_plain(segment(filter).output.0, &points, affected);
-                if screened.any {
-                    cold_path();
-                    let taps = (&segmentation.taps, [filter.into(), 0, 0]);
-                    screened.recompute(thread, &segment(opaque(filter)), taps, affected);
+                if screen.has_ranges::<T>() {
+                    group().put(Screen::measure_outputs(&segment(filter), &points));
+                }
+                segment(filter).store_plain(segment(filter).output.0, &points);
+                if screen.has_ranges::<T>() {
+                    Screen::publish_outputs(group(), Some(record()));
                 }
             },
         );
+        thread.sync_block();
         next += count;
     }
 }

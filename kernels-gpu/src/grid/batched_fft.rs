@@ -7,15 +7,14 @@
 //! Up-sampling is a bank of `up` phases, whose outputs interleave like channels.
 
 use core::convert::identity;
-use core::hint::cold_path;
 use core::marker::PhantomData;
 
 use super::formats::{Converting, Formats, Unconverted};
 use super::lines::unravel;
-use super::overlap_save::Segmentation;
+use super::overlap_save::{Segmentation, begin_segment, staging};
 use super::phases::{Phases, divide};
-use super::screening::{begin_segment, staging};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::screen::{self, Group, Screen};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::Source;
 use crate::machine::{opaque, unknown_zero};
@@ -50,9 +49,9 @@ const fn group_bytes<T: Packed>(radices: Radices, width: u32) -> u32 {
     radices.shared_bytes(point) + (128 / width).next_multiple_of(16) % 128
 }
 
-/// The shared memory of a block: the points, then a word for each thread and half of its segment.
+/// The shared memory of a block: the points, then the levels of its threads.
 pub const fn shared_bytes<T: Packed>(radices: Radices, width: u32, groups: u32) -> u32 {
-    groups * (group_bytes::<T>(radices, width) + radices.threads() * T::PER_POINT * 4)
+    groups * (group_bytes::<T>(radices, width) + screen::group_bytes(radices.threads()))
 }
 
 /// Filters lines by transforms of `A * B * C` points, `P` of which fill 16 bytes.
@@ -148,7 +147,7 @@ fn batched_fft_in<
             let output =
                 i64::from(opaque((output >> 32) as u32)) << 32 | i64::from(opaque(output as u32));
             let outputs = (length - first).max(0).min(segmentation.step.into()) as u32;
-            let segment = Segment::<_, _, T, A> {
+            Segment::<_, _, T, A> {
                 signal: formats.signal(
                     thread,
                     lines,
@@ -163,22 +162,24 @@ fn batched_fft_in<
                 position,
                 stride: size,
                 sample: PhantomData,
-            };
-            (segment, [outer, column, window.phase.into()])
+            }
         },
     );
-    let segment = segment_of(roles[0]).0;
-    let masks =
-        |index: u32| thread.shared::<u32>(groups * bytes).offset((index * T::PER_POINT).into());
-    let first = i64::from(thread.block()) * i64::from(share);
-    let screened = begin_segment(
-        thread,
-        &transform_for(roles),
+    let (screen, segment) = (&segmentation.screen, segment_of(roles[0]));
+    let group_of = |(group, index): (u32, u32)| {
+        let slots = thread.shared(groups * bytes + group * screen::group_bytes(size));
+        Group { thread, slots, size, index }
+    };
+    let record_of =
+        |group: u32| (number(group) < transforms).then(|| screen.record(thread, 0, number(group)));
+    begin_segment(
+        (screen, group_of(roles[0])),
+        (&transform_for(roles), roles[0].0 * bytes),
         &segment,
-        roles[0].0 * bytes,
-        masks(thread.index()),
-        || formats.look_ahead(thread, lines, 0, first, share),
     );
+    formats.look_ahead(thread, lines, 0, i64::from(thread.block()) * i64::from(share), share);
+    thread.sync_block();
+    screen.publish::<M, T>(group_of(roles[1]), record_of(roles[1].0));
 
     // Converting leaves no register to keep the roles in.
     let is_converted = segment.signal.plain().is_none();
@@ -190,18 +191,19 @@ fn batched_fft_in<
         transform.convolve::<P>(spectra.of(thread, outer.into(), column).offset(row.into()));
     // The role is worked out again, since the transform leaves no register to keep it in.
     let zero = unknown_zero();
-    let index = thread.index() + zero;
-    let (role, affected) =
-        (outer_role(index), |half| if screened.any { masks(index).load(half) } else { 0 });
+    let role = outer_role(thread.index() + zero);
     let along = i64::from(spectra.up + zero) * lines.output.along;
     let segment = Segment { position: role.1, along, ..segment };
-    segment.store(&points, || staging(thread, &transform, role.0 * bytes), affected);
-    if screened.any {
-        cold_path();
-        let index = thread.index() + unknown_zero();
-        let (segment, filter) = segment_of(outer_role(index));
-        screened.recompute(thread, &segment, (&segmentation.taps, filter), |half| {
-            masks(index).load(half)
-        });
+    if screen.has_ranges::<T>() {
+        group_of(role).put(Screen::measure_outputs(&segment, &points));
+    }
+    segment.store(&points, || staging(thread, &transform, role.0 * bytes));
+
+    let [outer, inner] = roles_of(thread.index() + unknown_zero());
+    if screen.has_ranges::<T>() {
+        Screen::publish_outputs(group_of(inner), record_of(inner.0));
+    }
+    if let (Some(record), true) = (record_of(outer.0), outer.1 < screen.probes.cells) {
+        screen.probe(&segment_of(outer), &lines.extent, group_of(outer).levels(), record);
     }
 }

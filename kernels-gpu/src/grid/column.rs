@@ -7,7 +7,7 @@
 use super::lines::{Filters, Lines, staged_bytes, unravel};
 use crate::block::strip::{self, ROWS, Strip};
 use crate::thread::window::Tap;
-use crate::{Plain, Thread, View};
+use crate::{Number, Thread, View};
 
 /// The largest block.
 pub const THREADS: u32 = 128;
@@ -44,7 +44,7 @@ pub const fn shared_bytes<H>(threads: u32, taps: u32) -> u32 {
 
 /// Filters columns. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn column<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
+pub fn column<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
     thread: M,
     arguments: &ColumnArguments<T, H>,
 ) {
@@ -82,7 +82,7 @@ pub fn column<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         let fetched =
             if wanted && whole { strip.fetch(&image, top + i64::from(next)) } else { None };
         if strip.first_row() < rows {
-            let sums = strip.filter(taps, filters.taps);
+            let sums = strip.filter::<H, BY_PARTS>(taps, filters.taps);
             let corner = corner.offset(i64::from(done) * along);
             strip.store((corner, along), rows, skipped..columns, |row, column| sums[row][column]);
         }

@@ -6,8 +6,9 @@
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
 use crate::block::signal::OutputLine;
 use crate::block::tile::{self, OutputTile, SLACK};
-use crate::thread::window::{Tap, accumulate};
-use crate::{Plain, Thread, View};
+use crate::thread::by_parts::weigh;
+use crate::thread::window::Tap;
+use crate::{Number, Plain, Thread, View};
 
 /// The vectors of outputs that a thread sums.
 pub const VECTORS: usize = 5;
@@ -46,10 +47,15 @@ pub trait TapSource<M: Thread, T: Plain> {
     );
 }
 
-impl<M: Thread, T: Plain, H: Tap<T>> TapSource<M, T> for Filters<H> {
+/// Taps from device memory. A sum `BY_PARTS` must have them all in one stage.
+struct Staged<'a, H, const BY_PARTS: bool>(&'a Filters<H>);
+
+impl<M: Thread, T: Number, H: Tap<T>, const BY_PARTS: bool> TapSource<M, T>
+    for Staged<'_, H, BY_PARTS>
+{
     #[inline(always)]
     fn prepare(&self, thread: M, row: u32, first: u32, count: u32) {
-        self.stage(thread, row, first, count, thread.shared(0));
+        self.0.stage(thread, row, first, count, thread.shared(0));
     }
 
     #[inline(always)]
@@ -61,7 +67,7 @@ impl<M: Thread, T: Plain, H: Tap<T>> TapSource<M, T> for Filters<H> {
         count: u32,
     ) {
         let taps = thread.shared::<H>(0);
-        accumulate::<T, H, P, VECTORS, true>(
+        weigh::<T, H, P, VECTORS, true, BY_PARTS>(
             sums,
             count,
             |i| samples.load_array(i),
@@ -72,11 +78,11 @@ impl<M: Thread, T: Plain, H: Tap<T>> TapSource<M, T> for Filters<H> {
 
 /// Filters rows with taps from device memory. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn direct<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
+pub fn direct<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
     thread: M,
     arguments: &DirectArguments<T, H>,
 ) {
-    direct_from::<M, T, H, P>(thread, arguments, &arguments.filters);
+    direct_from::<M, T, H, P>(thread, arguments, &Staged::<H, BY_PARTS>(&arguments.filters));
 }
 
 /// Filters rows with the `arguments.filters.taps` taps of `source`.

@@ -19,7 +19,7 @@ pub mod padded;
 pub mod phases;
 pub mod polyphase;
 pub mod polyval;
-pub mod screening;
+pub mod repair;
 pub mod section_tables;
 pub mod separable;
 pub mod separable_planes;

@@ -10,11 +10,11 @@
 
 use super::lines::unravel;
 use super::overlap_save::{RowSegment, Segmentation};
-use super::screening::Screened;
-use crate::block::marks::{self, Marks};
+use crate::block::screen::{Record, Screen};
 use crate::block::segment::Packed;
+use crate::machine::unknown_zero;
 use crate::thread::radix;
-use crate::{Complex, Number, Plain, Real, Span, Thread, View, atomic, math, unroll};
+use crate::{Complex, Number, Plain, Real, Span, Thread, View, math, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 128;
@@ -22,13 +22,11 @@ pub const THREADS: u32 = 128;
 /// The radix of a wide pass's second step: one point from each warp.
 pub const WIDE: u32 = THREADS / 32;
 
-const HUGE: u32 = 2;
-
 /// The arguments of [`split`] and [`merge`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct PassArguments<T: Number> {
-    /// The rows and their transforms.
+    /// The rows and their transforms. Any records start as zeros.
     pub segmentation: Segmentation<T>,
     /// The points of those transforms, one after another.
     pub points: Span<Complex<T::Real>>,
@@ -36,17 +34,10 @@ pub struct PassArguments<T: Number> {
     /// Then a row of `w^(column / 4)`, the turn back from a right angle. Then the rows of the second
     /// step, which are the same for radix [`WIDE`] over `columns` points.
     pub twiddles: Span<Complex<T::Real>>,
-    /// [`mark_words`] zeros for each transform, unless `segmentation.window` is 0.
-    pub marks: Span<u32>,
     /// A multiple of [`THREADS`].
     pub columns: u32,
     /// Whether the pass has a second step.
     pub wide: bool,
-}
-
-/// The words that a transform's marks take: whether there are any, then the marks.
-pub const fn mark_words<T: Packed>(points: u32, taps: u32) -> u64 {
-    1 + marks::words(T::PER_POINT * points, taps) as u64
 }
 
 /// The shared memory of a block of [`split`], or of a wide [`merge`].
@@ -59,10 +50,7 @@ struct Column<M: Thread, T: Packed, const N: usize> {
     segment: RowSegment<M, T, N>,
     points: M::Global<Complex<T::Real>>,
     twiddles: M::Global<Complex<T::Real>>,
-    all_marks: M::Global<u32>,
-    /// The transform whose marks it takes.
     transform: u32,
-    row: u32,
 }
 
 impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
@@ -85,11 +73,19 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
             segment: segmentation.segment(thread, (row, index), column, *columns),
             points: thread.global(arguments.points).offset(first),
             twiddles: thread.global(arguments.twiddles).offset(column.into()),
-            all_marks: thread.global(arguments.marks),
-            // The rows of a bank have one signal, which was split once.
-            transform: if segmentation.lines.input.outer == 0 { index } else { transform },
-            row,
+            transform,
         }
+    }
+
+    /// Worked out where it is used, since the points leave no register to keep it in.
+    #[inline(always)]
+    fn record(
+        &self,
+        thread: M,
+        PassArguments { segmentation, .. }: &PassArguments<T>,
+    ) -> Record<M::Global<u32>> {
+        let (row, index) = unravel(self.transform + unknown_zero(), segmentation.transforms);
+        segmentation.screen.record(thread, row, index)
     }
 
     #[inline(always)]
@@ -100,18 +96,6 @@ impl<M: Thread, T: Packed, const N: usize> Column<M, T, N> {
     #[inline(always)]
     fn turn(&self) -> Option<Complex<T::Real>> {
         T::RIGHT_ANGLED.then(|| self.power(N.ilog2()))
-    }
-
-    /// The word that is 0 if the transform has no marks, and [`HUGE`] if any is of a finite sample.
-    #[inline(always)]
-    fn marked(&self) -> M::Global<u32> {
-        let words = mark_words::<T>(self.segment.stride * N as u32, self.segment.taps);
-        self.all_marks.offset(i64::from(self.transform) * words as i64)
-    }
-
-    #[inline(always)]
-    fn marks(&self) -> Marks<M::Global<u32>> {
-        Marks { cells: self.marked().offset(1), taps: self.segment.taps }
     }
 }
 
@@ -192,16 +176,17 @@ impl<M: Thread, R: Real, const N: usize> SecondStep<M, R, N> {
 pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassArguments<T>) {
     let column = Column::<M, T, N>::new(thread, arguments);
     let staging = thread.shared::<T>(0).offset((thread.index() * T::PER_POINT).into());
-    let mark = |position, sample: T| {
-        atomic::max(column.marked(), 0, if sample.is_finite() { HUGE } else { 1 });
-        column.marks().mark(position);
-    };
+    let (screen, taps) = (&arguments.segmentation.screen, column.segment.taps);
     let mut points = column.segment.load(staging, THREADS * T::PER_POINT);
     let mut sum = Complex::ZERO;
     unroll!(j in 0..N => sum = sum + Complex::new(math::abs(points[j].re), math::abs(points[j].im)));
-    if !sum.is_in_range() && arguments.segmentation.window != 0 {
-        points = column.segment.load_screened(staging, THREADS * T::PER_POINT, mark);
+    // So long a transform would take long to repair, so one NaN must not spoil it.
+    if !sum.is_in_range() && screen.is_on() {
+        let left_out =
+            |position| screen.leave_out(column.record(thread, arguments), position, taps);
+        points = column.segment.load_in_range(staging, THREADS * T::PER_POINT, left_out);
     }
+    let levels = screen.measure(&column.segment, &points);
     let bins = radix::forward(points, T::RIGHT_ANGLED);
     let bins = radix::twist(bins, |e| column.power(e), column.turn());
     if arguments.wide {
@@ -213,6 +198,9 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
             place = place.offset(arguments.columns.into());
         });
     }
+    if screen.is_on() {
+        screen.raise::<T>(thread, column.record(thread, arguments), levels);
+    }
 }
 
 /// The inverse pass, from `points` to the rows' output. They may be the same memory.
@@ -221,21 +209,24 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     let column = Column::<M, T, N>::new(thread, arguments);
     let segment = &column.segment;
     let mut bins = [Complex::ZERO; N];
-    let marked = if arguments.segmentation.window == 0 { 0 } else { column.marked().load(0) };
+    let screen = &arguments.segmentation.screen;
     if arguments.wide {
         bins = SecondStep::new(thread, &column).inverse(thread);
     } else {
         unroll!(k in 0..N => bins[k] = column.points.load(k as u32 * arguments.columns));
     }
     let points = radix::last_inverse(bins, |e| column.power(e), column.turn());
-    let mut masks = [0; 2];
-    unroll!(half in 0..2 => if marked != 0 && (half as u32) < T::PER_POINT {
-        masks[half] = column.marks().windows(segment.start_of(half as u32), segment.stride, N as u32);
-    });
-    let affected = |half| if half == 0 { masks[0] } else { masks[1] };
-    segment.store_plain(segment.output.0, &points, affected);
-    if marked != 0 {
-        let taps = (&arguments.segmentation.taps, [column.row.into(), 0, 0]);
-        Screened { any: true, huge: marked == HUGE }.recompute(thread, segment, taps, affected);
+    if screen.has_ranges::<T>() {
+        Screen::raise_outputs(
+            thread,
+            column.record(thread, arguments),
+            Screen::measure_outputs(segment, &points),
+        );
+    }
+    segment.store_plain(segment.output.0, &points);
+    if segment.position < screen.probes.cells {
+        let extent = &arguments.segmentation.lines.extent;
+        let record = column.record(thread, arguments);
+        screen.probe(segment, extent, record.levels(), record);
     }
 }

@@ -3,15 +3,14 @@
 //! The spectrum is that of a correlation with the reversed taps, so the valid outputs are the first
 //! of each segment.
 
-use core::hint::cold_path;
 use core::marker::PhantomData;
 
 use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, unravel};
-use super::screening::{self, TapTable, begin_segment, staging};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::screen::{Group, Screen, group_bytes};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::for_strided;
+use crate::block::signal::{Sink, Source, for_strided};
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
@@ -25,11 +24,10 @@ pub struct Segmentation<T: Number> {
     pub transforms: u32,
     /// The outputs of a full segment.
     pub step: u32,
-    /// The length of the filter, or 0 to pass NaN on unscreened, as the inner passes of a longer
-    /// transform must.
+    /// The length of the filter.
     pub window: u32,
-    /// The taps that recompute the outputs whose windows hold a huge sample.
-    pub taps: TapTable<T::Real>,
+    /// What the transforms leave for their repair.
+    pub screen: Screen,
 }
 
 /// A segment of a row in the formats `F`.
@@ -91,10 +89,43 @@ pub struct OverlapSaveArguments<T: Number> {
     pub twiddles: Span<Complex<T::Real>>,
 }
 
-/// The shared memory of a block: the points, then a word for each thread and half of the segment.
+/// The shared memory of a block: the points, then the levels of its threads.
 pub const fn shared_bytes<T: Packed>(radices: Radices) -> u32 {
-    radices.shared_bytes(size_of::<Complex<T::Real>>() as u32)
-        + radices.threads() * T::PER_POINT * 4
+    radices.shared_bytes(size_of::<Complex<T::Real>>() as u32) + group_bytes(radices.threads())
+}
+
+/// The threads of a block that does one transform at a time, as thread `index` sees them.
+#[inline(always)]
+pub fn whole_block<M: Thread, T: Packed>(thread: M, radices: Radices, index: u32) -> Group<M> {
+    let slots = thread.shared(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
+    Group { thread, slots, size: radices.threads(), index }
+}
+
+/// The thread's own points, as samples, in a transform that lies `bytes` into shared memory; and the
+/// distance between those.
+#[inline(always)]
+pub fn staging<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
+    thread: M,
+    transform: &Transform<M, T, A, B, C>,
+    bytes: u32,
+) -> (M::Shared<T>, u32) {
+    let staging = thread.shared::<T>(bytes).offset((transform.own_start() * T::PER_POINT).into());
+    (staging, Transform::<M, T, A, B, C>::OWN_STRIDE * T::PER_POINT)
+}
+
+/// Loads a segment and begins its transform, whose points lie `bytes` into shared memory. The levels of the
+/// thread's samples go to its `group`. The block must synchronise before it goes on.
+#[inline(always)]
+pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
+    (screen, group): (&Screen, Group<M>),
+    (transform, bytes): (&Transform<M, T, A, B, C>, u32),
+    segment: &Segment<impl Source<T>, impl Sink<T>, T, A>,
+) {
+    let (staging, staging_stride) = staging(group.thread, transform, bytes);
+    let points = segment.load(staging, staging_stride);
+    let levels = screen.measure(segment, &points);
+    // The first pass sums each thread's samples anyway, which shows a NaN.
+    group.put(levels.unless_out_of_range(transform.begin(points, T::RIGHT_ANGLED)));
 }
 
 /// Filters rows by transforms of `A * B * C` points, `P` of which fill 16 bytes.
@@ -163,25 +194,20 @@ fn overlap_save_in<
         thread.index(),
         radices.threads(),
     );
-    let masks = screening::masks::<M, T>(thread, radices, thread.index());
+    let (screen, group) =
+        (&segmentation.screen, whole_block::<M, T>(thread, radices, thread.index()));
+    begin_segment((screen, group), (&transform, 0), &segment);
+    formats.look_ahead(thread, &segmentation.lines, row, segment.first_sample, segmentation.step);
+    // A spectrum that serves a row's one transform comes from device memory too.
+    if segmentation.transforms == 1 && arguments.spectra.per_outer != 0 {
+        let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
+        for_strided(thread.index() * line, radices.points(), radices.threads() * line, |bin| {
+            spectrum.prefetch(bin)
+        });
+    }
+    thread.sync_block();
+    screen.publish::<M, T>(group, Some(screen.record(thread, row, index)));
 
-    let look_ahead = || {
-        formats.look_ahead(
-            thread,
-            &segmentation.lines,
-            row,
-            segment.first_sample,
-            segmentation.step,
-        );
-        // A spectrum that serves a row's one transform comes from device memory too.
-        if segmentation.transforms == 1 && arguments.spectra.per_outer != 0 {
-            let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
-            for_strided(thread.index() * line, radices.points(), radices.threads() * line, |bin| {
-                spectrum.prefetch(bin)
-            });
-        }
-    };
-    let screened = begin_segment(thread, &transform, &segment, 0, masks, look_ahead);
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
@@ -195,23 +221,28 @@ fn overlap_save_in<
         thread.index(),
         radices.threads(),
     );
-    let affected = |half| if screened.any { masks.load(half) } else { 0 };
-    segment.store(&points, || staging(thread, &transform, 0), affected);
-    if screened.any {
-        cold_path();
-        // Worked out again, since the transform leaves no register to keep them in.
-        let zero = unknown_zero();
-        let ((row, index), position) = (locate(zero), opaque(thread.index() + zero));
-        let segment = segmentation.segment_in::<M, _, A>(
-            thread,
-            formats,
-            (row, index),
-            position,
-            radices.threads(),
+    if screen.has_ranges::<T>() {
+        group.put(Screen::measure_outputs(&segment, &points));
+    }
+    segment.store(&points, || staging(thread, &transform, 0));
+
+    // Worked out again, since the transform leaves no register to keep them in.
+    let zero = unknown_zero();
+    let position = opaque(thread.index() + zero);
+    let group = whole_block::<M, T>(thread, radices, position);
+    if screen.has_ranges::<T>() {
+        let (row, index) = locate(zero);
+        Screen::publish_outputs(group, Some(screen.record(thread, row, index)));
+    }
+    if position < screen.probes.cells {
+        let ((row, index), threads) = (locate(zero), radices.threads());
+        let segment =
+            segmentation.segment_in::<M, _, A>(thread, formats, (row, index), position, threads);
+        screen.probe(
+            &segment,
+            &segmentation.lines.extent,
+            group.levels(),
+            screen.record(thread, row, index),
         );
-        let masks = screening::masks::<M, T>(thread, radices, position);
-        screened.recompute(thread, &segment, (&segmentation.taps, [row.into(), 0, 0]), |half| {
-            masks.load(half)
-        });
     }
 }

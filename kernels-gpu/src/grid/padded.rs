@@ -3,20 +3,13 @@
 //! [`pad`] writes out the samples past the array's ends, and [`crop`] takes the outputs back. Between them
 //! runs a kernel that does not convert, or a transform for a kernel of several dimensions: in a padded box,
 //! that is one filter whose rows of taps lie as far apart as the box's rows.
-//!
-//! The gaps between those rows would spread a NaN, so [`pad`] can screen the samples itself. [`crop`] then
-//! recomputes the outputs whose windows hold a bad one.
 
-use core::hint::cold_path;
-
-use super::lines::unravel;
-use super::screening::TapTable;
 use crate::block::plane::{AXES, Axis, pick};
 use crate::block::segment::Packed;
-use crate::block::signal::{EdgeRule, Extent, Source, for_strided};
+use crate::block::signal::{EdgeRule, Extent, Source};
 use crate::block::stored::{Conversion, StoredSignal, StoredView};
 use crate::thread::index::Divisor;
-use crate::{Number, Span, Thread, View, atomic, unroll};
+use crate::{Number, Span, Thread, View, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
@@ -49,25 +42,13 @@ pub struct PaddedArguments<T: Number> {
     pub conversion: Conversion<T::Real>,
     /// The plain samples.
     pub scratch: Span<T>,
-    /// Nothing, or [`mark_words`] zeros, which turns screening on.
-    pub marks: Span<u32>,
-    /// The taps that recompute the outputs whose windows hold a huge sample.
-    pub taps: TapTable<T::Real>,
     /// The products of the axes' counts.
     pub counts: [Divisor; 2],
     /// How many axes there are.
     pub rank: u32,
-    /// Later axes are the faster. For screening, the last is contiguous in scratch memory.
+    /// Later axes are the faster.
     pub axes: [AxisStrips<T>; AXES],
 }
-
-/// A word that tells whether there are any marks, then two bits for each of `samples`.
-pub const fn mark_words(samples: u64) -> u64 {
-    1 + samples.div_ceil(16)
-}
-
-const HUGE: u32 = 1;
-const NOT_FINITE: u32 = 2;
 
 impl<T: Packed> PaddedArguments<T> {
     /// Calls `visit(axis, position)` with the thread's position along each axis but the first. Gives the
@@ -92,76 +73,6 @@ impl<T: Packed> PaddedArguments<T> {
             counts[1].unravel(axis.length.count.saturating_sub(first) + counts[1].count - 1).0;
         let count = if is_inside { count.min(each::<T>() as u32) } else { 0 };
         (first, count, offset + i64::from(first) * scratch[1])
-    }
-
-    /// The marks under the window that starts at `offset` in scratch memory. It stops at a sample that is
-    /// not finite.
-    #[inline(always)]
-    fn marks_under(&self, thread: impl Thread, offset: i64) -> u32 {
-        let (last, marks) =
-            (&pick(&self.axes, self.rank - 1).axis, thread.global(self.marks).offset(1));
-        let (mut row, mut found) = (0, 0);
-        while found & (NOT_FINITE * 0x5555_5555) == 0 {
-            let (mut rest, mut first) = (row, offset);
-            for number in 0..self.rank - 1 {
-                let AxisStrips { axis, scratch, .. } = &pick(&self.axes, number);
-                let tap;
-                (rest, tap) = unravel(rest, axis.taps);
-                first += i64::from(tap) * scratch[1];
-            }
-            if rest > 0 {
-                break;
-            }
-            let (words, start) = (marks.offset(first >> 4), first as u32 % 16);
-            let end = start + last.taps;
-            for_strided(0, end, 16, |at| {
-                let before =
-                    |index: u32| ((1_u64 << (2 * index.saturating_sub(at).min(16))) - 1) as u32;
-                found |= words.load(at / 16) & before(end) & !before(start);
-            });
-            row += 1;
-        }
-        found
-    }
-
-    /// The thread's output at `position` along the first axis, tap by tap.
-    #[inline(always)]
-    fn sum<M: Thread>(&self, thread: M, position: u32) -> T {
-        let (mut row, mut sum, first) = (0, T::ZERO, &self.axes[0].axis);
-        loop {
-            let (mut rest, mut line, mut taps) = (row, Some(0), 0);
-            self.locate(
-                thread,
-                #[inline(always)]
-                |axis, position| {
-                    let tap;
-                    (rest, tap) = unravel(rest, axis.taps);
-                    line = along(axis, line, position + tap);
-                    taps += tap * axis.tap_stride;
-                },
-            );
-            if rest > 0 {
-                return sum;
-            }
-            for_strided(
-                0,
-                first.taps,
-                1,
-                #[inline(always)]
-                |tap| {
-                    let place = along(first, line, position + tap)
-                        .map(|at| self.conversion.input.at::<M, T>(thread, at));
-                    let sample = place.map_or(
-                        first.extent.fill,
-                        #[inline(always)]
-                        |place| place.load_one(),
-                    );
-                    let at = (taps + tap * first.tap_stride) << u32::from(self.taps.is_complex);
-                    sum = self.taps.multiply_add(thread, at.into(), sample, sum);
-                },
-            );
-            row += 1;
-        }
     }
 }
 
@@ -189,34 +100,13 @@ pub fn pad<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PaddedAr
     };
     let (to, distance) =
         (thread.global(arguments.scratch).offset(offset), i64::from(step) * stride);
-    let (screens, bad) = (!arguments.marks.is_empty(), core::cell::Cell::new(0_u32));
-    let first = axis.origin + i64::from(first);
     signal.gather::<N, 0>(
-        first,
+        axis.origin + i64::from(first),
         step,
         count,
         #[inline(always)]
-        |n, sample| {
-            let is_bad = screens && !sample.is_in_range();
-            bad.set(bad.get() | u32::from(is_bad) << n);
-            to.offset(i64::from(n) * distance).store(0, if is_bad { T::ZERO } else { sample });
-        },
+        |n, sample| to.offset(i64::from(n) * distance).store(0, sample),
     );
-    let mut bad = bad.get();
-    while bad != 0 {
-        cold_path();
-        let (n, marks) = (bad.trailing_zeros(), thread.global(arguments.marks));
-        let mark = if signal.extended(first + i64::from(n * step)).is_finite() {
-            HUGE
-        } else {
-            NOT_FINITE
-        };
-        let at = offset + i64::from(n) * distance;
-        atomic::max(marks, 0, 1);
-        // Each bit is set once, so adding it does that.
-        atomic::add(marks.offset(at >> 4), 1, mark << (2 * (at as u32 % 16)));
-        bad &= bad - 1;
-    }
 }
 
 /// From scratch memory to the output. `N` is [`each`].
@@ -239,25 +129,5 @@ pub fn crop<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PaddedA
     let mut values = const { [[T::ZERO]; N] };
     // Past its last element a thread reads that again, since a test would make each load wait.
     unroll!(n in 0..N => values[n][0] = from.offset(i64::from((n as u32).min(count - 1)) * distance).load(0));
-    if !arguments.marks.is_empty() && thread.global(arguments.marks).load(0) != 0 {
-        cold_path();
-        for_strided(
-            0,
-            count,
-            1,
-            #[inline(always)]
-            |n| {
-                let marks = arguments.marks_under(thread, offset + i64::from(n) * distance);
-                if marks != 0 {
-                    let is_finite = marks & (NOT_FINITE * 0x5555_5555) == 0;
-                    let value =
-                        if is_finite { arguments.sum(thread, first + n * step) } else { T::NAN };
-                    unroll!(k in 0..N => if k as u32 == n {
-                        values[k][0] = value;
-                    });
-                }
-            },
-        );
-    }
     to.store(apart, count, values);
 }

@@ -7,9 +7,10 @@ use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
 use crate::block::signal::{EdgeRule, Extent, for_outside};
 use crate::block::strip::{self, ROWS, Strip};
 use crate::machine::opaque;
+use crate::thread::by_parts::weigh;
 use crate::thread::index::Divisor;
-use crate::thread::window::{Tap, accumulate};
-use crate::{Plain, Thread, View, unroll};
+use crate::thread::window::Tap;
+use crate::{Number, Thread, View, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
@@ -60,7 +61,7 @@ pub const fn shared_bytes<H>(taps: [u32; 2]) -> u32 {
 
 /// Filters an image. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
+pub fn separable<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
     thread: M,
     arguments: &SeparableArguments<T, H>,
 ) {
@@ -114,7 +115,7 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
 
     let mut between = const { [[T::ZERO; P]; ROWS] };
     if strip.first_row() < rows {
-        between = strip.filter(vertical_taps, vertical.taps);
+        between = strip.filter::<H, BY_PARTS>(vertical_taps, vertical.taps);
     }
     thread.sync_block();
 
@@ -148,9 +149,9 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
         // A wider halo leaves room for shorter runs only. Testing the taps, and not `width`, also
         // bounds the first loop for the compiler.
         if horizontal.taps <= ((32 - 4 * VECTORS) * P + 1) as u32 {
-            filter_run::<M, T, H, P, VECTORS>(&mut sums, own, taps);
+            filter_run::<M, T, H, P, VECTORS, BY_PARTS>(&mut sums, own, taps);
         } else {
-            filter_run::<M, T, H, P, { VECTORS - 1 }>(&mut sums, own, taps);
+            filter_run::<M, T, H, P, { VECTORS - 1 }, BY_PARTS>(&mut sums, own, taps);
         }
     }
     thread.sync_block();
@@ -168,13 +169,20 @@ pub fn separable<M: Thread, T: Plain, H: Tap<T>, const P: usize>(
 
 /// Gives the first `V` vectors of `sums` the outputs of a `run`.
 #[inline(always)]
-fn filter_run<M: Thread, T: Plain, H: Tap<T>, const P: usize, const V: usize>(
+fn filter_run<
+    M: Thread,
+    T: Number,
+    H: Tap<T>,
+    const P: usize,
+    const V: usize,
+    const BY_PARTS: bool,
+>(
     sums: &mut [[T; P]; VECTORS],
     run: M::Shared<T>,
     (taps, count): (M::Shared<H>, u32),
 ) {
     let mut first = const { [[T::ZERO; P]; V] };
-    accumulate::<T, H, P, V, false>(
+    weigh::<T, H, P, V, false, BY_PARTS>(
         &mut first,
         count,
         |i| run.load_array(i),

@@ -11,7 +11,8 @@ use super::lines::{Filters, staged_bytes, unravel};
 use crate::block::plane::{PlaneTile, Planes, TilePosition};
 use crate::block::segment::Packed;
 use crate::machine::opaque;
-use crate::thread::window::{Tap, accumulate};
+use crate::thread::by_parts::weigh;
+use crate::thread::window::Tap;
 use crate::{Number, Thread, View, unroll};
 
 /// The largest block. Three channels under 17 taps fill it.
@@ -70,7 +71,7 @@ pub const fn shared_bytes<T, H>(
 
 /// Filters planes. `P` is the number of samples in 16 bytes.
 #[inline(always)]
-pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
     thread: M,
     arguments: &PlanesArguments<T, H>,
 ) {
@@ -106,7 +107,7 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
         [[if role == BESIDE { planes.columns.extent.fill } else { T::ZERO }; P]; VECTORS];
     if role < BESIDE {
         let own = thread.shared::<T>(0).offset(role.into());
-        accumulate::<T, H, P, VECTORS, false>(
+        weigh::<T, H, P, VECTORS, false, BY_PARTS>(
             &mut sums,
             vertical.taps,
             |i| own.load_array(i),
@@ -138,7 +139,7 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     if has_run {
         // Past the line's end a window reads its last vector again, for sums that are not kept.
         let last = (line_vectors - 1) * P as u32 - run * height;
-        accumulate::<T, H, P, VECTORS, false>(
+        weigh::<T, H, P, VECTORS, false, BY_PARTS>(
             &mut sums,
             horizontal.taps,
             |i| own.load_array(i.min(last.max(height - P as u32))),

@@ -15,13 +15,17 @@ pub struct SimpleArguments<T> {
     pub any: AnyLines<T>,
     /// The outputs of all lines together.
     pub outputs: u64,
+    /// Whether the taps are a table for sums [by parts](crate::thread::by_parts).
+    pub by_parts: bool,
+    /// Whether taps of zero are no part of a window.
+    pub skips_zeros: bool,
 }
 
 /// Computes one output a thread.
 #[inline(always)]
-pub fn simple<M: Thread, T: Number>(
+pub fn simple<M: Thread, T: Number + PartialEq>(
     thread: M,
-    SimpleArguments { any, outputs }: &SimpleArguments<T>,
+    SimpleArguments { any, outputs, by_parts, skips_zeros }: &SimpleArguments<T>,
 ) {
     let (lines, partial_sums) = (&any.lines, any.phases.partial_sums.max(1));
     let index =
@@ -35,6 +39,19 @@ pub fn simple<M: Thread, T: Number>(
     let (outer, column, window) = (outer as u32, column as u32, any.window(m as i64));
     let signal = any.signal(thread, outer, column);
     let taps = any.taps(thread, outer, column).offset(any.phases.row(window).into());
+    let output = lines
+        .output
+        .line(thread, outer.into(), column.into())
+        .offset(m as i64 * lines.output.along);
+    if *by_parts {
+        let sample = |tap: u32| signal.extended(window.first + i64::from(tap));
+        let (mut sum, mut earlier) = (T::ZERO, sample(0));
+        for tap in 1..window.count {
+            let later = sample(tap);
+            (sum, earlier) = ((later - earlier).fma(taps.load(tap - 1), sum), later);
+        }
+        return output.store(0, sample(window.count / 2).fma(taps.load(window.count - 1), sum));
+    }
 
     let terms = any.clip(window.first, window.count);
     let inside = any.clips
@@ -53,7 +70,7 @@ pub fn simple<M: Thread, T: Number>(
             + column
             + if column < first_column { partial_sums } else { 0 };
         let mut chain = T::ZERO;
-        if inside {
+        if inside && !skips_zeros {
             let mut from = signal.at(window.first + i64::from(term));
             while term < terms.end {
                 chain = from.load(0).fma(taps.load(term), chain);
@@ -62,11 +79,13 @@ pub fn simple<M: Thread, T: Number>(
             }
         }
         while term < terms.end {
-            chain = signal.extended(window.first + i64::from(term)).fma(taps.load(term), chain);
+            let tap = taps.load(term);
+            if !skips_zeros || tap != T::ZERO {
+                chain = signal.extended(window.first + i64::from(term)).fma(tap, chain);
+            }
             term += partial_sums;
         }
         sum = sum + chain;
     }
-    let line = lines.output.line(thread, outer.into(), column.into());
-    line.offset(m as i64 * lines.output.along).store(0, total + sum);
+    output.store(0, total + sum);
 }

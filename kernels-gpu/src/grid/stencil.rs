@@ -9,7 +9,7 @@ use crate::block::plane::{PlaneTile, Planes, TilePosition};
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
 use crate::machine::opaque;
-use crate::thread::window::{Tap, accumulate};
+use crate::thread::window::{Tap, accumulate, accumulate_nonzero};
 use crate::{Number, Span, Thread, View};
 
 /// The largest block.
@@ -43,9 +43,15 @@ pub const fn slot_bytes<T, H>(tile: PlaneTile, stage: [u32; 2]) -> u32 {
     tile.bytes::<T>(stage[0]) + stage[1] * staged_bytes::<H>(stage[0])
 }
 
-/// Filters an array. `P` is the number of samples in 16 bytes.
+/// Filters an array. `P` is the number of samples in 16 bytes. With `SKIPS_ZEROS`, taps of zero are no part of a window.
 #[inline(always)]
-pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+pub fn stencil<
+    M: Thread,
+    T: Packed,
+    H: Tap<T> + PartialEq,
+    const P: usize,
+    const SKIPS_ZEROS: bool,
+>(
     thread: M,
     arguments: &StencilArguments<T, H>,
 ) {
@@ -67,7 +73,7 @@ pub fn stencil<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
                 thread.sync_block();
             }
             if let Some(band) = band {
-                part.add(thread, arguments, band, &mut sums);
+                part.add::<M, T, H, P, SKIPS_ZEROS>(thread, arguments, band, &mut sums);
             }
             // In a walk, the barrier of the last load lies between a slot's readers and its next load.
             if slots == 1 {
@@ -165,7 +171,7 @@ impl Stage {
 
     /// Adds its products to the sums of the `band` that [`Stage::load`] returned.
     #[inline(always)]
-    fn add<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+    fn add<M: Thread, T: Packed, H: Tap<T> + PartialEq, const P: usize, const SKIPS_ZEROS: bool>(
         &self,
         thread: M,
         arguments: &StencilArguments<T, H>,
@@ -178,6 +184,9 @@ impl Stage {
         let first = thread.shared::<T>(0).offset((band + to_slot).into());
         macro_rules! with_height {
             ($height:expr) => {
+                with_height!($height, accumulate::<T, H, P, VECTORS, false>)
+            };
+            ($height:expr, $accumulate:expr) => {
                 for_strided(
                     0,
                     width,
@@ -186,7 +195,7 @@ impl Stage {
                     |across| {
                         let samples = first.offset((across * apart).into());
                         let taps = staged.offset((across * tap_pitch).into());
-                        accumulate::<T, H, P, VECTORS, false>(
+                        $accumulate(
                             sums,
                             $height,
                             |i| samples.load_array(i),
@@ -195,6 +204,9 @@ impl Stage {
                     },
                 )
             };
+        }
+        if SKIPS_ZEROS {
+            return with_height!(height, accumulate_nonzero::<T, H, P, VECTORS>);
         }
         // Where the sums are short, a test for each tap would cost a fifth of their time.
         match if const { P == 4 } { height } else { 0 } {

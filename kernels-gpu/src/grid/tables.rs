@@ -1,9 +1,11 @@
-//! Making the tables that the other kernels read: taps by phase, and their spectra.
+//! Making the tables that the other kernels read: taps by phase, their summaries, and their spectra.
 
 use super::lines::unravel;
 use super::phases::divide;
 use crate::block::fft::{ThreadPosition, Transform};
-use crate::{Complex, Plain, Real, Span, Thread, View, unroll};
+use crate::block::signal::for_strided;
+use crate::block::tap_box::{RunStarts, SHARED_BOX_BYTES, TapBox, TapSummary};
+use crate::{Complex, Plain, Real, Span, Thread, View, Warp, unroll};
 
 /// The threads in a block of [`arrange`].
 pub const THREADS: u32 = 256;
@@ -93,6 +95,82 @@ pub fn arrange<M: Thread, R: Real>(thread: M, arguments: &ArrangeArguments<R>) {
     unroll!(k in 0..EACH => if k < count {
         thread.global(table).offset(places[k]).store(0, if is_tap[k] { sign * values[k] } else { R::ZERO });
     });
+}
+
+/// The arguments of [`summarise`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct SummariseArguments<R> {
+    /// The rows of taps.
+    pub source: SourceRows<R>,
+    /// For each row, a summary of each of its `pieces`.
+    pub summaries: Span<f64>,
+    /// The blocks that share a row.
+    pub pieces: u32,
+    /// Where the taps of a row lie.
+    pub shape: TapBox,
+    /// Its [core](TapBox::core), or no rows if zeros there do not matter.
+    pub core: TapBox,
+}
+
+/// The shared memory of a block of [`summarise`]: the two boxes, then a summary for each warp.
+pub const SUMMARISE_BYTES: u32 = 2 * SHARED_BOX_BYTES + THREADS / 32 * 8 * TapSummary::DOUBLES;
+
+/// Summarises rows of taps. A block has whole warps.
+#[inline(always)]
+pub fn summarise<M: Thread, R: Real>(thread: M, arguments: &SummariseArguments<R>) {
+    let &SummariseArguments { source, summaries, pieces, ref shape, ref core } = arguments;
+    let (row, piece) = unravel(thread.block(), pieces);
+    let row = thread.global(source.span).offset(i64::from(row) * source.pitch);
+    let (own, apart) = (piece * thread.block_size() + thread.index(), pieces * thread.block_size());
+    let (starts, core_starts) = (
+        shape.share(thread, thread.shared(0)),
+        core.share(thread, thread.shared(SHARED_BOX_BYTES)),
+    );
+    thread.sync_block();
+    let place = |taps: &TapBox, starts: RunStarts<_>, index: u32| {
+        let (run, along) = if taps.rank == 0 { (0, index) } else { unravel(index, taps.run) };
+        (starts.of(run) + along) * source.parts
+    };
+    let load = |at: u32| Complex::new(row.load(at), row.load(at + source.parts - 1));
+    let of = |Complex { re, im }: Complex<R>| {
+        TapSummary::of(Complex::new(re.to_f64(), if source.parts == 2 { im.to_f64() } else { 0.0 }))
+    };
+
+    let mut summary = TapSummary::NONE;
+    for_strided(own, shape.taps(), EACH as u32 * apart, |first| {
+        let (index, mut taps) = (|k: usize| first + k as u32 * apart, [Complex::ZERO; EACH]);
+        // Past the last tap a thread reads that again, since a test would make each load wait.
+        unroll!(k in 0..EACH => taps[k] = load(place(shape, starts, index(k).min(shape.taps() - 1))));
+        unroll!(k in 0..EACH => if index(k) < shape.taps() {
+            summary = summary.join(of(taps[k]));
+        });
+    });
+    for_strided(own, core.taps(), apart, |index| {
+        let is_zero = of(load(place(core, core_starts, index))).has(TapSummary::ZERO);
+        summary.kinds |= u32::from(is_zero) * TapSummary::ZERO_IN_CORE;
+    });
+
+    let (warp, of_warps) = (Warp::of(thread), thread.shared::<f64>(2 * SHARED_BOX_BYTES));
+    unroll!(step in 0..5 => {
+        let (sum, norm) = (warp.shuffle_xor(summary.sum, 1 << step), warp.shuffle_xor(summary.norm, 1 << step));
+        summary = summary.join(TapSummary { sum, norm, kinds: warp.shuffle_xor(summary.kinds, 1 << step) });
+    });
+    let of_warp = |number: u32| of_warps.offset((number * TapSummary::DOUBLES).into());
+    if warp.lane() == 0 {
+        summary.store(of_warp(thread.index() / 32));
+    }
+    thread.sync_block();
+    if thread.index() == 0 {
+        for_strided(1, thread.block_size() / 32, 1, |number| {
+            summary = summary.join(TapSummary::load(of_warp(number)))
+        });
+        summary.store(
+            thread
+                .global(summaries)
+                .offset(i64::from(thread.block()) * i64::from(TapSummary::DOUBLES)),
+        );
+    }
 }
 
 /// The arguments of [`analyse`].

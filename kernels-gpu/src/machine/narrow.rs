@@ -4,7 +4,7 @@ use super::element::Element;
 use super::half::{Bf16, F16};
 use super::number::Real;
 
-/// All but a [`Real`] itself convert to and from `f32` only.
+/// All but the [`Real`]s convert to and from `f32` only.
 pub trait Narrow: Element {
     /// The value as an `R`, which is exact.
     fn widen<R: Real>(self) -> R;
@@ -15,7 +15,10 @@ pub trait Narrow: Element {
 impl<F: Real> Narrow for F {
     #[inline(always)]
     fn widen<R: Real>(self) -> R {
-        R::from_parts(|_| self.part(0))
+        match const { size_of::<R>() == size_of::<F>() } {
+            true => R::from_parts(|_| self.part(0)),
+            false => R::from_f64(self.to_f64()),
+        }
     }
 
     #[inline(always)]

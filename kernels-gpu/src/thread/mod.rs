@@ -1,5 +1,6 @@
 //! What one thread does in its registers.
 
+pub mod by_parts;
 pub mod chain;
 pub mod index;
 pub mod phasor;

@@ -70,11 +70,17 @@ impl<T: Copy, const P: usize, const V: usize> Ring<T, P, V> {
     ) {
         *self.slot(step + V) = newest;
         unroll!(tap in 0..P => if (tap as u32) < live {
-            unroll!(vector in 0..V => unroll!(lane in 0..P => {
-                let sample = self.slot(step + vector + (lane + tap) / P)[(lane + tap) % P];
-                sums[vector][lane] = taps[tap].multiply_add(sample, sums[vector][lane]);
-            }));
+            self.apply(sums, step, tap, taps[tap]);
         });
+    }
+
+    /// Applies `weight`, which is tap number `tap` of that step.
+    #[inline(always)]
+    fn apply<H: Tap<T>>(&mut self, sums: &mut [[T; P]; V], step: usize, tap: usize, weight: H) {
+        unroll!(vector in 0..V => unroll!(lane in 0..P => {
+            let sample = self.slot(step + vector + (lane + tap) / P)[(lane + tap) % P];
+            sums[vector][lane] = weight.multiply_add(sample, sums[vector][lane]);
+        }));
     }
 }
 
@@ -121,5 +127,26 @@ pub fn accumulate<T: Copy, H: Tap<T>, const P: usize, const V: usize, const LONG
             break;
         }
         done += turn;
+    }
+}
+
+/// [`accumulate`] without the taps that are zero, through which not even a NaN then reaches a sum.
+///
+/// Each step loads its whole window anew. That is a little slower than a ring, in a tenth of the code.
+#[inline(always)]
+pub fn accumulate_nonzero<T: Plain, H: Tap<T> + PartialEq, const P: usize, const V: usize>(
+    sums: &mut [[T; P]; V],
+    count: u32,
+    samples: impl Fn(u32) -> [T; P],
+    taps: impl Fn(u32) -> [H; P],
+) {
+    let mut done = 0;
+    while done < count {
+        let (weights, mut window) = (taps(done), Ring(*sums, samples(done + (V * P) as u32)));
+        unroll!(vector in 0..V => window.0[vector] = samples(done + (vector * P) as u32));
+        unroll!(tap in 0..P => if done + (tap as u32) < count && weights[tap] != H::ZERO {
+            window.apply(sums, 0, tap, weights[tap]);
+        });
+        done += P as u32;
     }
 }

@@ -66,8 +66,8 @@ fn an_entry_gets_its_bounds_and_what_it_reaches() {
 .param .b32 $S1_param_0
 )
 {
-ld.param.b32 %r1,[$S1_param_0];
-ld.global.nc.b32 %r2,[$S0+4];
+ld.param.b32 r1,[$S1_param_0];
+ld.global.nc.b32 r2,[$S0+4];
 }
 .visible .entry CALLER(
 .param .align 8 .b8 CALLER_param_0[32]
@@ -80,7 +80,7 @@ $L1:
 {
 call.uni (retval0),$S1,(param0);
 }
-@%p1 bra $L1;
+@p1 bra $L1;
 }
 ";
     assert_eq!(by_entry(&assembly("ab12", "3")).unwrap().module("CALLER"), Some(expected));
@@ -96,8 +96,8 @@ fn public_names_stay_and_other_entries_items_go() {
 .visible .const .align 4 .b8 TAPS[8];
 .visible .entry prototype_filter()
 {
-mov.u32 %r2,firnace_shared;
-ld.const.v2.b32 {%r3,%r4},[TAPS];
+mov.u32 r2,firnace_shared;
+ld.const.v2.b32 {r3,r4},[TAPS];
 }
 ";
     let ptx = by_entry(&assembly("ab12", "3")).unwrap();

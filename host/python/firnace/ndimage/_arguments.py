@@ -101,7 +101,7 @@ def centered(
     if fill[1] and not is_complex(name_of(stored)):
         raise ValueError(f"cval is {cval}, but the input is real")
     return Step(kind, tuple(axes), result, "centered", **running(method, device))._replace(
-        origins=tuple(map(operator.index, origins)), edges=edges, fill=fill, sums_directly=True
+        origins=tuple(map(operator.index, origins)), edges=edges, fill=fill, is_of_ndimage=True
     )
 
 

@@ -188,7 +188,6 @@ def _translate(
     fill = _fill(fillvalue, natural) if edge == "constant" else (0.0, 0.0)
     step = Step("kernel", (), result, mode, **running(method, device))._replace(
         correlate=function.startswith("correlate"),
-        sums_directly=is_planar,
         gradients=Gradients.BOTH,
     )
 

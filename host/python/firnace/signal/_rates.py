@@ -135,7 +135,7 @@ def _at_rate(step: Step, up: int, down: int, mode: str, cval: Any) -> Step:
     fill = fill_of(cval if edge == "constant" else 0)
     if fill[1] and not is_complex(step.dtype):
         raise TypeError(f"cval is {cval}, but the result is real")
-    step = step._replace(up=up, down=down, sums_directly=True, gradients=Gradients.SAMPLES)
+    step = step._replace(up=up, down=down, gradients=Gradients.SAMPLES)
     return step._replace(edges=(edge,), fill=fill) if edge != "constant" or any(fill) else step
 
 
@@ -250,4 +250,4 @@ def _decimator(
     step = Step(kind, axes, chosen(dtype, natural), "causal", **running(method, device))
     if zero_phase:
         step = step._replace(padding="odd") if step.is_recursive else step._replace(mode="same")
-    return step._replace(down=q, lengths=lengths, sums_directly=kind == "separable"), frozen(taps)
+    return step._replace(down=q, lengths=lengths), frozen(taps)

@@ -150,7 +150,7 @@ def _causal(
     if not lengths:
         return step
     if lengths[1] == 1 and not has_rows:
-        return step._replace(kind="separable", sums_directly=True)
+        return step._replace(kind="separable")
     return step._replace(kind="recursive", lengths=lengths)
 
 
@@ -259,14 +259,14 @@ def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Ar
 
 
 def _both_ways(step: Step, x: Array, taps: Array) -> Array:
-    """Zero phase for plain taps, as two direct sums, which keep taps on a card there."""
+    """Zero phase for plain taps, as two passes, which keep taps on a card there."""
     (axis,), count = step.axes, taps.shape[0]
     x, kept = padded(step, x, 3 * max(step.lengths))
     # Each pass starts in the steady state of its first sample.
     forward = Step(
         "separable", step.axes, inexact(promoted(step.dtype, x.dtype)), "causal", place=step.place
     )
-    forward = forward._replace(edges=("nearest",), sums_directly=True, gradients=Gradients.BOTH)
+    forward = forward._replace(edges=("nearest",), gradients=Gradients.BOTH)
     backward = forward._replace(mode="centered", origins=((count - 1) // 2,), dtype=step.dtype)
     both = apply(backward, apply(forward, x, taps), array_namespace(taps).flip(taps))
     return both[part(axis, kept.start, kept.stop)]

@@ -401,7 +401,8 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
 
     /// For an input that starts `origin` samples into the stream.
     fn call(&self, mut problem: Problem, origin: u64) -> AnyCall<'_> {
-        problem.conversion.shift = self.shift.from(origin as i64);
+        (problem.conversion.shift, problem.filter.in_chunks) =
+            (self.shift.from(origin as i64), true);
         if let Some(count) = self.bands {
             let first = (u128::from(self.first_index) + u128::from(origin)) % count as u128;
             let bands = Bands { problem, count, first: first as usize };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::array::{Dimension, Filter, Method, PerAxis, Volume};
+use crate::array::{Dimension, Filter, Method, PerAxis, Role, Volume};
 use crate::error::{Error, Result};
 use crate::exec::cutter::Cutter;
 use crate::exec::step::Addresses;
@@ -49,9 +49,16 @@ pub(crate) struct Piece {
 
 impl Piece {
     /// The piece as the kernels see it. With a `method`, every axis takes that.
-    pub fn of_volume(&self, whole: &Volume, method: Option<Method>) -> Volume {
+    pub fn of_volume(&self, whole: &Volume, method: Method) -> Volume {
         let part = |(axis, outputs): (&Dimension, _)| {
-            let filter = Filter { method: method.unwrap_or(axis.filter.method), ..axis.filter };
+            let filter = match (
+                method,
+                whole.axes.iter().filter(|axis| matches!(axis.role, Role::Pass(_))).count(),
+            ) {
+                // Some of several passes may go by direct sums.
+                (Method::Fft, 2..) => Filter { in_chunks: true, ..axis.filter },
+                _ => Filter { method, ..axis.filter },
+            };
             Dimension { filter, ..axis.part(outputs) }
         };
         let axes = whole.axes.iter().zip(&self.outputs).map(part).collect();

@@ -9,7 +9,7 @@ use super::kernel_call::KernelCall;
 use super::line_call::LineCall;
 use super::separable_call::SeparableCall;
 use crate::array::{
-    Conversion, Dimension, Edge, Filter, InOut, MAX_AXES, Mode, PerAxis, Role, Volume,
+    Conversion, Dimension, Edge, Element, Filter, InOut, MAX_AXES, Mode, PerAxis, Role, Volume,
 };
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
@@ -150,6 +150,10 @@ impl Operation for AxesFilter {
         self.is_kernel()
             || !self.backends.iter().any(has_constant)
             || order.iter().filter(is_filtered).is_sorted()
+    }
+
+    fn widens(&self, element: Element) -> bool {
+        element.is_float()
     }
 
     fn table_arena(&self) -> Option<&Arena> {

@@ -91,9 +91,9 @@ impl Backends {
         self.host.as_ref().map(|(_, cpu)| cpu).ok_or_else(refusal)
     }
 
-    /// `problem` without the taps that meet no sample, unless they are baked into a kernel.
+    /// `problem` without the taps that meet no sample, unless they are baked into a kernel or summed by parts.
     pub fn trimmed(&self, problem: Problem) -> Problem {
-        if self.is_baked() { problem } else { problem.trimmed() }
+        if self.is_baked() || self.filter.gain.is_some() { problem } else { problem.trimmed() }
     }
 
     /// The first `allocator` that it gets holds its tables, and so must be that of this filter's device.

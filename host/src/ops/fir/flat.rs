@@ -4,6 +4,8 @@
 //! The wider the box, the less of it is padding, but the longer is that filter. So along each filtered axis
 //! but the first, the array is cut into *strips* of a chosen *span*, which follow each other in one line.
 
+use firnace_kernels::block::tap_box::TapBox;
+
 use super::problem::Problem;
 use crate::array::{
     Conversion, Dimension, Edge, Filter, InOut, Method, PerAxis, Role, Volume, dense_strides,
@@ -106,6 +108,16 @@ impl Flat {
             Problem::dense(filter, [lines, samples, 1], len as i64 - 1, samples + 1 - len);
         problem.output = problem.input;
         problem
+    }
+
+    /// Where the kernel's taps lie in that filter.
+    pub fn taps(&self, volume: &Volume) -> TapBox {
+        let axes = volume.axes.iter().zip(dense_strides(self.spans.iter().copied())).rev();
+        let mut axes = axes
+            .filter(|(axis, _)| axis.is_filtered())
+            .map(|(axis, stride)| (axis.filter.len as u32, stride as u32));
+        let run = TapBox::line(axes.next().map_or(1, |(taps, _)| taps));
+        axes.fold(run, |runs, (taps, stride)| runs.repeated(taps, stride))
     }
 
     /// The copy that spreads the kernel's taps out into that filter's, with some zeros after them.

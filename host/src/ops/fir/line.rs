@@ -8,7 +8,7 @@ use super::geometry::Geometry;
 use super::line_call::LineCall;
 use super::pairing::Pairing;
 use super::problem::Problem;
-use crate::array::{Conversion, Filter, InOut, PerAxis};
+use crate::array::{Conversion, Element, Filter, InOut, PerAxis};
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
 use crate::exec::{AnyCall, Arrays, Operation, any_call};
@@ -170,6 +170,10 @@ impl Operation for LineFilter {
             order.swap(0, bank_axis(axis));
         }
         order
+    }
+
+    fn widens(&self, element: Element) -> bool {
+        element.is_float()
     }
 
     fn table_arena(&self) -> Option<&Arena> {

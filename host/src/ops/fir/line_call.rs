@@ -54,9 +54,9 @@ impl<B: Deref<Target = Backends> + Send + Sync> Call for LineCall<B> {
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
         self.batch.parts().try_for_each(|Part { problem, offsets }| {
-            let call_of = |piece: &Piece, method: Option<Method>| {
+            let call_of = |piece: &Piece, method| {
                 let mut part = problem.of_piece(piece);
-                part.filter.method = method.unwrap_or(part.filter.method);
+                part.filter.method = method;
                 LineCall { backends: &*self.backends, batch: part.into() }
             };
             let whole = LineCall { backends: &*self.backends, batch: problem.into() };

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::backends::RecursionBackends;
 use super::pass::{Pass, Start, StateKind};
-use crate::array::{Edge, Filter, Method, PerAxis, Volume};
+use crate::array::{Edge, Element, Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::exec::{
     Addresses, AnyCall, Arrays, Call, CpuCost, Launchable, Operation, Piece, Placement, Queue,
@@ -118,7 +118,7 @@ impl Operation for RecursiveFilter {
             && (self.state.is_none() || LineSettings::keeps_lines(shape, axis, order))
     }
 
-    fn widens(&self) -> bool {
+    fn widens(&self, _: Element) -> bool {
         true
     }
 }

@@ -12,7 +12,7 @@ use super::backends::RecursionBackends;
 use super::causal::numbered;
 use super::pass::{Padding, Pass, Start, is_of_integers};
 use super::recursion::Recursion;
-use crate::array::{Conversion, Edge, Filter, Method, PerAxis, Volume};
+use crate::array::{Conversion, Edge, Element, Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::exec::{
     Address, AnyCall, Arrays, Call, CpuCost, Cutter, Launchable, Operation, Piece, Queue, Step,
@@ -77,6 +77,8 @@ impl ZeroPhaseFilter {
             Filter { len: reals.len() / tap_parts, edge: Edge::Nearest, ..settings.filter };
         // The working arrays and the passes each get half.
         let tuning = Tuning { scratch_bytes: tuning.scratch_bytes / 2, ..tuning.clone() };
+        // Pieces of unlike lengths may take unlike methods.
+        let filter = Filter { in_chunks: true, ..filter };
         let backends = |filter, reals: &[f64]| -> Result<_> {
             let mut backends = Backends::new(filter, false, tuning.clone(), None);
             backends.take_from_host(rounded(reals, tap_parts, real_bytes)?);
@@ -152,7 +154,7 @@ impl Operation for ZeroPhaseFilter {
         self.added.saturating_add(1)
     }
 
-    fn widens(&self) -> bool {
+    fn widens(&self, _: Element) -> bool {
         self.taps.is_none()
     }
 }

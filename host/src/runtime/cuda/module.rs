@@ -51,7 +51,7 @@ impl Modules {
         &self,
         context: Context,
         entry: &'static str,
-        lesser: [&'static str; 2],
+        lesser: [&'static str; 4],
         shared_bytes: u32,
     ) {
         let load = |compiler, entry| {

@@ -139,7 +139,7 @@ impl Gpu for Cuda {
         self.0.modules.load(self.0.context, entry, module, self.0.properties.shared_bytes_per_block)
     }
 
-    fn load_together(&self, entry: &'static str, lesser: [&'static str; 2]) {
+    fn load_together(&self, entry: &'static str, lesser: [&'static str; 4]) {
         self.0.modules.load_together(
             self.0.context,
             entry,

@@ -146,6 +146,9 @@ fn widen<R: Real>(format: &Format, bytes: &[u8], reals: &mut [R]) {
                     cast_slice::<_, f16>(bytes).convert_to_f32_slice(cast_slice_mut(reals))
                 }
                 Encoding::Bf16 => map(bytes, reals, bf16::to_f32),
+                Encoding::Float if format.real_bytes() < size_of::<R>() => {
+                    map::<_, _, f32, _>(bytes, reals, f64::from)
+                }
                 Encoding::Float => reals.copy_from_slice(cast_slice(bytes)),
             }
             if format.is_scaled() {
@@ -183,6 +186,9 @@ fn narrow<R: Real>(format: &Format, reals: &mut [R], bytes: &mut [u8]) {
                     cast_slice_mut::<_, f16>(bytes).convert_from_f32_slice(cast_slice(reals))
                 }
                 Encoding::Bf16 => map(reals, bytes, bf16::from_f32),
+                Encoding::Float if format.real_bytes() < size_of::<R>() => {
+                    map(reals, bytes, |real: f64| real as f32)
+                }
                 Encoding::Float => bytes.copy_from_slice(cast_slice(reals)),
             }
         },

@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::frames::HostProblem;
 use super::neighbours::{Neighbours, PHASES};
 use super::scratch::{Buffer, FrameLayout, Scratch};
+use super::terms;
 use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::array::{Filter, InOut};
@@ -79,6 +80,12 @@ pub(super) fn filter<R: Real>(
     };
     let offsets = scratch.offsets.get(&call.problem.filter, layout)?;
     let (taps, lane_pitch) = taps_of(call, phases, tile, &mut scratch.lane_taps)?;
+    // Only one filter at its own rate passes over zeros.
+    let nonzero = call
+        .problem
+        .filter
+        .skips_zeros
+        .then(|| terms::without_zeros(&call.problem.filter, taps, offsets));
     let in_place = one_sum && lane_pitch.is_none() && call.writes_densely(tile);
 
     // The sum for outputs `index`, `index + period`, ..., less the first `skipped` of them.
@@ -89,12 +96,19 @@ pub(super) fn filter<R: Real>(
         let oldest = oldest(index);
         let per_tap = tap_parts * lane_pitch.unwrap_or(1);
         let slack = lane_pitch.map_or(0, |_| MAX_LANES);
+        let (weights, offsets) = match &nonzero {
+            Some((weights, offsets)) => (&weights[..], &offsets[..]),
+            None => (
+                &taps[before * per_tap..][..reach * per_tap + slack],
+                &offsets[oldest % planes * tap_parts..][..reach * tap_parts],
+            ),
+        };
         WeightedSum {
-            weights: &taps[before * per_tap..][..reach * per_tap + slack],
+            weights,
             lane_pitch,
             values: &values[(oldest / planes + skipped) * width..],
-            offsets: &offsets[oldest % planes * tap_parts..][..reach * tap_parts],
-            even_step: (planes == 1 && tap_parts == 1).then_some(width),
+            offsets,
+            even_step: (planes == 1 && tap_parts == 1 && nonzero.is_none()).then_some(width),
             ahead: in_place.then_some(InOut::both(PREFETCH_BYTES / size_of::<R>())),
         }
     };

@@ -3,10 +3,13 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use firnace_kernels::block::tap_box::TapBox;
+
 use super::direct::PhaseTaps;
 use super::fft::Spectra;
 use super::frames::HostProblem;
 use super::recipe::{CpuAlgorithm, CpuRecipe};
+use super::repair::{Windows, summarise};
 use super::scratch::ScratchPool;
 use super::tiles::TileWork;
 use super::{convert, direct, few_outputs, fft, tiles};
@@ -15,7 +18,7 @@ use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::lock::lock;
 use crate::ops::fir::flat::Flat;
-use crate::ops::fir::problem::{Part, Problem};
+use crate::ops::fir::problem::{ALONG, Part, Problem};
 use crate::size::{self, Bytes};
 
 /// The size of a transform, and the range of each filter's reversed taps that has a spectrum.
@@ -24,6 +27,8 @@ type SpectraKey = (usize, Range<usize>);
 pub(crate) struct CpuEngine<R: Real> {
     filter: Filter,
     taps: Arc<Bytes>,
+    /// Where the taps lie, if they are a kernel of several dimensions with gaps between its rows.
+    spread: Option<TapBox>,
     phases: OnceLock<Vec<R>>,
     spectra: Mutex<Vec<(SpectraKey, Arc<Spectra<R>>)>>,
     /// A kernel of several dimensions as the long filters that these copies make of it.
@@ -34,7 +39,7 @@ pub(crate) struct CpuEngine<R: Real> {
 impl<R: Real> CpuEngine<R> {
     pub fn new(filter: Filter, taps: Arc<Bytes>) -> Self {
         let (phases, spectra, flattened, scratch) = Default::default();
-        Self { filter, taps, phases, spectra, flattened, scratch }
+        Self { filter, taps, spread: None, phases, spectra, flattened, scratch }
     }
 
     /// The memory of its taps, its tables and its idle scratch.
@@ -50,6 +55,11 @@ impl<R: Real> CpuEngine<R> {
         let mut for_each =
             |work: &TileWork<R>| tiles::for_each(&self.scratch, problem, &recipe, output, work);
         let Filter { skipped, len, .. } = problem.filter;
+        let windows = || {
+            let outputs = (recipe.tile[ALONG].min(problem.length) - 1) * problem.filter.down + 1;
+            let ns = recipe.ns_per_output * recipe.tile[ALONG].min(problem.length) as f64;
+            Windows::new(&problem.filter, self.shape(len), outputs, ns)
+        };
         match recipe.way {
             CpuAlgorithm::Direct => {
                 let taps = self.phases(skipped)?;
@@ -60,23 +70,17 @@ impl<R: Real> CpuEngine<R> {
             CpuAlgorithm::OverlapSave(size) => {
                 let taps =
                     if self.filter.up > 1 { 0..self.filter.len } else { skipped..skipped + len };
-                let spectra = self.spectra((size, taps.clone()))?;
-                let reversed = |row| {
-                    let mut reals = size::zeros(len * self.filter.tap_parts)?;
-                    reals
-                        .iter_mut()
-                        .zip(self.row(row, &taps).rev().flatten())
-                        .for_each(|(to, &from)| *to = from);
-                    Ok(reals)
-                };
+                let (spectra, windows) = (self.spectra((size, taps.clone()))?, windows());
+                let reversed = |row| self.reversed(row, &taps);
                 for_each(&|tile, scratch, output| {
-                    fft::filter(&call, (&spectra, &reversed), tile, scratch, output)
+                    fft::filter(&call, (&spectra, &reversed, &windows), tile, scratch, output)
                 })
             }
             CpuAlgorithm::FewOutputs(size) => {
-                let (taps, plans) = (self.phases(skipped)?, self.spectra((size, 0..0))?);
+                let (taps, plans, windows) =
+                    (self.phases(skipped)?, self.spectra((size, 0..0))?, windows());
                 for_each(&|tile, scratch, output| {
-                    few_outputs::filter(&call, taps, &plans, tile, scratch, output)
+                    few_outputs::filter(&call, (taps, &plans, &windows), tile, scratch, output)
                 })
             }
             CpuAlgorithm::ByPhase => problem.phases().try_for_each(
@@ -114,7 +118,8 @@ impl<R: Real> CpuEngine<R> {
             &self.taps,
             bytemuck::cast_slice_mut(&mut taps),
         );
-        let engine = Arc::new(Self::new(filter, Arc::new(taps)));
+        let engine =
+            Arc::new(Self { spread: Some(flat.taps(volume)), ..Self::new(filter, Arc::new(taps)) });
         known.push((spreading, engine.clone()));
         Ok(engine)
     }
@@ -131,6 +136,19 @@ impl<R: Real> CpuEngine<R> {
         reversed.rev().map(move |tap| &taps[(len - 1 - tap) * tap_parts..][..tap_parts])
     }
 
+    /// Those taps reversed, as reals.
+    fn reversed(&self, row: usize, range: &Range<usize>) -> Result<Vec<R>> {
+        let mut reals = Vec::new();
+        size::reserve(&mut reals, range.len().div_ceil(self.filter.up) * self.filter.tap_parts)?;
+        reals.extend(self.row(row, range).rev().flatten());
+        Ok(reals)
+    }
+
+    /// Where the taps of a row lie, if it has `len`.
+    fn shape(&self, len: usize) -> TapBox {
+        self.spread.unwrap_or(TapBox::line(len as u32))
+    }
+
     /// With a spectrum for each phase of each filter, unless the range of taps is empty.
     pub fn spectra(&self, key: SpectraKey) -> Result<Arc<Spectra<R>>> {
         let mut known = lock(&self.spectra);
@@ -138,9 +156,14 @@ impl<R: Real> CpuEngine<R> {
             return Ok(spectra.clone());
         }
         let (Filter { count, up, .. }, (size, range)) = (self.filter, &key);
-        let rows =
-            (0..if range.is_empty() { 0 } else { count * up }).map(|row| self.row(row, range));
-        let spectra = Arc::new(Spectra::new(rows, *size)?);
+        let rows = 0..if range.is_empty() { 0 } else { count * up };
+        let summaries = rows.clone().map(|row| {
+            let taps = self.reversed(row, range)?;
+            Ok(summarise(&self.filter, &self.shape(taps.len() / self.filter.tap_parts), &taps))
+        });
+        let summaries = summaries.collect::<Result<_>>()?;
+        let spectra =
+            Arc::new(Spectra::new(rows.map(|row| self.row(row, range)), summaries, *size)?);
         known.push((key, spectra.clone()));
         Ok(spectra)
     }

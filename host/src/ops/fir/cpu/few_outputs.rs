@@ -11,59 +11,85 @@ use num_complex::Complex;
 use super::direct::PhaseTaps;
 use super::fft::Spectra;
 use super::frames::HostProblem;
-use super::scratch::Scratch;
-use super::terms;
+use super::repair::{Transformed, Windows, is_in_range, summarise};
+use super::scratch::{Buffer, Scratch};
 use super::tiles::{Output, Tile};
 use crate::array::Filter;
 use crate::error::Result;
-use crate::exec::simd::{Real, all_tame};
+use crate::exec::simd::{Real, level_of};
 use crate::ops::fir::problem::ALONG;
 use crate::size;
 
 /// Filters the one line of `tile`, whose outputs span no more than the filter or a transform.
 pub(super) fn filter<R: Real>(
     call: &HostProblem<R>,
-    taps: PhaseTaps<R>,
-    Spectra { forward, inverse, .. }: &Spectra<R>,
+    (taps, plans, windows): (PhaseTaps<R>, &Spectra<R>, &Windows),
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
 ) -> Result<()> {
     let filter @ Filter { len, down, parts, tap_parts, .. } = call.problem.filter;
-    let (outputs, size) = (tile.count[ALONG], forward.len());
+    let outputs = tile.count[ALONG];
     let first = filter.window(call.problem.start + (tile.first[ALONG] * down) as i64, 1).start;
-    let (lags, taps) = ((outputs - 1) * down + 1, taps.of(tile.filters(call.problem).sum()));
+    let (lags, taps) =
+        ((outputs - 1) * down + 1, &taps.of(tile.filters(call.problem).sum())[..len * tap_parts]);
+    let mut gathered;
+    let samples = match call.borrow(tile, first, len + lags - 1) {
+        Some(samples) => samples,
+        None => {
+            gathered = size::zeros((len + lags - 1) * parts)?;
+            call.gather(tile, first, 1, &mut gathered);
+            &gathered
+        }
+    };
+
+    let (level, results) = (level_of(samples), scratch.line_results.take(lags * parts)?);
+    let mut transform = |samples: &[R], results: &mut [R]| {
+        correlate(
+            (&filter, taps, plans),
+            samples,
+            results,
+            (&mut scratch.transform, &mut scratch.sums),
+        )
+    };
+    if is_in_range(level) {
+        transform(samples, results)?;
+    }
+    let summary = summarise(&filter, windows.shape(), taps);
+    let line = Transformed { samples, level, results, summary, taps: &|| Ok(taps.to_vec()) };
+    windows.settle(line, &mut transform)?;
+    (1..outputs).for_each(|kept| {
+        results.copy_within(kept * down * parts..(kept * down + 1) * parts, kept * parts)
+    });
+    call.scatter(tile, &results[..outputs * parts], 1, output);
+    Ok(())
+}
+
+/// Gives the outputs whose windows lie wholly within `line`.
+fn correlate<R: Real>(
+    (&Filter { len, parts, tap_parts, .. }, taps, plans): (&Filter, &[R], &Spectra<R>),
+    line: &[R],
+    results: &mut [R],
+    (points, sums): (&mut Buffer<R>, &mut Buffer<f64>),
+) -> Result<()> {
+    let (Spectra { forward, inverse, .. }, size, lags) =
+        (plans, plans.size(), results.len() / parts);
     let (block, together) = (size + 1 - lags, 2 / parts);
 
     let spare = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
-    let points: &mut [Complex<R>] = cast_slice_mut(scratch.transform.take(2 * (2 * size + spare))?);
+    let points: &mut [Complex<R>] = cast_slice_mut(points.take(2 * (2 * size + spare))?);
     let (signal, rest) = points.split_at_mut(size);
     let (weights, spare) = rest.split_at_mut(size);
-    let line = scratch.line.take(size * parts)?;
     // In f64, since there may be thousands of terms.
-    let sums: &mut [Complex<f64>] = cast_slice_mut(scratch.sums.take(2 * size)?);
+    let sums: &mut [Complex<f64>] = cast_slice_mut(sums.take(2 * size)?);
     sums.fill(Complex::ZERO);
 
-    // A window is longer than the lags, so a sample out of range affects the first of them or the last.
-    let (mut unaffected, mut has_huge) = (0..lags, false);
     for start in (0..len).step_by(together * block) {
         signal.fill(Complex::default());
         weights.fill(Complex::default());
         for (half, start) in (start..len).step_by(block).take(together).enumerate() {
             let count = block.min(len - start);
-            let line = &mut line[..(count + lags - 1) * parts];
-            call.gather(tile, first + start as i64, 1, line);
-            if !all_tame(line) {
-                for (index, part) in line.iter_mut().enumerate().filter(|(_, part)| !part.is_tame())
-                {
-                    has_huge |= part.is_finite();
-                    *part = R::zero();
-                    match start + index / parts {
-                        at if at < len => unaffected.start = unaffected.start.max(at + 1),
-                        at => unaffected.end = unaffected.end.min(at + 1 - len),
-                    }
-                }
-            }
+            let line = &line[start * parts..][..(count + lags - 1) * parts];
             pack(line, parts, half, R::one(), signal.iter_mut());
             let taps = &taps[start * tap_parts..][..count * tap_parts];
             pack(taps, tap_parts, half, -R::one(), weights[..block].iter_mut().rev());
@@ -81,26 +107,9 @@ pub(super) fn filter<R: Real>(
     }
     inverse.process_with_scratch(signal, spare);
 
-    let results = scratch.results.take(outputs * parts)?;
-    for (result, lag) in results.chunks_exact_mut(parts).zip((0..).step_by(down)) {
-        let Complex { re, im } = signal[block - 1 + lag];
-        result.copy_from_slice(
-            &if unaffected.contains(&lag) { [re, im] } else { [R::NAN; 2] }[..parts],
-        );
+    for (result, &Complex { re, im }) in results.chunks_exact_mut(parts).zip(&signal[block - 1..]) {
+        result.copy_from_slice(&[re, im][..parts]);
     }
-    if has_huge {
-        let mut line = size::zeros((len + lags - 1) * parts)?;
-        call.gather(tile, first, 1, &mut line);
-        terms::along(&filter, &taps[..len * tap_parts], &line, |terms| {
-            let summed = &mut cast_slice_mut(signal)[..lags * parts];
-            terms.write(0, summed);
-            let outputs = results.chunks_exact_mut(parts).zip((0..).step_by(down));
-            for (result, lag) in outputs.filter(|(_, lag)| !unaffected.contains(lag)) {
-                result.copy_from_slice(&summed[lag * parts..][..parts]);
-            }
-        })?;
-    }
-    call.scatter(tile, results, 1, output);
     Ok(())
 }
 

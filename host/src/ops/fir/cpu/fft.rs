@@ -2,19 +2,18 @@
 //!
 //! Two consecutive segments of a real line share a transform, as its real and imaginary parts. That needs
 //! none of the untangling of a real transform. Different lines never share one, so none leaks into another.
-//!
-//! Samples that are huge or not finite enter as zero, and the outputs whose windows hold them are recomputed.
 
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use firnace_kernels::block::tap_box::TapSummary;
 use num_complex::Complex;
 use pulp::{Arch, Simd, WithSimd};
 use rustfft::{Fft, FftPlanner};
 
 use super::frames::{Grid, HostProblem, copy};
+use super::repair::{Transformed, Windows, is_in_range};
 use super::scratch::{Buffer, Scratch};
-use super::terms;
 use super::tiles::{Output, Tile};
 use crate::array::Filter;
 use crate::error::Result;
@@ -28,12 +27,14 @@ pub(crate) struct Spectra<R: Real> {
     pub inverse: Arc<dyn Fft<R>>,
     /// Divided by the size, which the inverse transform does not do.
     bins: Vec<Complex<R>>,
+    summaries: Vec<TapSummary>,
 }
 
 impl<R: Real> Spectra<R> {
     /// For `rows` of taps, each given as its one or two reals.
     pub fn new<'a>(
         rows: impl ExactSizeIterator<Item = impl Iterator<Item = &'a [R]>>,
+        summaries: Vec<TapSummary>,
         size: usize,
     ) -> Result<Self> {
         let mut bins: Vec<Complex<R>> =
@@ -60,12 +61,14 @@ impl<R: Real> Spectra<R> {
             forward: planner.plan_fft_forward(size),
             inverse: planner.plan_fft_inverse(size),
             bins,
+            summaries,
         })
     }
 
     /// Each of the two transforms keeps about a twiddle factor for each point.
     pub fn held_bytes(&self) -> usize {
         (self.bins.len() + 2 * self.size()) * size_of::<Complex<R>>()
+            + size_of_val(&*self.summaries)
     }
 
     pub fn size(&self) -> usize {
@@ -78,7 +81,7 @@ pub(crate) type ReversedTaps<'a, R> = dyn Fn(usize) -> Result<Vec<R>> + Sync + '
 
 pub(crate) fn filter<R: Real>(
     call: &HostProblem<R>,
-    (spectra, taps): (&Spectra<R>, &ReversedTaps<R>),
+    (spectra, taps, windows): (&Spectra<R>, &ReversedTaps<R>, &Windows),
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
@@ -101,6 +104,7 @@ pub(crate) fn filter<R: Real>(
         filter: &call.problem.filter,
         spectra,
         taps,
+        windows,
         index,
     });
     if width == parts && down == 1 && call.writes_densely(tile) {
@@ -135,6 +139,7 @@ struct Segment<'a, R: Real> {
     filter: &'a Filter,
     spectra: &'a Spectra<R>,
     taps: &'a ReversedTaps<'a, R>,
+    windows: &'a Windows,
     /// Which filter it takes.
     index: usize,
 }
@@ -142,21 +147,23 @@ struct Segment<'a, R: Real> {
 impl<R: Real> Segment<'_, R> {
     /// Gives the outputs whose windows lie wholly within `line`.
     fn filter(&self, line: &[R], results: &mut [R], buffer: &mut Buffer<R>) -> Result<()> {
-        let Spectra { forward, inverse, bins } = self.spectra;
+        let Spectra { forward, inverse, bins, .. } = self.spectra;
         let size = self.spectra.size();
         let spare = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
         let (values, spare) = buffer.take(2 * (size + spare))?.split_at_mut(2 * size);
         let bins = cast_slice(&bins[self.index * size..][..size]);
-        if Arch::new().dispatch(Convolve { segment: self, bins, line, results, values, spare }) {
-            return Ok(());
-        }
-        if line.iter().all(|part| part.is_tame() || !part.is_finite()) {
-            for_affected(line, self.filter, results, |_, outputs| outputs.fill(R::NAN));
-            return Ok(());
-        }
-        terms::along(self.filter, &(self.taps)(self.index)?, line, |terms| {
-            for_affected(line, self.filter, results, |at, outputs| terms.write(at, outputs));
-        })
+        let mut transform = |line: &[R], results: &mut [R]| {
+            Arch::new().dispatch(Convolve { segment: self, bins, line, results, values, spare })
+        };
+        let (level, summary) = (transform(line, results), self.spectra.summaries[self.index]);
+        let line = Transformed {
+            samples: line,
+            level,
+            results,
+            summary,
+            taps: &|| (self.taps)(self.index),
+        };
+        self.windows.settle(line, &mut |line, results| Ok(_ = transform(line, results)))
     }
 }
 
@@ -170,25 +177,23 @@ struct Convolve<'a, R: Real> {
 }
 
 impl<R: Real> WithSimd for Convolve<'_, R> {
-    /// Whether all samples were in range.
-    type Output = bool;
+    /// The level of the samples. If that is out of range, there are no results.
+    type Output = R;
 
     /// The plain loops that are inlined here get the machine's vector width too.
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> bool {
+    fn with_simd<S: Simd>(self, simd: S) -> R {
         let Self { segment: Segment { filter, spectra, .. }, bins, line, results, values, spare } =
             self;
         let overlap = filter.len - 1;
         let hop = spectra.size() - overlap;
-        let all_tame = if filter.parts == 1 {
+        let level = R::from_high_word(if filter.parts == 1 {
             pack_real(line, hop, values)
         } else {
             pack_complex(line, values)
-        };
-        if !all_tame {
-            for value in values.iter_mut() {
-                *value = if value.is_tame() { *value } else { R::zero() };
-            }
+        });
+        if !is_in_range(level) {
+            return level;
         }
 
         spectra.forward.process_with_scratch(cast_slice_mut(values), cast_slice_mut(spare));
@@ -201,38 +206,38 @@ impl<R: Real> WithSimd for Convolve<'_, R> {
         } else {
             results.copy_from_slice(&valid[..results.len()])
         }
-        all_tame
+        level
     }
 }
 
 /// Puts the segments that start at 0 and at `hop` into the real and imaginary parts, padded with zeros.
-/// Tells whether all their samples are in range.
+/// Gives the high word of their level.
 #[inline(always)]
-fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> bool {
+fn pack_real<R: Real>(line: &[R], hop: usize, values: &mut [R]) -> u32 {
     let pairs = values.as_chunks_mut::<2>().0;
     let (early, late) = (&line[..line.len().min(pairs.len())], &line[line.len().min(hop)..]);
-    let mut flaws = 0_u32;
+    let mut level = 0;
     for ((pair, &re), &im) in pairs.iter_mut().zip(early).zip(late) {
         *pair = [re, im];
-        flaws |= u32::from(!(re.is_tame() & im.is_tame()));
+        level = level.max(re.magnitude_word().max(im.magnitude_word()));
     }
     for (pair, &re) in pairs[late.len()..].iter_mut().zip(&early[late.len()..]) {
         *pair = [re, R::zero()];
-        flaws |= u32::from(!re.is_tame());
+        level = level.max(re.magnitude_word());
     }
     pairs[early.len()..].fill([R::zero(); 2]);
-    flaws == 0
+    level
 }
 
 #[inline(always)]
-fn pack_complex<R: Real>(line: &[R], values: &mut [R]) -> bool {
-    let mut flaws = 0_u32;
+fn pack_complex<R: Real>(line: &[R], values: &mut [R]) -> u32 {
+    let mut level = 0;
     for (value, &part) in values.iter_mut().zip(line) {
         *value = part;
-        flaws |= u32::from(!part.is_tame());
+        level = level.max(part.magnitude_word());
     }
     values[line.len()..].fill(R::zero());
-    flaws == 0
+    level
 }
 
 #[inline(always)]
@@ -246,32 +251,4 @@ fn unpack_real<R: Real>(valid: &[R], results: &mut [R]) {
     for (early, &[re, _]) in unpaired.iter_mut().zip(&pairs[late.len()..]) {
         *early = re;
     }
-}
-
-/// Calls `recompute` with each run of outputs that read a sample out of range, and its place in `results`.
-/// Output `m` reads samples `m .. m + len` of `line`.
-fn for_affected<R: Real>(
-    line: &[R],
-    &Filter { len, parts, .. }: &Filter,
-    results: &mut [R],
-    recompute: impl Fn(usize, &mut [R]),
-) {
-    // The windows of the flaws in a group touch, so only its first and last flaw matter.
-    let group_len = len.min(u32::BITS as usize);
-    let (mut from, mut to) = (0, 0);
-    for (index, group) in line.chunks(group_len).enumerate() {
-        let flaws = (0..)
-            .zip(group)
-            .fold(0, |flaws, (bit, part)| flaws | u32::from(!part.is_tame()) << bit);
-        if flaws != 0 {
-            let end_of_sample = |bit: u32| ((index * group_len + bit as usize) | (parts - 1)) + 1;
-            let first = end_of_sample(flaws.trailing_zeros()).saturating_sub(len * parts);
-            if first > to {
-                recompute(from, &mut results[from..to]);
-                from = first;
-            }
-            to = end_of_sample(flaws.ilog2()).min(results.len());
-        }
-    }
-    recompute(from, &mut results[from..to]);
 }

@@ -1,7 +1,8 @@
 //! Problems on the CPU.
 //!
 //! A call is cut into tiles that fit in cache ([`tiles`]). A tile's samples are gathered with their edges
-//! ([`frames`]), filtered ([`direct`] or [`fft`], as [`recipe`] decides) and scattered to the output.
+//! ([`frames`]), filtered ([`direct`] or [`fft`], as [`recipe`] decides) and scattered to the output. A transform's
+//! outputs first go through [`repair`].
 //!
 //! Calls of several dimensions, and those that [`convert`], are first cut into [boxes](crate::exec::boxes).
 //!
@@ -14,8 +15,10 @@ pub(crate) mod engine;
 mod few_outputs;
 mod fft;
 mod frames;
+mod marks;
 mod neighbours;
 mod recipe;
+mod repair;
 pub(crate) mod scratch;
 mod separable;
 mod stencil;

@@ -13,7 +13,7 @@ use super::{convert, terms};
 use crate::array::{Dimension, InOut, Method, PerAxis, Role, Volume};
 use crate::error::Result;
 use crate::exec::boxes;
-use crate::exec::simd::{Real, all_tame};
+use crate::exec::simd::Real;
 use crate::ops::fir::flat::{Flat, Strips};
 use crate::ops::fir::problem::ALONG;
 use crate::{interrupt, size};
@@ -174,8 +174,15 @@ impl<R: Real> StencilPiece<'_, R> {
             )
         };
 
+        let (reach, nonzero) = (
+            terms.offsets[terms.offsets.len() - filter.tap_parts],
+            filter.skips_zeros.then(|| terms::without_zeros(&filter, weights, terms.offsets)),
+        );
+        if let Some((weights, offsets)) = &nonzero {
+            (terms.weights, terms.offsets) = (weights, offsets);
+        }
+
         if !is_long && reals <= 4 * volume.outputs() * parts {
-            let reach = terms.offsets[terms.offsets.len() - filter.tap_parts];
             let results = scratch.results.take(reals - reach)?;
             terms.write(0, results);
             convert::scatter(rows, results, output);
@@ -228,77 +235,14 @@ impl<R: Real> StencilPiece<'_, R> {
         };
         let windows: PerAxis<Range<i64>> =
             volume.axes.iter().zip(flat.strips(volume)).map(window).collect();
-        let (padded, filter) = (volume.clone().on_copy_of(&windows), problem.filter);
-        let reals = problem.samples * filter.parts;
-        let (samples, results) =
-            (scratch.samples.take(terms::room(&filter, reals))?, scratch.results.take(reals)?);
+        let (padded, reals) =
+            (volume.clone().on_copy_of(&windows), problem.samples * problem.filter.parts);
+        let (samples, results) = (scratch.samples.take(reals)?, scratch.results.take(reals)?);
         convert::gather(volume, &windows, self.input, samples);
-        if all_tame(&samples[..reals]) {
-            engine.run(&problem, samples, results)?;
-        } else {
-            // The gaps between the kernel's rows must not spread a sample out of range.
-            let screened = scratch.line.take(reals)?;
-            screened
-                .iter_mut()
-                .zip(&*samples)
-                .for_each(|(to, &part)| *to = if part.is_tame() { part } else { R::zero() });
-            engine.run(&problem, screened, results)?;
-            let marks = affected(&padded, &samples[..reals])?;
-            let terms = Terms::new(
-                &filter,
-                self.weights,
-                (samples, reals),
-                place(&padded, reals, &mut scratch.places)?,
-            );
-            let mut at = 0;
-            for run in marks[..problem.length].chunk_by(|a, b| a == b) {
-                let results = &mut results[at..][..run.len() * filter.parts];
-                match run[0] {
-                    0 => {}
-                    HUGE => terms.write(at, results),
-                    _ => results.fill(R::NAN),
-                }
-                at += results.len();
-            }
-        }
+        engine.run(&problem, samples, results)?;
         convert::scatter(&padded, results, output);
         Ok(())
     }
-}
-
-const HUGE: u8 = 1;
-const NOT_FINITE: u8 = 2;
-
-/// For each sample of a padded piece, what the window that starts there holds.
-fn affected<R: Real>(padded: &Volume, samples: &[R]) -> Result<Vec<u8>> {
-    let samples = samples.chunks_exact(padded.types().parts);
-    let mut marks = size::zeros(samples.len())?;
-    let mark = |part: &R| {
-        if part.is_tame() {
-            0
-        } else if part.is_finite() {
-            HUGE
-        } else {
-            NOT_FINITE
-        }
-    };
-    marks
-        .iter_mut()
-        .zip(samples)
-        .for_each(|(marks, sample)| *marks = sample.iter().map(mark).max().unwrap_or(0));
-    for axis in &padded.axes {
-        // Each round doubles the samples that a mark stands for.
-        let mut covered = 1;
-        while covered < axis.filter.len {
-            let more = covered.min(axis.filter.len - covered);
-            let distance = more * axis.strides.input;
-            (distance..marks.len()).for_each(|later| {
-                marks[later - distance] = marks[later - distance].max(marks[later])
-            });
-            covered += more;
-        }
-    }
-    Ok(marks)
 }
 
 impl fmt::Display for CpuStencil {

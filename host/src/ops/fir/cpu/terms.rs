@@ -1,10 +1,14 @@
 //! Direct sums over samples that lie in one dense array, with taps at any distances.
 
-use super::weighted_sum::WeightedSum;
+use std::ops::Range;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::weighted_sum::{WeightedSum, dot};
 use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, Real};
-use crate::size;
+use crate::{interrupt, size};
 
 /// A complex tap is two real terms: its real part times `x`, and its imaginary part times `i x`.
 pub(super) struct Terms<'a, R> {
@@ -75,17 +79,74 @@ impl<'a, R: Real> Terms<'a, R> {
     }
 }
 
-/// Lends the terms of reversed `taps` along `line`. It allocates, and so is for what is rare.
-pub(super) fn along<R: Real>(
+/// The terms whose weights are not zero. The parts of a complex tap go or stay together.
+pub(super) fn without_zeros<R: Real>(
     filter: &Filter,
-    taps: &[R],
+    weights: &[R],
+    offsets: &[usize],
+) -> (Vec<R>, Vec<usize>) {
+    let taps = weights.chunks_exact(filter.tap_parts).zip(offsets.chunks_exact(filter.tap_parts));
+    let taps = taps.filter(|(tap, _)| tap.iter().any(|&part| part != R::zero()));
+    taps.flat_map(|(tap, offsets)| tap.iter().zip(offsets)).unzip()
+}
+
+/// The outputs that are summed together: two wide tiles of vectors.
+const GROUP: usize = 192;
+/// An output by itself costs this many times what it does in a group.
+const LONE_RATIO: usize = 6;
+
+struct Dot<'a, R>(&'a [R], &'a [R]);
+
+impl<R: Real> WithSimd for Dot<'_, R> {
+    type Output = R;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> R {
+        dot(simd, self.0, self.1)
+    }
+}
+
+/// Sums these rising `runs` of outputs of `line`, under those of the reversed `taps` that lie at `places`.
+pub(super) fn sum_some<R: Real>(
+    filter: &Filter,
+    (taps, places): (&[R], impl Iterator<Item = usize>),
     line: &[R],
-    work: impl FnOnce(&Terms<R>),
+    mut runs: &[Range<usize>],
+    results: &mut [R],
 ) -> Result<()> {
+    let (&Filter { parts, tap_parts, .. }, places) = (filter, Vec::from_iter(places));
     let (mut values, mut offsets) =
-        (size::zeros(room(filter, line.len()))?, size::zeros(taps.len())?);
+        (size::zeros(room(filter, line.len()))?, size::zeros(places.len() * tap_parts)?);
     values[..line.len()].copy_from_slice(line);
-    place(filter, 0.., line.len(), &mut offsets);
-    work(&Terms::new(filter, taps, (&mut values, line.len()), &offsets));
+    place(filter, places.iter().copied(), line.len(), &mut offsets);
+    let mut weights: Vec<R> =
+        places.iter().flat_map(|place| &taps[place * tap_parts..][..tap_parts]).copied().collect();
+    if filter.skips_zeros {
+        (weights, offsets) = without_zeros(filter, &weights, &offsets);
+    }
+    let is_one_run = parts == 1 && weights.len() == filter.len;
+    let terms = Terms::new(filter, &weights, (&mut values, line.len()), &offsets);
+
+    let (mut sums, mut next) = ([R::zero(); 2 * GROUP], 0);
+    while let Some(first) = runs.first() {
+        interrupt::check()?;
+        let start = first.start.max(next);
+        next = (start + GROUP).min(results.len() / parts);
+        let wanted = runs
+            .iter()
+            .take_while(|run| run.start < next)
+            .flat_map(|run| run.start.max(start)..run.end.min(next));
+        if is_one_run && LONE_RATIO * wanted.clone().count() < GROUP {
+            wanted.for_each(|at| {
+                results[at] = Arch::new().dispatch(Dot(&weights, &line[at..][..weights.len()]))
+            });
+        } else {
+            terms.write(start * parts, &mut sums[..(next - start) * parts]);
+            wanted
+                .flat_map(|at| at * parts..(at + 1) * parts)
+                .for_each(|at| results[at] = sums[at - start * parts]);
+        }
+        runs = &runs[runs.partition_point(|run| run.end <= next)..];
+    }
     Ok(())
 }

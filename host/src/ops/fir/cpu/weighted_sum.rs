@@ -153,3 +153,30 @@ impl<R: Real> WithSimd for WriteSum<'_, R> {
         }
     }
 }
+
+/// One sum, with its terms spread over the lanes.
+#[inline(always)]
+pub(crate) fn dot<R: Real, S: Simd>(simd: S, weights: &[R], values: &[R]) -> R {
+    const CHAINS: usize = 2;
+    let group = CHAINS * lanes::<R, S>();
+    let (whole, mut chains) = (weights.len() / group * group, [Zeroable::zeroed(); CHAINS]);
+    for at in (0..whole).step_by(group) {
+        let [weights, values] = [weights, values].map(|all| vectors::<R, S>(all, at, CHAINS));
+        for chain in 0..CHAINS {
+            chains[chain] = R::fma(simd, weights[chain], values[chain], chains[chain]);
+        }
+    }
+    let mut sums = [R::zero(); CHAINS * MAX_LANES];
+    store::<R, S, CHAINS>(&mut sums, 0, chains);
+    for ((sum, &weight), &value) in sums.iter_mut().zip(&weights[whole..]).zip(&values[whole..]) {
+        *sum = *sum + weight * value;
+    }
+    let mut half = group / 2;
+    while half > 0 {
+        for lane in 0..half {
+            sums[lane] = sums[lane] + sums[half + lane];
+        }
+        half /= 2;
+    }
+    sums[0]
+}

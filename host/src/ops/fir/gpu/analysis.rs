@@ -1,8 +1,10 @@
 //! The launches that turn taps into tables, in the samples' precision.
 
 use firnace_kernels::block::segment::Packed;
+use firnace_kernels::block::tap_box::{TapBox, TapSummary};
 use firnace_kernels::grid::tables::{
-    AnalyseArguments, ArrangeArguments, EACH, SourceRows, THREADS,
+    AnalyseArguments, ArrangeArguments, EACH, SUMMARISE_BYTES, SourceRows, SummariseArguments,
+    THREADS,
 };
 use firnace_kernels::variants::{FOR_F32, FOR_F64, SampleKernels, TableKernels};
 use firnace_kernels::{Complex, Footprint, Real, Span};
@@ -79,12 +81,50 @@ pub(super) fn arrange(
     if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
 }
 
-/// The kernels that make the spectra for `transform`.
+/// The blocks that share the summary of a row of `len` taps, and each leave a piece of it.
+pub(super) fn summary_pieces(len: usize) -> usize {
+    len.div_ceil(8192).min(16)
+}
+
+/// Writes the summaries of `taps`, each row of which has that `shape`. `core` tells whether zeros there matter.
+pub(super) fn summarise(
+    launcher: Launcher<'_>,
+    real_bytes: usize,
+    (taps, shape_of_taps, core): (Rows, TapBox, bool),
+    address: u64,
+) -> Result<()> {
+    let pieces = summary_pieces(taps.len);
+    let summaries =
+        Span::new(address, (taps.count * pieces) as u64 * u64::from(TapSummary::DOUBLES));
+    let threads = shape_of_taps.taps().div_ceil(EACH as u32).next_multiple_of(32).min(THREADS);
+    let launch = shape(&[taps.count, pieces], threads, SUMMARISE_BYTES)?;
+    let core = if core { shape_of_taps.core() } else { TapBox::line(0) };
+    macro_rules! with {
+        ($kernels:ident) => {{
+            let (source, pieces) = (taps.source(false), pieces as u32);
+            let arguments =
+                SummariseArguments { source, summaries, pieces, shape: shape_of_taps, core };
+            launcher.launch(
+                $kernels.tables.summarise,
+                launch,
+                &arguments,
+                &[Footprint::of(summaries)],
+            )
+        }};
+    }
+    if real_bytes == 4 { with!(FOR_F32) } else { with!(FOR_F64) }
+}
+
+/// The kernels that make the tables for `transform`.
 pub(super) fn makers<R: Real>(
     kernels: &TableKernels<R>,
     transform: Transform,
-) -> [&'static str; 2] {
-    [kernels.arrange.name(), of_size(kernels.analyse, transform.radices).name()]
+) -> [&'static str; 3] {
+    [
+        kernels.arrange.name(),
+        kernels.summarise.name(),
+        of_size(kernels.analyse, transform.radices).name(),
+    ]
 }
 
 /// The kernels for reals `R`, and where they are launched.
@@ -113,14 +153,7 @@ impl<R: Real> Analysis<'_, R> {
         let (mut rows, mut right_angled, mut conjugates) = (taps, real, !real);
         if transform.levels > 0 {
             let table = Rows { address, count: taps.count, len, pitch: len, parts: 2 };
-            let passes = OuterPasses {
-                launcher,
-                twiddles,
-                kernels,
-                transform,
-                points,
-                marks: Span::new(0, 0),
-            };
+            let passes = OuterPasses { launcher, twiddles, kernels, transform, points };
             if real {
                 let (span, step) = (taps.source::<R>(false).span, R::PER_POINT * transform.points);
                 passes

@@ -189,16 +189,13 @@ impl DeviceProblem<'_> {
         self.launcher.launch(kernel, shape, arguments, &[self.writes()])
     }
 
-    /// [`Self::launch`] by the kernel's instance that converts.
-    pub fn launch_converting<A: Arguments, R: Real>(
-        &self,
-        kernel: &Kernel<Converting<A, R>>,
-        shape: Shape,
-        arguments: A,
-    ) -> Result<()> {
+    /// The `arguments` of a kernel, for its instance that converts.
+    pub fn converting<A, R: Real>(&self, arguments: A) -> Converting<A, R> {
         let addresses = InOut { input: self.input, output: self.output };
-        let conversion = arguments::conversion(&(&self.problem).into(), addresses);
-        self.launch(kernel, shape, &Converting { arguments, conversion })
+        Converting {
+            arguments,
+            conversion: arguments::conversion(&(&self.problem).into(), addresses),
+        }
     }
 
     /// The name of the transform that this call launches, from the plain ones or those that convert.

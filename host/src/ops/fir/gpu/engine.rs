@@ -54,6 +54,7 @@ pub(super) fn engine(
         };
     }
     match (filter.real_bytes, filter.parts, filter.tap_parts) {
+        _ if filter.gain.is_some() => with!(F32_BY_PARTS, FOR_F32, FOR_C32),
         (4, 1, _) => with!(F32_BY_F32, FOR_F32, FOR_C32),
         (4, _, 1) => with!(C32_BY_F32, FOR_C32, FOR_C32),
         (4, _, _) => with!(C32_BY_C32, FOR_C32, FOR_C32),

@@ -3,7 +3,6 @@
 use firnace_kernels::block::plane::AXES;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::padded::{self, PaddedArguments, THREADS};
-use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{FOR_C32, FOR_C64, FOR_F32, FOR_F64, SampleKernels};
 use firnace_kernels::{Footprint, Kernel, Span};
@@ -22,8 +21,6 @@ pub(super) struct Padded<'a, T: Packed> {
     pub volume: &'a Volume,
     pub addresses: InOut<u64>,
     pub strips: &'a [Strips],
-    /// Where samples out of range are marked, if they are to be screened, and the taps to recompute their windows with.
-    pub screening: Option<(Span<u32>, TapTable<T::Real>)>,
 }
 
 impl<T: Packed> Padded<'_, T> {
@@ -32,7 +29,7 @@ impl<T: Packed> Padded<'_, T> {
         let arguments = self.arguments(scratch, |_, strips| {
             (strips.span, (strips.count - 1) * strips.step + strips.span)
         })?;
-        self.launch(self.kernels.pad, &arguments, &[writes, Footprint::any(arguments.marks)])
+        self.launch(self.kernels.pad, &arguments, &[writes])
     }
 
     /// Fills the output from them.
@@ -96,19 +93,10 @@ impl<T: Packed> Padded<'_, T> {
         axes[0].step = (threads * each) as u32;
 
         let conversion = arguments::conversion(volume, self.addresses);
-        let (marks, taps) = self.screening.unwrap_or((Span::new(0, 0), TapTable::NONE));
         let counts =
             [count(&[lines, axes[0].counts[0].count as usize])?, count(&[across, threads])?]
                 .map(Divisor::new);
-        Ok(PaddedArguments {
-            conversion,
-            scratch,
-            marks,
-            taps,
-            counts,
-            rank: strips.len() as u32,
-            axes,
-        })
+        Ok(PaddedArguments { conversion, scratch, counts, rank: strips.len() as u32, axes })
     }
 }
 
@@ -157,14 +145,8 @@ fn copy_by<T: Packed>(
         Strips { count, step: span, span, pitch: stride, stride }
     });
     let spans = addresses.zip_with(volume.extents(), |address, len| Span::new(address, len as u64));
-    let padded = Padded {
-        launcher,
-        kernels,
-        volume,
-        addresses,
-        strips: &strips.collect::<PerAxis<_>>(),
-        screening: None,
-    };
+    let padded =
+        Padded { launcher, kernels, volume, addresses, strips: &strips.collect::<PerAxis<_>>() };
     if loads {
         padded.pad(spans.output, footprint(volume, addresses.output))
     } else {

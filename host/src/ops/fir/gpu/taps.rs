@@ -1,20 +1,21 @@
-//! What kernels look up of a filter: its taps, and their spectra.
+//! What kernels look up of a filter: its taps, their summaries and their spectra.
 //!
-//! One table holds the taps reversed, with a row for each phase of each filter. Spectra are made from
-//! that. Kernels make both on the queue's stream, so taps from the host and from the card go one way.
+//! One table holds the taps reversed, with a row for each phase of each filter. The others are made from
+//! that. Kernels make them on the queue's stream, so taps from the host and from the card go one way.
 
 use std::sync::{Arc, Mutex};
 
+use bytemuck::cast_slice;
+use firnace_kernels::block::tap_box::{TapBox, TapSummary};
 use firnace_kernels::grid::lines::{Filters, TAP_ALIGNMENT};
 use firnace_kernels::grid::phases::Phases;
 use firnace_kernels::grid::polyphase::InterleaveArguments;
-use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::variants::{
     C32_BY_C32, C64_BY_C64, F32_BY_F32, F64_BY_F64, FOR_C32, FOR_C64, FOR_F32, FOR_F64,
 };
 use firnace_kernels::{Complex, Footprint, Real, Span};
 
-use super::analysis::{Analysis, Given, Rows, arrange, makers};
+use super::analysis::{Analysis, Given, Rows, arrange, makers, summarise, summary_pieces};
 use super::padded;
 use super::transform::Transform;
 use super::twiddles::Twiddles;
@@ -25,6 +26,7 @@ use crate::exec::sizes::shape;
 use crate::lock::lock;
 use crate::ops::fir::flat::Flat;
 use crate::ops::fir::problem::Problem;
+use crate::ops::fir::taps::{by_parts, has_one_sign};
 use crate::runtime::{Allocator, DeviceProperties, Launcher};
 use crate::size::{self, Bytes};
 
@@ -37,12 +39,17 @@ fn pitch(filter: &Filter) -> usize {
     }
 }
 
-/// The spectra of `len` taps of each row, from `skipped` on.
+/// `len` taps of each row of the table, from `skipped` on.
+#[derive(Clone, Copy, PartialEq)]
+struct TapRange {
+    skipped: usize,
+    len: usize,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 struct SpectraId {
     transform: Transform,
-    skipped: usize,
-    len: usize,
+    taps: TapRange,
 }
 
 pub(crate) struct Tables {
@@ -52,7 +59,13 @@ pub(crate) struct Tables {
     host: Option<Arc<Bytes>>,
     /// With one, all but the twiddles lie there, and [`Tables::replace`] comes before every call.
     pub arena: Option<Arc<Arena>>,
+    /// Whether the taps of any filter may all have one sign.
+    pub may_have_one_sign: bool,
+    /// Where the taps lie, if they are a kernel of several dimensions with gaps between its rows.
+    spread: Option<TapBox>,
     taps: Cache<()>,
+    by_parts: Cache<()>,
+    summaries: Cache<TapRange>,
     interleaved: Cache<()>,
     spectra: Cache<SpectraId>,
     /// For a kernel of several dimensions: those of the long filters that these copies make of its table.
@@ -66,9 +79,13 @@ impl Tables {
         Self {
             allocator,
             filter,
+            may_have_one_sign: host.as_ref().is_none_or(|taps| has_one_sign(&filter, taps)),
             host,
             arena: None,
+            spread: None,
             taps: Cache::new(),
+            by_parts: Cache::new(),
+            summaries: Cache::new(),
             interleaved: Cache::new(),
             spectra: Cache::new(),
             flattened: Mutex::default(),
@@ -90,13 +107,18 @@ impl Tables {
     /// The device memory of all that has been made.
     pub fn held_bytes(&self) -> usize {
         let flat: usize = lock(&self.flattened).iter().map(|(_, made)| made.held_bytes()).sum();
-        let taps = self.taps.held_bytes() + self.interleaved.held_bytes();
-        taps + self.spectra.held_bytes() + self.twiddles.held_bytes() + flat
+        let taps = [&self.taps, &self.by_parts, &self.interleaved].map(Cache::held_bytes);
+        taps.iter().sum::<usize>()
+            + self.summaries.held_bytes()
+            + self.spectra.held_bytes()
+            + self.twiddles.held_bytes()
+            + flat
     }
 
     /// The device memory that the table of taps takes, with the copy that it is made from.
     pub fn bytes(&self) -> usize {
-        self.table_bytes() + self.host.as_ref().map_or(0, |host| host.len())
+        let tables = 1 + usize::from(self.filter.gain.is_some());
+        tables * self.table_bytes() + self.host.as_ref().map_or(0, |host| host.len())
     }
 
     /// Queues the remaking of every table from the rows at `address`, which lie `pitch` taps apart.
@@ -113,7 +135,7 @@ impl Tables {
         };
         let Filter { len, up, tap_parts, .. } = self.filter;
         let arranging = self.spectra.find(|spectra| {
-            (spectra.transform.levels, spectra.len, up, tap_parts) == (0, len, 1, 1)
+            (spectra.transform.levels, spectra.taps.len, up, tap_parts) == (0, len, 1, 1)
         });
         match arranging {
             Some(spectra) => self.transform(launcher, (table, Some(given)), spectra)?,
@@ -130,6 +152,7 @@ impl Tables {
         done: Option<SpectraId>,
     ) -> Result<()> {
         self.interleaved.for_each(|(), address| self.interleave(launcher, table, address))?;
+        self.summaries.for_each(|taps, address| self.summarise(launcher, table, taps, address))?;
         self.spectra.for_each(|spectra, address| match done {
             Some(done) if done == spectra => Ok(()),
             _ => self.transform(launcher, (table, None), (spectra, address)),
@@ -147,7 +170,12 @@ impl Tables {
             return Ok(tables.clone());
         }
         let tables = Self::new(self.allocator.clone(), flat.problem(volume).filter, None);
-        let tables = Arc::new(Self { arena: self.arena.clone(), ..tables });
+        let tables = Arc::new(Self {
+            arena: self.arena.clone(),
+            may_have_one_sign: self.may_have_one_sign,
+            spread: Some(flat.taps(volume)),
+            ..tables
+        });
         tables.taps.get((), || {
             let memory = self.allocate(spreading.outputs() * self.filter.tap_bytes())?;
             let launcher = self.launcher()?;
@@ -167,19 +195,32 @@ impl Tables {
         Ok(Span::new(self.table()?, self.filter.len as u64))
     }
 
+    /// Where the taps of a row lie, if it has `len`.
+    pub fn shape(&self, len: usize) -> TapBox {
+        self.spread.unwrap_or(TapBox::line(len as u32))
+    }
+
     /// A problem's taps, whatever their type.
-    pub fn reals<R: Real>(&self, problem: &Problem) -> Result<TapTable<R>> {
+    pub fn reals<R: Real>(&self, problem: &Problem) -> Result<Phases<R>> {
         let parts = self.filter.tap_parts;
-        let Phases { filters, per_inner, pitch, .. } = self.phases::<R>(problem)?;
-        let (table, span) = (self.table()?, filters.span);
-        Ok(TapTable {
-            span: Span::new(
-                table + (span.address() - table) * parts as u64,
-                span.len() * parts as u64,
-            ),
-            steps: [filters.per_outer, per_inner, pitch.into()].map(|step| step * parts as i64),
-            is_complex: parts == 2,
-        })
+        Ok(self.select(
+            self.table()?,
+            parts * pitch(&self.filter),
+            parts * problem.filter.skipped,
+            problem,
+        ))
+    }
+
+    /// The pieces of the summary of each of a problem's rows of taps.
+    pub fn summaries(&self, problem: &Problem) -> Result<Phases<f64>> {
+        let taps = self.range_of(problem);
+        let doubles = summary_pieces(taps.len) * TapSummary::DOUBLES as usize;
+        let address = self.summaries.get(taps, || {
+            let memory = self.allocate(self.rows() * doubles * size_of::<f64>())?;
+            self.summarise(self.launcher()?, self.table()?, taps, memory.address())?;
+            Ok(memory)
+        })?;
+        Ok(self.select(address, doubles, 0, problem))
     }
 
     /// The taps of a problem with `up` = 1.
@@ -187,8 +228,16 @@ impl Tables {
         Ok(self.phases(problem)?.filters)
     }
 
+    /// What a direct sum weighs by: the taps, or their table for sums by parts.
     pub fn phases<H: Copy>(&self, problem: &Problem) -> Result<Phases<H>> {
-        Ok(self.select(self.table()?, pitch(&self.filter), problem.filter.skipped, problem))
+        let table = match (self.filter.gain, &self.host) {
+            (Some(gain), Some(taps)) => self.by_parts.get((), || {
+                let table = by_parts(cast_slice(taps), gain, pitch(&self.filter))?;
+                self.allocator.upload_table(cast_slice(&table)).map(Table::Owned)
+            }),
+            _ => self.table(),
+        };
+        Ok(self.select(table?, pitch(&self.filter), problem.filter.skipped, problem))
     }
 
     /// The taps with a column for each phase, of which there must be `up`.
@@ -203,30 +252,49 @@ impl Tables {
     }
 
     /// The spectra that correlate with the reversed taps, in the order that `transform` leaves its bins in.
-    /// The kernels that make them are compiled beside the `kernel` that they are for.
+    /// The kernels that make them are compiled beside the `kernel` that they are for, and so is its `repair`.
     pub fn spectra<R: Real>(
         &self,
         problem: &Problem,
         transform: Transform,
-        kernel: &'static str,
+        [kernel, repair]: [&'static str; 2],
     ) -> Result<Phases<Complex<R>>> {
-        // Phases differ in length by one tap, and are padded with zeros.
-        let len = if self.filter.up > 1 { self.filter.reach() } else { problem.filter.len };
-        let spectra = SpectraId { transform, skipped: problem.filter.skipped, len };
+        let spectra = SpectraId { transform, taps: self.range_of(problem) };
         let points = transform.points as usize;
         let address = self.spectra.get(spectra, || {
             let sizes = [self.rows(), points, size_of::<Complex<R>>()];
             let memory = self.allocate(size::product("the size of the spectra", &sizes)?)?;
             let launcher = self.launcher()?;
-            let makers = match self.filter.real_bytes {
+            let [arrange, summarise, analyse] = match self.filter.real_bytes {
                 4 => makers(FOR_F32.tables, transform),
                 _ => makers(FOR_F64.tables, transform),
             };
-            launcher.stream.gpu().load_together(kernel, makers);
+            launcher.stream.gpu().load_together(kernel, [repair, arrange, summarise, analyse]);
             self.transform(launcher, (self.table()?, None), (spectra, memory.address()))?;
             Ok(memory)
         })?;
         Ok(self.select(address, points, 0, problem))
+    }
+
+    fn range_of(&self, problem: &Problem) -> TapRange {
+        // Phases differ in length by one tap, and are padded with zeros.
+        let len = if self.filter.up > 1 { self.filter.reach() } else { problem.filter.len };
+        TapRange { skipped: problem.filter.skipped, len }
+    }
+
+    fn rows_in(&self, table: u64, TapRange { skipped, len }: TapRange) -> Rows {
+        self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len)
+    }
+
+    fn summarise(
+        &self,
+        launcher: Launcher<'_>,
+        table: u64,
+        taps: TapRange,
+        address: u64,
+    ) -> Result<()> {
+        let rows = (self.rows_in(table, taps), self.shape(taps.len), self.filter.skips_zeros);
+        summarise(launcher, self.filter.real_bytes, rows, address)
     }
 
     fn rows(&self) -> usize {
@@ -325,8 +393,7 @@ impl Tables {
         (table, given): (u64, Option<Given>),
         (spectra, address): (SpectraId, u64),
     ) -> Result<()> {
-        let SpectraId { transform, skipped, len } = spectra;
-        let taps = self.arranged(table + (skipped * self.filter.tap_bytes()) as u64, len);
+        let (transform, taps) = (spectra.transform, self.rows_in(table, spectra.taps));
         let (twiddles, is_real) = (&self.twiddles, self.filter.parts == 1);
         match self.filter.real_bytes {
             4 => Analysis { launcher, twiddles, real: &FOR_F32, complex: &FOR_C32 }.spectra(

@@ -1,12 +1,12 @@
 //! The shape of a transform, and the outer passes of one that is too long for a block.
 
 use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::screen::Screen;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::signal::{EdgeRule, Extent};
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::multipass::{PassArguments, THREADS, shared_bytes};
 use firnace_kernels::grid::overlap_save::Segmentation;
-use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Footprint, Real, Shape, Span};
 
@@ -44,7 +44,7 @@ pub(super) fn whole_rows<T: Packed>(
     let extent = Extent { samples: samples.into(), rule: EdgeRule::Constant, fill: T::ZERO };
     let lines =
         Lines { input: array, output: array, extent, origin: 0, length: step.into(), lookahead: 0 };
-    Segmentation { lines, transforms: 1, step, window: 0, taps: TapTable::NONE }
+    Segmentation { lines, transforms: 1, step, window: 0, screen: Screen::NONE }
 }
 
 /// Transforms that lie one after another in device memory.
@@ -56,7 +56,6 @@ pub(crate) struct OuterPasses<'a, R: Real> {
     pub kernels: &'a SampleKernels<Complex<R>>,
     pub transform: Transform,
     pub points: Span<Complex<R>>,
-    pub marks: Span<u32>,
 }
 
 impl<R: Real> OuterPasses<'_, R> {
@@ -66,7 +65,7 @@ impl<R: Real> OuterPasses<'_, R> {
         kernels: &SampleKernels<T>,
         cut: Segmentation<T>,
     ) -> Result<()> {
-        let writes = [Footprint::of(self.points), Footprint::any(self.marks)];
+        let writes = [Footprint::of(self.points), Footprint::any(cut.screen.records)];
         let (shape, arguments) = self.pass(cut, 0)?;
         self.launcher.launch(kernels.split, shape, &arguments, &writes)?;
         (1..self.transform.levels).try_for_each(|level| {
@@ -90,7 +89,12 @@ impl<R: Real> OuterPasses<'_, R> {
             self.launcher.launch(self.kernels.merge, lean(shape), &arguments, &writes)?;
         }
         let (shape, arguments) = self.pass(cut, 0)?;
-        self.launcher.launch(kernels.merge, lean(shape), &arguments, &[writes])
+        self.launcher.launch(
+            kernels.merge,
+            lean(shape),
+            &arguments,
+            &[writes, Footprint::any(cut.screen.records)],
+        )
     }
 
     /// The points as the transforms that `level` passes leave.
@@ -104,12 +108,12 @@ impl<R: Real> OuterPasses<'_, R> {
         cut: Segmentation<T>,
         level: u32,
     ) -> Result<(Shape, PassArguments<T>)> {
-        let Self { transform: Transform { outer_radix, wide, .. }, points, marks, .. } = *self;
+        let Self { transform: Transform { outer_radix, wide, .. }, points, .. } = *self;
         let length = self.transform.points / outer_radix.pow(level);
         let (twiddles, columns) =
             (self.twiddles.of_outer_pass(length, outer_radix)?, length / outer_radix);
         let blocks = points.len() as usize / (outer_radix * THREADS) as usize;
         let shape = shape(&[blocks], THREADS, shared_bytes::<T>(outer_radix))?;
-        Ok((shape, PassArguments { segmentation: cut, points, twiddles, marks, columns, wide }))
+        Ok((shape, PassArguments { segmentation: cut, points, twiddles, columns, wide }))
     }
 }

@@ -8,7 +8,7 @@ use firnace_kernels::grid::bank::{BankArguments, shared_bytes};
 
 use super::family::{Family, Kernels, Offer};
 use super::segments::{
-    BlockCost, EXPOSED_LATENCY_SHARE, STORE_CYCLES_PER_BYTE, Segments, block_cycles,
+    BlockCost, EXPOSED_LATENCY_SHARE, STORE_CYCLES_PER_BYTE, Segments, block_cycles, writes,
 };
 use crate::array::Method;
 use crate::error::Result;
@@ -43,11 +43,12 @@ impl Family for Bank {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
-        _: usize,
+        limit: usize,
     ) -> Offer<Self> {
         let costs = kernels.allow(NAMES[0], Method::Fft, problem)?;
         let &(radices, _) = kernels.samples.bank.first()?;
-        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        let segments =
+            Segments::new(kernels, (Transform::of_a_block(radices), true), problem, limit)?;
         let resident =
             (kernels.properties.shared_bytes_per_block / shared_bytes::<T>(radices)).min(3);
         if !problem.is_rows() || !problem.is_bank() || problem.filter.up > 1 || resident == 0 {
@@ -76,25 +77,32 @@ impl Family for Bank {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let problem = &call.problem;
-        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
-        let radices = transform.radices;
+        let radices = self.segments.transform.radices;
         let kernel = of_size(kernels.samples.bank, radices);
-        let arguments = BankArguments {
-            segmentation: segments.cut(call, call.lines())?,
-            spectra: call.tables.spectra(problem, transform, kernel.name())?.filters,
-            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
-            filters: problem.outer as u32,
-            each: self.each as u32,
-        };
-        let blocks =
-            [(count(&[problem.outer, segments.per_line(problem)])? as usize).div_ceil(self.each)];
-        let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
-        call.launch(kernel, shape, &arguments)
+        self.segments.launch(kernels, call, &|call, cut| {
+            let arguments = BankArguments {
+                segmentation: cut,
+                spectra: self.segments.spectra(call, kernel.name())?.filters,
+                twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+                filters: call.problem.outer as u32,
+                each: self.each as u32,
+            };
+            let inverses = count(&[call.problem.outer, cut.transforms as usize])? as usize;
+            let shape = shape(
+                &[inverses.div_ceil(self.each)],
+                radices.threads(),
+                shared_bytes::<T>(radices),
+            )?;
+            call.launcher.launch(kernel, shape, &arguments, &writes(call, &cut))
+        })
     }
 
     fn method(&self) -> Method {
         Method::Fft
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.segments.scratch_bytes
     }
 
     fn table_bytes(&self, problem: &Problem) -> usize {

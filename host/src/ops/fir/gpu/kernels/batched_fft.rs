@@ -6,12 +6,15 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::batched_fft::{BatchedFftArguments, THREADS, shared_bytes};
+use firnace_kernels::grid::overlap_save::Segmentation;
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
-use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
+use super::segments::{
+    BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles, launch_transforms,
+};
 use crate::array::{InOut, Method};
 use crate::error::Result;
-use crate::exec::sizes::{count, of_size, shape};
+use crate::exec::sizes::{count, shape};
 use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
@@ -47,7 +50,7 @@ impl Family for BatchedFft {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
-        _: usize,
+        limit: usize,
     ) -> Offer<Self> {
         let sizes =
             kernels.samples.batched_fft.iter().map(|&(radices, _)| radices).filter(|&radices| {
@@ -61,7 +64,7 @@ impl Family for BatchedFft {
         cheapest(sizes.flat_map(|radices| {
             let most = THREADS / radices.threads();
             let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
-            widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32))
+            widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32, limit))
         }))
     }
 
@@ -70,44 +73,36 @@ impl Family for BatchedFft {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let (Self { width, groups, .. }, problem) = (*self, &call.problem);
-        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(problem);
-        let radices = transform.radices;
-        let transforms = count(&[problem.lines(), problem.filter.up, segments.per_line(problem)])?;
-        let (blocks, bytes) =
-            (transforms.div_ceil(groups), shared_bytes::<T>(radices, width, groups));
-        let (lines, share) = call.swept(
-            PrefetchDistance::FAR,
-            blocks,
-            (problem.inner * problem.filter.up).div_ceil(groups as usize),
-        );
-        let kernel = call.instance(
-            kernels.samples.batched_fft,
-            kernels.samples.converting_batched_fft,
-            radices,
-        );
-        let arguments = BatchedFftArguments {
-            segmentation: segments.cut(call, lines)?,
-            spectra: call.tables.spectra(problem, transform, kernel)?,
-            twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
-            inner: problem.inner as u32,
-            transforms,
-            width,
-            share,
-        };
-        let shape = shape(&[blocks as usize], groups * radices.threads(), bytes)?;
-        if problem.conversion.is_none() {
-            return call.launch(of_size(kernels.samples.batched_fft, radices), shape, &arguments);
-        }
-        call.launch_converting(
-            of_size(kernels.samples.converting_batched_fft, radices),
-            shape,
-            arguments,
-        )
+        let (Self { segments, width, groups }, radices) = (*self, self.segments.transform.radices);
+        let instances = (kernels.samples.batched_fft, kernels.samples.converting_batched_fft);
+        let kernel = call.instance(instances.0, instances.1, radices);
+        segments.launch(kernels, call, &|call, cut| {
+            let (problem, up) = (&call.problem, call.problem.filter.up);
+            let transforms = count(&[problem.lines(), up, cut.transforms as usize])?;
+            let (blocks, together) =
+                (transforms.div_ceil(groups), (problem.inner * up).div_ceil(groups as usize));
+            let (lines, share) = call.swept(PrefetchDistance::FAR, blocks, together);
+            let arguments = BatchedFftArguments {
+                segmentation: Segmentation { lines, ..cut },
+                spectra: segments.spectra(call, kernel)?,
+                twiddles: call.tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+                inner: problem.inner as u32,
+                transforms,
+                width,
+                share,
+            };
+            let bytes = shared_bytes::<T>(radices, width, groups);
+            let shape = shape(&[blocks as usize], groups * radices.threads(), bytes)?;
+            launch_transforms(call, (instances, radices), shape, arguments, &cut)
+        })
     }
 
     fn method(&self) -> Method {
         Method::Fft
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.segments.scratch_bytes
     }
 
     fn table_bytes(&self, problem: &Problem) -> usize {
@@ -121,9 +116,11 @@ impl BatchedFft {
         problem: &Problem,
         radices: Radices,
         width: u32,
+        limit: usize,
     ) -> Offer<Self> {
         let costs = kernels.allow_converting(name(radices), Method::Fft, &problem.filter)?;
-        let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+        let segments =
+            Segments::new(kernels, (Transform::of_a_block(radices), false), problem, limit)?;
         // Rows of spectra are found by 32-bit offsets.
         (problem.filter.up as u32).checked_mul(radices.points())?;
         let groups = (SMALL_BLOCK / radices.threads() / width).max(1) * width;

@@ -83,7 +83,7 @@ impl Family for Column {
         };
         let shared_bytes = shared_bytes::<H>(threads, filter.len as u32);
         let shape = shape(&[outer, blocks[0], blocks[1]], threads, shared_bytes)?;
-        call.launch(kernels.direct.column, shape, &arguments)
+        call.launch(kernels.direct.sliding.column, shape, &arguments)
     }
 }
 

@@ -123,7 +123,7 @@ impl Family for Decimate {
             shared_bytes::<T, H>(threads * vectors as u32, phases, stage),
         )?;
         match kernels.direct.converting.filter(|_| !call.problem.conversion.is_none()) {
-            Some(kernel) => call.launch_converting(kernel, shape, arguments),
+            Some(kernel) => call.launch(kernel, shape, &call.converting(arguments)),
             None => call.launch(kernels.direct.decimate, shape, &arguments),
         }
     }

@@ -41,10 +41,15 @@ impl Family for Direct {
         _: usize,
     ) -> Offer<Self> {
         let costs = kernels.allow(NAMES[0], Method::Direct, problem)?;
-        if !problem.is_rows() || !problem.filter.keeps_rate() {
+        let needs_stages = problem.filter.len > STAGE * vector::<T>();
+        if !problem.is_rows()
+            || !problem.filter.keeps_rate()
+            || (needs_stages && problem.filter.gain.is_some())
+        {
             return None;
         }
-        let (threads, all) = row_tiles::<T>(problem, VECTORS, kernels.direct.direct.max_threads());
+        let (threads, all) =
+            row_tiles::<T>(problem, VECTORS, kernels.direct.sliding.direct.max_threads());
         let taps = problem.filter.len;
         if let Some(baked) = &kernels.baked
             && kernels.fit(shared_bytes::<T, H>(threads, taps as u32))
@@ -78,7 +83,7 @@ impl Family for Direct {
             DirectArguments { lines: call.lines(), filters, tiles: tiles as u32, stage };
         match baked {
             Some(kernel) => kernel.launch(call.launcher, shape, &arguments, &[call.writes()]),
-            None => call.launch(kernels.direct.direct, shape, &arguments),
+            None => call.launch(kernels.direct.sliding.direct, shape, &arguments),
         }
     }
 }

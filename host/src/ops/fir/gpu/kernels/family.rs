@@ -7,6 +7,7 @@ use firnace_kernels::grid::direct::DirectArguments;
 use firnace_kernels::variants::{DirectKernels, SampleKernels};
 use firnace_kernels::{Complex, Plain};
 
+use super::{column, direct, separable, separable_planes, simple, stencil};
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::vector;
@@ -18,6 +19,11 @@ use crate::size::even_part;
 
 /// What a tiled kernel takes at most, so that several blocks share a multiprocessor.
 const TILE_BYTES: u32 = 56 << 10;
+
+/// The kernels that can sum by parts, and those that can pass over taps of zero.
+const BY_PARTS: [&str; 5] =
+    [simple::NAMES[0], direct::NAMES[0], column::NAMES[0], separable::NAME, separable_planes::NAME];
+const WITHOUT_ZEROS: [&str; 2] = [simple::NAMES[0], stencil::NAME];
 
 /// The kernels that one filter may use on one card, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
@@ -71,7 +77,7 @@ pub trait Family: Copy + Display {
 }
 
 impl<T: Packed, H> Kernels<T, H> {
-    /// `Some` unless a conversion, the filter's method or a forced kernel rules out the kernel `name`.
+    /// `Some` unless a conversion, the filter's settings or a forced kernel rules out the kernel `name`.
     pub fn allow(&self, name: &str, method: Method, problem: &Problem) -> Option<Costs> {
         self.allow_converting(name, method, &problem.filter)
             .filter(|_| problem.conversion.is_none())
@@ -80,8 +86,15 @@ impl<T: Packed, H> Kernels<T, H> {
     /// [`Self::allow`] for a kernel that can convert.
     pub fn allow_converting(&self, name: &str, method: Method, filter: &Filter) -> Option<Costs> {
         let suits = [Method::Auto, method].contains(&filter.method);
-        (suits && self.forced.is_none_or(|forced| forced == name))
-            .then(|| Costs::new(self.properties, filter))
+        let can_sum = match (filter.gain, filter.skips_zeros) {
+            (Some(_), _) => BY_PARTS.contains(&name),
+            (None, true) => WITHOUT_ZEROS.contains(&name),
+            (None, false) => true,
+        };
+        (suits
+            && (can_sum || method == Method::Fft)
+            && self.forced.is_none_or(|forced| forced == name))
+        .then(|| Costs::new(self.properties, filter))
     }
 
     /// Whether a kernel's instance that converts is wanted. A baked kernel must run, and does not.

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::padded::mark_words;
 use firnace_kernels::{Footprint, Plain, Span};
 
 use super::converted::COPY_FLOORS;
@@ -56,16 +55,15 @@ impl Flattened {
         flat: Flat,
         limit: usize,
     ) -> Offer<Self> {
-        // A long filter's transforms need scratch memory of their own.
-        let for_transforms = if flat.problem(volume).filter.len > 8192 { limit / 4 } else { 0 };
-        let room = ((limit - for_transforms) / (2 * size_of::<T>() + 1)).min(MOST_SAMPLES);
+        // Transforms need scratch memory for their records, and those of a long filter for their points.
+        let for_transforms = limit / if flat.problem(volume).filter.len > 8192 { 4 } else { 64 };
+        let room = ((limit - for_transforms) / (2 * size_of::<T>())).min(MOST_SAMPLES);
         let (piece, problem) = Self::piece(volume, &flat, room);
         (samples(&problem) <= MOST_SAMPLES).then_some(())?;
         let (sum, cycles) = LineKernel::offer(kernels, &problem, for_transforms)?;
 
         let bytes = (samples(&problem) * size_of::<T>()).next_multiple_of(256);
-        let marks = (4 * mark_words(samples(&problem) as u64) as usize).next_multiple_of(256);
-        let scratch_bytes = 2 * bytes + marks + sum.scratch_bytes();
+        let scratch_bytes = 2 * bytes + sum.scratch_bytes();
         let table_bytes =
             sum.table_bytes(&problem) + flat.spreading(volume).outputs() * size_of::<H>();
         let costs = Costs::new(kernels.properties, &problem.filter);
@@ -79,7 +77,7 @@ impl Flattened {
         let cycles = pieces
             * (cycles
                 + costs.launch(costs.memory(COPY_FLOORS * moved), COPIES_LATENCY_CYCLES)
-                + 2.0 * costs.launch(0.0, 0.0));
+                + costs.launch(0.0, 0.0));
         // Of two that take too much memory, the smaller should win.
         let cycles = cycles * (scratch_bytes as f64 / limit.max(1) as f64).max(1.0);
         Some((Self { flat, piece, bytes, sum, scratch_bytes, table_bytes }, cycles))
@@ -104,33 +102,26 @@ impl Flattened {
         (cutter.piece.clone(), problem(&cutter.piece))
     }
 
-    /// Scratch memory holds the samples, the outputs, the marks, and what the transforms need.
+    /// Scratch memory holds the samples, the outputs, and what the transforms need.
     pub fn launch<T: Packed, H: Plain>(
         &self,
         kernels: &Kernels<T, H>,
         call: &DeviceVolume<'_>,
     ) -> Result<()> {
         let tables = &call.tables.flattened(&self.flat, call.volume)?;
-        let [input, output, marks] =
+        let [input, output, scratch] =
             [0, 1, 2].map(|index| call.scratch + index * self.bytes as u64);
-        let (launcher, scratch) =
-            (call.launcher, call.scratch + (self.scratch_bytes - self.sum.scratch_bytes()) as u64);
+        let launcher = call.launcher;
         call.volume.parts(self.piece.clone()).try_for_each(|(volume, offsets)| {
             let (problem, strips) = (self.flat.problem(&volume), &self.flat.strips(&volume));
             let len = samples(&problem) as u64;
-            let marks = Span::new(marks, mark_words(len));
             let padded = Padded {
                 launcher,
                 kernels: kernels.samples,
                 volume: &volume,
                 addresses: call.addresses.offset_by(offsets),
                 strips,
-                screening: Some((
-                    marks,
-                    call.tables.reals(&Problem::dense(*volume.types(), [1; 3], 0, 1))?,
-                )),
             };
-            launcher.fill_zero(marks.address(), 4 * marks.len() as usize)?;
             padded.pad(Span::new(input, len), Footprint::of(Span::<T>::new(input, len)))?;
             self.sum.launch(
                 kernels,

@@ -14,6 +14,7 @@ mod multipass;
 mod overlap_save;
 mod planes;
 mod polyphase;
+mod repair;
 mod repeats;
 mod segments;
 mod separable;

@@ -4,11 +4,11 @@
 use std::fmt;
 
 use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::screen::Screen;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::Lines;
-use firnace_kernels::grid::multipass::{WIDE, mark_words};
+use firnace_kernels::grid::multipass::WIDE;
 use firnace_kernels::grid::overlap_save::{self, Segmentation};
-use firnace_kernels::grid::screening::TapTable;
 use firnace_kernels::{Complex, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest};
@@ -152,10 +152,9 @@ impl Multipass {
         limit: usize,
     ) -> Offer<Self> {
         let (segments, Transform { radices, levels, points, .. }) =
-            (Segments::new::<T>(transform, problem)?, transform);
+            (Segments::new(kernels, (transform, problem.is_bank()), problem, 0)?, transform);
         let point_bytes = size_of::<Complex<T::Real>>();
-        let each = points as usize * point_bytes
-            + 4 * mark_words::<T>(points, problem.filter.len as u32) as usize;
+        let each = points as usize * point_bytes + segments.scratch_bytes;
         let (per_row, room) = (segments.per_line(problem), (limit / each).max(1));
         let count = problem.outer.saturating_mul(per_row);
         let (batch, filters) = match problem.is_bank() {
@@ -179,13 +178,13 @@ impl Multipass {
         let outermost = pass(bytes + (problem.outputs() * size_of::<T>()) as f64 / batches);
         let outer = outermost + f64::from(levels - 1) * pass(2.0 * bytes);
         let splits = if filters.is_some() { 1.0 / problem.outer as f64 } else { 1.0 };
-        let cycles = batches * (costs.launch(0.0, 0.0) + inner + (1.0 + splits) * outer);
+        let cycles = batches * (2.0 * costs.launch(0.0, 0.0) + inner + (1.0 + splits) * outer);
         let scratch_bytes = batch * each * (1 + filters.unwrap_or(0));
         let cycles = segments.with_tables(costs, problem, scratch_bytes > limit, cycles);
         Some((Self { segments, batch, filters, scratch_bytes }, cycles))
     }
 
-    /// Scratch memory holds the points of the input, then those of a bank's outputs, then the marks.
+    /// Scratch memory holds the points of the input, then those of a bank's outputs, then the records.
     fn launch_batch<T: Packed, H>(
         &self,
         kernels: &Kernels<T, H>,
@@ -193,33 +192,35 @@ impl Multipass {
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
         let (transform, outer) = (segments.transform, call.problem.outer);
-        let cut = segments.cut(call, call.lines::<T>())?;
-        let count =
-            u64::from(cut.transforms) * if self.filters.is_some() { 1 } else { outer as u64 };
+        let rows = if self.filters.is_some() { 1 } else { outer };
+        let count = (segments.per_line(&call.problem) * rows) as u64;
         let len = count * u64::from(transform.points);
         let after =
             |rows: usize| call.scratch + rows as u64 * len * size_of::<Complex<T::Real>>() as u64;
-        let words = count * mark_words::<T>(transform.points, cut.window);
+        let records = after(1 + self.filters.unwrap_or(0));
+        let cut = segments.cut::<T>(call, records);
         let passes = OuterPasses {
             launcher: call.launcher,
             twiddles: &call.tables.twiddles,
             kernels: kernels.points,
             transform,
             points: Span::new(call.scratch, len),
-            marks: Span::new(after(1 + self.filters.unwrap_or(0)), words),
         };
-        call.launcher.fill_zero(passes.marks.address(), words as usize * 4)?;
+        call.launcher.fill_zero(records, 4 * cut.screen.records.len() as usize)?;
         passes.split(kernels.samples, cut)?;
         let Some(filters) = self.filters else {
             self.weigh(kernels, call, [count as usize, transform.points as usize], call.scratch)?;
-            return passes.merge(kernels.samples, cut, call.writes());
+            passes.merge(kernels.samples, cut, call.writes())?;
+            return segments.repair.launch(kernels, call, cut);
         };
         parts(outer, filters).try_for_each(|rows| {
             let passes =
                 OuterPasses { points: Span::new(after(1), rows.len() as u64 * len), ..passes };
             let part = call.part([rows, 0..call.problem.length, 0..1]);
             self.weigh(kernels, &part, [part.problem.outer, len as usize], after(1))?;
-            passes.merge(kernels.samples, segments.cut(&part, part.lines())?, part.writes())
+            let cut = segments.cut(&part, records);
+            passes.merge(kernels.samples, cut, part.writes())?;
+            segments.repair.launch(kernels, &part, cut)
         })
     }
 
@@ -231,9 +232,9 @@ impl Multipass {
         [rows, len]: [usize; 2],
         output: u64,
     ) -> Result<()> {
-        let transform @ Transform { radices, points, .. } = self.segments.transform;
+        let Transform { radices, points, .. } = self.segments.transform;
         let kernel = of_size(kernels.points.overlap_save, radices).name();
-        let mut spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
+        let mut spectra = self.segments.spectra(call, kernel)?.filters;
         if call.problem.outer == 1 {
             spectra.per_outer = 0;
         }
@@ -262,7 +263,7 @@ impl Multipass {
             transforms: (len / step as usize) as u32,
             step,
             window: 0,
-            taps: TapTable::NONE,
+            screen: Screen::NONE,
         };
         let order = [points / step - 1, if along { 0 } else { rows as u32 }];
         launch_blocks(kernels.points, &blocks, radices, cut, spectra, order)

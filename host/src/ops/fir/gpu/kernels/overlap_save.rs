@@ -10,10 +10,12 @@ use firnace_kernels::variants::SampleKernels;
 use firnace_kernels::{Complex, Plain};
 
 use super::family::{Family, Kernels, Offer, cheapest};
-use super::segments::{BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles};
+use super::segments::{
+    BlockCost, STORE_CYCLES_PER_BYTE, Segments, block_cycles, launch_transforms,
+};
 use crate::array::Method;
 use crate::error::Result;
-use crate::exec::sizes::{of_size, shape};
+use crate::exec::sizes::shape;
 use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
@@ -34,7 +36,7 @@ impl Family for OverlapSave {
     fn offer<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
         problem: &Problem,
-        _: usize,
+        limit: usize,
     ) -> Offer<Self> {
         if !problem.is_rows() || problem.filter.up > 1 {
             return None;
@@ -46,7 +48,8 @@ impl Family for OverlapSave {
                 true => kernels.allow_converting(name(radices), Method::Fft, &problem.filter)?,
                 false => kernels.allow(name(radices), Method::Fft, problem)?,
             };
-            let segments = Segments::new::<T>(Transform::of_a_block(radices), problem)?;
+            let segments =
+                Segments::new(kernels, (Transform::of_a_block(radices), false), problem, limit)?;
             let BlockCost { busy, alone, floors } =
                 block_cycles::<T>(kernels.properties, &costs, radices);
             let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
@@ -68,16 +71,22 @@ impl Family for OverlapSave {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let segments @ Segments { transform, .. } = self.segments.of_part::<T>(&call.problem);
+        let radices = self.segments.transform.radices;
         let SampleKernels { overlap_save, converting_overlap_save, .. } = kernels.samples;
-        let kernel = call.instance(overlap_save, converting_overlap_save, transform.radices);
-        let spectra = call.tables.spectra(&call.problem, transform, kernel)?.filters;
-        let cut = segments.cut(call, call.rows(PrefetchDistance::FAR))?;
-        launch_blocks(kernels.samples, call, transform.radices, cut, spectra, [0, 0])
+        let kernel = call.instance(overlap_save, converting_overlap_save, radices);
+        self.segments.launch(kernels, call, &|call, cut| {
+            let spectra = self.segments.spectra(call, kernel)?.filters;
+            let cut = Segmentation { lines: call.rows(PrefetchDistance::FAR), ..cut };
+            launch_blocks(kernels.samples, call, radices, cut, spectra, [0, 0])
+        })
     }
 
     fn method(&self) -> Method {
         Method::Fft
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        self.segments.scratch_bytes
     }
 
     fn table_bytes(&self, problem: &Problem) -> usize {
@@ -98,10 +107,8 @@ pub fn launch_blocks<T: Packed>(
     let blocks = [call.problem.outer, cut.transforms as usize];
     let shape = shape(&blocks, radices.threads(), shared_bytes::<T>(radices))?;
     let arguments = OverlapSaveArguments { segmentation: cut, spectra, part_mask, rows, twiddles };
-    if call.problem.conversion.is_none() {
-        return call.launch(of_size(kernels.overlap_save, radices), shape, &arguments);
-    }
-    call.launch_converting(of_size(kernels.converting_overlap_save, radices), shape, arguments)
+    let instances = (kernels.overlap_save, kernels.converting_overlap_save);
+    launch_transforms(call, (instances, radices), shape, arguments, &cut)
 }
 
 impl fmt::Display for OverlapSave {

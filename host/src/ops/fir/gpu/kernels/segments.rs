@@ -1,14 +1,22 @@
-//! What the families of overlap-save share: how lines are cut, and what a block's transform costs.
+//! What the families of overlap-save share: how lines are cut and launched, and what a block's transform costs.
 
 use std::fmt;
 
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::lines::Lines;
+use firnace_kernels::block::tap_box::TapSummary;
+use firnace_kernels::grid::formats::Converting;
 use firnace_kernels::grid::overlap_save::{Segmentation, shared_bytes};
+use firnace_kernels::grid::phases::Phases;
+use firnace_kernels::variants::BySize;
+use firnace_kernels::{Arguments, Complex, Footprint, Real, Shape};
 
+use super::family::Kernels;
+use super::repair::Repair;
 use crate::array::Edge;
 use crate::error::Result;
+use crate::exec::sizes::of_size;
+use crate::ops::fir::gpu::analysis::summary_pieces;
 use crate::ops::fir::gpu::call::DeviceProblem;
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
@@ -29,6 +37,9 @@ const TWIDDLE_MICROSECONDS: f64 = 0.02;
 /// A pass that makes spectra: the bytes that it moves over theirs, and what a block lasts.
 const SPECTRA_TRAFFIC_RATIO: f64 = 3.0;
 const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
+
+/// What a repair lasts that finds nothing to do.
+const REPAIR_LATENCY_CYCLES: f64 = 1500.0;
 
 /// What a block's transform costs.
 pub struct BlockCost {
@@ -81,43 +92,108 @@ pub struct Segments {
     pub transform: Transform,
     /// The outputs of a segment.
     pub step: u32,
+    pub repair: Repair,
+    /// Whether the filters of a bank share the records of their transforms.
+    shares_records: bool,
+    /// The scratch memory for the records of one launch.
+    pub scratch_bytes: usize,
+}
+
+/// `None` unless `problem` keeps every output, and each of its phases has taps and fits in a segment.
+fn step<T: Packed>(transform: Transform, problem: &Problem) -> Option<u32> {
+    let (filter, samples) = (&problem.filter, T::PER_POINT * transform.points);
+    let valid = samples.checked_sub(filter.reach() as u32)? + 1;
+    // With whole warps of outputs, every segment starts as well aligned as the row does.
+    let step = if valid < 32 { valid } else { valid / 32 * 32 };
+    let step = if wraps_onto_zeros(problem, samples.into()) { problem.length as u32 } else { step };
+    (filter.down == 1 && filter.len >= filter.up).then_some(step)
 }
 
 impl Segments {
-    /// `None` unless `problem` keeps every output, and each of its phases has taps and fits in a segment.
-    pub fn new<T: Packed>(transform: Transform, problem: &Problem) -> Option<Self> {
-        let (filter, samples) = (&problem.filter, T::PER_POINT * transform.points);
-        let valid = samples.checked_sub(filter.reach() as u32)? + 1;
-        // With whole warps of outputs, every segment starts as well aligned as the row does.
-        let step = if valid < 32 { valid } else { valid / 32 * 32 };
-        let step =
-            if wraps_onto_zeros(problem, samples.into()) { problem.length as u32 } else { step };
-        (filter.down == 1 && filter.len >= filter.up).then_some(Self { transform, step })
+    /// Its records take more than `limit` only if those of one segment do.
+    pub fn new<T: Packed, H>(
+        kernels: &Kernels<T, H>,
+        (transform, shares_records): (Transform, bool),
+        problem: &Problem,
+        limit: usize,
+    ) -> Option<Self> {
+        let (step, repair) =
+            (step::<T>(transform, problem)?, Repair::choose(kernels, &problem.filter)?);
+        let segments = Self { transform, step, repair, shares_records, scratch_bytes: 0 };
+        let least = problem.filter.up * repair.record_bytes(T::PER_POINT * transform.points);
+        Some(Self {
+            scratch_bytes: segments.record_bytes(problem).min(limit).max(least),
+            ..segments
+        })
     }
 
     /// The segments of a part of the problem.
     pub fn of_part<T: Packed>(&self, problem: &Problem) -> Self {
-        Self::new::<T>(self.transform, problem).expect("a part has the whole problem's filter")
+        let step =
+            step::<T>(self.transform, problem).expect("a part has the whole problem's filter");
+        Self { step, ..*self }
     }
 
     pub fn per_line(&self, problem: &Problem) -> usize {
         problem.length.div_ceil(problem.filter.up).div_ceil(self.step as usize)
     }
 
-    pub fn cut<T: Packed>(
+    /// The most outputs of one transform.
+    fn outputs(&self, problem: &Problem) -> u32 {
+        problem.length.div_ceil(problem.filter.up).min(self.step as usize) as u32
+    }
+
+    /// The number of records, and of those from one `outer` to the next.
+    fn records(&self, problem: &Problem) -> (usize, usize) {
+        let each = (problem.inner * problem.filter.up).saturating_mul(self.per_line(problem));
+        if self.shares_records { (each, 0) } else { (each.saturating_mul(problem.outer), each) }
+    }
+
+    fn record_bytes(&self, problem: &Problem) -> usize {
+        self.records(problem).0.saturating_mul(self.repair.record_bytes(self.outputs(problem)))
+    }
+
+    /// The transforms of `call`, whose records lie at `address`.
+    pub fn cut<T: Packed>(&self, call: &DeviceProblem<'_>, address: u64) -> Segmentation<T> {
+        let (problem, (records, per_outer)) = (&call.problem, self.records(&call.problem));
+        Segmentation {
+            lines: call.lines(),
+            transforms: self.per_line(problem) as u32,
+            step: self.step,
+            window: problem.filter.len as u32,
+            screen: self.repair.screen(call, (address, records, per_outer), self.outputs(problem)),
+        }
+    }
+
+    /// Launches a kernel of transforms and then their repair, for as much of `call` at a time as has room for its records.
+    pub fn launch<T: Packed, H>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+        transform: &dyn Fn(&DeviceProblem<'_>, Segmentation<T>) -> Result<()>,
+    ) -> Result<()> {
+        let (segments, mut most) = (self.of_part::<T>(&call.problem), call.problem.shape());
+        let bytes = segments.record_bytes(&call.problem);
+        if bytes > self.scratch_bytes {
+            let can_cut =
+                [most[0] > 1 && !self.shares_records, segments.per_line(&call.problem) > 1];
+            let axis = can_cut.into_iter().position(|can| can).unwrap_or(2);
+            most[axis] = most[axis].div_ceil(2);
+            return call.parts(most).try_for_each(|half| self.launch(kernels, &half, transform));
+        }
+        let cut = segments.cut(call, call.scratch);
+        call.launcher.fill_zero(call.scratch, if cut.screen.keeps_ranges { bytes } else { 0 })?;
+        transform(call, cut)?;
+        self.repair.launch(kernels, call, cut)
+    }
+
+    /// The spectra for the transforms of `kernel`.
+    pub fn spectra<R: Real>(
         &self,
         call: &DeviceProblem<'_>,
-        lines: Lines<T>,
-    ) -> Result<Segmentation<T>> {
-        let (transforms, window) =
-            (self.per_line(&call.problem) as u32, call.problem.filter.len as u32);
-        Ok(Segmentation {
-            lines,
-            transforms,
-            step: self.step,
-            window,
-            taps: call.tables.reals(&call.problem)?,
-        })
+        kernel: &'static str,
+    ) -> Result<Phases<Complex<R>>> {
+        call.tables.spectra(&call.problem, self.transform, [kernel, self.repair.kernel])
     }
 
     fn spectra_bytes(&self, Problem { filter, .. }: &Problem) -> usize {
@@ -128,15 +204,18 @@ impl Segments {
     /// At least as many as all its tables hold.
     fn twiddles(&self) -> usize {
         let Transform { radices, levels, points, .. } = self.transform;
-        (radices.points() + levels.min(1) * (points / 2)) as usize
+        (radices.points() + self.repair.radices.points() + levels.min(1) * (points / 2)) as usize
     }
 
     pub fn table_bytes(&self, problem: &Problem) -> usize {
-        let others = self.twiddles() * 2 * problem.filter.real_bytes;
+        let filter = &problem.filter;
+        let summary =
+            summary_pieces(filter.reach()) * TapSummary::DOUBLES as usize * size_of::<f64>();
+        let others = self.twiddles() * 2 * filter.real_bytes + filter.count * filter.up * summary;
         self.spectra_bytes(problem).saturating_add(others)
     }
 
-    /// `cycles` with what the tables add. That is far more for a recipe that takes too much memory, so
+    /// `cycles` with what the tables and the repair add. That is far more for a recipe that takes too much memory, so
     /// that the smaller of two such wins.
     pub fn with_tables(
         &self,
@@ -154,6 +233,7 @@ impl Segments {
         let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
         // The costs of outer passes count their one spectrum already.
         let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };
+        let cycles = cycles + costs.launch(0.0, REPAIR_LATENCY_CYCLES);
         let cycles = if filter.once { cycles + making } else { cycles };
         let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
         let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes);
@@ -164,6 +244,33 @@ impl Segments {
         write!(f, "kernel {name} with {} outputs from {} points", self.step, self.transform.points)
     }
 }
+
+/// What a launch of transforms writes: all the outputs of `call`, and the records of `cut`.
+pub fn writes<T: Packed>(call: &DeviceProblem<'_>, cut: &Segmentation<T>) -> [Footprint; 2] {
+    [call.writes(), Footprint::any(cut.screen.records)]
+}
+
+/// Launches the kernel of those radices, from the plain instances or those that convert.
+pub fn launch_transforms<T: Packed, A: Arguments>(
+    call: &DeviceProblem<'_>,
+    ((plain, converting), radices): (Instances<A, T::Real>, Radices),
+    shape: Shape,
+    arguments: A,
+    cut: &Segmentation<T>,
+) -> Result<()> {
+    let (launcher, writes) = (call.launcher, &writes(call, cut));
+    match call.problem.conversion.is_none() {
+        true => launcher.launch(of_size(plain, radices), shape, &arguments, writes),
+        false => launcher.launch(
+            of_size(converting, radices),
+            shape,
+            &call.converting(arguments),
+            writes,
+        ),
+    }
+}
+
+type Instances<A, R> = (BySize<A>, BySize<Converting<A, R>>);
 
 /// Whether one segment of `samples` holds a whole line, with so many zeros before it that windows which
 /// run past the segment's end find nothing else there.

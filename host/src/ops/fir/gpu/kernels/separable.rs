@@ -62,6 +62,8 @@ fn tiles<T>([batch, rows, columns]: &[Dimension; 3]) -> [usize; 3] {
 impl FusedPasses {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
     pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
+        // One kernel sums both ways alike.
+        std::ptr::eq(kernels[0].direct, kernels[1].direct).then_some(())?;
         let planes = SeparablePlanes::offer(kernels, volume)
             .map(|(recipe, cycles)| (Self::Planes(recipe), cycles));
         cheapest([Self::offer_images(kernels, volume), planes])
@@ -131,7 +133,7 @@ impl FusedPasses {
         };
         let shape = shape(&tiles, THREADS, shared_bytes::<H>([down.taps, across.taps]))?;
         launcher.launch(
-            kernels.direct.separable,
+            kernels.direct.sliding.separable,
             shape,
             &arguments,
             &[footprint(volume, addresses.output)],

@@ -43,7 +43,7 @@ fn bytes<T, H>(layout: &PlaneLayout<'_>, tile: PlaneTile) -> u32 {
 impl SeparablePlanes {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
     pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
-        let layout = kernels[0].direct.planes.and(PlaneLayout::of::<T>(volume, BOUNDS))?;
+        let layout = kernels[0].direct.sliding.planes.and(PlaneLayout::of::<T>(volume, BOUNDS))?;
         let (channels, [down, along]) =
             (layout.channels, [layout.rows.filter, layout.columns.filter]);
         let costs = kernels[0].allow_converting(NAME, Method::Direct, &down)?;
@@ -92,7 +92,7 @@ impl SeparablePlanes {
         let arguments = |planes| PlanesArguments { filters, line_vectors, planes };
         layout.launch(
             launcher,
-            kernels.direct.planes.expect("it was offered"),
+            kernels.direct.sliding.planes.expect("it was offered"),
             tile,
             bytes::<T, H>(&layout, tile),
             addresses,

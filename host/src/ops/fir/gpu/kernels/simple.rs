@@ -8,7 +8,7 @@ use firnace_kernels::grid::simple::SimpleArguments;
 
 use super::family::{Family, Kernels, Offer};
 use super::repeats::Repeating;
-use crate::array::Method;
+use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::shape;
 use crate::ops::fir::gpu::call::DeviceProblem;
@@ -68,7 +68,17 @@ impl Family for Simple {
         let threads = outputs.min(kernel.max_threads() as usize).next_multiple_of(32);
         let shape = shape(&[outputs.div_ceil(threads)], threads as u32, 0)?;
         let any = call.any_lines(shape.blocks, call.problem.inner.div_ceil(threads))?;
-        call.launch(kernel, shape, &SimpleArguments { any, outputs: outputs as u64 })
+        let Filter { gain, skips_zeros, .. } = call.problem.filter;
+        call.launch(
+            kernel,
+            shape,
+            &SimpleArguments {
+                any,
+                outputs: outputs as u64,
+                by_parts: gain.is_some(),
+                skips_zeros,
+            },
+        )
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use firnace_kernels::Plain;
 use firnace_kernels::block::plane::PlaneTile;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
+use firnace_kernels::{Kernel, Plain};
 
 use super::family::{Kernels, Offer, cheapest};
 use super::planes::{Bounds, PlaneLayout};
@@ -40,10 +40,21 @@ fn slices(layout: &PlaneLayout<'_>) -> usize {
     layout.volume.taps() / (layout.rows.filter.len * layout.columns.filter.len)
 }
 
+fn instance<T: Packed, H>(
+    kernels: &Kernels<T, H>,
+    volume: &Volume,
+) -> Option<&'static Kernel<StencilArguments<T, H>>> {
+    if volume.types().skips_zeros {
+        kernels.direct.stencil_without_zeros
+    } else {
+        Some(kernels.direct.stencil)
+    }
+}
+
 impl Stencil {
     pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
-        let layout = PlaneLayout::of::<T>(volume, BOUNDS)?;
+        let layout = instance(kernels, volume).and(PlaneLayout::of::<T>(volume, BOUNDS))?;
         let along = layout
             .others()
             .next()
@@ -101,7 +112,7 @@ impl Stencil {
         let arguments = |planes| StencilArguments { taps, slices, stage, slots, planes };
         layout.launch(
             call.launcher,
-            kernels.direct.stencil,
+            instance(kernels, call.volume).expect("it was offered"),
             tile,
             slots * slot_bytes::<T, H>(tile, stage),
             call.addresses,

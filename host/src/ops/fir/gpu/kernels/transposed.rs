@@ -47,8 +47,8 @@ impl Transposed {
         limit: usize,
     ) -> Offer<(Self, LineKernel)> {
         let Filter { len, up, down, method, .. } = problem.filter;
-        // A long filter's transforms need scratch memory of their own.
-        let for_transforms = if len > 1024 { limit / 4 } else { 0 };
+        // Transforms need scratch memory for their records, and those of a long filter for their points.
+        let for_transforms = limit / if len > 1024 { 4 } else { 64 };
         let offer = |decimation| {
             let piece = Self::new(problem, decimation, limit - for_transforms);
             let [outer, length, inner] = piece.shape;

@@ -1,14 +1,13 @@
 //! The taps that a live stream sums directly.
 
-use bytemuck::Zeroable;
 use pulp::Simd;
 
 use super::history::History;
 use super::taps::{HeadTaps, PlaneTerms, TICK, head_len};
 use crate::array::Filter;
 use crate::error::Result;
-use crate::exec::simd::{MAX_LANES, Real, lanes, store, vectors};
-use crate::ops::fir::cpu::weighted_sum::WeightedSum;
+use crate::exec::simd::{MAX_LANES, Real};
+use crate::ops::fir::cpu::weighted_sum::{WeightedSum, dot};
 use crate::size;
 
 /// Some samples of each channel, and the outputs that they settle.
@@ -75,30 +74,4 @@ impl<R: Real> Head<R> {
             sums.iter_mut().zip(&*term).for_each(|(sum, &term)| *sum = *sum + term);
         }
     }
-}
-
-#[inline(always)]
-fn dot<R: Real, S: Simd>(simd: S, weights: &[R], values: &[R]) -> R {
-    const CHAINS: usize = 2;
-    let group = CHAINS * lanes::<R, S>();
-    let (whole, mut chains) = (weights.len() / group * group, [Zeroable::zeroed(); CHAINS]);
-    for at in (0..whole).step_by(group) {
-        let [weights, values] = [weights, values].map(|all| vectors::<R, S>(all, at, CHAINS));
-        for chain in 0..CHAINS {
-            chains[chain] = R::fma(simd, weights[chain], values[chain], chains[chain]);
-        }
-    }
-    let mut sums = [R::zero(); CHAINS * MAX_LANES];
-    store::<R, S, CHAINS>(&mut sums, 0, chains);
-    for ((sum, &weight), &value) in sums.iter_mut().zip(&weights[whole..]).zip(&values[whole..]) {
-        *sum = *sum + weight * value;
-    }
-    let mut half = group / 2;
-    while half > 0 {
-        for lane in 0..half {
-            sums[lane] = sums[lane] + sums[half + lane];
-        }
-        half /= 2;
-    }
-    sums[0]
 }

@@ -117,7 +117,7 @@ struct TypedLiveState<R: Real> {
     head: Head<R>,
     stages: Vec<FftStage<R>>,
     ring: Ring<R>,
-    /// For each plane, the number of samples up to its latest that was NaN or huge. 0 if there was none.
+    /// For each plane, the number of samples up to its latest that was not finite. 0 if there was none.
     flawed_until: Vec<u64>,
     /// The outputs of one plane.
     sums: Vec<R>,
@@ -168,7 +168,7 @@ impl<R: Real> TypedLiveState<R> {
         let samples = self.head.history.latest(plane, block.samples);
         for (index, sum) in self.sums[..block.outputs].iter_mut().enumerate() {
             let end = block.start + index * self.filter.down + 1;
-            if let Some(at) = samples[seen..end].iter().rposition(|sample| !sample.is_tame()) {
+            if let Some(at) = samples[seen..end].iter().rposition(|sample| !sample.is_finite()) {
                 flawed_until = self.now + (seen + at) as u64 + 1;
             }
             seen = end;
@@ -248,7 +248,7 @@ impl<R: Real> WithSimd for Advance<'_, R> {
 
         for (plane, until) in state.flawed_until.iter_mut().enumerate().filter(|_| is_flawed) {
             let samples = state.head.history.latest(plane, block.samples);
-            let latest = samples.iter().rposition(|sample| !sample.is_tame());
+            let latest = samples.iter().rposition(|sample| !sample.is_finite());
             *until = latest.map_or(*until, |at| now + at as u64 + 1);
         }
         state.now += block.samples as u64;

@@ -22,7 +22,10 @@ use crate::{size, tally};
 /// A transform takes about as long for each point as this many complex multiply-adds of spectra.
 const TRANSFORM_COST: usize = 8;
 
-/// The latest samples of each plane, with 0 for those that are NaN or huge.
+/// What samples are divided by on their way into a transform, so that not even the largest float overflows it.
+const HEADROOM: f64 = (1 << 17) as f64;
+
+/// The latest samples of each plane, over [`HEADROOM`], and with 0 for those that are not finite.
 pub(super) struct Ring<R> {
     values: Vec<R>,
     len: usize,
@@ -39,13 +42,14 @@ impl<R: Real> Ring<R> {
         self.values.fill(R::zero());
     }
 
-    /// Takes samples that lie within one tick, and tells whether all are in range.
+    /// Takes samples that lie within one tick, and tells whether all are finite.
     #[inline(always)]
     pub fn write(&mut self, plane: usize, now: u64, samples: &[R]) -> bool {
         let (at, mut flaws) = (self.place(plane, now), 0_u32);
         for (place, &sample) in self.values[at..].iter_mut().zip(samples) {
-            *place = if sample.is_tame() { sample } else { R::zero() };
-            flaws |= u32::from(!sample.is_tame());
+            *place =
+                if sample.is_finite() { sample * R::round_from(1.0 / HEADROOM) } else { R::zero() };
+            flaws |= u32::from(!sample.is_finite());
         }
         flaws == 0
     }
@@ -258,7 +262,7 @@ impl<R: Real> FftStage<R> {
         let at = (slot * self.planes.output + plane) * 2 * size + (start as usize & size);
         for ((output, point), turn) in self.outputs[at..].iter_mut().zip(&*points).zip(&self.twist)
         {
-            *output = point.im * turn.re - point.re * turn.im;
+            *output = (point.im * turn.re - point.re * turn.im) * R::round_from(HEADROOM);
         }
     }
 }

@@ -1,0 +1,126 @@
+//! The launch that follows every launch of transforms, and does again what they got wrong.
+
+use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::probes::{Probes, bearable_ratio};
+use firnace_kernels::block::screen::Screen;
+use firnace_kernels::block::segment::Packed;
+use firnace_kernels::block::tap_box::TapBox;
+use firnace_kernels::grid::overlap_save::Segmentation;
+use firnace_kernels::grid::repair::{RepairArguments, shared_bytes, tile_len};
+use firnace_kernels::{Footprint, Span};
+
+use super::family::Kernels;
+use crate::array::{Filter, InOut};
+use crate::error::Result;
+use crate::exec::arguments;
+use crate::exec::sizes::{count, of_size, shape};
+use crate::ops::fir::gpu::call::DeviceProblem;
+
+/// Fitted: transforming one part of the taps costs as much as summing this many directly.
+const PART_TAPS: u32 = 200;
+
+/// The threads that fit in a multiprocessor's registers.
+const RESIDENT_THREADS: u32 = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Repair {
+    pub radices: Radices,
+    /// The outputs that it takes at a time.
+    tile: u32,
+    /// The name of its kernel.
+    pub kernel: &'static str,
+}
+
+impl Repair {
+    /// The smallest whose transform takes the filter whole, or else the largest that fits the card.
+    pub fn choose<T: Packed, H>(kernels: &Kernels<T, H>, filter: &Filter) -> Option<Self> {
+        let sizes = kernels.samples.repair.iter().map(|&(radices, kernel)| Self {
+            radices,
+            tile: tile_len::<T>(radices),
+            kernel: kernel.name(),
+        });
+        let fitting = sizes.filter(|size| kernels.fit(shared_bytes::<T>(size.radices)));
+        fitting.reduce(
+            |small, large| if filter.reach() <= small.tile as usize { small } else { large },
+        )
+    }
+
+    /// The size of the record of a transform with so many outputs.
+    pub fn record_bytes(&self, outputs: u32) -> usize {
+        4 * Screen::record_words(outputs.div_ceil(self.tile)) as usize
+    }
+
+    /// For `records` at `address`, each of a transform with up to so many `outputs`.
+    pub fn screen(
+        &self,
+        call: &DeviceProblem<'_>,
+        (address, records, per_outer): (u64, usize, usize),
+        outputs: u32,
+    ) -> Screen {
+        let filter = &call.problem.filter;
+        // What holds for the shortest phase holds for all.
+        let taps = call.tables.shape(filter.len / filter.up);
+        let probed = if filter.skips_zeros { taps.core() } else { taps };
+        Screen {
+            records: Span::new(address, (records * self.record_bytes(outputs) / 4) as u64),
+            per_outer: per_outer as u32,
+            tiles: outputs.div_ceil(self.tile),
+            tile_log2: self.tile.ilog2(),
+            ratio: bearable_ratio(taps.taps()),
+            keeps_ranges: !filter.is_plain && filter.parts == 1 && call.tables.may_have_one_sign,
+            probes: if filter.is_plain {
+                Probes::NONE
+            } else {
+                Probes::new(&probed, outputs, self.tile)
+            },
+        }
+    }
+
+    pub fn launch<T: Packed, H>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+        segmentation: Segmentation<T>,
+    ) -> Result<()> {
+        let (problem, tables, radices) = (&call.problem, call.tables, self.radices);
+        let (filter, whole) = (&problem.filter, &tables.filter);
+        let addresses = InOut { input: call.input, output: call.output };
+        let conversion = arguments::conversion(&problem.into(), addresses);
+        let along =
+            [segmentation.transforms, segmentation.screen.tiles].map(|count| count as usize);
+        let tiles = count(&[problem.lines(), filter.up, along[0], along[1]])?;
+        let taps = tables.shape(filter.reach());
+        let chains = [whole.partial_sums(), whole.sums_per_block()].map(|count| count as u32);
+        let arguments = RepairArguments {
+            conversion,
+            segmentation,
+            taps: tables.reals(problem)?,
+            summaries: tables.summaries(problem)?,
+            twiddles: tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
+            shape: taps,
+            inner: problem.inner as u32,
+            tiles,
+            rounds: self.rounds(&taps, filter),
+            chains: if filter.sums_plateaus() { chains } else { [0; 2] },
+            tap_parts: filter.tap_parts as u32,
+            is_plain: filter.is_plain,
+            skips_zeros: filter.skips_zeros,
+            is_mean: filter.gain == Some(1.0),
+        };
+        let (properties, bytes) = (kernels.properties, shared_bytes::<T>(radices));
+        let resident =
+            (RESIDENT_THREADS / radices.threads()).min(properties.shared_bytes_per_block / bytes);
+        // An odd number, so that the first tiles of many lines fall to different blocks.
+        let blocks = tiles.min((resident * properties.multiprocessors - 1) | 1);
+        let shape = shape(&[blocks as usize], radices.threads(), bytes)?;
+        let writes = [Footprint::any(conversion.output.bytes)];
+        call.launcher.launch(of_size(kernels.samples.repair, radices), shape, &arguments, &writes)
+    }
+
+    /// How many transforms of a tile cost less than its direct sums.
+    fn rounds(&self, taps: &TapBox, filter: &Filter) -> u32 {
+        let parts = (filter.reach() as u32).div_ceil(self.tile);
+        let parts = parts.min(taps.rows * taps.run.div_ceil(self.tile));
+        taps.taps() * filter.parts as u32 / (parts * PART_TAPS)
+    }
+}
