@@ -36,7 +36,14 @@ mod extremes {
         max_f32: f32, is_gt;
         max_f64: f64, is_gt;
     }
+
+    #[inline]
+    pub fn larger_magnitude(a: f32, b: f32) -> f32 {
+        max_f32(a.abs(), b.abs())
+    }
 }
+
+pub(crate) use extremes::larger_magnitude;
 
 /// The exact operations. Stable Rust has them in `std` only.
 #[cfg(target_arch = "nvptx64")]

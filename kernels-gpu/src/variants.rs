@@ -249,14 +249,14 @@ macro_rules! sample_kernels {
         kernels! {
             $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { per_vector::<$T>() }>,
                 threads = $b * $c, resident = $resident;)*
-            $(static $batched_fft: BatchedFftArguments<$T> = batched_fft::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = batched_fft::THREADS;)*
-            $(static $converting: Converting<BatchedFftArguments<$T>, f32> = batched_fft::converting::<_, _, $ca, $cb, $cc, 2>, threads = batched_fft::THREADS;)*
+            $(static $batched_fft: BatchedFftArguments<$T> = batched_fft::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = batched_fft::most_threads::<$T>();)*
+            $(static $converting: Converting<BatchedFftArguments<$T>, f32> = batched_fft::converting::<_, _, $ca, $cb, $cc, 2>, threads = batched_fft::most_threads::<$T>();)*
             $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
                 threads = $fb * $fc, resident = 4;)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             $(static $repair: RepairArguments<$T> = repair::<_, _, $ra, $rb, $rc, { per_vector::<$T>() }, { 16 / size_of::<$T>() }>,
                 threads = $rb * $rc, resident = 256 / ($rb * $rc);)*
-            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = if size_of::<$T>() == 4 { 3 } else { 4 };
+            static $split: PassArguments<$T> = split::<_, _, $radix>, threads = multipass::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 3 } else { 4 };
             static $merge: PassArguments<$T> = merge::<_, _, $radix>, threads = multipass::THREADS, resident = 3;
             static $gather: TransposeArguments<$T> = gather::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
             static $scatter: TransposeArguments<$T> = scatter::<_, _, { 64 / size_of::<$T>() }>, threads = transpose::THREADS, resident = 4;
@@ -308,7 +308,7 @@ sample_kernels! {
     }
     FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 PAD_C32 CROP_C32 {
         FFT_1024_C32 = 32 x 1 x 32, resident 16;
-        FFT_4096_C32 = 32 x 8 x 16, resident 5;
+        FFT_4096_C32 = 32 x 8 x 16, resident 4;
         FFT_8192_C32 = 32 x 8 x 32, resident 2;
         FFT_16384_C32 = 32 x 32 x 16, resident 1;
     } {

@@ -192,7 +192,7 @@ fn arrays<T: Value, I: Stored, O: Stored>() {
 
 /// The kernels that convert as they load and store, from an address of any alignment.
 #[test]
-fn the_common_kernels_take_no_scratch_memory() {
+fn the_common_kernels_take_no_scratch_memory_to_convert() {
     fn run<T: Value, I: Stored, O: Stored>(kernel: &'static str, shape: [usize; 2], down: usize) {
         let [_, reads, writes] = SCALINGS;
         let (stored, wide) = samples::<T, I>(&shape, reads);
@@ -206,8 +206,12 @@ fn the_common_kernels_take_no_scratch_memory() {
             .unwrap();
         on_each(&gpus(), |device| {
             let plan = fir.clone().tuning(only(kernel)).plan::<T>(device).unwrap();
+            let records = match crate::common::method_of(kernel) {
+                Method::Fft => plan.workspace_bytes(&shape, Axis(0)).unwrap(),
+                _ => 0,
+            };
             let plan = plan.reading::<I>(reads).unwrap().writing::<O>(writes).unwrap();
-            assert_eq!(plan.workspace_bytes(&shape, Axis(0)), Ok(0), "{kernel}");
+            assert_eq!(plan.workspace_bytes(&shape, Axis(0)), Ok(records), "{kernel}");
             let shifted: Vec<_> =
                 [I::default()].into_iter().chain(stored.iter().copied()).collect();
             let (input, mut output) = (

@@ -17,8 +17,8 @@ const LAYOUT_MARKER: &str = "// firnace-layout ";
 /// Prefixes of the names that LLVM numbers through the whole file, though they are local.
 const NUMBERED_LOCALS: [&str; 3] = ["$L", "__local_depot", "prototype_"];
 
-/// The classes of LLVM's numbered registers. Their names need no `%`, which would be a tenth of the text.
-const REGISTERS: [&str; 4] = ["%r", "%rs", "%rd", "%p"];
+/// The classes of LLVM's numbered registers, and shorter names for them. That saves an eighth of the text.
+const REGISTERS: [(&str, &str); 4] = [("%r", "r"), ("%rs", "s"), ("%rd", "d"), ("%p", "p")];
 
 /// A top-level declaration or definition, without comments or padding.
 #[derive(Default)]
@@ -145,9 +145,10 @@ fn write_items(items: &[&Item]) -> String {
 fn rename(text: &str, items: &[&Item]) -> String {
     let private: Vec<_> =
         items.iter().filter(|item| !item.is_public()).map(|item| item.name()).collect();
-    let is_register =
-        |token: &str| REGISTERS.contains(&token.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let is_taken = items.iter().any(|item| is_register(&format!("%{}", item.name())));
+    let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let is_free = |short: &str| items.iter().all(|item| &item.name()[..stem(item.name())] != short);
+    let registers: HashMap<_, _> =
+        REGISTERS.into_iter().filter(|(_, short)| is_free(short)).collect();
     let mut locals = HashMap::new();
     let mut renamed = String::with_capacity(text.len());
     for token in tokens(text) {
@@ -162,8 +163,8 @@ fn rename(text: &str, items: &[&Item]) -> String {
         {
             let next = locals.len();
             renamed += &format!("{prefix}{}", locals.entry(token).or_insert(next));
-        } else if is_register(token) && !is_taken {
-            renamed += &token[1..];
+        } else if let Some(short) = registers.get(&token[..stem(token)]) {
+            renamed.extend([short, &token[stem(token)..]]);
         } else {
             renamed += token;
         }

@@ -88,9 +88,7 @@ def _begun(step: Step, coefficients: Tensor, signal: Tensor, order: int) -> Tens
     if not order or not signal.shape[-1]:
         return _resized(signal[..., :0], order)
     end, kernel = signal[..., -order:], coefficients[(None,) * (signal.ndim - coefficients.ndim)]
-    full = apply(
-        _along_last(step, "kernel", "full", signal), end, kernel
-    )
+    full = apply(_along_last(step, "kernel", "full", signal), end, kernel)
     return _resized(full[..., end.shape[-1] :], order)
 
 

@@ -44,7 +44,9 @@ def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any]
     """Of weights on a card, only their number is known."""
     name, has_two_parts = name_of(stored), is_complex(step.dtype)
     # No card sums complex samples directly without their zeros.
-    can_skip = not (has_two_parts and step.method == "direct" and (is_on_card or step.place != "cpu"))
+    can_skip = not (
+        has_two_parts and step.method == "direct" and (is_on_card or step.place != "cpu")
+    )
     has_zeros = isinstance(taps, int) or not taps.all()
     skips_zeros = step.kind == "kernel" and has_zeros and can_skip and not is_integer(name)
     step = step._replace(skips_zeros=skips_zeros, gains=())

@@ -77,7 +77,7 @@ def test_a_fill_value_reaches_only_its_neighbours(place):
     x[0, 0] = 1e20
     found = fetch(ndimage.gaussian_filter(put(place, x), 20))
     found[:81, :81] = 15
-    np.testing.assert_allclose(found, 15, rtol=1e-6)
+    assert (found == 15).all()
 
 
 def test_a_masked_mean_is_right_in_its_tails(place):
@@ -87,6 +87,46 @@ def test_a_masked_mean_is_right_in_its_tails(place):
     np.testing.assert_allclose(sums[:300, :300] / weights[:300, :300], 7, rtol=1e-5)
     assert not weights[300:].any()
     assert not sums[:, 300:].any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("radius", [2, 7, 20])
+def test_a_nan_spreads_in_the_shape_of_the_kernel(place, dtype, radius):
+    disk = np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius
+    x = noise((100, 100), dtype)
+    x[50, 50] = np.nan
+    found = fetch(ndimage.convolve(put(place, x), disk.astype(dtype)))
+    assert np.isnan(found).sum() == disk.sum()
+    np.testing.assert_allclose(found, scipy.ndimage.convolve(x, disk), atol=1e-3)
+
+
+MEANS = {
+    "narrow": lambda x: ndimage.gaussian_filter(x, 2),
+    "wide": lambda x: ndimage.gaussian_filter(x, 40),
+    "line": lambda x: ndimage.gaussian_filter1d(x, 5, 0),
+    "box": lambda x: ndimage.uniform_filter(x, 10),
+    "long box": lambda x: ndimage.uniform_filter1d(x, 301),
+}
+
+
+@pytest.mark.parametrize("name", MEANS)
+@pytest.mark.parametrize("value", [1, 255, 0.1])
+def test_a_mean_keeps_a_constant_and_the_range(place, name, value):
+    x = np.full((200, 700), value, "float32")
+    assert (fetch(MEANS[name](put(place, x))) == x).all()
+    x[:30, :200] = 0
+    found = fetch(MEANS[name](put(place, x)))
+    assert (found.min() >= 0, found.max()) == (True, x.max())
+
+
+def test_a_derivative_under_an_offset_keeps_its_digits(place):
+    x = (101_325 + np.arange(2000) / 128).astype("float32")
+    found = fetch(ndimage.gaussian_filter1d(put(place, x), 3, order=1))
+    np.testing.assert_allclose(found[20:-20], 0.007808, atol=1e-6)
+    image = 101_325 + noise((50, 50), "float32")
+    laplacian = np.array([[0, 0.1, 0], [0.1, -0.4, 0.1], [0, 0.1, 0]])
+    found = fetch(ndimage.convolve(put(place, image), laplacian))
+    np.testing.assert_allclose(found, scipy.ndimage.convolve(image, laplacian), atol=1e-6)
 
 
 TAKING_TAPS = {

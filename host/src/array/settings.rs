@@ -59,12 +59,12 @@ impl<T> Edge<T> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
-    /// Whichever is faster for the call.
+    /// Whichever is faster for the call. Either way, an output's error goes by its own window alone.
     #[default]
     Auto,
-    /// Tap by tap: exact on small integers, and a loud sample never disturbs a distant quiet one.
+    /// Tap by tap: exact on small integers, and the same bits however a signal is cut.
     Direct,
-    /// By overlap-save FFT.
+    /// By a plain overlap-save FFT, in which a loud sample adds error to quiet outputs nearby.
     Fft,
 }
 

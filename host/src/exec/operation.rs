@@ -101,7 +101,7 @@ pub(crate) trait Call: Send + Sync {
 }
 
 /// A boxed call, which lies on the stack if it fits, so that a warm call allocates nothing.
-pub(crate) type AnyCall<'a> = SmallBox<dyn Call + 'a, [usize; 96]>;
+pub(crate) type AnyCall<'a> = SmallBox<dyn Call + 'a, [usize; 128]>;
 
 pub(crate) fn any_call<'a>(call: impl Call + 'a) -> AnyCall<'a> {
     smallbox::smallbox!(call)

@@ -2,6 +2,7 @@
 
 pub mod branches;
 pub mod fft;
+pub mod levels;
 pub mod marks;
 pub mod matrix;
 pub mod plane;

@@ -8,7 +8,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use super::segment::Packed;
+use super::segment::{Packed, huge};
 use super::tap_box::{BoxAxis, TapBox};
 use crate::thread::index::Divisor;
 use crate::{Complex, Number, Plain, Real, math, unroll};
@@ -25,6 +25,13 @@ const TRANSFORM_ERROR: f32 = 16.0;
 /// The least share of the level that a window's largest sample may have under so many taps.
 pub fn bearable_ratio(taps: u32) -> f32 {
     TRANSFORM_ERROR / taps.max(1024) as f32
+}
+
+/// Whether a transform at `level` neither overflows nor underflows, under any but extreme taps.
+#[inline(always)]
+pub fn is_trusted<R: Real>(level: R) -> bool {
+    let huge = huge(size_of::<R>());
+    R::from_f64(1.0 / huge) <= level && level <= R::from_f64(huge)
 }
 
 /// What the probes of a cell show.
@@ -66,9 +73,9 @@ pub struct Probes {
 }
 
 /// The least and the greatest of the samples that were probed, part by part.
-pub struct Witness<T: Number>(Cell<[Complex<T::Real>; 2]>);
+pub struct Evidence<T: Number>(Cell<[Complex<T::Real>; 2]>);
 
-impl<T: Packed> Witness<T> {
+impl<T: Packed> Evidence<T> {
     /// Takes note of a sample.
     #[inline(always)]
     pub fn see(&self, sample: T) {
@@ -130,14 +137,14 @@ impl Probes {
 
     /// Probes a `cell` of a transform that has so many `outputs`, and gives the range that its own lie in.
     ///
-    /// `probe(first, count, witness)` shows samples to the witness. Those outside `varied` are all alike.
+    /// `probe(first, count, evidence)` adds samples to the evidence. Those outside `varied` are all alike.
     #[inline(always)]
     pub fn examine<T: Packed>(
         &self,
         (cell, outputs): (u32, u32),
         (loud, needs_signs): (T::Real, bool),
         varied: Range<u32>,
-        probe: impl Fn(u32, u32, &Witness<T>),
+        probe: impl Fn(u32, u32, &Evidence<T>),
     ) -> (Verdict, Range<u32>) {
         let (mut rest, across) = self.across.unravel(cell);
         let (mut first, mut to_last_row) = (across * self.outputs, 0);
@@ -158,7 +165,7 @@ impl Probes {
         let count = (shared.end - shared.start).min(PROBE_SAMPLES as u32);
 
         let far = T::Real::from_f64(f64::INFINITY);
-        let witness = Witness(Cell::new([Complex::new(far, far), Complex::new(-far, -far)]));
+        let evidence = Evidence(Cell::new([Complex::new(far, far), Complex::new(-far, -far)]));
         let (mut verdict, mut number) = (Verdict::Doubtful, 0);
         while verdict != Verdict::Clear && number < PROBES {
             // Both ends come first: at the end of a line, only one of them meets it.
@@ -167,8 +174,8 @@ impl Probes {
             let (rest, row) = self.axes[0].shared.unravel(number);
             let plane = self.axes[1].shared.unravel(rest).1;
             let aside = row * self.axes[0].stride + plane * self.axes[1].stride;
-            probe(shared.start + along + aside, count, &witness);
-            (verdict, number) = (witness.verdict(loud, needs_signs), number + 1);
+            probe(shared.start + along + aside, count, &evidence);
+            (verdict, number) = (evidence.verdict(loud, needs_signs), number + 1);
         }
         (verdict, first..outputs.min(last + 1))
     }

@@ -1,31 +1,17 @@
 //! What every transform leaves for the [repair](crate::grid::repair) that follows it.
 //!
-//! A transform's *record* holds its level, and a verdict of the [probes](super::probes) for each tile of
-//! its outputs. Under taps of one sign it also holds the ranges of the samples and of the outputs.
+//! A transform's *record* holds its level, and a verdict for each tile of its outputs. A [witness](super::levels)
+//! clears most transforms at once, and the others are [probed](super::probes). Under taps of one sign the
+//! record also holds the range of the outputs, and that of some samples.
 
-use super::probes::{PROBE_SAMPLES, Probes, Verdict};
+use core::hint::cold_path;
+
+use super::levels::{Samples, real, word};
+use super::probes::{PROBE_SAMPLES, Probes, Verdict, is_trusted};
 use super::segment::{Packed, Segment, huge};
-use super::signal::{EdgeRule, Extent, Sink, Source, for_strided};
-use crate::{Complex, Real, Span, Thread, View, Warp, atomic, math, unroll};
-
-/// The high word of a real, as an `f32`. Those keep the order of the reals, and compare in one instruction.
-#[inline(always)]
-fn key<R: Real>(real: R) -> f32 {
-    f32::from_bits((real.part(0) >> (8 * size_of::<R>() - 32)) as u32)
-}
-
-/// A key as a word. Words keep that order too, and 0 lies below all of them.
-#[inline(always)]
-fn word(key: f32) -> u32 {
-    key.to_bits() ^ ((key.to_bits() as i32 >> 31) as u32 | 1 << 31)
-}
-
-/// The real that a [`word`] stands for.
-#[inline(always)]
-fn real<R: Real>(word: u32) -> R {
-    let bits = word ^ ((!word as i32 >> 31) as u32 | 1 << 31);
-    R::from_parts(|_| u64::from(bits) << (8 * size_of::<R>() - 32))
-}
+use super::signal::{Extent, Sink, Source, for_strided};
+use crate::machine::opaque;
+use crate::{Real, Span, Thread, View, Warp, atomic, unroll};
 
 /// The words of a record: the level, minus the least sample and the greatest, the same of the outputs, and the verdicts.
 const LEVEL: u32 = 0;
@@ -47,24 +33,12 @@ pub struct Screen {
     pub tile_log2: u32,
     /// The [`bearable_ratio`](super::probes::bearable_ratio).
     pub ratio: f32,
-    /// Whether the taps may have one sign. The records must then start as zeros.
+    /// Whether the taps may have one sign.
     pub keeps_ranges: bool,
-    /// The cells of a transform.
+    /// Whether a window has no gaps.
+    pub is_one_run: bool,
+    /// The cells of a transform. Without any, only samples out of range are a reason to repair it.
     pub probes: Probes,
-}
-
-/// What a thread knows of a transform's samples, as the first words of a record.
-#[derive(Clone, Copy)]
-pub struct Levels([u32; 4]);
-
-impl Levels {
-    /// With a level past every bound unless the samples `are_in_range`.
-    #[inline(always)]
-    #[must_use]
-    pub fn unless_out_of_range(mut self, are_in_range: bool) -> Self {
-        self.0[LEVEL as usize] = if are_in_range { self.0[0] } else { word(f32::INFINITY) };
-        self
-    }
 }
 
 /// One transform's record.
@@ -78,16 +52,11 @@ impl<G: View<u32>> Record<G> {
         real(self.0.load(LEVEL))
     }
 
-    /// The least sample and the greatest, if it keeps ranges.
+    /// The least and the greatest of some samples, and of all outputs, if it keeps ranges.
     #[inline(always)]
-    pub fn samples<R: Real>(&self) -> [R; 2] {
-        [-real::<R>(self.0.load(SAMPLES)), real(self.0.load(SAMPLES + 1))]
-    }
-
-    /// The least output and the greatest, if it keeps ranges.
-    #[inline(always)]
-    pub fn outputs<R: Real>(&self) -> [R; 2] {
-        [-real::<R>(self.0.load(OUTPUTS)), real(self.0.load(OUTPUTS + 1))]
+    pub fn ranges<R: Real>(&self) -> [[R; 2]; 2] {
+        let range = |at: u32| [-real::<R>(self.0.load(at)), real(self.0.load(at + 1))];
+        [range(SAMPLES), range(OUTPUTS)]
     }
 
     /// A tile's [`Verdict`], or more than any if a window of it holds a sample that was left out.
@@ -95,36 +64,48 @@ impl<G: View<u32>> Record<G> {
     pub fn verdict(&self, tile: u32) -> u32 {
         self.0.load(VERDICTS + tile)
     }
-
-    /// The first words, once all threads have raised them.
-    #[inline(always)]
-    pub fn levels(&self) -> Levels {
-        Levels([self.0.load(LEVEL), self.0.load(SAMPLES), self.0.load(SAMPLES + 1), 0])
-    }
 }
 
-/// The greatest of each of the first `count` words over `lanes` neighbouring lanes.
+/// What all threads of a transform have found, as words.
+#[derive(Clone, Copy, Default)]
+struct Findings {
+    level: u32,
+    /// How loud the best witness's quietest pair is.
+    witness: u32,
+    /// Whether witnesses saw both signs in every window.
+    has_both_signs: bool,
+    samples: [u32; 2],
+}
+
+/// `join` of `word` over `lanes` neighbouring lanes.
 #[inline(always)]
-fn greatest(thread: impl Thread, lanes: u32, mut words: [u32; 4], count: usize) -> [u32; 4] {
-    unroll!(k in 0..3 => if k < count {
-        unroll!(step in 0..5 => if 1 << step < lanes {
-            words[k] = words[k].max(Warp::of(thread).shuffle_xor(words[k], 1 << step));
-        });
+fn over_lanes(
+    thread: impl Thread,
+    lanes: u32,
+    mut word: u32,
+    join: impl Fn(u32, u32) -> u32,
+) -> u32 {
+    unroll!(step in 0..5 => if 1 << step < lanes {
+        word = join(word, Warp::of(thread).shuffle_xor(word, 1 << step));
     });
-    words
+    word
 }
 
-/// The shared memory of a [`Group`] of `size` threads.
+/// The shared memory of a [`Group`] of `size` threads: four words of each witness, then the level of each thread.
 pub const fn group_bytes(size: u32) -> u32 {
-    (size + 1) * size_of::<Levels>() as u32
+    16 * witnesses(size) + 4 * size
 }
 
-/// The threads of one transform within a block, which pool their [`Levels`] in shared memory.
+const fn witnesses(size: u32) -> u32 {
+    if size < 32 { size } else { 32 }
+}
+
+/// The threads of one transform within a block, which pool their findings in shared memory.
 #[derive(Clone, Copy)]
 pub struct Group<M: Thread> {
     /// The thread that asks.
     pub thread: M,
-    /// The place of the pooled levels. Those of each thread follow.
+    /// The group's [`group_bytes`].
     pub slots: M::Shared<u32>,
     /// The number of threads: a power of two.
     pub size: u32,
@@ -133,39 +114,27 @@ pub struct Group<M: Thread> {
 }
 
 impl<M: Thread> Group<M> {
-    /// Adds the thread's levels to the pool.
+    /// The level of each thread.
     #[inline(always)]
-    pub fn put(&self, levels: Levels) {
-        self.slots.store_array(4 * (self.index + 1), levels.0);
+    fn levels(&self) -> M::Shared<u32> {
+        self.slots.offset((4 * witnesses(self.size)).into())
     }
 
-    /// What [`Screen::publish`] found, after a barrier.
+    /// The greatest of those. Whole warps ask, after a barrier.
     #[inline(always)]
-    pub fn levels(&self) -> Levels {
-        Levels(self.slots.load_array(0))
-    }
-
-    /// The greatest of what all have put. The group's first warp asks, after a barrier.
-    #[inline(always)]
-    fn pooled(&self, count: usize) -> [u32; 4] {
-        let mut words = [0; 4];
+    fn level(&self) -> u32 {
+        let (own, mut most) = (self.levels().offset((self.index % 32).into()), 0);
         unroll!(turn in 0..16 => if 32 * (turn as u32) < self.size {
-            let other = self.slots.load_array::<4>(4 * (32 * turn as u32 + self.index + 1));
-            unroll!(k in 0..3 => words[k] = words[k].max(other[k]));
+            most = most.max(own.load(32 * turn as u32));
         });
-        greatest(self.thread, self.size, words, count)
+        over_lanes(self.thread, self.size, most, u32::max)
     }
-}
 
-/// Minus the least and the greatest of those of the `points`' reals whose bits are set in `masks`.
-#[inline(always)]
-fn range_of<R: Real, const N: usize>(points: &[Complex<R>; N], masks: [u32; 2]) -> [u32; 2] {
-    let (mut least, mut most) = ([f32::INFINITY; 2], [f32::NEG_INFINITY; 2]);
-    unroll!(half in 0..2 => unroll!(j in 0..N => if masks[half] & (1 << j) != 0 {
-        let key = key([points[j].re, points[j].im][half]);
-        (least[j % 2], most[j % 2]) = (math::min(least[j % 2], key), math::max(most[j % 2], key));
-    }));
-    [word(-math::min(least[0], least[1])), word(math::max(most[0], most[1]))]
+    /// Adds the level of the thread's samples to the pool. It is past every bound unless they `are_in_range`.
+    #[inline(always)]
+    pub fn put_level(&self, level: u32, are_in_range: bool) {
+        self.levels().store(self.index, if are_in_range { level } else { word(f32::INFINITY) });
+    }
 }
 
 impl Screen {
@@ -177,6 +146,7 @@ impl Screen {
         tile_log2: 0,
         ratio: 0.0,
         keeps_ranges: false,
+        is_one_run: false,
         probes: Probes::NONE,
     };
 
@@ -188,7 +158,7 @@ impl Screen {
     /// Whether it leaves records.
     #[inline(always)]
     pub fn is_on(&self) -> bool {
-        !self.records.is_empty()
+        self.tiles != 0
     }
 
     /// Whether it keeps ranges. Complex samples have no sign.
@@ -200,67 +170,132 @@ impl Screen {
     /// The record of transform `index` of `outer`.
     #[inline(always)]
     pub fn record<M: Thread>(&self, thread: M, outer: u32, index: u32) -> Record<M::Global<u32>> {
-        let words = i64::from(outer * self.per_outer + index) * i64::from(VERDICTS + self.tiles);
-        Record(thread.global(self.records).offset(words))
+        let words = u64::from(outer * self.per_outer + index) * u64::from(VERDICTS + self.tiles);
+        Record(thread.global(self.records).offset(words as i64))
     }
 
-    /// The levels of the `points` that a thread has loaded from `segment`.
+    /// Clears the verdicts and the range of the outputs of a transform that one `group` does. A barrier must come before its conclusion.
     #[inline(always)]
-    pub fn measure<T: Packed, const N: usize>(
+    pub fn open<M: Thread>(&self, group: Group<M>, record: Record<M::Global<u32>>) {
+        // A transform has more threads than those words.
+        if group.index < VERDICTS - OUTPUTS + self.tiles && self.is_on() {
+            record.0.store(OUTPUTS + group.index, 0);
+        }
+    }
+
+    /// The thread's pairs that count in a line of that `extent`, and whether every window holds one of
+    /// them, and one of every third.
+    #[inline(always)]
+    pub fn pairs<T: Packed, const N: usize>(
         &self,
         segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
-        points: &[Complex<T::Real>; N],
-    ) -> Levels {
-        let (mut most, mut range) = ([0.0; 4], [0; 2]);
-        if self.is_on() {
-            unroll!(j in 0..N => unroll!(half in 0..2 => {
-                let (chain, key) = (2 * (j % 2) + half, key([points[j].re, points[j].im][half]));
-                most[chain] = math::max(most[chain], math::abs(key));
-            }));
+        extent: &Extent<T>,
+    ) -> (u32, [bool; 2]) {
+        let (mut pairs, mut overlap) = (Samples::<T, N>::ALL_PAIRS, segment.taps);
+        if !segment.is_inside(extent) {
+            let varied = segment.varied(extent);
+            (pairs, overlap) = (
+                Samples::<T, N>::pairs_in(segment.own_among(&varied)),
+                segment.least_overlap(&varied),
+            );
         }
-        if self.has_ranges::<T>() {
-            range = range_of(points, segment.sample_masks());
-        }
-        let level = math::max(math::max(most[0], most[1]), math::max(most[2], most[3]));
-        Levels([word(level), range[0], range[1], 0])
+        (
+            opaque(pairs),
+            [self.is_one_run && overlap >= 3 * segment.stride, overlap >= 7 * segment.stride],
+        )
     }
 
-    /// Begins the record of a transform that one `group` does, between two barriers. `None` takes no record.
+    /// Has the first threads of a `group` put what they can witness of those [pairs](Self::pairs) of their `samples`.
     #[inline(always)]
-    pub fn publish<M: Thread, T: Packed>(
+    pub fn witness<M: Thread, T: Packed, const N: usize>(
         &self,
         group: Group<M>,
-        record: Option<Record<M::Global<u32>>>,
+        (pairs, [cover_all, sparsely]): (u32, [bool; 2]),
+        samples: Samples<'_, T, N>,
     ) {
         if group.index >= 32 || !self.is_on() {
             return;
         }
-        let words = group.pooled(if self.has_ranges::<T>() { 3 } else { 1 });
-        if group.index == 0 {
-            group.slots.store_array(0, words);
+        let own = group.slots.offset((4 * group.index).into());
+        own.store(0, if cover_all { samples.quietest(pairs, sparsely) } else { 0 });
+        if self.has_ranges::<T>() {
+            let (mixed, range) = samples.signs_and_range(opaque(pairs));
+            own.store(1, mixed | !pairs);
+            own.store_array(2, range);
         }
-        let Some(Record(record)) = record else { return };
-        if group.index == 0 {
-            unroll!(k in 0..3 => record.store(k as u32, words[k]));
-        }
-        for_strided(group.index, self.tiles, group.size.min(32), |tile| {
-            record.store(VERDICTS + tile, Verdict::Clear as u32);
-        });
     }
 
-    /// Adds a warp's `levels` to the record of a transform that many blocks share. It started as zeros.
+    /// Whether the warp of a thread with that index in its group takes part in [`Self::conclude`].
+    #[inline(always)]
+    pub fn concludes(&self, index: u32) -> bool {
+        self.is_on() && index / 32 * 32 < self.probes.cells.max(1)
+    }
+
+    /// Fills in the record of the transform that a `group` did, unless that is `None`.
+    /// `segment` is called only if the transform needs probing.
+    #[inline(always)]
+    pub fn conclude<M: Thread, T: Packed, S: Source<T>, O: Sink<T>, const N: usize>(
+        &self,
+        group: Group<M>,
+        (segment, extent): (impl FnOnce() -> Segment<S, O, T, N>, &Extent<T>),
+        record: Option<Record<M::Global<u32>>>,
+    ) {
+        let (thread, own) =
+            (group.thread, |word: u32| group.slots.load(4 * (group.index % 32) + word));
+        let most = |word: u32| over_lanes(thread, group.size, word, u32::max);
+        let mut found =
+            Findings { level: group.level(), witness: most(own(0)), ..Findings::default() };
+        if self.has_ranges::<T>() {
+            found.has_both_signs = over_lanes(thread, group.size, own(1), |a, b| a | b) == u32::MAX;
+            found.samples = [most(own(2)), most(own(3))];
+        }
+        let Some(record) = record else { return };
+        if group.index == 0 {
+            record.0.store(LEVEL, found.level);
+            unroll!(k in 0..2 => if self.has_ranges::<T>() {
+                record.0.store(SAMPLES + k as u32, found.samples[k]);
+            });
+        }
+        self.judge(found, (group.index, group.size), (segment, extent), record);
+    }
+
+    /// What a thread can tell of its `samples`, for the record of a transform that many blocks share.
+    #[inline(always)]
+    pub fn measure_shared<T: Packed, const N: usize>(
+        &self,
+        (segment, extent): (&Segment<impl Source<T>, impl Sink<T>, T, N>, &Extent<T>),
+        samples: Samples<'_, T, N>,
+    ) -> [u32; 3] {
+        let mut range = [0; 2];
+        if self.has_ranges::<T>() {
+            range = samples.signs_and_range(self.pairs(segment, extent).0).1;
+        }
+        [samples.level(), range[0], range[1]]
+    }
+
+    /// Adds a warp's [measures](Self::measure_shared) to a shared record, which started as zeros.
     #[inline(always)]
     pub fn raise<T: Packed>(
         &self,
         thread: impl Thread,
         record: Record<impl View<u32>>,
-        levels: Levels,
+        words: [u32; 3],
     ) {
-        let count = if self.has_ranges::<T>() { 3 } else { 1 };
-        let words = greatest(thread, 32, levels.0, count);
-        unroll!(k in 0..3 => if k < count && thread.index().is_multiple_of(32) {
-            atomic::max(record.0, k as u32, words[k]);
+        unroll!(k in 0..3 => if k == 0 || self.has_ranges::<T>() {
+            raise(thread, record.0.offset(k as i64), words[k]);
         });
+    }
+
+    /// Adds the range of one thread's outputs to a record.
+    #[inline(always)]
+    pub fn raise_own_outputs(record: Record<impl View<u32>>, range: [u32; 2]) {
+        unroll!(k in 0..2 => _ = atomic::max(record.0, OUTPUTS + k as u32, range[k]));
+    }
+
+    /// Adds the range of a warp's outputs to a record.
+    #[inline(always)]
+    pub fn raise_outputs(thread: impl Thread, record: Record<impl View<u32>>, range: [u32; 2]) {
+        unroll!(k in 0..2 => raise(thread, record.0.offset(i64::from(OUTPUTS) + k as i64), range[k]));
     }
 
     /// Marks the tiles whose windows of `taps` hold the sample at `position`, which the transform left out.
@@ -274,82 +309,99 @@ impl Screen {
         }
     }
 
-    /// The range of the thread's outputs, as levels to [put](Group::put).
+    /// [`Self::conclude`] for a shared record, once all its measures are in. It has no witness.
     #[inline(always)]
-    pub fn measure_outputs<T: Packed, const N: usize>(
-        segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
-        points: &[Complex<T::Real>; N],
-    ) -> Levels {
-        let [least, most] = range_of(points, segment.output_masks());
-        Levels([least, most, 0, 0])
-    }
-
-    /// Adds the range of outputs that a `group` has put to its record. The whole block calls it.
-    #[inline(always)]
-    pub fn publish_outputs<M: Thread>(group: Group<M>, record: Option<Record<M::Global<u32>>>) {
-        group.thread.sync_block();
-        if group.index < 32 {
-            let words = group.pooled(2);
-            if let (Some(Record(record)), 0) = (record, group.index) {
-                unroll!(k in 0..2 => _ = atomic::max(record, OUTPUTS + k as u32, words[k]));
-            }
-        }
-    }
-
-    /// Adds the range of a warp's outputs to the record of a transform that many blocks share.
-    #[inline(always)]
-    pub fn raise_outputs(thread: impl Thread, record: Record<impl View<u32>>, range: Levels) {
-        let words = greatest(thread, 32, range.0, 2);
-        unroll!(k in 0..2 => if thread.index().is_multiple_of(32) {
-            atomic::max(record.0, OUTPUTS + k as u32, words[k]);
-        });
-    }
-
-    /// Probes the thread's share of the cells of `segment`, whose line has that `extent`.
-    #[inline(always)]
-    pub fn probe<T: Packed, const N: usize>(
+    pub fn conclude_shared<T: Packed, const N: usize>(
         &self,
-        segment: &Segment<impl Source<T>, impl Sink<T>, T, N>,
-        extent: &Extent<T>,
-        Levels([level, below, above, _]): Levels,
+        (segment, extent): (Segment<impl Source<T>, impl Sink<T>, T, N>, &Extent<T>),
         record: Record<impl View<u32>>,
     ) {
-        let (level, zero) = (real::<T::Real>(level), word(0.0));
-        // Zeros alone give zeros, and the outputs of a sample out of range are all done again.
-        if level == T::Real::from_f64(0.0) || level > T::Real::from_f64(huge(size_of::<T::Real>()))
-        {
+        let samples = [record.0.load(SAMPLES), record.0.load(SAMPLES + 1)];
+        let found = Findings { level: record.0.load(LEVEL), samples, ..Findings::default() };
+        self.judge(found, (segment.position, segment.stride), (|| segment, extent), record);
+    }
+
+    /// Gives the verdicts. Thread `index` of `size` takes its share of the cells.
+    #[inline(always)]
+    fn judge<T: Packed, S: Source<T>, O: Sink<T>, const N: usize>(
+        &self,
+        found: Findings,
+        (index, size): (u32, u32),
+        (segment, extent): (impl FnOnce() -> Segment<S, O, T, N>, &Extent<T>),
+        record: Record<impl View<u32>>,
+    ) {
+        let (level, number) = (real::<T::Real>(found.level), T::Real::from_f64);
+        let (loud, is_plain) = (level * number(self.ratio.into()), self.probes.cells == 0);
+        let is_witnessed = found.witness != 0 && real::<T::Real>(found.witness) >= loud;
+        let has_signs = found.samples[0] > word(0.0) && found.samples[1] > word(0.0);
+        let (of_all, needs_probes) = match () {
+            // Zeros alone give zeros.
+            () if level == number(0.0)
+                || (is_plain && level <= number(huge(size_of::<T::Real>()))) =>
+            {
+                return;
+            }
+            () if !is_trusted(level) => (Verdict::Doubtful, false),
+            () if !self.has_ranges::<T>() => (Verdict::Clear, !is_witnessed),
+            () if is_witnessed => {
+                (if found.has_both_signs { Verdict::Clear } else { Verdict::OneSign }, false)
+            }
+            () => (if has_signs { Verdict::Clear } else { Verdict::OneSign }, true),
+        };
+        let mark = |tiles: [u32; 2], step: u32, verdict: Verdict| {
+            for_strided(tiles[0], tiles[1], step, |tile| {
+                _ = atomic::max(record.0, VERDICTS + tile, verdict as u32)
+            });
+        };
+        if of_all != Verdict::Clear && index < 32 {
+            mark([index, self.tiles], witnesses(size), of_all);
+        }
+        if !needs_probes {
             return;
         }
-        let needs_signs = self.has_ranges::<T>() && below > zero && above > zero;
-        let wanted = (level * T::Real::from_f64(self.ratio.into()), needs_signs);
-        let place = |index: i64| (index - segment.first_sample).clamp(0, u32::MAX.into()) as u32;
-        let has_flat_ends = matches!(extent.rule, EdgeRule::Constant | EdgeRule::Nearest);
-        let varied = if has_flat_ends { place(-1)..place(extent.samples + 1) } else { 0..0 };
+        cold_path();
+        let segment = segment();
+        // The samples just past the ends show what all are there.
+        let varied = segment.varied(extent);
+        let varied = varied.start.saturating_sub(1)..varied.end + 1;
         for_strided(
-            segment.position,
+            index,
             self.probes.cells,
-            segment.stride,
+            size,
             #[inline(always)]
             |cell| {
                 let (verdict, outputs) = self.probes.examine::<T>(
                     (cell, segment.outputs),
-                    wanted,
+                    (loud, self.has_ranges::<T>() && has_signs),
                     varied.clone(),
                     #[inline(always)]
-                    |first, count, witness| {
+                    |first, count, evidence| {
                         let first = segment.first_sample + i64::from(first);
                         segment.signal.gather::<PROBE_SAMPLES, 0>(first, 1, count, |_, sample| {
-                            witness.see(sample)
+                            evidence.see(sample)
                         });
                     },
                 );
                 if verdict != Verdict::Clear {
-                    let end = ((outputs.end - 1) >> self.tile_log2) + 1;
-                    for_strided(outputs.start >> self.tile_log2, end, 1, |tile| {
-                        atomic::max(record.0, VERDICTS + tile, verdict as u32);
-                    });
+                    mark(
+                        [
+                            outputs.start >> self.tile_log2,
+                            ((outputs.end - 1) >> self.tile_log2) + 1,
+                        ],
+                        1,
+                        verdict,
+                    );
                 }
             },
         );
+    }
+}
+
+/// Raises a word in device memory to the greatest that any lane has.
+#[inline(always)]
+fn raise(thread: impl Thread, place: impl View<u32>, word: u32) {
+    let word = over_lanes(thread, 32, word, u32::max);
+    if thread.index().is_multiple_of(32) {
+        atomic::max(place, 0, word);
     }
 }

@@ -7,7 +7,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::signal::{EdgeRule, Sink, Source, for_outside, for_strided};
+use super::signal::{EdgeRule, Extent, Sink, Source, for_outside, for_strided};
 use crate::thread::window::Tap;
 use crate::{Complex, Number, Plain, Real, View, math, unroll};
 
@@ -143,6 +143,39 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
         ((end + self.stride - 1 - self.position) / self.stride.max(1)).min(Self::OWN)
     }
 
+    /// Whether all of it, and a stride more, lies within a line of that `extent`.
+    #[inline(always)]
+    pub fn is_inside(&self, extent: &Extent<T>) -> bool {
+        self.first_sample >= 0
+            && self.first_sample + i64::from(self.samples() + self.stride) <= extent.samples
+    }
+
+    /// The positions under its outputs, but for those past the ends of the line where all samples are alike.
+    #[inline(always)]
+    pub fn varied(&self, extent: &Extent<T>) -> Range<u32> {
+        let end = (self.outputs + self.taps.max(1) - 1).min(self.samples());
+        let place = |index: i64| (index - self.first_sample).clamp(0, end.into()) as u32;
+        let has_flat_ends = matches!(extent.rule, EdgeRule::Constant | EdgeRule::Nearest);
+        if has_flat_ends { place(0)..place(extent.samples) } else { 0..end }
+    }
+
+    /// The thread's samples that lie at these `positions`.
+    #[inline(always)]
+    pub fn own_among(&self, positions: &Range<u32>) -> Range<u32> {
+        let before =
+            |position: u32| (position + self.stride - 1 - self.position) / self.stride.max(1);
+        before(positions.start)..before(positions.end)
+    }
+
+    /// The fewest of these `positions` that any window holds.
+    #[inline(always)]
+    pub fn least_overlap(&self, positions: &Range<u32>) -> u32 {
+        let of = |output: u32| {
+            positions.end.min(output + self.taps).saturating_sub(positions.start.max(output))
+        };
+        of(0).min(of(self.outputs.max(1) - 1))
+    }
+
     /// Bit `j` tells whether sample `j` of `half` is among `samples`.
     #[inline(always)]
     fn mask(samples: &Range<u32>, half: u32) -> u32 {
@@ -271,13 +304,6 @@ impl<S: Source<T>, O: Sink<T>, T: Packed, const N: usize> Segment<S, O, T, N> {
             },
         );
         Self::from_staging(staging, staging_stride)
-    }
-
-    /// For each half, bit `j` tells whether the thread's sample `j` lies under an output.
-    #[inline(always)]
-    pub fn sample_masks(&self) -> [u32; 2] {
-        let needed = 0..self.needed();
-        [Self::mask(&needed, 0), Self::mask(&needed, 1)]
     }
 
     /// For each half, bit `j` tells whether the thread's point `j` is an output.

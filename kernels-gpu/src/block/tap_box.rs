@@ -1,7 +1,6 @@
 //! Where a filter's taps lie along a line, and what is known of them as a whole.
 
 use super::plane::{AXES, pick};
-use super::segment::huge;
 use super::signal::for_strided;
 use crate::thread::index::unravel;
 use crate::{Complex, Plain, Thread, View};
@@ -154,14 +153,6 @@ impl TapSummary {
     #[inline(always)]
     pub fn has_one_sign(&self) -> bool {
         !(self.has(Self::POSITIVE) && self.has(Self::NEGATIVE))
-    }
-
-    /// Whether a transform in reals of that size neither overflows nor underflows on samples up to `level`.
-    #[inline(always)]
-    pub fn suits(&self, level: f64, real_bytes: usize) -> bool {
-        let huge = huge(real_bytes);
-        let (peak, limit) = (self.norm * level, huge * 4_294_967_296.0);
-        level <= huge && !(peak > limit || (peak > 0.0 && peak * limit < 1.0))
     }
 
     /// Reads it from a table.

@@ -3,6 +3,7 @@
 use super::lines::{Filters, unravel};
 use super::overlap_save::{self, Segmentation, begin_segment, whole_block};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::levels::Samples;
 use crate::block::screen::Screen;
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
@@ -61,23 +62,22 @@ pub fn bank<
         let segment = |filter| {
             segmentation.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
         };
-        begin_segment((screen, group()), (&transform, 0), &segment(0));
-        thread.sync_block();
+        begin_segment((segmentation, group()), (&transform, 0), &segment(0));
         // All filters share a record, which is left to the block that has the first of them.
         let record = || screen.record(thread, 0, index + unknown_zero());
-        screen.publish::<M, T>(group(), (first == 0).then(record));
-        transform.keep::<P>(bins);
-        thread.sync_block();
-        if first == 0 && thread.index() < screen.probes.cells {
-            let position = group().index;
-            let segment = segmentation.segment::<M, A>(
-                thread,
-                (0, index + unknown_zero()),
-                position,
-                radices.threads(),
-            );
-            screen.probe(&segment, &segmentation.lines.extent, group().levels(), record());
+        // With ranges it starts as zeros, since other blocks may have added to it.
+        if first == 0 && !screen.has_ranges::<T>() {
+            screen.open(group(), record());
         }
+        thread.sync_block();
+        if first == 0 && screen.concludes(group().index) {
+            let (group, index) = (group(), index + unknown_zero());
+            let segment = || {
+                segmentation.segment::<M, A>(thread, (0, index), thread.index(), radices.threads())
+            };
+            screen.conclude(group, (segment, &segmentation.lines.extent), Some(record()));
+        }
+        transform.keep::<P>(bins);
         let count = (filters - first).min(end() - next);
         for_strided(
             first,
@@ -89,15 +89,12 @@ pub fn bank<
                 // All have read their points, so the next transform may write there.
                 thread.sync_block();
                 if screen.has_ranges::<T>() {
-                    group().put(Screen::measure_outputs(&segment(filter), &points));
+                    let range = Samples::<T, A>(&points).range(segment(filter).output_masks());
+                    Screen::raise_outputs(thread, record(), range);
                 }
                 segment(filter).store_plain(segment(filter).output.0, &points);
-                if screen.has_ranges::<T>() {
-                    Screen::publish_outputs(group(), Some(record()));
-                }
             },
         );
-        thread.sync_block();
         next += count;
     }
 }

@@ -14,14 +14,17 @@ use super::lines::unravel;
 use super::overlap_save::{Segmentation, begin_segment, staging};
 use super::phases::{Phases, divide};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::levels::Samples;
 use crate::block::screen::{self, Group, Screen};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::Source;
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
-/// The largest block.
-pub const THREADS: u32 = 512;
+/// The largest block, which takes all of a multiprocessor's registers. The widest samples need more each.
+pub const fn most_threads<T>() -> u32 {
+    if size_of::<T>() == 16 { 384 } else { 512 }
+}
 
 /// The arguments of [`batched_fft`].
 #[derive(Clone, Copy, Debug)]
@@ -172,14 +175,29 @@ fn batched_fft_in<
     };
     let record_of =
         |group: u32| (number(group) < transforms).then(|| screen.record(thread, 0, number(group)));
+    if let Some(record) = record_of(roles[1].0) {
+        screen.open(group_of(roles[1]), record);
+    }
     begin_segment(
-        (screen, group_of(roles[0])),
+        (segmentation, group_of(roles[0])),
         (&transform_for(roles), roles[0].0 * bytes),
         &segment,
     );
     formats.look_ahead(thread, lines, 0, i64::from(thread.block()) * i64::from(share), share);
     thread.sync_block();
-    screen.publish::<M, T>(group_of(roles[1]), record_of(roles[1].0));
+    // The points are in shared memory now, and behind the stores this would wait for them.
+    let role = roles_of(thread.index() + unknown_zero())[1];
+    if screen.concludes(role.1) {
+        screen.conclude(
+            group_of(role),
+            (
+                #[inline(always)]
+                || segment_of(role),
+                &lines.extent,
+            ),
+            record_of(role.0),
+        );
+    }
 
     // Converting leaves no register to keep the roles in.
     let is_converted = segment.signal.plain().is_none();
@@ -194,16 +212,8 @@ fn batched_fft_in<
     let role = outer_role(thread.index() + zero);
     let along = i64::from(spectra.up + zero) * lines.output.along;
     let segment = Segment { position: role.1, along, ..segment };
-    if screen.has_ranges::<T>() {
-        group_of(role).put(Screen::measure_outputs(&segment, &points));
+    if let (true, Some(record)) = (screen.has_ranges::<T>(), record_of(role.0)) {
+        Screen::raise_own_outputs(record, Samples::<T, A>(&points).range(segment.output_masks()));
     }
     segment.store(&points, || staging(thread, &transform, role.0 * bytes));
-
-    let [outer, inner] = roles_of(thread.index() + unknown_zero());
-    if screen.has_ranges::<T>() {
-        Screen::publish_outputs(group_of(inner), record_of(inner.0));
-    }
-    if let (Some(record), true) = (record_of(outer.0), outer.1 < screen.probes.cells) {
-        screen.probe(&segment_of(outer), &lines.extent, group_of(outer).levels(), record);
-    }
 }

@@ -10,6 +10,7 @@
 
 use super::lines::unravel;
 use super::overlap_save::{RowSegment, Segmentation};
+use crate::block::levels::Samples;
 use crate::block::screen::{Record, Screen};
 use crate::block::segment::Packed;
 use crate::machine::unknown_zero;
@@ -186,7 +187,8 @@ pub fn split<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
             |position| screen.leave_out(column.record(thread, arguments), position, taps);
         points = column.segment.load_in_range(staging, THREADS * T::PER_POINT, left_out);
     }
-    let levels = screen.measure(&column.segment, &points);
+    let levels = screen
+        .measure_shared((&column.segment, &arguments.segmentation.lines.extent), Samples(&points));
     let bins = radix::forward(points, T::RIGHT_ANGLED);
     let bins = radix::twist(bins, |e| column.power(e), column.turn());
     if arguments.wide {
@@ -217,16 +219,12 @@ pub fn merge<M: Thread, T: Packed, const N: usize>(thread: M, arguments: &PassAr
     }
     let points = radix::last_inverse(bins, |e| column.power(e), column.turn());
     if screen.has_ranges::<T>() {
-        Screen::raise_outputs(
-            thread,
-            column.record(thread, arguments),
-            Screen::measure_outputs(segment, &points),
-        );
+        let range = Samples::<T, N>(&points).range(segment.output_masks());
+        Screen::raise_outputs(thread, column.record(thread, arguments), range);
     }
     segment.store_plain(segment.output.0, &points);
-    if segment.position < screen.probes.cells {
-        let extent = &arguments.segmentation.lines.extent;
+    if screen.concludes(segment.position) {
         let record = column.record(thread, arguments);
-        screen.probe(segment, extent, record.levels(), record);
+        screen.conclude_shared((column.segment, &arguments.segmentation.lines.extent), record);
     }
 }

@@ -8,6 +8,7 @@ use core::marker::PhantomData;
 use super::formats::{Converting, Formats, Unconverted};
 use super::lines::{Filters, Lines, unravel};
 use crate::block::fft::{Radices, ThreadPosition, Transform};
+use crate::block::levels::Samples;
 use crate::block::screen::{Group, Screen, group_bytes};
 use crate::block::segment::{Packed, Segment};
 use crate::block::signal::{Sink, Source, for_strided};
@@ -98,7 +99,13 @@ pub const fn shared_bytes<T: Packed>(radices: Radices) -> u32 {
 #[inline(always)]
 pub fn whole_block<M: Thread, T: Packed>(thread: M, radices: Radices, index: u32) -> Group<M> {
     let slots = thread.shared(radices.shared_bytes(size_of::<Complex<T::Real>>() as u32));
-    Group { thread, slots, size: radices.threads(), index }
+    // Warps with one number share a scheduler, so blocks take turns in which of theirs comes first.
+    Group {
+        thread,
+        slots,
+        size: radices.threads(),
+        index: (index + 32 * thread.block()) % radices.threads(),
+    }
 }
 
 /// The thread's own points, as samples, in a transform that lies `bytes` into shared memory; and the
@@ -117,15 +124,17 @@ pub fn staging<M: Thread, T: Packed, const A: usize, const B: usize, const C: us
 /// thread's samples go to its `group`. The block must synchronise before it goes on.
 #[inline(always)]
 pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
-    (screen, group): (&Screen, Group<M>),
+    (segmentation, group): (&Segmentation<T>, Group<M>),
     (transform, bytes): (&Transform<M, T, A, B, C>, u32),
     segment: &Segment<impl Source<T>, impl Sink<T>, T, A>,
 ) {
     let (staging, staging_stride) = staging(group.thread, transform, bytes);
+    let pairs = segmentation.screen.pairs(segment, &segmentation.lines.extent);
     let points = segment.load(staging, staging_stride);
-    let levels = screen.measure(segment, &points);
+    segmentation.screen.witness(group, pairs, Samples::<T, A>(&points));
+    let level = Samples::<T, A>(&points).level();
     // The first pass sums each thread's samples anyway, which shows a NaN.
-    group.put(levels.unless_out_of_range(transform.begin(points, T::RIGHT_ANGLED)));
+    group.put_level(level, transform.begin(points, T::RIGHT_ANGLED));
 }
 
 /// Filters rows by transforms of `A * B * C` points, `P` of which fill 16 bytes.
@@ -194,10 +203,16 @@ fn overlap_save_in<
         thread.index(),
         radices.threads(),
     );
+    // Worked out where it is used, since the transform leaves no register to keep it in.
     let (screen, group) =
-        (&segmentation.screen, whole_block::<M, T>(thread, radices, thread.index()));
-    begin_segment((screen, group), (&transform, 0), &segment);
-    formats.look_ahead(thread, &segmentation.lines, row, segment.first_sample, segmentation.step);
+        (&segmentation.screen, || whole_block::<M, T>(thread, radices, opaque(thread.index())));
+    screen.open(group(), screen.record(thread, row, index));
+    begin_segment((segmentation, group()), (&transform, 0), &segment);
+    // Doubles leave no register for the place of the segment.
+    let again = |place| if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { place };
+    let (row, index) = again((row, index));
+    let first = segmentation.lines.origin + i64::from(index) * i64::from(segmentation.step);
+    formats.look_ahead(thread, &segmentation.lines, row, first, segmentation.step);
     // A spectrum that serves a row's one transform comes from device memory too.
     if segmentation.transforms == 1 && arguments.spectra.per_outer != 0 {
         let (spectrum, line) = (arguments.spectra.of(thread, row.into()), 8 * P as u32);
@@ -206,14 +221,28 @@ fn overlap_save_in<
         });
     }
     thread.sync_block();
-    screen.publish::<M, T>(group, Some(screen.record(thread, row, index)));
+    // The points are in shared memory now, and behind the stores this would wait for them.
+    if screen.concludes(group().index) {
+        let segment = || {
+            segmentation.segment_in::<M, _, A>(
+                thread,
+                formats,
+                locate(unknown_zero()),
+                thread.index(),
+                radices.threads(),
+            )
+        };
+        screen.conclude(
+            group(),
+            (segment, &segmentation.lines.extent),
+            Some(screen.record(thread, row, index)),
+        );
+    }
 
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));
-    // Doubles leave no register for the place of the outputs.
-    let (row, index) =
-        if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { (row, index) };
+    let (row, index) = again((row, index));
     let segment = segmentation.segment_in::<M, _, A>(
         thread,
         formats,
@@ -222,27 +251,8 @@ fn overlap_save_in<
         radices.threads(),
     );
     if screen.has_ranges::<T>() {
-        group.put(Screen::measure_outputs(&segment, &points));
+        let range = Samples::<T, A>(&points).range(segment.output_masks());
+        Screen::raise_outputs(thread, screen.record(thread, row, index), range);
     }
     segment.store(&points, || staging(thread, &transform, 0));
-
-    // Worked out again, since the transform leaves no register to keep them in.
-    let zero = unknown_zero();
-    let position = opaque(thread.index() + zero);
-    let group = whole_block::<M, T>(thread, radices, position);
-    if screen.has_ranges::<T>() {
-        let (row, index) = locate(zero);
-        Screen::publish_outputs(group, Some(screen.record(thread, row, index)));
-    }
-    if position < screen.probes.cells {
-        let ((row, index), threads) = (locate(zero), radices.threads());
-        let segment =
-            segmentation.segment_in::<M, _, A>(thread, formats, (row, index), position, threads);
-        screen.probe(
-            &segment,
-            &segmentation.lines.extent,
-            group.levels(),
-            screen.record(thread, row, index),
-        );
-    }
 }

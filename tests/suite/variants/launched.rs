@@ -3,7 +3,8 @@
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::DeviceProperties;
 use firnace::{
-    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Polynomial, Scaling, Separable, unstable,
+    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Method, Mode, Polynomial, Scaling,
+    Separable, binding, unstable,
 };
 
 use super::transforms::transforms;
@@ -23,6 +24,9 @@ fn launch_all<T: Value>(simulator: &Device) {
             plan.apply_axis(image::<T>(shape).view(), Axis(0)).unwrap();
         }
     }
+    // A long filter takes the large repair.
+    let long = Fir::new(&noise::<f32>(2100, 2)).unwrap().mode(Mode::Valid).method(Method::Fft);
+    long.plan::<T>(simulator).unwrap().apply(&noise::<T>(2200, 1)).unwrap();
     let settings = [0, 1]
         .into_iter()
         .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
@@ -100,6 +104,23 @@ fn launch_recursions(simulator: &Device) {
     );
 }
 
+/// Those that only the Python package's `ndimage` asks for.
+fn launch_for_ndimage(simulator: &Device) {
+    let (mean, samples) = (binding::by_parts(Fir::new(&[0.5, 0.5]).unwrap(), 1.0), image([9, 8]));
+    let forced = |kernel| mean.clone().tuning(only(kernel));
+    for (kernel, axis) in [("column", 0), ("direct", 1)] {
+        let plan = forced(kernel).plan::<f32>(simulator).unwrap();
+        plan.apply_axis(samples.view(), Axis(axis)).unwrap();
+    }
+    for fir in ["separable", "separable-planes"].map(forced) {
+        Separable::<f32>::new(&fir, &fir, simulator).unwrap().apply(samples.view()).unwrap();
+    }
+    let diagonal = binding::kernel_without_zeros(FirNd::new(Array2::<f32>::eye(2).view()).unwrap());
+    let (diagonal, axes) = (diagonal.tuning(only("stencil")), [Axis(0), Axis(1)]);
+    diagonal.plan::<f32>(&axes, simulator).unwrap().apply(samples.view()).unwrap();
+    diagonal.plan::<f64>(&axes, simulator).unwrap().apply(image([9, 8]).view()).unwrap();
+}
+
 #[test]
 fn every_shipped_kernel_gets_launched() {
     let simulator = Device::simulator();
@@ -115,6 +136,7 @@ fn every_shipped_kernel_gets_launched() {
         channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
     }
     launch_recursions(&simulator);
+    launch_for_ndimage(&simulator);
     unstable::launch_empty(&simulator).unwrap();
 
     let launched = unstable::simulated_entries();

@@ -14,15 +14,17 @@ mod steps;
 mod tile;
 
 use self::steps::Repair;
-use self::tile::Tile;
+use self::tile::{Place, Tile};
 use super::overlap_save::Segmentation;
 use super::phases::Phases;
-use crate::block::fft::Radices;
+use crate::block::fft::{Radices, Transform};
 use crate::block::marks::SLACK_WORDS;
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
 use crate::block::stored::Conversion;
 use crate::block::tap_box::{SHARED_BOX_BYTES, TapBox};
+use crate::machine::unknown_zero;
+use crate::thread::index::Divisor;
 use crate::{Complex, Number, Span, Thread, View};
 
 /// The vectors of outputs that a thread has.
@@ -44,10 +46,13 @@ pub struct RepairArguments<T: Number> {
     pub twiddles: Span<Complex<T::Real>>,
     /// Where the taps of the longest phase lie.
     pub shape: TapBox,
-    /// The number of columns.
-    pub inner: u32,
     /// The tiles in all. They go across the columns, over the phases, then along the lines.
     pub tiles: u32,
+    /// The columns, the phases, the tiles of a stretch, and the stretches of a line. A stretch is one transform, or
+    /// as many as fit in a tile.
+    pub counts: [Divisor; 4],
+    /// The transforms of a stretch.
+    pub together: u32,
     /// The most transforms of a tile: together they cost less than its direct sums.
     pub rounds: u32,
     /// How a direct sum is split, as in [`Phases`], if flat windows must give its very bits. Otherwise zeros.
@@ -67,16 +72,35 @@ pub const fn tile_len<T>(radices: Radices) -> u32 {
     radices.threads() * (VECTORS * 16 / size_of::<T>()) as u32
 }
 
-/// The bytes that hold a transform's points, or its samples with a vector of padding after each thread's.
-const fn buffer_bytes(threads: u32) -> u32 {
-    2 * threads * (VECTORS as u32 + 1) * 16
+/// Where a block keeps what, in bytes of shared memory.
+struct Layout {
+    /// The size of the first two parts. One holds a transform's points, or its samples with a vector of padding
+    /// after each thread's. The spectrum of the taps follows.
+    buffer: u32,
+    /// A double for each thread.
+    slots: u32,
+    /// A word for each thread, which tells whether its tile needs repair.
+    is_due: u32,
+    /// One sample.
+    gain: u32,
+    shape: u32,
+    marks: u32,
 }
 
-/// The shared memory of a block: three buffers, two doubles for each thread, the marks, and the shape.
-pub const fn shared_bytes<T>(radices: Radices) -> u32 {
-    let threads = radices.threads();
-    let marks = 4 * (2 * tile_len::<T>(radices) / 32 + SLACK_WORDS);
-    3 * buffer_bytes(threads) + 16 * threads + marks.next_multiple_of(16) + SHARED_BOX_BYTES
+impl Layout {
+    const fn of<T: Number>(radices: Radices) -> Self {
+        let (threads, point) = (radices.threads(), size_of::<Complex<T::Real>>() as u32);
+        let buffer = 2 * threads * (VECTORS as u32 + 1) * 16;
+        let slots = 2 * buffer + radices.shared_bytes(point);
+        let (is_due, gain) = (slots + 8 * threads, slots + 12 * threads);
+        let shape = gain + 16;
+        Self { buffer, slots, is_due, gain, shape, marks: shape + SHARED_BOX_BYTES }
+    }
+}
+
+/// The shared memory of a block.
+pub const fn shared_bytes<T: Number>(radices: Radices) -> u32 {
+    Layout::of::<T>(radices).marks + 4 * (2 * tile_len::<T>(radices) / 32 + SLACK_WORDS)
 }
 
 /// Repairs tiles by transforms of `A * B * C` points. 16 bytes hold `Q` points, or `P` samples.
@@ -93,10 +117,9 @@ pub fn repair<
     thread: M,
     arguments: &RepairArguments<T>,
 ) {
-    let threads = (B * C) as u32;
-    let is_due = thread.shared::<u32>(3 * buffer_bytes(threads) + 8 * threads);
-    let end = shared_bytes::<T>(Radices { a: A as u32, b: B as u32, c: C as u32 });
-    let starts = arguments.shape.share(thread, thread.shared(end - SHARED_BOX_BYTES));
+    let (threads, layout) = ((B * C) as u32, Layout::of::<T>(Transform::<M, T, A, B, C>::RADICES));
+    let is_due = thread.shared::<u32>(layout.is_due);
+    let starts = arguments.shape.share(thread, thread.shared(layout.shape));
     let mut spectrum_of = (-1, 0);
     // A block's tiles lie far apart, so that all blocks share a doubtful stretch.
     let number = |first: u32, index: u32| first + index * thread.blocks();
@@ -106,16 +129,18 @@ pub fn repair<
         threads * thread.blocks(),
         #[inline(always)]
         |first| {
-            let own = number(first, thread.index());
-            let due =
-                own < arguments.tiles && Tile::new(thread, (arguments, starts), own).needs_repair();
-            is_due.store(thread.index(), due.into());
+            // Hidden, or what follows from it would be held in registers all through the kernel.
+            let index = thread.index() + unknown_zero();
+            let own = number(first, index);
+            let due = own < arguments.tiles && Place::of(arguments, own).needs_repair(thread);
+            is_due.store(index, due.into());
             if !thread.sync_block_any(due) {
                 return;
             }
             for index in 0..threads {
                 if is_due.load(index) != 0 {
-                    let tile = Tile::new(thread, (arguments, starts), number(first, index));
+                    let tile =
+                        Tile::new(thread, Place::of(arguments, number(first, index)), starts);
                     Repair::<M, T, A, B, C, Q, P>::new(tile, &mut spectrum_of).run();
                 }
             }

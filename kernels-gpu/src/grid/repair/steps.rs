@@ -6,11 +6,11 @@
 use core::marker::PhantomData;
 
 use super::tile::{Part, Tile};
-use super::{VECTORS, buffer_bytes};
+use super::{Layout, VECTORS};
 use crate::block::fft::{ThreadPosition, Transform};
 use crate::block::marks::{Marks, SLACK_WORDS};
 use crate::block::segment::{Packed, huge};
-use crate::block::signal::{Source, for_strided};
+use crate::block::signal::{Sink, Source, for_strided};
 use crate::block::tap_box::TapSummary;
 use crate::machine::unknown_zero;
 use crate::thread::window::accumulate_nonzero;
@@ -73,8 +73,8 @@ pub struct Repair<
     direct: u32,
     /// For each kind of sample, the outputs whose windows hold one.
     found: [u32; KINDS],
-    /// The outputs that may leave the range of the transform's samples.
-    unbounded: u32,
+    /// Under a mean, the least sample and the greatest.
+    range: [T::Real; 2],
     /// The output whose window is measured, and then the level of the transform.
     target: u32,
     level: T::Real,
@@ -114,22 +114,23 @@ impl<
 > Repair<'a, M, T, A, B, C, Q, P>
 {
     const THREADS: u32 = (B * C) as u32;
+    const LAYOUT: Layout = Layout::of::<T>(Transform::<M, T, A, B, C>::RADICES);
     /// The outputs of a thread, and of all.
     const OWN: u32 = (VECTORS * P) as u32;
     const TILE: u32 = Self::THREADS * Self::OWN;
 
     #[inline(always)]
     pub fn new(tile: Tile<'a, M, T>, spectrum_of: &'a mut KeptSpectrum) -> Self {
-        let index = tile.thread.index();
+        let index = tile.thread.index() + unknown_zero();
         let own = tile.outputs.saturating_sub(index * Self::OWN).min(Self::OWN);
         Self {
             index,
             pending: !u32::MAX.checked_shl(own).unwrap_or(0),
             direct: 0,
             found: [0; KINDS],
-            unbounded: 0,
+            range: [T::Real::from_f64(f64::INFINITY), T::Real::from_f64(f64::NEG_INFINITY)],
             target: 0,
-            level: tile.level,
+            level: tile.report.level,
             sums: const { [[T::ZERO; P]; VECTORS] },
             sizes: PhantomData,
             tile,
@@ -140,8 +141,15 @@ impl<
     #[inline(always)]
     pub fn run(mut self) {
         let thread = self.tile.thread;
+        // The steps leave no register to keep it in.
+        if self.index == 0 {
+            self.gain().store(0, self.tile.gain());
+        }
         let has_holes = self.tile.has_zeros(TapSummary::ZERO);
-        let mut rounds = if has_holes { 0 } else { self.tile.arguments.rounds };
+        // Under taps of one sign a transform often leaves small outputs to sum all the same.
+        let rounds =
+            self.tile.arguments.rounds.saturating_sub(2 * u32::from(self.tile.report.may_be_small));
+        let mut rounds = if has_holes { 0 } else { rounds };
         let (mut step, mut staged) = (Step::Survey, u32::MAX);
         loop {
             let mut next = Some(Part { first: 0, row: 0 });
@@ -164,7 +172,8 @@ impl<
                 Step::Survey => self.end_survey(has_holes),
                 Step::Measure => {
                     let quiet = self.greatest(self.level);
-                    let above = math::min(quiet * T::Real::from_f64(HEADROOM), self.tile.level);
+                    let above =
+                        math::min(quiet * T::Real::from_f64(HEADROOM), self.tile.report.level);
                     self.level = if above.is_finite() { math::max(quiet, above) } else { quiet };
                     (self.found[Kind::Loud as usize], self.found[Kind::TooLoud as usize]) = (0, 0);
                     step = Step::Transform;
@@ -201,8 +210,8 @@ impl<
         let mut kinds = match step {
             Step::Survey => {
                 given(true, [Kind::Changed, Kind::Loud])
-                    | given(tile.has_out_of_range(), [Kind::NotFinite, Kind::TooLoud])
-                    | given(tile.has_one_sign(), [Kind::Positive, Kind::Negative])
+                    | given(tile.report.has_out_of_range(), [Kind::NotFinite, Kind::TooLoud])
+                    | given(tile.report.has_one_sign, [Kind::Positive, Kind::Negative])
             }
             Step::Measure => 0,
             Step::Transform => Kind::TooLoud.bit() | Kind::Loud.bit(),
@@ -277,19 +286,31 @@ impl<
                 }
             },
         );
-        // More parts could only add a sample out of range.
-        let good = if self.tile.has_out_of_range() { 0 } else { self.good() };
+        if self.is_mean() {
+            for_strided(self.index, self.needed(part), Self::THREADS, |at| {
+                let sample = samples.load(Self::place(at)).point().re;
+                self.range = [math::min(self.range[0], sample), math::max(self.range[1], sample)];
+            });
+        }
+        // More parts could only add a sample out of range, or widen the range.
+        let good = if self.tile.report.has_out_of_range() { 0 } else { self.good() };
         let is_open = self.pending & !(good | self.with(Kind::NotFinite)) != 0;
         next.filter(|_| self.tile.thread.sync_block_any(is_open))
+    }
+
+    /// Whether outputs must stay within the range of the samples. Only `f32` is summed by parts.
+    #[inline(always)]
+    fn is_mean(&self) -> bool {
+        P == 4 && self.tile.arguments.is_mean
     }
 
     /// The outputs that the first transform got right.
     #[inline(always)]
     fn good(&self) -> u32 {
-        if !self.tile.is_trusted() || self.tile.has_zeros(TapSummary::ZERO) {
+        if !self.tile.report.is_trusted || self.tile.has_zeros(TapSummary::ZERO) {
             return 0;
         }
-        let may_be_small = self.tile.has_one_sign() && !self.tile.has_large_outputs();
+        let may_be_small = self.tile.report.may_be_small;
         let bad = self.with(Kind::TooLoud) | if may_be_small { self.of_one_sign() } else { 0 };
         self.with(Kind::Changed) & self.with(Kind::Loud) & !bad
     }
@@ -297,22 +318,27 @@ impl<
     /// The outputs that must have their own digits.
     #[inline(always)]
     fn of_one_sign(&self) -> u32 {
-        if self.tile.has_one_sign() {
+        if self.tile.report.has_one_sign {
             !(self.with(Kind::Positive) & self.with(Kind::Negative))
         } else {
             0
         }
     }
 
-    /// Gives the outputs that need no sum. `sums` has their one sample, or NaN.
+    /// Gives the outputs that are flat, or not finite.
     #[inline(always)]
     fn end_survey(&mut self, has_holes: bool) -> u32 {
         let (changing, not_finite) = (self.with(Kind::Changed), self.with(Kind::NotFinite));
         let settled = (!changing & !not_finite) | if has_holes { 0 } else { not_finite };
-        self.each_sum(|bit, sum| if not_finite & bit != 0 { T::NAN } else { sum });
+        let gain = self.gain().load(0);
+        self.each_sum(
+            |bit, sum| if not_finite & bit != 0 { T::NAN } else { sum.fma(gain, T::ZERO) },
+        );
         let settled = self.pending & settled;
-        (self.pending, self.unbounded) =
-            (self.pending & !settled & !self.good(), self.with(Kind::TooLoud));
+        self.pending &= !settled & !self.good();
+        if self.is_mean() {
+            self.range = [-self.greatest(-self.range[0]), self.greatest(self.range[1])];
+        }
         settled
     }
 
@@ -434,57 +460,88 @@ impl<
         )
     }
 
-    /// Writes the `settled` outputs. After a survey, those are still their windows' one sample.
+    /// Writes the `settled` outputs.
     #[inline(always)]
     fn store(&mut self, settled: u32, are_flat: bool) {
         let (thread, results, masks) = (self.tile.thread, self.buffer::<T>(1), self.slots::<u32>());
         if !thread.sync_block_any(settled != 0) {
             return;
         }
-        if let (Some([least, most]), false) = (self.tile.range(), are_flat) {
-            let unbounded = self.unbounded;
-            self.each_sum(|bit, sum| {
-                let bounded = math::min(math::max(sum.point().re, least), most).point();
-                if unbounded & bit == 0 { T::unpack(0, bounded) } else { sum }
+        if self.is_mean() && !are_flat {
+            let [least, most] = self.range;
+            self.each_sum(|_, sum| {
+                T::unpack(0, math::min(math::max(sum.point().re, least), most).point())
             });
         }
-        unroll!(vector in 0..VECTORS => {
-            results.store_array(Self::place(self.index * Self::OWN) + (vector * P) as u32, self.sums[vector]);
-        });
+        let own = results.offset(Self::place(self.index * Self::OWN).into());
+        unroll!(vector in 0..VECTORS => own.store_array((vector * P) as u32, self.sums[vector]));
+        if are_flat && self.tile.sums_flat() {
+            let (mut latest, mut left) = ([T::ZERO; 2], settled);
+            while left != 0 {
+                let sample = own.load(left.trailing_zeros());
+                if sample != latest[0] {
+                    latest = [
+                        sample,
+                        if sample.is_finite() { self.tile.sum_of_flat(sample) } else { sample },
+                    ];
+                }
+                own.store(left.trailing_zeros(), latest[1]);
+                left &= left - 1;
+            }
+        }
         masks.store(self.index, settled);
         thread.sync_block();
-        let mut latest = [T::ZERO; 2];
-        for_strided(
-            self.index,
-            self.tile.outputs,
-            Self::THREADS,
-            #[inline(always)]
-            |output| {
-                if masks.load(output / Self::OWN) >> (output % Self::OWN) & 1 == 0 {
-                    return;
-                }
-                let mut value = results.load(Self::place(output));
-                if are_flat && value.is_finite() {
-                    if value != latest[0] {
-                        latest = [value, self.tile.of_flat(value)];
+
+        // Neighbouring threads now take neighbouring outputs.
+        let (masks, bit) =
+            (masks.offset((self.index / Self::OWN).into()), 1 << (self.index % Self::OWN));
+        let is_settled = |turn: u32| masks.load(turn * Self::THREADS / Self::OWN) & bit != 0;
+        let results = results.offset(Self::place(self.index).into());
+        let result = |turn: u32| results.load(turn * Self::place(Self::THREADS));
+        let (first, along) = self.tile.output();
+        let (first, apart) =
+            (first.offset(i64::from(self.index) * along), i64::from(Self::THREADS) * along);
+        let Some(mut place) = first.plain() else {
+            return for_strided(
+                0,
+                Self::OWN,
+                1,
+                #[inline(always)]
+                |turn| {
+                    if is_settled(turn) {
+                        first.offset(i64::from(turn) * apart).store(0, 1, [[result(turn)]]);
                     }
-                    value = latest[1];
+                },
+            );
+        };
+        for_strided(0, Self::OWN, 8, |turn| {
+            let mut batch = [(false, T::ZERO); 8];
+            unroll!(k in 0..8 => batch[k] = (is_settled(turn + k as u32), result(turn + k as u32)));
+            unroll!(k in 0..8 => {
+                if batch[k].0 {
+                    place.store(0, batch[k].1);
                 }
-                self.tile.output(output).store(0, 1, [[value]]);
-            },
-        );
+                place = place.offset(apart);
+            });
+        });
     }
 
     /// The samples, the points of a transform, or the spectrum of the taps.
     #[inline(always)]
     fn buffer<E: Plain>(&self, number: u32) -> M::Shared<E> {
-        self.tile.thread.shared(number * buffer_bytes(Self::THREADS))
+        self.tile.thread.shared(number * Self::LAYOUT.buffer)
     }
 
     /// Room for a double of each thread.
     #[inline(always)]
     fn slots<E: Plain>(&self) -> M::Shared<E> {
-        self.buffer(3)
+        self.tile.thread.shared(Self::LAYOUT.slots)
+    }
+
+    /// The place of [`Tile::gain`].
+    #[inline(always)]
+    fn gain(&self) -> M::Shared<T> {
+        self.tile.thread.shared(Self::LAYOUT.gain)
     }
 
     /// Where sample `index` lies in a buffer. The padding puts each thread's first in a bank of its own.
@@ -493,22 +550,47 @@ impl<
         index + index / Self::OWN * P as u32
     }
 
-    /// Fills the first buffer with the samples under `part`, and then zeros.
+    /// The number of samples under `part`.
+    #[inline(always)]
+    fn needed(&self, part: Part) -> u32 {
+        self.tile.outputs + (self.tile.reach - part.first).min(Self::TILE) - 1
+    }
+
+    /// Fills the first buffer with the samples under `part`, and then any.
     #[inline(always)]
     fn stage_samples(&self, part: Part) {
         let (tile, index) = (&self.tile, self.index);
-        let needed = tile.outputs + (tile.reach - part.first).min(Self::TILE) - 1;
+        let needed = self.needed(part);
         let count = (needed + Self::THREADS - 1 - index) / Self::THREADS;
         let own = self.buffer::<T>(0).offset(Self::place(index).into());
         let keep = |n: u32, sample: T| own.store(n * Self::place(Self::THREADS), sample);
         tile.thread.sync_block();
-        let first = tile.first_sample + i64::from(part.first + index);
-        if const { P == 4 } {
-            tile.signal().gather::<16, 0>(first, Self::THREADS, count, keep);
-        } else {
-            tile.signal().gather::<8, 0>(first, Self::THREADS, count, keep);
+        let (first, signal) = (tile.first_sample + i64::from(part.first), tile.signal());
+        let (half, mut filled) = (Self::OWN / 2, count);
+        let rounded = needed.next_multiple_of(Self::TILE / 2);
+        let is_inside = first >= 0 && first + i64::from(rounded) <= signal.extent.samples;
+        match signal.place.offset((first + i64::from(index)) * signal.stride).plain() {
+            Some(mut from) if is_inside && !(T::PER_POINT == 1 && signal.shift.turns()) => {
+                filled = rounded / Self::THREADS;
+                for_strided(0, filled, Self::OWN, |done| {
+                    let (mut batch, is_whole) =
+                        (const { [[T::ZERO; P]; VECTORS] }, done + half < filled);
+                    unroll!(turn in 0..2 => if turn == 0 || is_whole {
+                        unroll!(vector in 0..VECTORS => unroll!(k in 0..P => if 2 * vector / VECTORS == turn {
+                            batch[vector][k] = from.load(0);
+                            from = from.offset(i64::from(Self::THREADS) * signal.stride);
+                        }));
+                    });
+                    // Without it, the assembler would wait for each load before the next.
+                    tile.thread.sync_warp();
+                    unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
+                        keep(done + (vector * P + k) as u32, batch[vector][k]);
+                    }));
+                });
+            }
+            _ => signal.gather::<8, 0>(first + i64::from(index), Self::THREADS, count, keep),
         }
-        for_strided(count, 2 * Self::OWN, 1, |n| keep(n, T::ZERO));
+        for_strided(filled, 2 * Self::OWN, 1, |n| keep(n, T::ZERO));
         tile.thread.sync_block();
     }
 
@@ -533,7 +615,7 @@ impl<
 
     #[inline(always)]
     fn mark_words(&self) -> M::Shared<u32> {
-        self.slots::<u32>().offset((4 * Self::THREADS).into())
+        self.tile.thread.shared(Self::LAYOUT.marks)
     }
 
     /// Marks the staged samples that pass `test(the one before, sample)`, between two barriers.

@@ -1,38 +1,168 @@
 //! A tile of outputs: where its samples and taps lie, and what its transform's record says of it.
 
 use super::RepairArguments;
-use crate::block::probes::Verdict;
+use crate::block::probes::{Verdict, is_trusted};
 use crate::block::screen::Record;
 use crate::block::segment::{Packed, huge};
 use crate::block::signal::{Extent, for_strided};
 use crate::block::stored::{StoredSignal, StoredView};
 use crate::block::tap_box::{RunStarts, TapSummary};
-use crate::grid::lines::unravel;
-use crate::grid::phases::divide;
+use crate::grid::phases::{Window, divide};
 use crate::machine::unknown_zero;
 use crate::thread::phasor::Shift;
-use crate::{Complex, Plain, Real, Thread, View};
+use crate::{Complex, Plain, Real, Thread, View, math};
 
-/// Neighbouring outputs of one phase of one line, which one transform gave.
+/// Which tile a number stands for.
+#[derive(Clone, Copy)]
+pub struct Place<'a, T: Packed> {
+    arguments: &'a RepairArguments<T>,
+    outer: u32,
+    column: u32,
+    phase: u32,
+    /// Its first transform along the line, and its number among the tiles of that.
+    transform: u32,
+    tile: u32,
+}
+
+/// What the records of a tile's transforms say together.
+#[derive(Clone, Copy)]
+pub struct Report<R> {
+    pub level: R,
+    verdict: u32,
+    /// Whether the outputs stand wherever their windows are loud.
+    pub is_trusted: bool,
+    /// Whether the taps have one sign, and then whether some output may lack its own digits.
+    pub has_one_sign: bool,
+    pub may_be_small: bool,
+}
+
+/// Neighbouring outputs of one phase of one line.
 pub struct Tile<'a, M: Thread, T: Packed> {
     pub thread: M,
     pub arguments: &'a RepairArguments<T>,
     starts: RunStarts<M::Shared<u32>>,
-    /// The number of outputs, which may be 0.
     pub outputs: u32,
     /// The distance from the first tap to past the last.
     pub reach: u32,
     /// Where its taps start in their table, which also tells one filter from another.
     pub row: i64,
     pub summary: TapSummary,
+    pub report: Report<T::Real>,
     /// The index of the oldest sample under its first output.
     pub first_sample: i64,
     /// Where its line starts in the input, and it in the output.
     offsets: [i64; 2],
-    record: Record<M::Global<u32>>,
-    verdict: u32,
-    /// The level of its transform.
-    pub level: T::Real,
+}
+
+impl<R: Real> Report<R> {
+    /// Whether a window may hold a sample that is huge or not finite.
+    #[inline(always)]
+    pub fn has_out_of_range(&self) -> bool {
+        self.verdict > Verdict::Doubtful as u32 || self.level > R::from_f64(huge(size_of::<R>()))
+    }
+}
+
+impl<'a, T: Packed> Place<'a, T> {
+    #[inline(always)]
+    pub fn of(arguments: &'a RepairArguments<T>, number: u32) -> Self {
+        let [columns, phases, tiles, stretches] = arguments.counts;
+        let (rest, column) = columns.unravel(number);
+        let (rest, phase) = phases.unravel(rest);
+        let (rest, tile) = tiles.unravel(rest);
+        let (outer, stretch) = stretches.unravel(rest);
+        Self { arguments, outer, column, phase, transform: stretch * arguments.together, tile }
+    }
+
+    #[inline(always)]
+    pub fn needs_repair(&self, thread: impl Thread) -> bool {
+        let (RepairArguments { is_plain, skips_zeros, is_mean, .. }, mut verdict) =
+            (*self.arguments, 0);
+        self.each_record(thread, |record| verdict |= record.verdict(self.tile));
+        if verdict == Verdict::Clear as u32 && (is_plain || !(skips_zeros || is_mean)) {
+            return false;
+        }
+        let summary = self.summary(thread, self.window());
+        let report = self.report(thread, &summary);
+        let is_doubtful = report.verdict >= Verdict::Doubtful as u32
+            || !report.is_trusted
+            || (report.verdict == Verdict::OneSign as u32 && report.may_be_small)
+            || summary.has(TapSummary::ZERO_IN_CORE);
+        // Taps that are not finite leave nothing to save.
+        is_doubtful && summary.norm.is_finite() && self.outputs().1 > 0
+    }
+
+    #[inline(always)]
+    fn each_record<M: Thread>(&self, thread: M, mut visit: impl FnMut(Record<M::Global<u32>>)) {
+        let RepairArguments { segmentation, counts: [columns, phases, ..], together, .. } =
+            self.arguments;
+        for_strided(
+            self.transform,
+            (self.transform + together).min(segmentation.transforms),
+            1,
+            |transform| {
+                let index = (transform * phases.count + self.phase) * columns.count + self.column;
+                visit(segmentation.screen.record(thread, self.outer, index));
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn window(&self) -> Window {
+        self.arguments.taps.window(self.arguments.segmentation.lines.origin + i64::from(self.phase))
+    }
+
+    /// The first of its outputs among those of its phase, and how many it has.
+    #[inline(always)]
+    fn outputs(&self) -> (i64, u32) {
+        let RepairArguments { segmentation, taps, together, .. } = self.arguments;
+        let (tile_log2, up) = (segmentation.screen.tile_log2, u64::from(taps.up));
+        let first = i64::from(self.transform) * i64::from(segmentation.step)
+            + i64::from(self.tile << tile_log2);
+        let length =
+            divide(segmentation.lines.length as u64 + up - 1 - u64::from(self.phase), up).0 as i64;
+        let most = (together * segmentation.step)
+            .saturating_sub(self.tile << tile_log2)
+            .min(1 << tile_log2);
+        (first, (length - first).clamp(0, most.into()) as u32)
+    }
+
+    #[inline(always)]
+    fn summary(&self, thread: impl Thread, window: Window) -> TapSummary {
+        let (table, mut summary) = (&self.arguments.summaries, TapSummary::NONE);
+        let pieces = table
+            .of(thread, self.outer.into(), self.column.into())
+            .offset(table.row(window).into());
+        for_strided(0, table.pitch, TapSummary::DOUBLES, |at| {
+            summary = summary.join(TapSummary::load(pieces.offset(at.into())));
+        });
+        summary
+    }
+
+    #[inline(always)]
+    fn report(&self, thread: impl Thread, summary: &TapSummary) -> Report<T::Real> {
+        let (screen, zero) = (&self.arguments.segmentation.screen, T::Real::ZERO);
+        let has_one_sign = screen.has_ranges::<T>() && summary.has_one_sign();
+        let mut all =
+            Report { level: zero, verdict: 0, is_trusted: true, has_one_sign, may_be_small: false };
+        self.each_record(
+            thread,
+            #[inline(always)]
+            |record| {
+                let level = record.level::<T::Real>();
+                (all.level, all.verdict) =
+                    (math::max(all.level, level), all.verdict.max(record.verdict(self.tile)));
+                all.is_trusted &= level == zero || is_trusted(level);
+                if has_one_sign && level != zero {
+                    let [samples, [least, most]] = record.ranges::<T::Real>();
+                    let large = level * T::Real::from_f64(f64::from(screen.ratio) * summary.norm);
+                    all.may_be_small |= least < large && -most < large;
+                    all.is_trusted &=
+                        !self.arguments.is_mean || (samples[0] <= least && most <= samples[1]);
+                }
+            },
+        );
+        all
+    }
 }
 
 /// A stretch of the taps, no longer than a tile.
@@ -46,98 +176,30 @@ pub struct Part {
 
 impl<'a, M: Thread, T: Packed> Tile<'a, M, T> {
     #[inline(always)]
-    pub fn new(
-        thread: M,
-        (arguments, starts): (&'a RepairArguments<T>, RunStarts<M::Shared<u32>>),
-        number: u32,
-    ) -> Self {
-        let RepairArguments { segmentation, taps, summaries, inner, .. } = arguments;
-        // Hidden, or the reciprocals of these counts would be held in registers all through the kernel.
-        let (lines, screen, zero) = (&segmentation.lines, &segmentation.screen, unknown_zero());
-        let (up, inner, tiles, transforms) =
-            (taps.up + zero, inner + zero, screen.tiles + zero, segmentation.transforms + zero);
-        let (rest, across) = unravel(number, inner * up);
-        let ((phase, column), (rest, tile)) = (unravel(across, inner), unravel(rest, tiles));
-        let (outer, index) = unravel(rest, transforms);
-        let record = screen.record(thread, outer, index * inner * up + across);
-
-        let [outer, column, phase, up] = [outer.into(), column.into(), phase.into(), i64::from(up)];
-        let (window, skipped) = (taps.window(lines.origin + phase), tile << screen.tile_log2);
-        let first = i64::from(index) * i64::from(segmentation.step) + i64::from(skipped);
-        let length = divide((lines.length + up - 1 - phase) as u64, up as u64).0 as i64;
-        let most = segmentation.step.saturating_sub(skipped).min(1 << screen.tile_log2);
-
-        let pieces = summaries.of(thread, outer, column).offset(summaries.row(window).into());
-        let mut summary = TapSummary::NONE;
-        for_strided(0, summaries.pitch, TapSummary::DOUBLES, |at| {
-            summary = summary.join(TapSummary::load(pieces.offset(at.into())));
-        });
-        let output = outer * lines.output.outer + (first * up + phase) * lines.output.along;
+    pub fn new(thread: M, place: Place<'a, T>, starts: RunStarts<M::Shared<u32>>) -> Self {
+        let (arguments, window, (first, outputs)) =
+            (place.arguments, place.window(), place.outputs());
+        let (lines, taps, summary) =
+            (&arguments.segmentation.lines, &arguments.taps, place.summary(thread, window));
+        let (outer, column) = (i64::from(place.outer), i64::from(place.column));
+        let along = (first * i64::from(taps.up) + i64::from(place.phase)) * lines.output.along;
         Self {
             thread,
             arguments,
             starts,
-            outputs: (length - first).clamp(0, most.into()) as u32,
+            outputs,
             reach: window.count,
             row: outer * taps.filters.per_outer
                 + column * taps.per_inner
                 + i64::from(taps.row(window)),
             summary,
+            report: place.report(thread, &summary),
             first_sample: window.first + first,
-            offsets: [outer * lines.input.outer + column, output + column],
-            record,
-            verdict: record.verdict(tile),
-            level: record.level(),
+            offsets: [
+                outer * lines.input.outer + column,
+                outer * lines.output.outer + along + column,
+            ],
         }
-    }
-
-    #[inline(always)]
-    pub fn needs_repair(&self) -> bool {
-        let is_too_small = || match self.record.samples::<T::Real>() {
-            _ if self.has_large_outputs() => false,
-            [least, most] if least < T::Real::ZERO && most > T::Real::ZERO => {
-                self.verdict == Verdict::OneSign as u32
-            }
-            _ => true,
-        };
-        let is_doubtful = || {
-            self.verdict == Verdict::Doubtful as u32
-                || !self.is_trusted()
-                || self.has_zeros(TapSummary::ZERO_IN_CORE)
-                || (self.has_one_sign() && is_too_small())
-        };
-        // Taps that are not finite leave nothing to save.
-        (self.outputs > 0 && self.summary.norm.is_finite())
-            && (self.has_out_of_range() || (!self.arguments.is_plain && is_doubtful()))
-    }
-
-    /// Whether a window may hold a sample that is huge or not finite.
-    #[inline(always)]
-    pub fn has_out_of_range(&self) -> bool {
-        self.verdict > Verdict::Doubtful as u32 || self.level.to_f64() > huge(size_of::<T::Real>())
-    }
-
-    /// Whether the transform's outputs stand wherever their windows are loud.
-    #[inline(always)]
-    pub fn is_trusted(&self) -> bool {
-        let is_in_range = || {
-            let (samples, outputs) = (self.record.samples::<T::Real>(), self.record.outputs());
-            samples[0] <= outputs[0] && outputs[1] <= samples[1]
-        };
-        self.summary.suits(self.level.to_f64(), size_of::<T::Real>())
-            && (self.range().is_none() || is_in_range())
-    }
-
-    /// The least and the greatest that an output may be.
-    #[inline(always)]
-    pub fn range(&self) -> Option<[T::Real; 2]> {
-        (self.arguments.is_mean && self.has_one_sign()).then(|| self.record.samples())
-    }
-
-    /// Whether the taps have one sign, and the samples can.
-    #[inline(always)]
-    pub fn has_one_sign(&self) -> bool {
-        self.arguments.segmentation.screen.has_ranges::<T>() && self.summary.has_one_sign()
     }
 
     /// Whether taps of that `kind` of zero make holes in the window.
@@ -158,13 +220,6 @@ impl<'a, M: Thread, T: Packed> Tile<'a, M, T> {
         self.loud(level) * T::Real::from_f64(self.summary.norm)
     }
 
-    /// Whether all of the transform's outputs are [large](Self::large), under taps of one sign.
-    #[inline(always)]
-    pub fn has_large_outputs(&self) -> bool {
-        let ([least, most], large) = (self.record.outputs::<T::Real>(), self.large(self.level));
-        least >= large || -most >= large
-    }
-
     #[inline(always)]
     pub fn signal(&self) -> StoredSignal<'a, M, T> {
         let (conversion, lines) = (&self.arguments.conversion, &self.arguments.segmentation.lines);
@@ -180,12 +235,12 @@ impl<'a, M: Thread, T: Packed> Tile<'a, M, T> {
         }
     }
 
-    /// The place of its output `index`.
+    /// The place of its first output, and the distance to the next.
     #[inline(always)]
-    pub fn output(&self, index: u32) -> StoredView<'a, M, T> {
+    pub fn output(&self) -> (StoredView<'a, M, T>, i64) {
         let RepairArguments { conversion, segmentation, taps, .. } = self.arguments;
-        let along = i64::from(taps.up) * segmentation.lines.output.along;
-        conversion.output.at(self.thread, self.offsets[1] + i64::from(index) * along)
+        let along = i64::from(taps.up + unknown_zero()) * segmentation.lines.output.along;
+        (conversion.output.at(self.thread, self.offsets[1]), along)
     }
 
     /// The tap at that place.
@@ -220,17 +275,26 @@ impl<'a, M: Thread, T: Packed> Tile<'a, M, T> {
         None
     }
 
-    /// The output of a window whose samples are all `sample`.
+    /// Whether a flat window must give the bits of a [direct sum](Self::sum_of_flat).
     #[inline(always)]
-    pub fn of_flat(&self, sample: T) -> T {
-        let RepairArguments { chains: [chains, per_subtotal], is_mean, .. } = *self.arguments;
-        if is_mean {
-            return sample;
-        } else if chains == 0 {
-            let Complex { re, im } = self.summary.sum;
-            let sum = Complex::new(T::Real::from_f64(re), T::Real::from_f64(im));
-            return sample.fma(T::unpack(0, sum), T::ZERO);
-        }
+    pub fn sums_flat(&self) -> bool {
+        self.arguments.chains[0] != 0 && !self.arguments.is_mean
+    }
+
+    /// What a window of equal samples multiplies them by, before any such sum.
+    #[inline(always)]
+    pub fn gain(&self) -> T {
+        let is_one = self.arguments.is_mean || self.sums_flat();
+        let Complex { re, im } = if is_one { Complex::new(1.0, 0.0) } else { self.summary.sum };
+        T::unpack(0, Complex::new(T::Real::from_f64(re), T::Real::from_f64(im)))
+    }
+
+    /// The direct sum of a window whose samples are all `sample`, in its very order.
+    #[inline(always)]
+    pub fn sum_of_flat(&self, sample: T) -> T {
+        let [chains, per_subtotal] = self.arguments.chains;
+        // Hidden, or multiples of it would be held in registers all through the kernel.
+        let chains = chains + unknown_zero();
         let mut total = T::ZERO;
         for_strided(0, chains, per_subtotal, |first| {
             let mut subtotal = T::ZERO;

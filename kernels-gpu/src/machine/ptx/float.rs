@@ -25,6 +25,8 @@ instructions! {
     fn min_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "min.f64 {}, {}, {};";
     fn max_f32(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "max.f32 {}, {}, {};";
     fn max_f64(a: f64, reg64, b: f64, reg64) -> f64, reg64 = "max.f64 {}, {}, {};";
+    // In one piece, which becomes one instruction. LLVM would keep each magnitude in a register of its own.
+    fn larger_magnitude(a: f32, reg32, b: f32, reg32) -> f32, reg32 = "{{.reg .f32 a,b; abs.f32 a,{1}; abs.f32 b,{2}; max.f32 {0},a,b;}}";
 }
 
 #[inline(always)]

@@ -4,7 +4,9 @@
 //! ones need no sum. Quiet ones are transformed again without the louder samples, level by level. What is
 //! left is summed directly: small outputs of samples of one sign, and levels that have too few outputs.
 
-use firnace_kernels::block::probes::{Probes, Verdict, bearable_ratio};
+use std::ops::Range;
+
+use firnace_kernels::block::probes::{Probes, Verdict, bearable_ratio, is_trusted};
 use firnace_kernels::block::segment::huge;
 use firnace_kernels::block::tap_box::{TapBox, TapSummary};
 use num_complex::Complex;
@@ -50,9 +52,17 @@ pub(super) fn is_in_range<R: Real>(level: R) -> bool {
     level.into() <= huge(size_of::<R>())
 }
 
-/// The places of the taps of `shape`, in order.
-fn places(shape: &TapBox) -> impl Iterator<Item = usize> {
-    (0..shape.rows).flat_map(|mut row| {
+fn is_trusted_at<R: Real>(level: R) -> bool {
+    if size_of::<R>() == 4 {
+        is_trusted(level.into() as f32)
+    } else {
+        is_trusted::<f64>(level.into())
+    }
+}
+
+/// The places of the taps of `shape`, run by run.
+fn runs(shape: &TapBox) -> impl Iterator<Item = Range<usize>> {
+    (0..shape.rows).map(|mut row| {
         let start = shape.axes[..shape.rank as usize].iter().fold(shape.first, |start, axis| {
             let tap;
             (row, tap) = (row / axis.taps, row % axis.taps);
@@ -70,9 +80,12 @@ fn number<R: Real>(reals: &[R]) -> firnace_kernels::Complex<f64> {
 /// The summary of reversed `taps` of that `shape`.
 pub(super) fn summarise<R: Real>(filter: &Filter, shape: &TapBox, taps: &[R]) -> TapSummary {
     let of = |shape: &TapBox| {
-        let taps = places(shape)
-            .map(|place| number(&taps[place * filter.tap_parts..][..filter.tap_parts]));
-        taps.map(TapSummary::of).fold(TapSummary::NONE, TapSummary::join)
+        let runs =
+            runs(shape).map(|run| &taps[run.start * filter.tap_parts..run.end * filter.tap_parts]);
+        runs.fold(TapSummary::NONE, |all, run| match filter.tap_parts {
+            1 => run.iter().fold(all, |all, &tap| all.join(TapSummary::of(number(&[tap])))),
+            _ => run.chunks_exact(2).fold(all, |all, tap| all.join(TapSummary::of(number(tap)))),
+        })
     };
     let mut summary = of(shape);
     if filter.skips_zeros && of(&shape.core()).has(TapSummary::ZERO) {
@@ -120,9 +133,7 @@ impl Windows {
         let (&Transformed { samples, level, summary, .. }, parts) = (line, self.filter.parts);
         if level == R::zero() {
             return true;
-        } else if !summary.suits(level.into(), size_of::<R>())
-            || summary.has(TapSummary::ZERO_IN_CORE)
-        {
+        } else if !is_trusted_at(level) || summary.has(TapSummary::ZERO_IN_CORE) {
             return false;
         }
         let ([loud, large], mut may_be_small) = (self.thresholds(line, level), false);
@@ -130,9 +141,9 @@ impl Windows {
             ((line.results.len() / parts) as u32, (loud.into(), self.has_one_sign(line)));
         for cell in 0..self.probes.cells {
             let verdict =
-                self.probes.examine((cell, outputs), wanted, 0..0, |first, count, witness| {
+                self.probes.examine((cell, outputs), wanted, 0..0, |first, count, evidence| {
                     let probed = &samples[first as usize * parts..][..count as usize * parts];
-                    probed.chunks_exact(parts).for_each(|sample| witness.see(number(sample)));
+                    probed.chunks_exact(parts).for_each(|sample| evidence.see(number(sample)));
                 });
             match verdict.0 {
                 Verdict::Clear => {}
@@ -182,7 +193,7 @@ impl Windows {
         }
 
         let (mut level, mut quiet, mut spare) = (line.level, Vec::new(), Vec::new());
-        let mut is_first = line.summary.suits(level.into(), size_of::<R>());
+        let mut is_first = is_trusted_at(level);
         // However many levels there are, they cost no more than direct sums would.
         let mut budget = pending.count() as f64;
         while is_first || budget.min(pending.count() as f64) > self.transform_sums {
@@ -244,9 +255,15 @@ impl Windows {
         if direct.count() == 0 {
             return Ok(());
         }
-        let mut runs = Vec::new();
-        direct.for_each_run(|run| runs.push(run));
-        terms::sum_some(&self.filter, (&taps, places(shape)), samples, &runs, line.results)
+        let mut outputs = Vec::new();
+        direct.for_each_run(|run| outputs.push(run));
+        terms::sum_some(
+            &self.filter,
+            (&taps, runs(shape).flatten()),
+            samples,
+            &outputs,
+            line.results,
+        )
     }
 
     /// The output of a window whose samples are all `sample`.
@@ -261,7 +278,7 @@ impl Windows {
         vectorised(
             #[inline(always)]
             || {
-                for place in places(&self.shape) {
+                for place in runs(&self.shape).flatten() {
                     for (tap, [re, im]) in
                         taps[place * parts..][..parts].iter().zip([[re, im], [-im, re]])
                     {

@@ -5,7 +5,7 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::segment::Packed;
-use firnace_kernels::grid::batched_fft::{BatchedFftArguments, THREADS, shared_bytes};
+use firnace_kernels::grid::batched_fft::{BatchedFftArguments, most_threads, shared_bytes};
 use firnace_kernels::grid::overlap_save::Segmentation;
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
@@ -62,7 +62,7 @@ impl Family for BatchedFft {
                 problem.conversion.is_none() || (converts && kernels.should_convert(problem))
             });
         cheapest(sizes.flat_map(|radices| {
-            let most = THREADS / radices.threads();
+            let most = most_threads::<T>() / radices.threads();
             let widths = widths(problem.inner.saturating_mul(problem.filter.up), most as usize);
             widths.map(move |width| Self::offer_of(kernels, problem, radices, width as u32, limit))
         }))
@@ -127,7 +127,7 @@ impl BatchedFft {
         let (threads, bytes) =
             (groups * radices.threads(), shared_bytes::<T>(radices, width, groups));
         let resident = (kernels.properties.shared_bytes_per_block / bytes)
-            .min(THREADS / threads.next_multiple_of(32));
+            .min(most_threads::<T>() / threads.next_multiple_of(32));
         if resident == 0 {
             return None;
         }
@@ -145,7 +145,7 @@ impl BatchedFft {
         let bytes = problem.outputs() as f64 * size as f64;
         // The fewer blocks share a multiprocessor, the less of their loads and stores is hidden.
         let exposed = 1.0 + EXPOSED_MEMORY_SHARE / f64::from(resident);
-        let idle = f64::from(THREADS) / f64::from(resident * threads);
+        let idle = f64::from(most_threads::<T>()) / f64::from(resident * threads);
         let work = transforms * busy * exposed * idle.sqrt()
             + STORE_CYCLES_PER_BYTE * bytes
             + touched

@@ -7,6 +7,7 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::block::tap_box::TapBox;
 use firnace_kernels::grid::overlap_save::Segmentation;
 use firnace_kernels::grid::repair::{RepairArguments, shared_bytes, tile_len};
+use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Footprint, Span};
 
 use super::family::Kernels;
@@ -41,7 +42,9 @@ impl Repair {
         });
         let fitting = sizes.filter(|size| kernels.fit(shared_bytes::<T>(size.radices)));
         fitting.reduce(
-            |small, large| if filter.reach() <= small.tile as usize { small } else { large },
+            |small, large| {
+                if filter.reach() <= small.tile as usize { small } else { large }
+            },
         )
     }
 
@@ -68,6 +71,7 @@ impl Repair {
             tile_log2: self.tile.ilog2(),
             ratio: bearable_ratio(taps.taps()),
             keeps_ranges: !filter.is_plain && filter.parts == 1 && call.tables.may_have_one_sign,
+            is_one_run: probed.taps() == taps.taps() && taps.rank == 0,
             probes: if filter.is_plain {
                 Probes::NONE
             } else {
@@ -86,9 +90,11 @@ impl Repair {
         let (filter, whole) = (&problem.filter, &tables.filter);
         let addresses = InOut { input: call.input, output: call.output };
         let conversion = arguments::conversion(&problem.into(), addresses);
-        let along =
-            [segmentation.transforms, segmentation.screen.tiles].map(|count| count as usize);
-        let tiles = count(&[problem.lines(), filter.up, along[0], along[1]])?;
+        let (transforms, each) = (segmentation.transforms, segmentation.screen.tiles);
+        let together = (self.tile / segmentation.step).max(1);
+        let counts =
+            [problem.inner, filter.up, each as usize, transforms.div_ceil(together) as usize];
+        let tiles = count(&[problem.outer, count(&counts)? as usize])?;
         let taps = tables.shape(filter.reach());
         let chains = [whole.partial_sums(), whole.sums_per_block()].map(|count| count as u32);
         let arguments = RepairArguments {
@@ -98,8 +104,9 @@ impl Repair {
             summaries: tables.summaries(problem)?,
             twiddles: tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,
             shape: taps,
-            inner: problem.inner as u32,
             tiles,
+            counts: counts.map(|count| Divisor::new(count as u32)),
+            together,
             rounds: self.rounds(&taps, filter),
             chains: if filter.sums_plateaus() { chains } else { [0; 2] },
             tap_parts: filter.tap_parts as u32,

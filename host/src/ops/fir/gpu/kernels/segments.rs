@@ -39,7 +39,10 @@ const SPECTRA_TRAFFIC_RATIO: f64 = 3.0;
 const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
 
 /// What a repair lasts that finds nothing to do.
-const REPAIR_LATENCY_CYCLES: f64 = 1500.0;
+const REPAIR_LATENCY_CYCLES: f64 = 4000.0;
+/// What a mean is expected to lose to repairs, in copies of its outputs. Masks and plateaus are common in its
+/// data, and an image full of them takes five times this.
+const MEAN_REPAIR_COPIES: f64 = 3.0;
 
 /// What a block's transform costs.
 pub struct BlockCost {
@@ -182,7 +185,9 @@ impl Segments {
             return call.parts(most).try_for_each(|half| self.launch(kernels, &half, transform));
         }
         let cut = segments.cut(call, call.scratch);
-        call.launcher.fill_zero(call.scratch, if cut.screen.keeps_ranges { bytes } else { 0 })?;
+        // Blocks that share a record raise the range of its outputs from zeros.
+        let is_raised = self.shares_records && cut.screen.keeps_ranges;
+        call.launcher.fill_zero(call.scratch, if is_raised { bytes } else { 0 })?;
         transform(call, cut)?;
         self.repair.launch(kernels, call, cut)
     }
@@ -233,7 +238,9 @@ impl Segments {
         let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
         // The costs of outer passes count their one spectrum already.
         let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };
-        let cycles = cycles + costs.launch(0.0, REPAIR_LATENCY_CYCLES);
+        let repairs =
+            if filter.gain.is_some() { MEAN_REPAIR_COPIES * problem.bytes() } else { 0.0 };
+        let cycles = cycles + costs.launch(costs.memory(repairs), REPAIR_LATENCY_CYCLES);
         let cycles = if filter.once { cycles + making } else { cycles };
         let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
         let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes);
