@@ -49,7 +49,7 @@ class Step(NamedTuple):
     padding: str | None = None
     padlen: int | None = None
     bands: int = 0
-    # Whether other calls give the other parts of the result, and a plateau must be level across all.
+    # Whether other calls give the rest of the result, and a plateau must be level across all.
     in_chunks: bool = False
     # Whether it is one of `ndimage`'s. `_weights` then sets the next three by the arrays.
     is_of_ndimage: bool = False

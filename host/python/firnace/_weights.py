@@ -1,7 +1,7 @@
 """What `ndimage` needs of a plan to give SciPy's results, which are summed in double precision.
 
-On the host, a result in single precision is summed in double too. Most cards are slow at that. There
-a mean or a derivative along an axis is summed by parts, and only other derivatives in double.
+On the host, a result in single precision is summed in double too. Most cards are slow at that, so
+they sum a mean or a derivative along an axis by parts, and only other derivatives in double.
 """
 
 from functools import lru_cache

@@ -7,7 +7,6 @@ use firnace_kernels::grid::direct::DirectArguments;
 use firnace_kernels::variants::{DirectKernels, SampleKernels};
 use firnace_kernels::{Complex, Plain};
 
-use super::{column, direct, separable, separable_planes, simple, stencil};
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::vector;
@@ -21,9 +20,8 @@ use crate::size::even_part;
 const TILE_BYTES: u32 = 56 << 10;
 
 /// The kernels that can sum by parts, and those that can pass over taps of zero.
-const BY_PARTS: [&str; 5] =
-    [simple::NAMES[0], direct::NAMES[0], column::NAMES[0], separable::NAME, separable_planes::NAME];
-const WITHOUT_ZEROS: [&str; 2] = [simple::NAMES[0], stencil::NAME];
+const BY_PARTS: [&str; 5] = ["simple", "direct", "column", "separable", "separable-planes"];
+const WITHOUT_ZEROS: [&str; 2] = ["simple", "stencil"];
 
 /// The kernels that one filter may use on one card, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
