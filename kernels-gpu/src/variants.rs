@@ -252,7 +252,7 @@ macro_rules! sample_kernels {
             $(static $batched_fft: BatchedFftArguments<$T> = batched_fft::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = batched_fft::most_threads::<$T>();)*
             $(static $converting: Converting<BatchedFftArguments<$T>, f32> = batched_fft::converting::<_, _, $ca, $cb, $cc, 2>, threads = batched_fft::most_threads::<$T>();)*
             $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
-                threads = $fb * $fc, resident = 4;)*
+                threads = $fb * $fc, resident = if size_of::<$T>() == 4 { 3 } else { 4 };)*
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             $(static $repair: RepairArguments<$T> = repair::<_, _, $ra, $rb, $rc, { per_vector::<$T>() }, { 16 / size_of::<$T>() }>,
                 threads = $rb * $rc, resident = 256 / ($rb * $rc);)*

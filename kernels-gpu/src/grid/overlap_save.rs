@@ -206,7 +206,11 @@ fn overlap_save_in<
     // Worked out where it is used, since the transform leaves no register to keep it in.
     let (screen, group) =
         (&segmentation.screen, || whole_block::<M, T>(thread, radices, opaque(thread.index())));
-    screen.open(group(), screen.record(thread, row, index));
+    // The widest samples leave none even for whether the screen is on.
+    let is_crowded = size_of::<T>() == 16;
+    let anew =
+        || Screen { tiles: screen.tiles + if is_crowded { unknown_zero() } else { 0 }, ..*screen };
+    anew().open(group(), screen.record(thread, row, index));
     begin_segment((segmentation, group()), (&transform, 0), &segment);
     // Doubles leave no register for the place of the segment.
     let again = |place| if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { place };
@@ -222,7 +226,7 @@ fn overlap_save_in<
     }
     thread.sync_block();
     // The points are in shared memory now, and behind the stores this would wait for them.
-    if screen.concludes(group().index) {
+    if anew().concludes(group().index) {
         let segment = || {
             segmentation.segment_in::<M, _, A>(
                 thread,

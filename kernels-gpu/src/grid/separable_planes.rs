@@ -93,7 +93,13 @@ pub fn separable_planes<M: Thread, T: Packed, H: Tap<T>, const P: usize, const B
     });
     if let (Some(plane), Some(column)) = (position.slice(0).input, column) {
         position.look_ahead(plane, vertical.taps - 1);
-        position.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps]);
+        // Sums by parts leave no registers for the larger batch of loads.
+        match BY_PARTS {
+            true => position.load::<{ VECTORS + 2 }>(top, Some(plane + column), [0, vertical.taps]),
+            false => {
+                position.load::<{ VECTORS + 4 }>(top, Some(plane + column), [0, vertical.taps])
+            }
+        }
     }
     let taps_start = tile_bytes::<T>(tile, vertical.taps, channels, line_vectors);
     let vertical_taps = thread.shared::<H>(taps_start);

@@ -151,12 +151,10 @@ impl Windows {
                 Verdict::Doubtful => return false,
             }
         }
-        let count_small =
-            || line.results.iter().fold(0, |small, real| small | u32::from(real.abs() < large));
         !may_be_small
             || vectorised(
                 #[inline(always)]
-                || count_small(),
+                || line.results.iter().fold(0, |small, real| small | u32::from(real.abs() < large)),
             ) == 0
     }
 
