@@ -107,9 +107,13 @@ LINE = np.ones(1 << 26, "float32")
 @pytest.mark.parametrize(
     "call",
     [
-        lambda **on: ndimage.convolve1d(LINE, LINE[: 1 << 20], **on),
-        lambda **on: ndimage.convolve1d(LINE, LINE[: 1 << 20], output=np.empty_like(LINE), **on),
-        lambda **on: ndimage.convolve(LINE.reshape(8192, -1), np.ones((700, 700)), **on),
+        lambda **on: ndimage.convolve1d(LINE, LINE[: 1 << 20], method="direct", **on),
+        lambda **on: ndimage.convolve1d(
+            LINE, LINE[: 1 << 20], output=np.empty_like(LINE), method="direct", **on
+        ),
+        lambda **on: ndimage.convolve(
+            LINE.reshape(8192, -1), np.ones((700, 700)), method="direct", **on
+        ),
         lambda **on: signal.lfilter(LINE[: 1 << 22], [1, -0.5], LINE, dtype="float32", **on),
         lambda **on: Plan(LINE[: 1 << 20], method="direct", **on).stream().push(LINE),
     ],
