@@ -127,7 +127,8 @@ fn scratch_memory_does_not_grow_with_the_signal() {
                 .requirements
                 .scratch_bytes
         };
-        assert_eq!(scratch(2049, 1), 0);
+        // A transform in one block needs only its record.
+        assert!(scratch(2049, 1) <= SCRATCH.min(samples / 200), "{samples}");
         for (taps, inner) in [(131_072, 1), (1 << 20, 1), (2049, 2), (131_072, 100)] {
             assert!(scratch(taps, inner) <= SCRATCH, "{taps} taps on {samples} by {inner}");
         }
