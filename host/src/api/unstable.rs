@@ -75,7 +75,8 @@ pub fn round_trip_copy(device: &Device, input: &[f32], output: &mut [f32]) -> Re
         queue.stream().copy(at.input, at.output, Rectangle::one(4 * piece.outputs[0].len()))
     };
     let volume = Volume::pointwise(4, input.len());
-    let transfer = Transfer { volume, table_bytes: 0, state_bytes: 0, compute };
+    let transfer =
+        Transfer { volume, table_bytes: 0, state_bytes: 0, output_microseconds: 0.0, compute };
     if input.is_empty() {
         Ok(())
     } else {

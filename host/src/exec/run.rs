@@ -154,10 +154,14 @@ pub(crate) fn in_pieces<C: Call>(
     input: &[u8],
     output: &mut [u8],
 ) -> Result<()> {
-    let Requirements { method, table_bytes, .. } = whole.requirements(&queue.allocator)?;
+    let Requirements { method, table_bytes, microseconds, .. } =
+        whole.requirements(&queue.allocator)?;
     let compute = &|piece: &Piece, addresses| {
         <dyn Call>::enqueue_at(&call_of(piece, method), queue, addresses)
     };
     let state_bytes = whole.state_bytes();
-    queue.transfer(&Transfer { volume, table_bytes, state_bytes, compute }, input, output)
+    let output_microseconds =
+        if method == Method::Direct { microseconds / volume.outputs() as f64 } else { 0.0 };
+    let transfer = Transfer { volume, table_bytes, state_bytes, output_microseconds, compute };
+    queue.transfer(&transfer, input, output)
 }

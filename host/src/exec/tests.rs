@@ -1,12 +1,15 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::*;
 use crate::array::{Method, Volume};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::interrupt::Interrupt;
 use crate::runtime::sim::Simulated;
 use crate::runtime::{Allocator, DeviceProperties, Launcher, Rectangle};
 
@@ -91,9 +94,33 @@ fn a_piece_that_panics_leaves_none_waiting_for_its_state() {
         Ok(())
     };
     let volume = Volume::pointwise(4, 10_000);
-    let transfer = transfer::Transfer { volume, table_bytes: 0, state_bytes: 4, compute };
+    let transfer = transfer::Transfer {
+        volume,
+        table_bytes: 0,
+        state_bytes: 4,
+        output_microseconds: 0.0,
+        compute,
+    };
     let run = || queue.transfer(&transfer, &[0; 40_000], &mut [0; 40_000]);
     assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
+}
+
+#[test]
+fn an_interrupt_finds_little_of_a_slow_call_queued() {
+    let queue = Queue::new(Arc::new(Simulated::new(DeviceProperties::H100)));
+    let (interrupt, queued) = (Interrupt::default(), AtomicUsize::new(0));
+    let compute = &|piece: &Piece, _| {
+        queued.fetch_add(piece.outputs[0].len(), Relaxed);
+        interrupt.raise();
+        Ok(())
+    };
+    let (volume, output_microseconds) = (Volume::pointwise(4, 1 << 19), 5.0);
+    let transfer =
+        transfer::Transfer { volume, table_bytes: 0, state_bytes: 0, output_microseconds, compute };
+    let (input, mut output) = (vec![0; 4 << 19], vec![0; 4 << 19]);
+    let outcome = interrupt.cover(|| queue.transfer(&transfer, &input, &mut output));
+    assert_eq!(outcome, Err(Error::Interrupted));
+    assert!(queued.into_inner() as f64 * output_microseconds < 1e6);
 }
 
 #[test]

@@ -23,6 +23,13 @@ pub struct DeviceProperties {
     pub watchdog: bool,
 }
 
+impl DeviceProperties {
+    /// How long the whole card takes to issue so many instructions, each of one thread.
+    pub(crate) fn microseconds(&self, slots: f64) -> f64 {
+        slots / f64::from(self.multiprocessors * self.f32_lanes) / f64::from(self.megahertz)
+    }
+}
+
 #[cfg(any(feature = "simulator", feature = "unstable"))]
 impl DeviceProperties {
     /// An H100 SXM, which the simulator stands for unless told otherwise.

@@ -42,7 +42,22 @@ pub struct LaggedArguments<T> {
     pub shape: [Divisor; 3],
 }
 
+/// Up to this many terms, a test of each costs less than a search for those that meet a value.
+const FEW_TERMS: u32 = 64;
+
 impl<T: Number> LaggedArguments<T> {
+    /// How many lags are under `limit`.
+    #[inline(always)]
+    fn lags_under(&self, thread: impl Thread, limit: u32) -> u32 {
+        let (mut low, mut high) = (0, self.lags.len() as u32);
+        while low < high {
+            let middle = low.midpoint(high);
+            let [lag] = thread.global(self.lags).look_up(middle);
+            if lag < limit { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
     #[inline(always)]
     fn write(&self, thread: impl Thread, line: (u32, u32), n: u32) {
         let (index, lags) = (self.first + n, thread.global(self.lags));
@@ -51,8 +66,12 @@ impl<T: Number> LaggedArguments<T> {
         } else {
             T::ZERO
         };
-        let mut term = self.lags.len() as u32;
-        while term > 0 {
+        let (mut least, mut term) = (0, self.lags.len() as u32);
+        if term > FEW_TERMS {
+            least = self.lags_under(thread, (index + 1).saturating_sub(self.source.len));
+            term = self.lags_under(thread, index + 1);
+        }
+        while term > least {
             term -= 1;
             let earlier = index.wrapping_sub(lags.look_up::<1>(term)[0]);
             if earlier < self.source.len {

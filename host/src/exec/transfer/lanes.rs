@@ -96,7 +96,7 @@ impl Lanes {
         let wanted = (*CORES).clamp(FEWEST_LANES, if staged { MOST_LANES } else { MOST_LANES / 2 });
         // Lanes kept from a call with larger pieces are held to this too.
         let room = transfer.room(allocator.budget()).min(MOST_PINNED_BYTES.max(pieces.bytes()));
-        let count = wanted.min(room / pieces.bytes()).min(pieces.count());
+        let count = wanted.min(room / pieces.bytes()).min(pieces.count()).min(pieces.most_queued());
         let (bytes, stream) =
             (self.reserve(allocator, count, pieces.bytes(), room)?, &**allocator.stream());
         let state = (transfer.state_bytes > 0)

@@ -21,6 +21,10 @@ const LARGE_BYTES: usize = 128 << 20;
 const FILTER_LENGTHS: usize = 4;
 /// Narrower strips waste cache lines on the host and warps on the device.
 const FEWEST_COLUMNS: usize = 64;
+/// Queued kernels cannot be taken back, so the pieces in flight take at most this long, for an interrupt's sake.
+const MOST_QUEUED_MICROSECONDS: f64 = 400_000.0;
+/// A piece of fewer outputs would leave most of a card idle, and end no sooner.
+const FEWEST_BUSY_OUTPUTS: usize = 1 << 16;
 
 /// A call on host data.
 pub(crate) struct Transfer<'a> {
@@ -28,6 +32,8 @@ pub(crate) struct Transfer<'a> {
     pub table_bytes: usize,
     /// What each piece passes to the next. Unless it is 0, the pieces' kernels run in order.
     pub state_bytes: usize,
+    /// What the kernels take for each output, or 0 where that goes by the bytes alone.
+    pub output_microseconds: f64,
     /// Queues the kernels for one piece, whose scratch memory it has yet to find.
     pub compute: &'a (dyn Fn(&Piece, Addresses) -> Result<()> + Sync),
 }
@@ -113,6 +119,16 @@ fn shrink_evenly(
     }
 }
 
+/// Cuts a piece further, the slowest axes first, if its kernels would take too long.
+fn cut_short(shape: PerAxis<usize>, output_microseconds: f64) -> PerAxis<usize> {
+    let most = MOST_QUEUED_MICROSECONDS / FEWEST_LANES as f64 / output_microseconds;
+    let mut cutter = Cutter::new(&shape, |piece| piece.iter().product());
+    for axis in 0..shape.len() {
+        cutter.shrink(axis, 1, (most as usize).max(FEWEST_BUSY_OUTPUTS));
+    }
+    cutter.piece
+}
+
 impl<'a> Pieces<'a> {
     /// Cuts the slowest axes first.
     pub fn choose(transfer: &'a Transfer<'a>, budget: usize) -> Result<Self> {
@@ -134,7 +150,7 @@ impl<'a> Pieces<'a> {
         if cutter.size() > room {
             return Err(Error::Budget { needed: transfer.budget_for(cutter.size()), budget });
         }
-        let mut shape = cutter.piece;
+        let mut shape = cut_short(cutter.piece, transfer.output_microseconds);
         for (len, axis) in shape.iter_mut().zip(&volume.axes).filter(|(_, axis)| axis.is_filtered())
         {
             if *len < axis.length && *len > 16 * ALIGNMENT {
@@ -148,6 +164,12 @@ impl<'a> Pieces<'a> {
     /// The device memory that a piece takes.
     pub fn bytes(&self) -> usize {
         bytes_of(&self.transfer.volume, &self.shape)
+    }
+
+    /// The most that may be queued at a time.
+    pub fn most_queued(&self) -> usize {
+        let each = self.shape.iter().product::<usize>() as f64 * self.transfer.output_microseconds;
+        ((MOST_QUEUED_MICROSECONDS / each) as usize).max(1)
     }
 
     pub fn count(&self) -> usize {

@@ -28,6 +28,8 @@ use crate::size::parts;
 const FEWEST_STEPS: usize = 1024;
 /// Stepping along a line takes about half a microsecond a step, so that a launch of this many stays under a second.
 const MOST_SERIAL_STEPS: usize = 1 << 20;
+/// The issue slots of one term of the numerator, for one output.
+const TERM_SLOTS: f64 = 25.0;
 
 pub(crate) struct EquationKernels<'a> {
     tables: &'a GpuTables,
@@ -310,7 +312,11 @@ impl Launchable for EquationKernels<'_> {
                 + feedback.as_ref().map_or(0, |cascade| cascade_bytes(cascade, parts))
         };
         let marks = self.marks().map_or(0, |marks| marks.requirements().scratch_bytes);
+        let terms = self.equations.iter().map(|equation| equation.forward.len()).max().unwrap_or(0);
+        let steps = self.pass.problem.lines() as f64 * self.pass.steps as f64;
+        let properties = self.allocator.stream().gpu().properties();
         Requirements {
+            microseconds: properties.microseconds(steps * terms as f64 * TERM_SLOTS),
             scratch_bytes: 2 * self.array_bytes + self.state_bytes + self.board_bytes.max(marks),
             table_bytes: 2 * cascade_bytes(&IDENTITY, parts)
                 + self.equations.iter().zip(self.feedback).map(of_equation).sum::<usize>(),
