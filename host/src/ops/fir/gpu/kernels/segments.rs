@@ -41,8 +41,8 @@ const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
 /// What a repair lasts that finds nothing to do.
 const REPAIR_LATENCY_CYCLES: f64 = 4000.0;
 /// What a mean is expected to lose to repairs, in copies of its outputs. Masks and plateaus are common in its
-/// data, and an image full of them takes five times this.
-const MEAN_REPAIR_COPIES: f64 = 3.0;
+/// data, and an image full of them takes three times this.
+const MEAN_REPAIR_COPIES: f64 = 5.0;
 
 /// What a block's transform costs.
 pub struct BlockCost {
