@@ -22,6 +22,7 @@
 //! | Filter or resample a slice once | [`convolve`], [`correlate`], [`upfirdn`], [`resample_poly`] |
 //! | Choose edges, axes, rates or the device, or reuse a filter | [`Fir`], then [`Plan`] |
 //! | Filter an image or a volume along several axes | [`FirNd`], [`PlanNd`], [`Separable`] |
+//! | Take a median, an erosion or a dilation | [`RankFilter`] |
 //! | Read or write integers and half floats | [`Plan::reading`], [`Plan::writing`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Filter live audio, against a deadline | [`Live`] |
@@ -52,6 +53,7 @@ mod interrupt;
 mod lock;
 mod ops;
 mod plan;
+pub mod reference;
 mod runtime;
 mod size;
 mod tally;
@@ -63,7 +65,8 @@ pub use api::binding;
 pub use api::unstable;
 pub use api::{
     Channelizer, ChannelizerPlan, Fir, FirNd, Iir, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
-    Polynomial, Prepared, Separable, Streaming, convolve, correlate, resample_poly, upfirdn,
+    Polynomial, Prepared, RankFilter, Separable, Streaming, convolve, correlate, resample_poly,
+    upfirdn,
 };
 pub use array::{Edge, Method, Mode, Sample, Scaling, Stored};
 pub use device::{
@@ -73,8 +76,8 @@ pub use device::{
 pub use error::{Error, Result};
 pub use exec::Explanation;
 pub use num_complex::Complex;
-pub use ops::fir::reference;
 pub use ops::iir::pass::Padding;
+pub use ops::rank::{Rank, Ranked};
 pub use runtime::CardInfo;
 pub use {half, ndarray, num_complex};
 

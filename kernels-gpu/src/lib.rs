@@ -12,6 +12,7 @@
 //! | Work with other threads | [`Warp`], [`block_sum`], [`atomic`] |
 //! | Compile coefficients in as immediates | [`baked_filter!`], [`baked_polynomial!`] |
 //! | Take roots, logarithms and angles | [`math`] |
+//! | Sort values in registers, or take their median | [`network`] |
 //! | Evaluate a polynomial | [`horner`], [`estrin`] |
 //! | Test without a GPU | the module `simulator`, behind the feature of that name |
 
@@ -38,6 +39,7 @@ pub mod grid;
 pub mod layout;
 mod machine;
 pub mod math;
+pub mod network;
 #[doc(hidden)]
 pub mod thread;
 mod tiles;

@@ -37,6 +37,19 @@ doublings! {
     run_4096 = 2 * run_2048 of 2048;
 }
 
+macro_rules! runs {
+    ($all:expr, $body:ident) => {
+        const { assert!($all < 8192, "unroll takes at most 8191 steps; nest it for more") };
+        runs!($all, $body: run_4096 4096 run_2048 2048 run_1024 1024 run_512 512 run_256 256 run_128 128);
+        runs!($all, $body: run_64 64 run_32 32 run_16 16 run_8 8 run_4 4 run_2 2 run_1 1);
+    };
+    ($all:expr, $body:ident: $($run:ident $count:literal)*) => {$(
+        if const { $all & $count != 0 } {
+            $run($all & !(2 * $count - 1), &mut $body);
+        }
+    )*};
+}
+
 /// Calls `body(0)`, `body(1)`, ... `body(N - 1)` with no loop, for `N` up to 8,191.
 ///
 /// Once the body is inlined its index is a constant: branches on it vanish, and arrays indexed by
@@ -56,16 +69,18 @@ doublings! {
 /// ```
 #[inline(always)]
 pub fn unroll<const N: usize>(mut body: impl FnMut(usize)) {
-    const { assert!(N < 8192, "unroll takes at most 8191 steps; nest it for more") };
-    macro_rules! runs {
-        ($($run:ident $count:literal)*) => {$(
-            if const { N & $count != 0 } {
-                $run(N & !(2 * $count - 1), &mut body);
-            }
-        )*};
-    }
-    runs!(run_4096 4096 run_2048 2048 run_1024 1024 run_512 512 run_256 256 run_128 128 run_64 64);
-    runs!(run_32 32 run_16 16 run_8 8 run_4 4 run_2 2 run_1 1);
+    runs!(N, body);
+}
+
+/// A count that is computed from const generics, and so cannot be one itself.
+pub(crate) trait Count {
+    const COUNT: usize;
+}
+
+/// [`unroll()`] for such a count.
+#[inline(always)]
+pub(crate) fn unroll_count<C: Count>(mut body: impl FnMut(usize)) {
+    runs!(C::COUNT, body);
 }
 
 /// Folds `0..N` into a value with no loop. [`unroll_fold!`](crate::unroll_fold!) forces the body inline.

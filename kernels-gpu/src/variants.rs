@@ -12,13 +12,17 @@ use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channe
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::difference::{self, LaggedArguments, feed_back, feed_forward};
-use crate::grid::direct::{DirectArguments, direct};
+use crate::grid::direct::{self, DirectArguments, direct};
 use crate::grid::formats::Converting;
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
+use crate::grid::rank;
+use crate::grid::rank::maximum::{MaximumArguments, maximum};
+use crate::grid::rank::median::{Large, MedianArguments, Medium, Small, median};
+use crate::grid::rank::select::{SelectArguments, select};
 use crate::grid::repair::{RepairArguments, repair};
 use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
 use crate::grid::separable::{SeparableArguments, separable};
@@ -62,12 +66,13 @@ pub struct DirectKernels<T: Number, H: 'static> {
     pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub stencil: &'static Kernel<StencilArguments<T, H>>,
     pub stencil_without_zeros: Option<&'static Kernel<StencilArguments<T, H>>>,
-    pub converting: Option<&'static ConvertingDecimate<T, H>>,
+    pub converting: Option<&'static ConvertingKernel<DecimateArguments<T, H>, T>>,
+    pub converting_direct: Option<&'static ConvertingKernel<DirectArguments<T, H>, T>>,
     pub any: &'static AnyKernels<H>,
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
-type ConvertingDecimate<T, H> = Kernel<Converting<DecimateArguments<T, H>, <T as Number>::Real>>;
+type ConvertingKernel<A, T> = Kernel<Converting<A, <T as Number>::Real>>;
 
 /// The kernels that take [`AnyLines`](crate::grid::phases::AnyLines) of `T`.
 #[cfg(not(target_arch = "nvptx64"))]
@@ -161,7 +166,7 @@ sliding_kernels! {
 }
 
 macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $sliding:ident $decimate:ident $polyphase:ident $stencil:ident $(converting $converting:ident)? $(, $without_zeros:ident)?;)*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $sliding:ident $decimate:ident $polyphase:ident $stencil:ident $(converting $converting:ident)? $(, $without_zeros:ident)? $(=> $widening:ident)?;)*) => {$(
         kernels! {
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
@@ -169,12 +174,14 @@ macro_rules! direct_kernels {
             $(static $without_zeros: StencilArguments<$T, $H> = stencil::<_, _, _, $P, true>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };)?
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
                 threads = decimate::Tiling::converting::<$T>().threads, resident = if $P == 2 { 4 } else { 6 };)?
+            $(static $widening: Converting<DirectArguments<$T, $H>, f64> = direct::converting::<_, _, _, $P>, threads = 128, resident = 5;)?
         }
 
         #[doc = concat!("For `", stringify!($T), "` samples and `", stringify!($H), "` taps.")]
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: DirectKernels<$T, $H> = DirectKernels {
             sliding: &$sliding, decimate: &$decimate, polyphase: &$polyphase, stencil: &$stencil,
+            converting_direct: [$(Some(&$widening),)? None][0],
             converting: [$(Some(&$converting),)? None][0], stencil_without_zeros: [$(Some(&$without_zeros),)? None][0], any: &$any,
         };
     )*};
@@ -182,7 +189,7 @@ macro_rules! direct_kernels {
 
 direct_kernels! {
     F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 SLIDING_F32 DECIMATE_F32 POLYPHASE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32, STENCIL_WITHOUT_ZEROS_F32;
-    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 SLIDING_F64 DECIMATE_F64 POLYPHASE_F64 STENCIL_F64, STENCIL_WITHOUT_ZEROS_F64;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 SLIDING_F64 DECIMATE_F64 POLYPHASE_F64 STENCIL_F64, STENCIL_WITHOUT_ZEROS_F64 => CONVERTING_DIRECT_F64;
     C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 SLIDING_C32 DECIMATE_C32 POLYPHASE_C32 STENCIL_C32;
     C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 SLIDING_C64 DECIMATE_C64 POLYPHASE_C64 STENCIL_C64;
     C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 SLIDING_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 STENCIL_C32_F32 converting CONVERTING_DECIMATE_C32_F32;
@@ -416,6 +423,25 @@ macro_rules! recursion_kernels {
 recursion_kernels! {
     RECURSION_F64: f64 => CASCADES_F64 SECTION_TABLES_F64 FEED_FORWARD_F64 FEED_BACK_F64;
     RECURSION_C64: C64 => CASCADES_C64 SECTION_TABLES_C64 FEED_FORWARD_C64 FEED_BACK_C64;
+}
+
+kernels! {
+    /// The smallest medians, for keys of up to 32 bits.
+    pub static MEDIAN_SMALL_32: MedianArguments = median::<_, u32, Small>, threads = rank::THREADS, resident = 4;
+    /// The smallest medians, for keys of 64 bits.
+    pub static MEDIAN_SMALL_64: MedianArguments = median::<_, u64, Small>, threads = rank::THREADS, resident = 3;
+    /// The next medians, for keys of up to 32 bits.
+    pub static MEDIAN_MEDIUM_32: MedianArguments = median::<_, u32, Medium>, threads = rank::THREADS, resident = 3;
+    /// The next medians, for keys of 64 bits.
+    pub static MEDIAN_MEDIUM_64: MedianArguments = median::<_, u64, Medium>, threads = rank::THREADS, resident = 2;
+    /// The largest medians that have a network, for keys of up to 32 bits.
+    pub static MEDIAN_LARGE_32: MedianArguments = median::<_, u32, Large>, threads = rank::THREADS, resident = 2;
+    /// The maximum of keys of up to 32 bits.
+    pub static MAXIMUM_32: MaximumArguments = maximum::<_, u32>, threads = rank::THREADS, resident = 4;
+    /// The maximum of keys of 64 bits.
+    pub static MAXIMUM_64: MaximumArguments = maximum::<_, u64>, threads = rank::THREADS, resident = 3;
+    /// Any rank of any keys.
+    pub static SELECT: SelectArguments = select, threads = rank::THREADS, resident = 3;
 }
 
 kernels! {

@@ -32,6 +32,7 @@ mod prepared;
 mod properties;
 mod proportion;
 mod radio;
+mod rank;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod raw_driver;
 mod recursive;

@@ -242,6 +242,27 @@ fn the_common_kernels_take_no_scratch_memory_to_convert() {
     }
     run::<f32, i16, i16>("batched-fft-1024", [4500, 16], 1);
     run::<f32, i8, f32>("batched-fft-4096", [17_000, 2], 1);
+    run::<f32, u8, i16>("stencil", [70, 300], 1);
+    run::<Complex32, Complex<i8>, Complex32>("stencil", [300, 3], 1);
+}
+
+#[test]
+fn direct_sums_in_f64_widen_as_they_load() {
+    let fir = Fir::new(&noise::<f64>(9, 1)).unwrap().edge(Edge::Reflect).method(Method::Direct);
+    for (shape, axis) in [([3, 2999], Axis(1)), ([300, 70], Axis(0))] {
+        let input = Array2::from_shape_vec(shape, noise::<f32>(shape[0] * shape[1], 2)).unwrap();
+        for device in gpus() {
+            let plain = fir.plan::<f64>(&device).unwrap();
+            let expected = plain.apply_axis(input.mapv(f64::from).view(), axis).unwrap();
+            let plan =
+                plain.reading::<f32>(Scaling::NONE).unwrap().writing::<f32>(Scaling::NONE).unwrap();
+            assert_eq!(plan.workspace_bytes(&shape, axis), Ok(0));
+            assert_eq!(
+                plan.apply_axis(input.view(), axis).unwrap(),
+                expected.mapv(|sum| sum as f32)
+            );
+        }
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::files::{Format, Numbers, Reader};
+use crate::files::{Format, Reader};
 
 /// A last axis this short, under a first that is [`TALL`] times as long, probably holds channels.
 const MOST_CHANNELS: usize = 16;
@@ -36,22 +36,23 @@ pub fn is_across(axis: Option<isize>) -> bool {
 }
 
 /// The axes that are `named`, or else the last ones, but for an image's colours.
-pub fn of_kernel(named: &[isize], kernel: &Numbers, input: &Reader) -> Result<Vec<usize>> {
-    let (rank, frame_shape) = (kernel.values.ndim(), &input.header.frame_shape[..]);
+pub fn of_kernel(
+    named: &[isize],
+    (name, shape): (&str, &[usize]),
+    input: &Reader,
+) -> Result<Vec<usize>> {
+    let (rank, frame_shape) = (shape.len(), &input.header.frame_shape[..]);
     let shapes = format!(
-        "{} has shape {:?}, and {} has shape {}",
-        kernel.name,
-        kernel.values.shape(),
+        "{name} has shape {shape:?}, and {} has shape {}",
         input.name,
         input.header.shape_text()
     );
     let first = (1 + frame_shape.len()).checked_sub(rank);
-    let first =
-        first.with_context(|| format!("the kernel has more axes than the input: {shapes}"))?;
+    let first = first.with_context(|| format!("{name} has more axes than the input: {shapes}"))?;
     if !named.is_empty() {
         ensure!(
             named.len() == rank,
-            "--axes must name {rank}, one for each of the kernel's: {shapes}"
+            "--axes must name {rank}, one for each axis of {name}: {shapes}"
         );
         return named.iter().map(|&axis| resolve(Some(axis), input)).collect();
     }
@@ -59,7 +60,7 @@ pub fn of_kernel(named: &[isize], kernel: &Numbers, input: &Reader) -> Result<Ve
         (1, _) => Ok(vec![resolve(None, input).context("--kernel needs --axes here")?]),
         (2, [_, 3 | 4]) => Ok(vec![0, 1]),
         (_, [.., ..=MOST_COLOURS]) if first > 0 => {
-            bail!("the last axis may hold colours, so name the kernel's axes with --axes: {shapes}")
+            bail!("the last axis may hold colours, so name the axes with --axes: {shapes}")
         }
         _ => Ok((first..first + rank).collect()),
     }

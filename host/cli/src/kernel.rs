@@ -20,7 +20,7 @@ pub fn run(
 ) -> Result<()> {
     taps::check_design(&kernel, false, &signal, 1)?;
     let input = &signal.reader;
-    let axes = axes::of_kernel(axes, &kernel, input)?;
+    let axes = axes::of_kernel(axes, (&kernel.name, kernel.values.shape()), input)?;
     if let Some(along_time) = axes.iter().position(|&axis| axis == 0) {
         let alignment = Alignment::of(kernel.values.view(), Axis(along_time));
         signal.output.options.timeline.first = alignment.first(mode, input.header.frames);

@@ -9,6 +9,7 @@ mod device;
 mod files;
 mod filtering;
 mod kernel;
+mod median;
 mod overlapping;
 mod polyval;
 mod ratio;
@@ -39,6 +40,8 @@ pub(crate) use note;
 enum Command {
     /// Filter a signal, or each line of an array, with taps or second-order sections
     Convolve(convolve::Arguments),
+    /// Replace each sample by the median of its window, to remove spikes from a table or specks from an image
+    Median(median::Arguments),
     /// Change the sample rate
     Resample(resample::Arguments),
     /// Split a signal into bands of equal width, with a polyphase filter
@@ -56,6 +59,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Convolve(arguments) => convolve::run(arguments),
+        Command::Median(arguments) => median::run(arguments),
         Command::Resample(arguments) => resample::run(arguments),
         Command::Channelize(arguments) => channelize::run(arguments),
         Command::Design(arguments) => design::run(arguments),

@@ -9,8 +9,8 @@ use ndarray::ArrayViewD;
 
 use crate::device::DeviceName;
 use crate::files::{
-    self, Contents, Format, MAX_CHANNELS, Metadata, Numbers, OutputType, Purpose, RawFormat,
-    Reader, Selection, WriteOptions, Writer,
+    self, Contents, Format, MAX_CHANNELS, Metadata, Number, Numbers, OutputType, Purpose,
+    RawFormat, Reader, Selection, WriteOptions, Writer,
 };
 use crate::note;
 use crate::value::{Kind, Value};
@@ -75,6 +75,20 @@ impl Signal {
     /// The input's, in hertz.
     pub fn rate(&self) -> Option<f64> {
         self.output.options.rate
+    }
+
+    /// Stores outputs as the input's samples are, if nothing says otherwise. It is for a filter that picks among those.
+    pub fn keep_number(&mut self) {
+        let (Output { format, options, .. }, number) =
+            (&mut self.output, self.reader.header.number());
+        let fits = match format {
+            Format::Npy => true,
+            Format::Wav => [Number::pcm(2), Number::pcm(3)].contains(&number),
+            _ => false,
+        };
+        if fits && *format == self.reader.format && options.gain_db == 0.0 {
+            options.number.get_or_insert(number);
+        }
     }
 }
 

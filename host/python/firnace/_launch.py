@@ -15,7 +15,7 @@ from ._cache import Cache, clear_cache
 from ._libraries import CardLibrary, NumPy, converted, library_of
 from ._memo import is_frozen, key_of
 from ._step import Step
-from ._types import Array, DType, Shape, Types, is_complex, name_of, state_type, types_of
+from ._types import Array, DType, Shape, Types, is_complex, name_of, state_type
 
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
@@ -63,7 +63,7 @@ def launch(
     state: Array | None,
 ) -> Array:
     """The result is `out` if it could be written there. A `state` is replaced by the next."""
-    types = types_of(x.dtype, taps.dtype, step.dtype, step.is_double, step.widens)
+    types = step.types(x.dtype, taps.dtype)
     x = x if name_of(x.dtype) == types.reads else library.cast(x, types.reads)
     taps = taps if type(taps) is np.ndarray else arranged(step, types, taps)
     card, is_on_host, is_dense = library.card(x), type(taps) is np.ndarray, library.is_dense(x)
@@ -169,7 +169,7 @@ def new_plan(
     step: Step, stored: DType, taps: Array, taps_shape: Shape, place: str | int
 ) -> _native.Plan:
     """For taps on a card, a plan that takes them with each call."""
-    types = types_of(stored, taps.dtype, step.dtype, step.is_double, step.widens)
+    types = step.types(stored, taps.dtype)
     given = widened(step, taps) if type(taps) is np.ndarray else None
     return _native.Plan((step, types, taps_shape), given, place)
 

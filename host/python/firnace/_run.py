@@ -34,7 +34,7 @@ def run(
     if step.is_of_ndimage:
         step = fitted(step, x, taps, library.card(x))
     try:
-        if not is_integer(step.dtype):
+        if step.kind == "rank" or not is_integer(step.dtype):
             return _run(library, step, x, taps, cache, out, state)
         terms = terms_of(step, x, taps)
         if len(terms) == 1:

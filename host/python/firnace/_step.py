@@ -6,7 +6,7 @@ from enum import IntEnum
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ._types import ALL_SMALLER, SINGLES, Shape
+from ._types import DType, Shape, Types, types_of
 
 Method: TypeAlias = Literal["auto", "direct", "fft"]
 
@@ -25,6 +25,7 @@ class Step(NamedTuple):
     sections   second-order sections, joined, or such a row for each line
     recursive  a numerator and a denominator of `lengths`, likewise
     bands      a channelizer's prototype
+    rank       the footprint of a window of `lengths`, flat, or one true value for all of its box
     """
 
     kind: str
@@ -62,6 +63,11 @@ class Step(NamedTuple):
     gradients: int = Gradients.NONE
     # The state that a recursion leaves: "scipy" for `zi`, or a stream's that "begins" or "resumes".
     state: str = ""
+    # The sample that a rank filter gives: the "median", or that of an "index" or a "percentile".
+    rank: tuple[str, float] = ("median", 0)
+    # Its constant edge, in the samples' own type.
+    fill_bits: int = 0
+    omits_nan: bool = False
 
     @property
     def is_recursive(self) -> bool:
@@ -71,17 +77,19 @@ class Step(NamedTuple):
     def runs_as_recursion(self) -> bool:
         return self.is_recursive and self.method == "auto" and self.shift is None
 
-    @property
-    def widens(self) -> tuple[str, ...]:
-        """The types that its plan in double precision reads as they are."""
-        return ALL_SMALLER if self.runs_as_recursion else SINGLES if self.is_of_ndimage else ()
+    def types(self, stored: DType, taps: DType) -> Types:
+        """Those of its plan, for arrays of these."""
+        if self.kind == "rank":
+            return Types(self.dtype, "float64", self.dtype, self.dtype)
+        flags = (self.is_double, self.runs_as_recursion, self.is_of_ndimage)
+        return types_of(stored, taps, self.dtype, *flags)
 
     @property
     def needs_host_taps(self) -> bool:
         """Whether planning it takes the values of the taps, and not just their shape."""
         is_plain = self.runs_as_recursion and not self.edges and self.padding is None
         is_of_sections = max(self.lengths, default=3) <= 3 and self.state in ("", "scipy")
-        return self.is_recursive and not (is_plain and is_of_sections)
+        return self.kind == "rank" or (self.is_recursive and not (is_plain and is_of_sections))
 
     def edge(self, number: int) -> str:
         return self.edges[number] if self.edges else "constant"

@@ -125,7 +125,7 @@ class _State:
 
     def _start(self, term: Term, stored: DType) -> _native.Stream:
         step = term.step
-        types = types_of(stored, term.taps.dtype, step.dtype, step.is_double)
+        types = types_of(stored, term.taps.dtype, step.dtype, step.is_double, False, False)
         # A stream takes plain samples.
         types = types._replace(reads=types.samples, writes=types.samples)
         self.sample_type, taps = types.samples, arranged(step, types, term.taps)

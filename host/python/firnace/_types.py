@@ -15,7 +15,6 @@ HALVES = ("float16", "bfloat16")
 SINGLES = ("float32", "complex64")
 # Those that a plan in float32 converts as it loads and stores them.
 NARROW = ("uint8", "int8", "uint16", "int16", *HALVES)
-ALL_SMALLER = (*NARROW, *SINGLES)
 # Those whose values need double precision.
 WIDE = ("uint32", "int32", "uint64", "int64", "float64", "complex128")
 KNOWN = ("bool", *SINGLES, *NARROW, *WIDE)
@@ -86,15 +85,21 @@ class Types(NamedTuple):
 
 @cache
 def types_of(
-    stored: DType, taps: DType, result: str, is_double: bool, widens: tuple[str, ...] = ()
+    stored: DType,
+    taps: DType,
+    result: str,
+    is_double: bool,
+    is_recursion: bool,
+    widens_singles: bool,
 ) -> Types:
-    """`widens` has the types that a plan in double precision can convert as it loads them."""
+    # The types that a plan in double precision can convert as it loads them.
+    widens = (*NARROW, *SINGLES) if is_recursion else SINGLES if widens_singles else ()
     name, is_wide = name_of(stored), is_double or name_of(stored) in WIDE or result in WIDE
     samples, taps_type, reads = (
         sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
         for like in (result, name_of(taps), name)
     )
-    taps_type = state_type(name_of(taps)) if widens == ALL_SMALLER else taps_type
+    taps_type = state_type(name_of(taps)) if is_recursion else taps_type
     if widens and is_wide:
         reads = name if name in widens else "float32" if name in NARROW else reads
         return Types(samples, taps_type, reads, result if result in SINGLES else samples)

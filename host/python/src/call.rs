@@ -6,7 +6,7 @@ use firnace::binding::{self, AnyHandle, AnyPlan};
 use firnace::{Device, DeviceViewMut};
 use pyo3::prelude::*;
 
-use crate::design::{Design, element};
+use crate::design::{Design, size_of};
 use crate::driver::raw;
 use crate::error::{Result, invalid};
 use crate::host::{HostArray, typed_mut};
@@ -78,7 +78,7 @@ impl Call {
         let (device, given, types) = (plan.device().clone(), layout.clone(), &design.1);
         let prepare = move || Ok(AnyHandle::without_workspace(&plan, given.borrowed())?);
         let handle = Abandon.if_long(is_long).run(py, prepare)?;
-        let size = |name: &str| element(name).map(|element| element.size() as u64);
+        let size = |name: &str| size_of(name).map(|size| size as u64);
         let sizes = [size(&types.reads)?, size(&types.writes)?, size(&types.taps)?];
         let (workspace_bytes, taps_pitch) = (handle.workspace_bytes(), design.row_len());
         let arrays =

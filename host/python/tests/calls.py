@@ -14,6 +14,15 @@ FLOATS = ["float32", "float64", "complex64", "complex128"]
 MODES = ["full", "same", "valid"]
 EDGES = ["reflect", "constant", "nearest", "mirror", "wrap"]
 RATE_EDGES = ["constant", "edge", "symmetric", "reflect", "wrap"]
+RANKINGS = [
+    *(f"{rank}_filter" for rank in ("median", "percentile", "minimum", "maximum")),
+    *(
+        f"{kind}_{name}"
+        for kind in ("grey", "binary")
+        for name in ("erosion", "dilation", "opening", "closing")
+    ),
+    *("white_tophat", "black_tophat", "morphological_gradient"),
+]
 METHODS = st.sampled_from(["auto", "direct", "fft"])
 
 
@@ -170,7 +179,34 @@ def smoothings(draw):
     return Call(f"ndimage.{name}{'1d' * is_1d}", {"input": x}, keywords)
 
 
+@st.composite
+def rankings(draw):
+    rank = draw(st.integers(1, 3))
+    x = draw(arrays(draw(shapes(rank, 14)), ["float32", "float64", "uint8", "int16", "int64"]))
+    axes = draw(st.lists(st.sampled_from(range(rank)), min_size=1, unique=True))
+    # As for weights, SciPy's reflections go wrong under a window far longer than the input.
+    size = [draw(st.integers(1, min(6, *(x.shape[axis] for axis in axes)))) for _ in axes]
+    footprint = noise(size, "uint8", draw(st.integers(0, 9))) > 0
+    footprint.flat[-1] = True
+    origin = draw(st.integers(-(min(size) // 2), (min(size) - 1) // 2))
+    keywords = {"axes": axes, "origin": [origin, *[0] * (len(axes) - 1)]}
+    name = draw(st.sampled_from(RANKINGS))
+    if name.startswith("binary"):
+        keywords |= {"iterations": draw(st.integers(1, 3)), "border_value": draw(st.booleans())}
+        keywords |= {"structure": footprint, "brute_force": True, "axes": sorted(axes)}
+        return Call(f"ndimage.{name}", {"input": x > 0}, keywords)
+    keywords |= draw(st.sampled_from([{"size": size}, {"footprint": footprint}]))
+    keywords |= {"mode": draw(st.sampled_from(EDGES)), "cval": draw(st.sampled_from([0, 2]))}
+    if name == "percentile_filter":
+        keywords["percentile"] = draw(st.integers(-100, 100))
+    elif name != "median_filter" and not name.endswith("mum_filter"):
+        # SciPy's dilation takes the parity of other lengths than it uses, unless the axes are in order.
+        keywords["axes"] = sorted(axes)
+        x = x.astype("int16") if x.dtype == "uint8" else x
+    return Call(f"ndimage.{name}", {"input": x}, keywords)
+
+
 FAMILIES = {
     family.__name__: family()
-    for family in (convolutions, rate_changes, recursions, weightings, smoothings)
+    for family in (convolutions, rate_changes, recursions, weightings, smoothings, rankings)
 }

@@ -26,6 +26,7 @@ FILES = [
     "signal/tests/test_upfirdn.py",
     "signal/tests/test_result_type.py",
     "ndimage/tests/test_filters.py",
+    "ndimage/tests/test_morphology.py",
 ]
 PASS, WORDING = "Pass", "Wording"
 UNEQUAL = r"^AssertionError: .*Mismatched elements"
@@ -42,6 +43,11 @@ DIFFERENCES = [
         "Last bits",
         r"::test_(gauss03|gaussian_laplace0.\[numpy-(float32|complex64)|complex_iir_dlti)",
         TINY,
+    ),
+    (
+        "No complaint",
+        r"TestMedFilt::test_invalid_dtypes\[numpy-(bool|float16)",
+        r"^Failed: DID NOT",
     ),
     ("No complaint", r"::test_(fft_nan|gaussian_filter_float16)\[", r"^Failed: DID NOT"),
 ]

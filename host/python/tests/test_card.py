@@ -116,6 +116,7 @@ def test_memory_is_the_librarys_and_an_array_is_read_in_place():
 
     assert allocated(lambda: ndimage.convolve1d(x.reshape(512, -1).T, [1.0, 2], 0)) == 1
     assert allocated(lambda: ndimage.convolve1d(x[512:], taps[:9])) < 1.001
+    assert allocated(lambda: ndimage.convolve1d(x.reshape(512, -1), taps[:9], 0)) < 1.001
     assert allocated(lambda: signal.convolve(x, taps)) > 1.5
 
 

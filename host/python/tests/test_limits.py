@@ -116,8 +116,11 @@ LINE = np.ones(1 << 26, "float32")
         ),
         lambda **on: signal.lfilter(LINE[: 1 << 22], [1, -0.5], LINE, dtype="float32", **on),
         lambda **on: Plan(LINE[: 1 << 20], method="direct", **on).stream().push(LINE),
+        lambda **on: ndimage.median_filter(
+            LINE.reshape(512, 512, -1), 40, dtype="float64", mode="constant", cval=0.1, **on
+        ),
     ],
-    ids=["line", "output", "image", "recursion", "stream"],
+    ids=["line", "output", "image", "recursion", "stream", "median"],
 )
 def test_ctrl_c_ends_a_call_and_leaves_the_package_usable(call, device):
     interrupt(lambda: call(device=device))

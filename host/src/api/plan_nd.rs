@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use bytemuck::Pod;
 use ndarray::{Array, ArrayView, ArrayViewMut, Axis, Dimension};
 
 use super::fir::Fir;
@@ -17,8 +18,8 @@ use crate::ops::fir::line::LineFilter;
 use crate::ops::fir::pairing::Pairing;
 use crate::plan::AnyPlan;
 
-/// A filter along several axes of an array, for samples `T` on one device: a [`FirNd`](crate::FirNd), or a
-/// [`Fir`] for each axis.
+/// A filter along several axes of an array, for samples `T` on one device: a [`FirNd`](crate::FirNd), a
+/// [`Fir`] for each axis, or a [`RankFilter`](crate::RankFilter).
 ///
 /// It takes arrays of any size that have those axes. The others are a batch, such as an image's colours,
 /// first or last. Like a [`Plan`](crate::Plan), it reads `I` and writes `O`, and threads may share it.
@@ -35,7 +36,7 @@ use crate::plan::AnyPlan;
 /// # Ok::<(), firnace::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct PlanNd<T: Sample, I = T, O = T>(pub(super) AnyPlan, pub(super) PhantomData<(T, I, O)>);
+pub struct PlanNd<T, I = T, O = T>(pub(super) AnyPlan, pub(super) PhantomData<(T, I, O)>);
 
 impl<T: Sample> PlanNd<T> {
     /// Plans a filter for each of some axes. Each has its own taps, mode, edge, rate and method.
@@ -62,7 +63,9 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
     pub fn writing<S: Stored>(self, scaling: Scaling) -> Result<PlanNd<T, I, S>> {
         Ok(PlanNd(self.0.writing(Element::of::<S>(), scaling)?, PhantomData))
     }
+}
 
+impl<T, I: Pod, O: Pod> PlanNd<T, I, O> {
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         self.0.device()
@@ -135,7 +138,7 @@ impl<T: Sample, I: Stored, O: Stored> PlanNd<T, I, O> {
     }
 }
 
-impl<T: Sample, I, O> fmt::Debug for PlanNd<T, I, O> {
+impl<T, I, O> fmt::Debug for PlanNd<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("PlanNd").field(&self.0).finish()
     }

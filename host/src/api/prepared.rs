@@ -7,8 +7,10 @@ use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 
+use bytemuck::Pod;
+
 use super::taps;
-use crate::array::{Sample, Stored};
+use crate::array::Sample;
 use crate::device::{DeviceView, DeviceView2, DeviceViewMut, operands};
 use crate::error::Result;
 use crate::exec::Explanation;
@@ -36,12 +38,12 @@ use crate::size;
 /// assert_eq!(output.to_vec()?, [1.0, 2.0, 13.0, 24.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Prepared<'w, T: Sample, I = T, O = T> {
+pub struct Prepared<'w, T, I = T, O = T> {
     handle: AnyHandle,
     marker: PhantomData<(&'w mut [u8], T, I, O)>,
 }
 
-impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
+impl<'w, T, I: Pod, O: Pod> Prepared<'w, T, I, O> {
     pub(super) fn new(
         plan: &AnyPlan,
         shape: &[usize],
@@ -145,7 +147,7 @@ impl<'w, T: Sample, I: Stored, O: Stored> Prepared<'w, T, I, O> {
     }
 }
 
-impl<T: Sample, I, O> fmt::Debug for Prepared<'_, T, I, O> {
+impl<T, I, O> fmt::Debug for Prepared<'_, T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Prepared")
             .field("device", self.handle.plan.device())

@@ -1,7 +1,14 @@
-//! Cutting a box of outputs into pieces that fit in memory.
+//! Cutting a box of outputs into pieces that fit in memory, or in one launch.
 
-use crate::array::PerAxis;
+use crate::array::{PerAxis, Volume};
+use crate::runtime::DeviceProperties;
 use crate::size::even_part;
+
+/// A display's watchdog allows about two seconds. Estimates may be several times too low.
+const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
+
+/// Launches take about this many outputs at most, so that kernels can count them in 32 bits.
+pub(crate) const LAUNCH_OUTPUTS: usize = 1 << 29;
 
 /// The shape of a piece, which starts as the whole and shrinks an axis at a time.
 ///
@@ -42,4 +49,21 @@ impl<F: Fn(&[usize]) -> usize> Cutter<F> {
         }
         self.piece[axis] = whole.min(even_part(whole.div_ceil(unit), units) * unit);
     }
+}
+
+/// The launches that work of `microseconds` must be cut into.
+pub(crate) fn launches(properties: DeviceProperties, microseconds: f64) -> usize {
+    if properties.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
+}
+
+/// The shape of parts that are small enough to launch, and at least `count` if the axes up to the last
+/// filtered one allow it.
+pub(crate) fn launch_shape(volume: &Volume, count: usize) -> PerAxis<usize> {
+    let (mut count, mut shape) =
+        (count.max(volume.outputs().div_ceil(LAUNCH_OUTPUTS)), volume.shape());
+    for len in &mut shape[..=volume.filtered().next_back().unwrap_or(0)] {
+        let cuts = count.clamp(1, *len);
+        (count, *len) = (count.div_ceil(cuts), len.div_ceil(cuts));
+    }
+    shape
 }

@@ -19,6 +19,7 @@ mod cutter;
 mod explanation;
 mod operation;
 mod placement;
+pub(crate) mod pool;
 mod queue;
 mod run;
 pub(crate) mod simd;
@@ -34,7 +35,7 @@ mod workspace;
 #[cfg(feature = "cuda")]
 pub(crate) use cards::adopt;
 pub(crate) use cards::{list, open, opened};
-pub(crate) use cutter::Cutter;
+pub(crate) use cutter::{Cutter, LAUNCH_OUTPUTS, launch_shape, launches};
 pub use explanation::Explanation;
 pub(crate) use operation::{AnyCall, Arrays, Call, Operation, any_call};
 pub(crate) use placement::{CpuCost, Placement, name_of};

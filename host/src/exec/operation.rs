@@ -43,6 +43,11 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         1
     }
 
+    /// Whether it can read and write other formats than that of its samples.
+    fn converts(&self) -> bool {
+        true
+    }
+
     /// Whether a plan in `f64` can read and write an element that is meant for one in `f32`.
     fn widens(&self, _: Element) -> bool {
         false

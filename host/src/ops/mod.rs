@@ -7,3 +7,4 @@ pub(crate) mod channelizer;
 pub(crate) mod fir;
 pub(crate) mod iir;
 pub(crate) mod polynomial;
+pub(crate) mod rank;

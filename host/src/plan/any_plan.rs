@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::array::{Conversion, Element, PerAxis, Scaling};
+use crate::array::{Conversion, Element, Filter, PerAxis, Scaling};
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{AnyCall, Arrays, Call, Explanation, Operation};
 use crate::runtime::Memory;
 use crate::size;
@@ -52,7 +52,7 @@ impl AnyPlan {
     pub fn reading(mut self, element: Element, scaling: Scaling) -> Result<Self> {
         self.conversion = self.conversion.reading(
             element,
-            self.operation().types(),
+            self.converting_types()?,
             scaling,
             self.operation().widens(element),
         )?;
@@ -63,11 +63,21 @@ impl AnyPlan {
     pub fn writing(mut self, element: Element, scaling: Scaling) -> Result<Self> {
         self.conversion = self.conversion.writing(
             element,
-            self.operation().types(),
+            self.converting_types()?,
             scaling,
             self.operation().widens(element),
         )?;
         Ok(self)
+    }
+
+    fn converting_types(&self) -> Result<&Filter> {
+        let refusal = || {
+            Error::unsupported(
+                format!("converting for a {:?}", self.operation()),
+                "plan it for the stored type",
+            )
+        };
+        self.operation().converts().then(|| self.operation().types()).ok_or_else(refusal)
     }
 
     /// The memory that it keeps between calls, on the host and on a card together.

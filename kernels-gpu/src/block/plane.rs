@@ -16,14 +16,14 @@ pub const AXES: usize = 16;
 
 /// Element `number` of an array among a kernel's arguments. A run-time index would put them all in local memory.
 #[inline(always)]
-pub fn pick<A: Copy>(axes: &[A; AXES], number: u32) -> A {
+pub fn pick<A: Copy, const N: usize>(axes: &[A; N], number: u32) -> A {
     let mut picked = axes[0];
     if number > 0 {
         picked = axes[1];
         if number > 1 {
             picked = axes[2];
             if number > 2 {
-                unroll!(k in 0..AXES => if k > 2 && opaque(number) == k as u32 {
+                unroll!(k in 0..N => if k > 2 && opaque(number) == k as u32 {
                     picked = axes[k];
                 });
             }
@@ -52,7 +52,7 @@ pub struct Axis<T> {
 
 /// [`Extent::source`] with the length hidden, so that a loop around it does not hold its rare path in registers.
 #[inline(always)]
-fn source_of<T>(extent: Extent<T>, index: i64) -> Option<i64> {
+pub fn source_of<T>(extent: Extent<T>, index: i64) -> Option<i64> {
     Extent { samples: extent.samples + i64::from(opaque(0)), ..extent }.source(index)
 }
 

@@ -19,6 +19,7 @@ pub mod padded;
 pub mod phases;
 pub mod polyphase;
 pub mod polyval;
+pub mod rank;
 pub mod repair;
 pub mod section_tables;
 pub mod separable;

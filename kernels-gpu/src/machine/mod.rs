@@ -38,3 +38,12 @@ pub(crate) fn unknown_zero() -> u32 {
     #[cfg(not(target_arch = "nvptx64"))]
     0
 }
+
+/// The high word of a product, as one instruction. LLVM would merge its shift with those that follow, and take several.
+#[inline(always)]
+pub(crate) fn high_product(a: u32, b: u32) -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    return ptx::high_product(a, b);
+    #[cfg(not(target_arch = "nvptx64"))]
+    return ((u64::from(a) * u64::from(b)) >> 32) as u32;
+}

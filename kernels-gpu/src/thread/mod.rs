@@ -3,6 +3,7 @@
 pub mod by_parts;
 pub mod chain;
 pub mod index;
+pub mod keys;
 pub mod phasor;
 pub mod polynomial;
 pub mod radix;

@@ -7,6 +7,7 @@ mod extension_traits;
 mod faults;
 mod math;
 mod memory;
+mod networks;
 mod polynomial;
 mod probe;
 mod ptx;

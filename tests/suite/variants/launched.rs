@@ -3,8 +3,8 @@
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::DeviceProperties;
 use firnace::{
-    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Method, Mode, Polynomial, Scaling,
-    Separable, binding, unstable,
+    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Method, Mode, Polynomial, Rank,
+    RankFilter, Ranked, Scaling, Separable, binding, unstable,
 };
 
 use super::transforms::transforms;
@@ -121,6 +121,20 @@ fn launch_for_ndimage(simulator: &Device) {
     diagonal.plan::<f64>(&axes, simulator).unwrap().apply(image([9, 8]).view()).unwrap();
 }
 
+fn launch_rank_filters<E: Ranked + Default>(simulator: &Device) {
+    for (rank, len) in [
+        (Rank::Median, 3),
+        (Rank::Median, 4),
+        (Rank::Median, 5),
+        (Rank::Median, 7),
+        (Rank::Maximum, 2),
+    ] {
+        let plan =
+            RankFilter::<E>::new(rank, &[len, len]).unwrap().plan(&[Axis(0), Axis(1)], simulator);
+        plan.unwrap().apply(Array2::default([2, 2]).view()).unwrap();
+    }
+}
+
 #[test]
 fn every_shipped_kernel_gets_launched() {
     let simulator = Device::simulator();
@@ -137,6 +151,8 @@ fn every_shipped_kernel_gets_launched() {
     }
     launch_recursions(&simulator);
     launch_for_ndimage(&simulator);
+    launch_rank_filters::<f32>(&simulator);
+    launch_rank_filters::<f64>(&simulator);
     unstable::launch_empty(&simulator).unwrap();
 
     let launched = unstable::simulated_entries();

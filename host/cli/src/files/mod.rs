@@ -29,7 +29,7 @@ pub use source::is_one_stream;
 pub use text::{Purpose, Selection, parse_number};
 pub use writer::{Contents, WriteOptions, Writer};
 
-use crate::value::Kind;
+use crate::value::{Kind, Value};
 
 pub const MAX_CHANNELS: u32 = 1 << 20;
 
@@ -93,6 +93,21 @@ impl Header {
 
     pub fn kind(&self) -> Kind {
         self.encoding.kind()
+    }
+
+    pub fn number(&self) -> Number {
+        self.encoding.number
+    }
+
+    /// Refuses `samples` that may have been rounded as they were read.
+    pub fn check_exact<T: Value>(&self, samples: &[T]) -> Result<()> {
+        let is_rounded = |sample: &T| sample.to_wide().re.abs() >= 2_f64.powi(53);
+        let is_wide = matches!(self.number(), Number::Integer(integer) if integer.bytes == 8);
+        ensure!(
+            !(is_wide && samples.iter().any(is_rounded)),
+            "IN holds integers past the limit of 2^53, which would lose digits; the Python package takes them"
+        );
+        Ok(())
     }
 
     pub fn frame_samples(&self) -> usize {

@@ -7,6 +7,7 @@ mod errors;
 mod filter_files;
 mod kernels;
 mod long_files;
+mod median;
 mod named_types;
 mod other_commands;
 mod pipes;

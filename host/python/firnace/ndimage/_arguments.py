@@ -63,6 +63,11 @@ def filtered(step: Step, x: Array, taps: Array, output: Any) -> Array:
         return apply(step, x, taps)
     else:
         result = apply(step, x, taps, out=output if _can_write(output, x, taps) else None)
+    return delivered(result, output)
+
+
+def delivered(result: Array, output: Any) -> Array:
+    """`output` with the result in it, if that is an array."""
     if output is None or not _is_array(output) or result is output:
         return result
     refuse_gradient(output)

@@ -11,6 +11,7 @@ device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered
 """
 
 from ._convolution import convolve, convolve2d, correlate, correlate2d, fftconvolve, oaconvolve
+from ._medians import medfilt, medfilt2d, order_filter
 from ._rates import decimate, resample_poly, upfirdn
 from ._recursive import filtfilt, lfilter, sosfilt, sosfiltfilt
 
@@ -23,7 +24,10 @@ __all__ = [
     "fftconvolve",
     "filtfilt",
     "lfilter",
+    "medfilt",
+    "medfilt2d",
     "oaconvolve",
+    "order_filter",
     "resample_poly",
     "sosfilt",
     "sosfiltfilt",

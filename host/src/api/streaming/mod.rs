@@ -2,15 +2,16 @@
 
 mod budget;
 mod copy;
+mod filter;
 mod recursion;
 mod schedule;
 mod state;
 
 use std::fmt;
 
+use bytemuck::Pod;
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::line;
 use super::plan::Plan;
 use crate::array::{Sample, Stored};
 use crate::device::{Device, DeviceView2, DeviceViewMut2, Source, Target};
@@ -20,10 +21,11 @@ use crate::ops::iir::causal::RecursiveFilter;
 use crate::plan::AnyPlan;
 use crate::plan::layout::{copy, to_dense};
 use crate::size;
+use filter::WindowFilter;
 use recursion::RecursiveStream;
 use state::StreamState;
 
-/// A filter in the middle of a signal, made by [`Plan::streaming`] or
+/// A filter in the middle of a signal, made by [`Plan::streaming`], [`RankFilter::streaming`](crate::RankFilter::streaming) or
 /// [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
 ///
 /// Push chunks of any size, then flush. The outputs, joined, are those of one call on the whole
@@ -45,12 +47,12 @@ use state::StreamState;
 /// assert_eq!(live.flush()?, [30.0]);
 /// # Ok::<(), firnace::Error>(())
 /// ```
-pub struct Streaming<T: Sample, I = T, O = T> {
+pub struct Streaming<T, I = T, O = T> {
     kind: StreamKind<T, I, O>,
 }
 
-enum StreamKind<T: Sample, I, O> {
-    Taps(Box<StreamState<T, I, O>>),
+enum StreamKind<T, I, O> {
+    Window(Box<StreamState<T, I, O>>),
     Recursion(Box<RecursiveStream<I, O>>),
 }
 
@@ -58,7 +60,7 @@ enum StreamKind<T: Sample, I, O> {
 macro_rules! either {
     ($kind:expr, |$state:ident| $body:expr) => {
         match $kind {
-            StreamKind::Taps($state) => $body,
+            StreamKind::Window($state) => $body,
             StreamKind::Recursion($state) => $body,
         }
     };
@@ -76,20 +78,23 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     }
 }
 
-impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
+impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
     /// The plan filters one axis, or is a channelizer's.
     pub(super) fn new(plan: &AnyPlan, channels: usize) -> Result<Self> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));
         }
-        let filter =
-            plan.downcast::<RecursiveFilter>().is_none().then(|| line::whole(plan)).transpose()?;
+        let filter = plan
+            .downcast::<RecursiveFilter>()
+            .is_none()
+            .then(|| WindowFilter::of(plan))
+            .transpose()?;
         let (placement, cpu) = (&plan.device().0, Device::cpu());
         let kind = placement.or_on_the_cpu(placement.queue(), |queue| {
             let device = if queue.is_some() { plan.device() } else { &cpu };
             Ok(match filter.clone() {
                 Some(filter) => {
-                    StreamKind::Taps(StreamState::new(plan, filter, device, channels)?.into())
+                    StreamKind::Window(StreamState::new(plan, filter, device, channels)?.into())
                 }
                 None => StreamKind::Recursion(RecursiveStream::new(plan, device, channels)?.into()),
             })
@@ -102,7 +107,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     pub fn snapshot(&self) -> Result<(u64, Vec<f64>)> {
         match &self.kind {
             StreamKind::Recursion(stream) => stream.snapshot(),
-            StreamKind::Taps(_) => Err(no_snapshot()),
+            StreamKind::Window(_) => Err(no_snapshot()),
         }
     }
 
@@ -111,7 +116,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     pub fn restore(&mut self, pushed: u64, state: &[f64]) -> Result<()> {
         match &mut self.kind {
             StreamKind::Recursion(stream) => stream.restore(pushed, state),
-            StreamKind::Taps(_) => Err(no_snapshot()),
+            StreamKind::Window(_) => Err(no_snapshot()),
         }
     }
 
@@ -122,7 +127,7 @@ impl<T: Sample, I: Stored, O: Stored> Streaming<T, I, O> {
     /// The rows of outputs.
     fn lines(&self) -> usize {
         match &self.kind {
-            StreamKind::Taps(state) => state.lines,
+            StreamKind::Window(state) => state.lines,
             StreamKind::Recursion(state) => state.channels,
         }
     }
@@ -331,7 +336,7 @@ fn is_interleaved(Axis(time): Axis) -> Result<bool> {
     if time < 2 { Ok(time == 0) } else { Err(Error::Axis { axis: time, rank: 2 }) }
 }
 
-impl<T: Sample, I, O> fmt::Debug for Streaming<T, I, O> {
+impl<T, I, O> fmt::Debug for Streaming<T, I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let channels = either!(&self.kind, |state| state.channels);
         f.debug_struct("Streaming").field("channels", &channels).finish_non_exhaustive()

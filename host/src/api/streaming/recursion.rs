@@ -1,8 +1,8 @@
 //! A recursive filter's state on its device, from chunk to chunk. A call that fails leaves it as it was.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::array::{Conversion, Edge, Shift, Stored, shift_by};
+use crate::array::{Conversion, Edge, Shift, shift_by};
 use crate::device::{Device, DeviceBuffer, Pitched, Source, Target};
 use crate::error::{Error, Result};
 use crate::exec::{Call, Explanation};
@@ -34,11 +34,11 @@ fn filter_of(plan: &AnyPlan) -> &RecursiveFilter {
     plan.downcast().expect("the plan is a recursive filter's")
 }
 
-fn address<T: bytemuck::Pod>(buffer: &DeviceBuffer<T>) -> u64 {
+fn address<T: Pod>(buffer: &DeviceBuffer<T>) -> u64 {
     buffer.view().address().unwrap_or_default()
 }
 
-impl<I: Stored, O: Stored> RecursiveStream<I, O> {
+impl<I: Pod, O: Pod> RecursiveStream<I, O> {
     pub fn new(plan: &AnyPlan, device: &Device, channels: usize) -> Result<Self> {
         let filter = filter_of(plan);
         if filter.settings.geometry.kept.is_some() {

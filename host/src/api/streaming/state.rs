@@ -6,19 +6,17 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::budget::with_enough;
 use super::copy::copy_samples;
+use super::filter::WindowFilter;
 use super::schedule::OutputSchedule;
-use crate::array::{Conversion, Edge, Format, Sample, Shift, Stored, shift_by};
+use crate::array::{Conversion, Edge, Format, Shift, shift_by};
 use crate::device::{Device, DeviceBuffer, Pitched, Source, Target};
 use crate::error::{Error, Result};
-use crate::exec::{AnyCall, Explanation, Operands, Operation, any_call};
-use crate::ops::channelizer::bands::Bands;
-use crate::ops::channelizer::call::BandsCall;
-use crate::ops::channelizer::operation::FilterBank;
-use crate::ops::fir::line::LineFilter;
+use crate::exec::{AnyCall, Explanation, Operands};
+use crate::ops::fir::line::LineSettings;
 use crate::ops::fir::problem::Problem;
 use crate::plan::AnyPlan;
 use crate::size;
@@ -30,16 +28,14 @@ const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
 const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
 const DEVICE_CHUNKS: usize = 4;
 
-pub(super) struct StreamState<T: Sample, I, O> {
-    pub filter: LineFilter,
+pub(super) struct StreamState<T, I, O> {
+    pub filter: WindowFilter,
     conversion: Conversion,
     /// The plan's, or the CPU if an automatic device's card had no room.
     pub device: Device,
     pub channels: usize,
     /// The number of output rows, which for a bank is not that of the channels.
     pub lines: usize,
-    /// For a channelizer. Each output of the schedule is then a frame of that many.
-    bands: Option<usize>,
     schedule: OutputSchedule,
     /// It counts from the first sample that was pushed, whose index in the signal is `first_index`.
     shift: Shift,
@@ -71,18 +67,17 @@ struct SampleRows<'a, T> {
     len: usize,
 }
 
-impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
+impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
     pub fn new(
         plan: &AnyPlan,
-        filter: LineFilter,
+        filter: WindowFilter,
         device: &Device,
         channels: usize,
     ) -> Result<Self> {
-        let bands = plan.downcast::<FilterBank>().map(|bank| bank.bands);
-        let schedule = OutputSchedule::new(filter.geometry, &filter.types().edge)?;
-        filter.pairing.check([channels].into_iter())?;
-        let lines =
-            size::product("the number of lines", &[channels, filter.pairing.fan_out(channels)])?;
+        let LineSettings { filter: types, geometry, pairing } = filter.settings;
+        let schedule = OutputSchedule::new(geometry, &types.edge)?;
+        pairing.check([channels].into_iter())?;
+        let lines = size::product("the number of lines", &[channels, pairing.fan_out(channels)])?;
         let budget = device.queue().map_or(usize::MAX, |queue| queue.allocator.budget());
         let affordable = SHORT_CHUNK_SAMPLES.min(budget / 32 / size_of::<T>());
         let short_chunk = (affordable / lines).max(schedule.history());
@@ -90,7 +85,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
             size::product("a stream's history", &[channels, schedule.history() + short_chunk])?;
         let window = || {
             DeviceBuffer::budgeted(device, len).map_err(|error| {
-                with_enough((&filter, plan.conversion), device, (channels, bands), &schedule, error)
+                with_enough((&filter, plan.conversion), device, channels, &schedule, error)
             })
         };
         let windows = [window()?, window()?];
@@ -100,7 +95,6 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
             device: device.clone(),
             channels,
             lines,
-            bands,
             schedule,
             shift: plan.conversion.shift,
             first_index: 0,
@@ -121,7 +115,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
 
     /// The history is turned by the old shift less the new, so that the new one gives it its old phases.
     pub fn retune(&mut self, turns: f64) -> Result<()> {
-        let filter = &self.filter.backends.filter;
+        let filter = &self.filter.settings.filter;
         let step = shift_by(turns, filter)?.step;
         if filter.edge != Edge::Zero {
             let what = format!("retuning a stream with the edge {:?}", filter.edge);
@@ -138,7 +132,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
     }
 
     pub fn push_len(&self, chunk_len: usize) -> Result<usize> {
-        self.filter.geometry.length(chunk_len.saturating_add(self.pitch()))?;
+        self.filter.settings.geometry.length(chunk_len.saturating_add(self.pitch()))?;
         let total = u128::from(self.pushed) + chunk_len as u128;
         size::at_most("the length of the stream", total >> 1, usize::MAX >> 1)?;
         self.elements(self.schedule.settled(total as u64) - self.given())
@@ -151,8 +145,8 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
     pub fn explain(&self, chunk_len: usize) -> Result<Explanation> {
         let samples = chunk_len.saturating_add(self.schedule.history());
         let mut problem =
-            self.filter.settings().problem([self.channels, samples, 1], self.conversion)?;
-        let geometry = self.filter.geometry;
+            self.filter.settings.problem([self.channels, samples, 1], self.conversion)?;
+        let geometry = self.filter.settings.geometry;
         problem.length = (chunk_len * geometry.up / geometry.down).clamp(1, problem.length);
         size::product(
             "the output's size",
@@ -175,7 +169,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
         with_enough(
             (&self.filter, self.conversion),
             &self.device,
-            (self.channels, self.bands),
+            self.channels,
             &self.schedule,
             error,
         )
@@ -256,7 +250,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
             };
         let to = (self.windows[window].view_mut().target.skip(index), pitch);
         copy_samples(
-            &self.device,
+            (&self.device, &self.filter),
             shape,
             Conversion { input: format, ..Conversion::default() },
             chunk,
@@ -266,7 +260,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
 
     /// The elements that a line's `outputs` take.
     fn elements(&self, outputs: u128) -> Result<usize> {
-        size::product("the number of outputs", &[outputs as usize, self.bands.unwrap_or(1)])
+        size::product("the number of outputs", &[outputs as usize, self.filter.frame()])
     }
 
     fn given(&self) -> u128 {
@@ -296,7 +290,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
             let mut windows = [window()?, window()?];
             let latest = (self.windows[0].view().source.skip(self.filled - kept), self.pitch());
             copy_samples(
-                &self.device,
+                (&self.device, &self.filter),
                 [self.channels, kept],
                 Conversion::default(),
                 latest,
@@ -314,7 +308,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
         let (kept, pitch) = (self.filled.min(self.schedule.history()), self.pitch());
         let [window, spare] = &mut self.windows;
         copy_samples(
-            &self.device,
+            (&self.device, &self.filter),
             [self.channels, kept],
             Conversion { shift, ..Conversion::default() },
             (window.view().source.skip(self.filled - kept), pitch),
@@ -370,7 +364,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
     }
 
     /// Computes `outputs` from samples in the same kind of memory as `output`.
-    fn filter<S: Stored>(
+    fn filter<S: Pod>(
         &self,
         stretch: SampleRows<'_, S>,
         outputs: Range<u128>,
@@ -383,7 +377,7 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
         let start = self.schedule.position(outputs.start, stretch.origin);
         let (shape, length) =
             ([self.channels, stretch.len, 1], (outputs.end - outputs.start) as usize);
-        let mut problem = Problem::dense(self.filter.backends.filter, shape, start, length);
+        let mut problem = Problem::dense(self.filter.settings.filter, shape, start, length);
         (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
         problem.conversion = Conversion { input: stretch.format, ..self.conversion };
         let call = self.call(problem, stretch.origin);
@@ -403,11 +397,6 @@ impl<T: Sample, I: Stored, O: Stored> StreamState<T, I, O> {
     fn call(&self, mut problem: Problem, origin: u64) -> AnyCall<'_> {
         (problem.conversion.shift, problem.filter.in_chunks) =
             (self.shift.from(origin as i64), true);
-        if let Some(count) = self.bands {
-            let first = (u128::from(self.first_index) + u128::from(origin)) % count as u128;
-            let bands = Bands { problem, count, first: first as usize };
-            return any_call(BandsCall { prototype: &self.filter.backends, bands });
-        }
-        any_call(self.filter.call_on_rows(problem))
+        self.filter.call(problem, u128::from(self.first_index) + u128::from(origin))
     }
 }

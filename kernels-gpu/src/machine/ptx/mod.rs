@@ -199,3 +199,13 @@ pub(super) fn multiprocessor() -> u32 {
     unsafe { asm!("mov.u32 {}, %smid;", out(reg32) number, options(nomem, nostack)) };
     number
 }
+
+#[inline(always)]
+pub(super) fn high_product(a: u32, b: u32) -> u32 {
+    let high;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem, nostack))
+    };
+    high
+}

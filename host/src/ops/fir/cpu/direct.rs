@@ -11,12 +11,13 @@ use std::ops::Range;
 
 use super::frames::HostProblem;
 use super::neighbours::{Neighbours, PHASES};
-use super::scratch::{Buffer, FrameLayout, Scratch};
+use super::scratch::{FrameLayout, Scratch};
 use super::terms;
 use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
 use crate::array::{Filter, InOut};
 use crate::error::Result;
+use crate::exec::pool::Buffer;
 use crate::exec::simd::{MAX_LANES, PREFETCH_BYTES, Real};
 use crate::ops::fir::problem::{ALONG, INNER, OUTER};
 use crate::size::{self, parts};

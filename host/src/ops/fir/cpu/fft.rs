@@ -13,10 +13,11 @@ use rustfft::{Fft, FftPlanner};
 
 use super::frames::{Grid, HostProblem, copy};
 use super::repair::{Transformed, Windows, is_in_range};
-use super::scratch::{Buffer, Scratch};
+use super::scratch::Scratch;
 use super::tiles::{Output, Tile};
 use crate::array::Filter;
 use crate::error::Result;
+use crate::exec::pool::Buffer;
 use crate::exec::simd::Real;
 use crate::ops::fir::problem::ALONG;
 use crate::{interrupt, size};

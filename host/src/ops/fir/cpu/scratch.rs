@@ -1,29 +1,11 @@
-//! The working memory of threads, kept from call to call.
-
-use std::sync::Mutex;
+//! The working memory of a thread that sums taps.
 
 use crate::array::Filter;
 use crate::error::Result;
-use crate::exec::simd::{CACHE_LINE, Real};
-use crate::lock::lock;
+use crate::exec::pool::{Buffer, Held, Pool};
 use crate::size;
 
-/// At most one entry for each thread that has worked at the same time.
-#[derive(Default)]
-pub(crate) struct ScratchPool<R>(Mutex<Vec<Scratch<R>>>);
-
-impl<R: Real> ScratchPool<R> {
-    pub fn lend(&self, work: impl FnOnce(&mut Scratch<R>) -> Result<()>) -> Result<()> {
-        let mut scratch = lock(&self.0).pop().unwrap_or_default();
-        let result = work(&mut scratch);
-        lock(&self.0).push(scratch);
-        result
-    }
-
-    pub fn held_bytes(&self) -> usize {
-        lock(&self.0).iter().map(Scratch::held_bytes).sum()
-    }
-}
+pub(crate) type ScratchPool<R> = Pool<Scratch<R>>;
 
 /// The working memory of one thread. Its size follows the tile and the filter, not the signal.
 #[derive(Default)]
@@ -41,7 +23,7 @@ pub(crate) struct Scratch<R> {
     pub places: Vec<usize>,
 }
 
-impl<R> Scratch<R> {
+impl<R> Held for Scratch<R> {
     fn held_bytes(&self) -> usize {
         // Every field is named, so that a new one cannot be left out.
         let Self {
@@ -57,24 +39,8 @@ impl<R> Scratch<R> {
             places,
         } = self;
         let reals = [samples, results, lane_taps, line, line_results, transform, first, second];
-        let reals: usize = reals.iter().map(|buffer| size_of_val(&*buffer.0)).sum();
-        reals + size_of_val(&*sums.0) + size_of_val(&*offsets.table) + size_of_val(&**places)
-    }
-}
-
-/// Memory that only grows.
-#[derive(Default)]
-pub(crate) struct Buffer<R>(Vec<R>);
-
-impl<R: Real> Buffer<R> {
-    /// `len` values that start on a cache line and hold whatever was left there.
-    pub fn take(&mut self, len: usize) -> Result<&mut [R]> {
-        let padded = len.saturating_add(CACHE_LINE);
-        if self.0.len() < padded {
-            self.0 = size::zeros(padded)?;
-        }
-        let skip = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<R>();
-        Ok(&mut self.0[skip..][..len])
+        let reals: usize = reals.iter().map(|buffer| buffer.held_bytes()).sum();
+        reals + sums.held_bytes() + size_of_val(&*offsets.table) + size_of_val(&**places)
     }
 }
 

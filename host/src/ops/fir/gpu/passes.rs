@@ -6,10 +6,12 @@ use std::ops::Range;
 
 use super::filter::{GpuFilter, LineKernels};
 use super::kernels::FusedPasses;
-use super::planner::{PassSchedule, PassStage, launch_shape};
+use super::planner::{PassSchedule, PassStage};
 use crate::array::{InOut, PerAxis, Role, Volume};
 use crate::error::Result;
-use crate::exec::{Address, Addresses, Cutter, Launchable, Requirements, Step, TakeStep};
+use crate::exec::{
+    Address, Addresses, Cutter, Launchable, Requirements, Step, TakeStep, launch_shape,
+};
 use crate::runtime::{Allocator, Launcher, Memory};
 
 /// The filters that a volume's roles number.

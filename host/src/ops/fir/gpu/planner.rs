@@ -13,15 +13,8 @@ use super::call::{DeviceProblem, DeviceVolume};
 use super::kernels::{Family, Flattened, FusedPasses, Kernels, Stencil, Strategy, cheapest};
 use crate::array::{Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
-use crate::exec::Requirements;
+use crate::exec::{LAUNCH_OUTPUTS, Requirements, launch_shape, launches};
 use crate::ops::fir::problem::Problem;
-use crate::runtime::DeviceProperties;
-
-/// A display's watchdog allows about two seconds. Estimates may be several times too low.
-const WATCHDOG_MICROSECONDS: f64 = 200_000.0;
-
-/// Launches take about this many outputs at most, so that kernels can count them in 32 bits.
-const LAUNCH_OUTPUTS: usize = 1 << 29;
 
 /// How a problem runs on a GPU, as plain data.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +23,6 @@ pub(super) struct Recipe {
     /// The `outer`, `length` and `inner` of the largest part that is launched at once.
     most: [usize; 3],
     pub requirements: Requirements,
-}
-
-/// The launches that work of `microseconds` must be cut into.
-fn launches(properties: DeviceProperties, microseconds: f64) -> usize {
-    if properties.watchdog { (microseconds / WATCHDOG_MICROSECONDS).ceil() as usize } else { 1 }
 }
 
 impl Recipe {
@@ -86,18 +74,6 @@ enum KernelStrategy {
     Fft(Flattened),
 }
 
-/// The shape of parts that are small enough to launch, and at least `count` if the axes up to the last
-/// filtered one allow it.
-pub(super) fn launch_shape(volume: &Volume, count: usize) -> PerAxis<usize> {
-    let (mut count, mut shape) =
-        (count.max(volume.outputs().div_ceil(LAUNCH_OUTPUTS)), volume.shape());
-    for len in &mut shape[..=volume.filtered().next_back().unwrap_or(0)] {
-        let cuts = count.clamp(1, *len);
-        (count, *len) = (count.div_ceil(cuts), len.div_ceil(cuts));
-    }
-    shape
-}
-
 impl KernelRecipe {
     pub fn choose<T: Packed, H: Plain>(
         kernels: &Kernels<T, H>,
@@ -105,7 +81,7 @@ impl KernelRecipe {
         limit: usize,
     ) -> Result<Self> {
         let megahertz = f64::from(kernels.properties.megahertz);
-        let direct = Stencil::offer(kernels, volume).map(|(stencil, cycles)| {
+        let direct = Stencil::offer_for_kernel(kernels, volume).map(|(stencil, cycles)| {
             let most = launch_shape(volume, launches(kernels.properties, cycles / megahertz));
             ((KernelStrategy::Direct(stencil, most), Requirements::NONE), cycles)
         });
@@ -133,7 +109,10 @@ impl KernelRecipe {
             KernelStrategy::Direct(stencil, most) => {
                 call.volume.parts(most.clone()).try_for_each(|(volume, offsets)| {
                     let addresses = call.addresses.offset_by(offsets);
-                    stencil.launch(kernels, &DeviceVolume { volume: &volume, addresses, ..*call })
+                    stencil.launch_kernel(
+                        kernels,
+                        &DeviceVolume { volume: &volume, addresses, ..*call },
+                    )
                 })
             }
             KernelStrategy::Fft(flattened) => flattened.launch(kernels, call),

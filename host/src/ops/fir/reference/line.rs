@@ -23,7 +23,7 @@ pub struct Reference {
     /// The first that is not finite, found once and not for each output.
     bad_tap: Option<usize>,
     mode: Mode,
-    edge: Edge<Complex<f64>>,
+    pub(super) edge: Edge<Complex<f64>>,
     pub(super) correlate: bool,
     up: usize,
     down: usize,
@@ -190,7 +190,7 @@ impl Reference {
         let mut sum = Complex::<Sum>::default();
         for (back, lag) in lags.enumerate() {
             let at = latest - back as i64;
-            let value = self.source(samples as i64, at).map_or(self.constant(), &sample);
+            let value = sample_at(&self.edge, samples as i64, at).map_or(self.constant(), &sample);
             self.add_term(&mut sum, lag, self.shifted(value, at));
         }
         Complex::new(sum.re.total(), sum.im.total())
@@ -230,24 +230,24 @@ impl Reference {
     pub(super) fn constant(&self) -> Complex<f64> {
         if let Edge::Constant(value) = self.edge { value } else { Complex::ZERO }
     }
+}
 
-    /// Which of `n` samples the edge rule puts `at` an index. `None` is the constant.
-    pub(super) fn source(&self, n: i64, at: i64) -> Option<usize> {
-        let inside = match self.edge {
-            _ if (0..n).contains(&at) => at,
-            Edge::Zero | Edge::Constant(_) => return None,
-            Edge::Nearest => at.clamp(0, n - 1),
-            Edge::Wrap => at.rem_euclid(n),
-            Edge::Mirror if n == 1 => 0,
-            // Copies of the signal alternate in direction; under Mirror, neighbours share an end.
-            Edge::Reflect | Edge::Mirror => {
-                let copy = if self.edge == Edge::Mirror { n - 1 } else { n };
-                let forwards = at.div_euclid(copy) % 2 == 0;
-                if forwards { at.rem_euclid(copy) } else { n - 1 - at.rem_euclid(copy) }
-            }
-        };
-        Some(inside as usize)
-    }
+/// Which of `n` samples the edge rule puts `at` an index. `None` is the constant.
+pub(crate) fn sample_at<T>(edge: &Edge<T>, n: i64, at: i64) -> Option<usize> {
+    let inside = match edge {
+        _ if (0..n).contains(&at) => at,
+        Edge::Zero | Edge::Constant(_) => return None,
+        Edge::Nearest => at.clamp(0, n - 1),
+        Edge::Wrap => at.rem_euclid(n),
+        Edge::Mirror if n == 1 => 0,
+        // Copies of the signal alternate in direction; under Mirror, neighbours share an end.
+        Edge::Reflect | Edge::Mirror => {
+            let copy = if matches!(edge, Edge::Mirror) { n - 1 } else { n };
+            let forwards = at.div_euclid(copy) % 2 == 0;
+            if forwards { at.rem_euclid(copy) } else { n - 1 - at.rem_euclid(copy) }
+        }
+    };
+    Some(inside as usize)
 }
 
 /// A sum that keeps its rounding errors. A plain one of a million terms errs more than the FFT it would judge.

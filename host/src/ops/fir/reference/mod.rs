@@ -1,25 +1,10 @@
-//! The textbook sum in `f64`, to check any other result against.
-//!
-//! It is slow, carries its rounding errors along, and shares no indexing with the rest of the library.
-//!
-//! ```
-//! use firnace::Mode;
-//! use firnace::reference::Reference;
-//!
-//! let reference = Reference::new(&[1.0_f32, 10.0]).mode(Mode::Full);
-//! let outputs = reference.apply(&[1.0_f32, 2.0, 3.0])?;
-//! assert_eq!(outputs.iter().map(|y| y.re).collect::<Vec<_>>(), [1.0, 12.0, 23.0, 30.0]);
-//!
-//! // One output of a signal that is too long to hold.
-//! let far = reference.output(1 << 30, |i| (i % 7) as f32, 1 << 29)?;
-//! assert_eq!(far.re, 34.0);
-//! # Ok::<(), firnace::Error>(())
-//! ```
+//! The textbook sum in `f64`.
 
 mod line;
 mod nd;
 mod stored;
 
+pub(crate) use self::line::sample_at;
 pub use self::line::{Reference, widen};
 pub use self::nd::ReferenceNd;
 pub use self::stored::{load, store};

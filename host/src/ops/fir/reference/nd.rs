@@ -3,7 +3,7 @@
 use ndarray::{ArrayD, ArrayView, Axis, Dimension, indices};
 use num_complex::Complex;
 
-use super::line::{Reference, Sum, widen};
+use super::line::{Reference, Sum, sample_at, widen};
 use crate::array::{Edge, Mode, Sample};
 use crate::error::{Error, Result};
 use crate::size;
@@ -144,8 +144,11 @@ impl ReferenceNd {
         for (number, lags) in indices(&self.shape[..]).into_iter().enumerate() {
             let mut is_inside = true;
             for ((&axis, first), &lag) in self.axes.iter().zip(firsts).zip(lags.slice()) {
-                let source =
-                    self.flat.source(shape[axis] as i64, first + index[axis] as i64 - lag as i64);
+                let source = sample_at(
+                    &self.flat.edge,
+                    shape[axis] as i64,
+                    first + index[axis] as i64 - lag as i64,
+                );
                 (at[axis], is_inside) = (source.unwrap_or(0), is_inside && source.is_some());
             }
             self.flat.add_term(

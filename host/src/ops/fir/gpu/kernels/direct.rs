@@ -12,13 +12,10 @@ use crate::array::Method;
 use crate::error::Result;
 use crate::exec::sizes::{shape, vector};
 use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["direct"];
-
-// Counted.
-/// A thread loads and stores 16 bytes for each vector.
-const THREAD_BYTES: f64 = (32 * VECTORS) as f64;
 
 // Fitted to direct-17 1.01, direct-31 1.11, direct-48 1.21, direct-1024 14.4.
 const THREAD_SLOTS: f64 = 950.0;
@@ -40,7 +37,10 @@ impl Family for Direct {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        let costs = kernels.allow(NAMES[0], Method::Direct, problem)?;
+        let costs = kernels.allow_converting(NAMES[0], Method::Direct, &problem.filter)?;
+        if !problem.conversion.is_none() {
+            kernels.direct.converting_direct.filter(|_| kernels.should_convert(problem))?;
+        }
         let needs_stages = problem.filter.len > STAGE * vector::<T>();
         if !problem.is_rows()
             || !problem.filter.keeps_rate()
@@ -57,9 +57,11 @@ impl Family for Direct {
             // The user asked for it, so it wins.
             return Some((Self { threads, baked: Some(baked.name()) }, 0.0));
         }
-        let slots =
-            THREAD_SLOTS + PRODUCT_RATIO * costs.products((taps * VECTORS * vector::<T>()) as f64);
-        Some((Self { threads, baked: None }, costs.threads(all, THREAD_BYTES, slots)))
+        let outputs = (VECTORS * vector::<T>()) as f64;
+        let sums = PRODUCT_RATIO * costs.products(taps as f64 * outputs);
+        let slots = THREAD_SLOTS + sums + outputs * Costs::converting(problem);
+        let bytes = outputs * problem.sizes().sum() as f64;
+        Some((Self { threads, baked: None }, costs.threads(all, bytes, slots)))
     }
 
     fn launch<T: Packed, H: Plain>(
@@ -81,9 +83,12 @@ impl Family for Direct {
         let shape = shape(&[call.problem.outer, tiles], self.threads, shared_bytes)?;
         let arguments =
             DirectArguments { lines: call.lines(), filters, tiles: tiles as u32, stage };
-        match baked {
-            Some(kernel) => kernel.launch(call.launcher, shape, &arguments, &[call.writes()]),
-            None => call.launch(kernels.direct.sliding.direct, shape, &arguments),
+        let converting =
+            kernels.direct.converting_direct.filter(|_| kernels.should_convert(&call.problem));
+        match (baked, converting) {
+            (Some(kernel), _) => kernel.launch(call.launcher, shape, &arguments, &[call.writes()]),
+            (_, Some(kernel)) => call.launch(kernel, shape, &call.converting(arguments)),
+            _ => call.launch(kernels.direct.sliding.direct, shape, &arguments),
         }
     }
 }

@@ -8,7 +8,7 @@ use firnace_kernels::block::segment::Packed;
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::{
     banded, bank, batched_fft, column, decimate, direct, multipass, overlap_save, polyphase,
-    simple, split_sum,
+    simple, split_sum, stencil,
 };
 use crate::array::Method;
 use crate::error::Result;
@@ -72,6 +72,7 @@ families! {
     banded::Banded,
     split_sum::SplitSum,
     column::Column,
+    stencil::Stencil,
     overlap_save::OverlapSave,
     batched_fft::BatchedFft,
     bank::Bank,

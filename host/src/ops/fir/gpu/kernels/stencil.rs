@@ -7,12 +7,13 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::stencil::{STAGE_ROWS, StencilArguments, THREADS, VECTORS, slot_bytes};
 use firnace_kernels::{Kernel, Plain};
 
-use super::family::{Kernels, Offer, cheapest};
+use super::family::{Family, Kernels, Offer, cheapest};
 use super::planes::{Bounds, PlaneLayout};
-use crate::array::{Method, Volume};
+use crate::array::{Dimension, Filter, InOut, Method, Role, Volume};
 use crate::error::Result;
-use crate::ops::fir::gpu::call::DeviceVolume;
+use crate::ops::fir::gpu::call::{DeviceProblem, DeviceVolume};
 use crate::ops::fir::gpu::costs::Costs;
+use crate::ops::fir::problem::{ALONG, INNER, Problem};
 use crate::size::even_part;
 
 pub const NAME: &str = "stencil";
@@ -52,7 +53,10 @@ fn instance<T: Packed, H>(
 }
 
 impl Stencil {
-    pub fn offer<T: Packed, H: Plain>(kernels: &Kernels<T, H>, volume: &Volume) -> Offer<Self> {
+    pub fn offer_for_kernel<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        volume: &Volume,
+    ) -> Offer<Self> {
         let costs = kernels.allow_converting(NAME, Method::Direct, volume.types())?;
         let layout = instance(kernels, volume).and(PlaneLayout::of::<T>(volume, BOUNDS))?;
         let along = layout
@@ -99,7 +103,7 @@ impl Stencil {
         Some((Self { tile, stage, walk, slots }, cycles))
     }
 
-    pub fn launch<T: Packed, H: Plain>(
+    pub fn launch_kernel<T: Packed, H: Plain>(
         &self,
         kernels: &Kernels<T, H>,
         call: &DeviceVolume<'_>,
@@ -118,6 +122,41 @@ impl Stencil {
             call.addresses,
             arguments,
         )
+    }
+}
+
+/// A filter down columns, as a kernel that is one tap wide.
+fn as_kernel(problem: &Problem) -> Volume {
+    let mut volume = Volume::from(problem);
+    let (along, inner) = (volume.axes[ALONG], volume.axes[INNER]);
+    volume.axes[ALONG].role = Role::Kernel(1);
+    volume.axes[INNER] =
+        Dimension { role: Role::Kernel(1), filter: Filter { len: 1, ..along.filter }, ..inner };
+    volume
+}
+
+/// It takes columns that must be converted, which `column` does not.
+impl Family for Stencil {
+    fn offer<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        _: usize,
+    ) -> Offer<Self> {
+        let Problem { filter, conversion, .. } = problem;
+        let is_one_filter = filter.count == 1 && filter.skipped == 0 && filter.keeps_rate();
+        let suits = is_one_filter && !problem.is_rows() && !conversion.shift.turns();
+        (suits && kernels.should_convert(problem))
+            .then(|| Self::offer_for_kernel(kernels, &as_kernel(problem)))?
+    }
+
+    fn launch<T: Packed, H: Plain>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+    ) -> Result<()> {
+        let &DeviceProblem { launcher, tables, ref problem, input, output, scratch } = call;
+        let (volume, addresses) = (&as_kernel(problem), InOut { input, output });
+        self.launch_kernel(kernels, &DeviceVolume { launcher, tables, volume, addresses, scratch })
     }
 }
 

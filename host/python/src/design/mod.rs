@@ -1,6 +1,8 @@
 //! A step in Python, as one of the library's plans.
 
-use firnace::binding::{self, AnyPlan, Element};
+mod rank;
+
+use firnace::binding::{self, AnyPlan, Element, Order};
 use firnace::half::{bf16, f16};
 use firnace::ndarray::{ArrayView, Axis};
 use firnace::{
@@ -35,6 +37,9 @@ pub struct Step {
     padlen: Option<usize>,
     bands: usize,
     state: String,
+    rank: (String, f64),
+    fill_bits: u64,
+    omits_nan: bool,
 }
 
 /// `firnace._types.Types`, which explains the fields.
@@ -65,6 +70,11 @@ pub fn element(name: &str) -> Result<Element> {
         "bfloat16" => Element::of::<bf16>(),
         _ => with_sample!(name, T => Ok(Element::of::<T>()))?,
     })
+}
+
+/// The size of an element of that type.
+pub fn size_of(name: &str) -> Result<usize> {
+    rank::order(name).map(Order::size).or_else(|_| element(name).map(Element::size))
 }
 
 /// Evaluates `$body` with `$type` as the sample type that NumPy calls `$name`.
@@ -106,6 +116,9 @@ impl Design {
     /// Without taps it is for a handle, which gets them with each call.
     pub fn plan(&self, taps: Option<&Taps>, device: &Device) -> Result<AnyPlan> {
         let Self(step, types, shape) = self;
+        if let (Some(Taps::Host(footprint)), "rank") = (taps, &*step.kind) {
+            return step.rank_filter(&types.samples, typed(footprint.bytes())?, device);
+        }
         let on = (element(&types.samples)?, device);
         let plan = match taps {
             Some(Taps::Host(taps)) if step.kind == "bands" => step.bands(typed(taps.bytes())?, on),
@@ -195,7 +208,10 @@ impl Design {
     pub fn is_long(&self, samples: usize) -> bool {
         let (Self(step, _, shape), samples) = (self, samples as f64);
         let taps = shape.iter().product::<usize>() as f64;
-        let work = if step.is_recursive() {
+        let work = if step.kind == "rank" {
+            let window: f64 = step.lengths.iter().map(|&len| len as f64).product();
+            samples * (SAMPLE_WORK + COEFFICIENT_WORK * window)
+        } else if step.is_recursive() {
             let (summed, each) =
                 (if step.method == "direct" { samples } else { 0.0 }, self.row_len() as f64);
             // The search for a denominator's roots takes time in the square of its order.

@@ -1,0 +1,353 @@
+//! The recipes of the kernels that sweep a tile, and the search for its shape.
+
+use firnace_kernels::Span;
+use firnace_kernels::grid::rank::maximum::{self, MOST_SWEEPS, MaximumArguments};
+use firnace_kernels::grid::rank::median::{
+    Large, MOST_IN_SECTION, MedianArguments, Medium, Small, Windows,
+};
+use firnace_kernels::grid::rank::tile::{BATCH, BoxShape, ROW_BYTES, Sweep, Tile, TileAxis};
+use firnace_kernels::grid::rank::{AXES, THREADS};
+use firnace_kernels::thread::index::Divisor;
+use firnace_kernels::variants::{
+    MAXIMUM_32, MAXIMUM_64, MEDIAN_LARGE_32, MEDIAN_MEDIUM_32, MEDIAN_MEDIUM_64, MEDIAN_SMALL_32,
+    MEDIAN_SMALL_64,
+};
+
+use super::Planner;
+use super::launch::{LAUNCH_MICROSECONDS, RankKernel, Recipe, keyed_arrays, window_axis};
+use crate::array::{Dimension, InOut, PerAxis, Volume, dense_strides};
+use crate::exec::Addresses;
+use crate::ops::rank::window::offset_of;
+
+/// Up to this many interleaved lines are part of a tile's rows. More are its columns.
+const MOST_CHANNELS: usize = 16;
+const SECTOR_BYTES: usize = 32;
+
+// Fitted, in issue slots.
+/// For each sample that is loaded, each place that may be stored, each row, and each thread.
+const LOAD_SLOTS: f64 = 14.0;
+const STORE_SLOTS: f64 = 16.0;
+const ROW_SLOTS: f64 = 250.0;
+const THREAD_SLOTS: f64 = 150.0;
+/// For each byte that a tile loads, and each byte of the arrays.
+const LOADED_BYTE_SLOTS: f64 = 3.0;
+const ARRAY_BYTE_SLOTS: f64 = 7.0;
+/// For each run, each chord of it, and each sample of that.
+const RUN_SLOTS: f64 = 45.0;
+const CHORD_SLOTS: f64 = 50.0;
+const CHORD_SAMPLE_SLOTS: f64 = 4.0;
+/// For each output of a network, and each sample of its window.
+const NETWORK_SLOTS: f64 = 7.0;
+/// What waits add for a block that has a multiprocessor to itself.
+const EXPOSED_WAIT_SHARE: f64 = 0.8;
+
+/// The sweeps of a kernel, whatever the tile.
+struct Sweeping<'a> {
+    planner: Planner<'a>,
+    volume: &'a Volume,
+    /// The axes without the channels. The last is the columns.
+    axes: PerAxis<Dimension>,
+    channels: usize,
+    /// The axis of each sweep, and the slots that one of its runs takes.
+    sweeps: PerAxis<(usize, f64)>,
+    /// Whether the one sweep takes the whole window, and not just its own axis.
+    is_whole: bool,
+    /// The outputs in a run.
+    run: usize,
+    /// The blocks that its registers leave room for, and the shared memory that it takes beside the tile.
+    resident: u32,
+    extra_bytes: usize,
+}
+
+/// A tile with so many outputs along each axis.
+struct Tiling {
+    kept: PerAxis<usize>,
+    /// The shape of the box as it is loaded, and after the last sweep.
+    held: [PerAxis<usize>; 2],
+    sweeps: PerAxis<Sweep>,
+    /// Where the table, each of the two buffers, and the kernel's own shared memory end.
+    ends: [usize; 4],
+    blocks: usize,
+    /// The slots of all blocks: without regard to whole warps and to waits, and with.
+    work: f64,
+    cost: f64,
+}
+
+impl<'a> Sweeping<'a> {
+    fn new(planner: Planner<'a>, volume: &'a Volume, run: usize, resident: u32) -> Self {
+        let (mut axes, mut channels) = (volume.axes.clone(), 1);
+        match axes[..] {
+            [.., last] if last.strides != InOut::both(1) => {
+                axes.push(Dimension::batch(&last.filter, 1, InOut::both(1)))
+            }
+            [.., columns, last]
+                if !last.is_filtered()
+                    && last.length <= MOST_CHANNELS
+                    && columns.strides == InOut::both(last.length) =>
+            {
+                channels = last.length;
+                axes.pop();
+            }
+            _ => {}
+        }
+        Self {
+            planner,
+            volume,
+            axes,
+            channels,
+            sweeps: PerAxis::new(),
+            is_whole: true,
+            run,
+            resident,
+            extra_bytes: 0,
+        }
+    }
+
+    fn strides(&self, shape: &[usize]) -> PerAxis<usize> {
+        dense_strides(shape.iter().copied()).iter().map(|stride| stride * self.channels).collect()
+    }
+
+    /// `None` if it is too large for a block.
+    fn tiling(&self, kept: &[usize]) -> Option<Tiling> {
+        let loaded: PerAxis<_> =
+            self.axes.iter().zip(kept).map(|(axis, kept)| kept + axis.filter.len - 1).collect();
+        let len_of =
+            |shape: &[usize]| shape.iter().copied().fold(self.channels, usize::saturating_mul);
+        let (len, threads) = (len_of(&loaded), THREADS as usize);
+        if len > BoxShape::MOST {
+            return None;
+        }
+        let (mut shape, strides, mut sweeps) =
+            (loaded.clone(), self.strides(&loaded), PerAxis::new());
+        let (mut work, mut cost, mut second_len) = (0.0, 0.0, 0);
+        for &(number, slots) in &self.sweeps {
+            let (stride, along) = (strides[number], kept[number] / self.run);
+            let later = self.axes.iter().zip(&strides).skip(number + 1);
+            let across: usize = later.map(|(axis, stride)| (axis.filter.len - 1) * stride).sum();
+            let inner = if self.is_whole { stride - across } else { stride };
+            let runs = shape[..number].iter().product::<usize>() * along * inner;
+            sweeps.push(Sweep {
+                inner: Divisor::new(inner as u32),
+                stride: stride as u32,
+                along: Divisor::new(along as u32),
+                run_stride: (self.run * stride) as u32,
+                outer: [loaded[number], kept[number]].map(|len| (len * stride) as u32),
+                runs: runs as u32,
+                window: self.axes[number].filter.len as u32,
+            });
+            shape[number] = kept[number];
+            second_len = second_len.max(len_of(&shape));
+            work += slots * runs as f64;
+            cost +=
+                slots * runs.next_multiple_of(32).midpoint(runs.next_multiple_of(threads)) as f64;
+        }
+
+        let (size, columns) = (self.volume.sizes().input, kept.len() - 1);
+        let (rows, padded) =
+            (len / loaded[columns] / self.channels, len.next_multiple_of(BATCH * threads));
+        let mut end = 0;
+        let ends = [
+            rows * ROW_BYTES as usize,
+            padded * size.max(4),
+            second_len * size.max(4),
+            self.extra_bytes,
+        ]
+        .map(|bytes| {
+            end += bytes.next_multiple_of(16);
+            end
+        });
+        let properties = self.planner.properties;
+        let resident = (properties.shared_bytes_per_block / end as u32).min(self.resident);
+        let ragged =
+            if kept[columns] < self.axes[columns].length { 2 * SECTOR_BYTES * rows } else { 0 };
+        let shared = STORE_SLOTS * len_of(&shape) as f64
+            + ROW_SLOTS * rows as f64
+            + THREAD_SLOTS * threads as f64
+            + LOADED_BYTE_SLOTS * (len * size + ragged) as f64;
+        let blocks: usize =
+            self.axes.iter().zip(kept).map(|(axis, &kept)| axis.length.div_ceil(kept)).product();
+        // On average the last round of blocks is half empty.
+        let charged = blocks as f64 + f64::from(properties.multiprocessors * resident) / 2.0;
+        let waits = 1.0 + EXPOSED_WAIT_SHARE / f64::from(resident);
+        (resident > 0).then(|| Tiling {
+            kept: kept.into(),
+            held: [loaded, shape],
+            sweeps,
+            ends,
+            blocks,
+            work: blocks as f64 * (work + shared + LOAD_SLOTS * len as f64),
+            cost: charged * waits * (cost + shared + LOAD_SLOTS * padded as f64),
+        })
+    }
+
+    /// Grows the smallest tile along whichever axis saves the most work for its size, and takes the best on the way.
+    fn cheapest(&self) -> Option<Tiling> {
+        let columns = self.axes.len() - 1;
+        let unit = |number: usize| {
+            if self.sweeps.iter().any(|sweep| sweep.0 == number) { self.run } else { 1 }
+        };
+        let mut kept: PerAxis<_> = (0..=columns).map(unit).collect();
+        kept[columns] = kept[columns].max(2);
+        let sector = SECTOR_BYTES
+            / num_integer::gcd(SECTOR_BYTES, self.channels * self.volume.sizes().input.max(4));
+        let mut best = self.tiling(&kept)?;
+        let (mut work, mut len) = (best.work, best.held[0].iter().product::<usize>());
+        loop {
+            let grown = (0..=columns)
+                .filter(|&number| kept[number] < self.axes[number].length)
+                .filter_map(|number| {
+                    let (mut kept, length) = (kept.clone(), self.axes[number].length);
+                    // Long rows start on whole sectors.
+                    let whole =
+                        num_integer::lcm(unit(number), if number == columns { sector } else { 1 });
+                    let step = if 2 * kept[number] >= whole { whole } else { unit(number) };
+                    let fewer = length.div_ceil(length.div_ceil(kept[number]) - 1);
+                    let wanted =
+                        (kept[number] + kept[number] / 8).max(fewer).next_multiple_of(step);
+                    kept[number] = wanted.min(length.next_multiple_of(unit(number)));
+                    self.tiling(&kept)
+                });
+            let len_of = |tiling: &Tiling| tiling.held[0].iter().product::<usize>();
+            let gain = |tiling: &Tiling| {
+                (work / tiling.work).ln() / (len_of(tiling) as f64 / len as f64).ln()
+            };
+            let Some(next) = grown.max_by(|a, b| gain(a).total_cmp(&gain(b))) else {
+                return Some(best);
+            };
+            (kept, work, len) = (next.kept.clone(), next.work, len_of(&next));
+            if next.cost < best.cost {
+                best = next;
+            }
+        }
+    }
+
+    fn tile(&self, Tiling { kept, held, ends, .. }: &Tiling) -> Tile {
+        let mut axes = self.axes.iter().enumerate().rev().map(|(number, axis)| TileAxis {
+            axis: window_axis(axis),
+            tiles: Divisor::new(axis.length.div_ceil(kept[number]) as u32),
+            kept: kept[number] as u32,
+            held: held.each_ref().map(|shape| Divisor::new(shape[number] as u32)),
+        });
+        let columns = axes.next().expect("a volume has an axis");
+        let [loaded, stored] = held.each_ref().map(|shape| {
+            let (rows, width) = shape.split_at(shape.len() - 1);
+            BoxShape::new((width[0] * self.channels) as u32, rows.iter().product::<usize>() as u32)
+        });
+        let extent = self.volume.extents().input;
+        let has_gaps = extent > self.volume.axes.iter().map(|axis| axis.samples).product();
+        Tile {
+            gapless: if has_gaps {
+                columns.axis.extent.samples * self.channels as i64
+            } else {
+                extent as i64
+            },
+            has_gaps,
+            arrays: keyed_arrays(self.planner.selection, self.volume, Addresses::default()),
+            columns,
+            channels: Divisor::new(self.channels as u32),
+            loaded,
+            stored,
+            buffers: [ends[0] as u32, ends[1] as u32],
+            rank: self.axes.len() as u32 - 1,
+            rows: std::array::from_fn(|_| axes.next().unwrap_or(columns)),
+        }
+    }
+
+    fn recipe(&self, tiling: &Tiling, kernel: RankKernel) -> Recipe {
+        let slots = tiling.cost + ARRAY_BYTE_SLOTS * self.volume.bytes();
+        Recipe {
+            kernel,
+            volume: self.volume.clone(),
+            blocks: tiling.blocks,
+            shared_bytes: tiling.ends[3] as u32,
+            microseconds: LAUNCH_MICROSECONDS + self.planner.properties.microseconds(slots),
+        }
+    }
+}
+
+impl Planner<'_> {
+    /// `None` unless a network takes this window.
+    pub(super) fn median(self, volume: &Volume) -> Option<Recipe> {
+        let (window, first) = (&self.selection.window, volume.filtered().next()?);
+        if !window.is_box() || self.selection.rank != window.count() / 2 || self.selection.omits_nan
+        {
+            return None;
+        }
+        let (sections, is_wide) = (volume.axes[first].filter.len, self.selection.keys.bytes == 8);
+        let (wanted, in_section) = (
+            [sections, window.count() / sections].map(|len| len as u32),
+            window.count() / sections,
+        );
+        let kernels = if is_wide {
+            &[(Small::LIST, &MEDIAN_SMALL_64, 3), (Medium::LIST, &MEDIAN_MEDIUM_64, 2)][..]
+        } else {
+            &[
+                (Small::LIST, &MEDIAN_SMALL_32, 4),
+                (Medium::LIST, &MEDIAN_MEDIUM_32, 3),
+                (Large::LIST, &MEDIAN_LARGE_32, 2),
+            ]
+        };
+        let (run, kernel, resident) = kernels.iter().find_map(|&(list, kernel, resident)| {
+            Some((list.iter().find(|entry| entry[..2] == wanted)?[2] as usize, kernel, resident))
+        })?;
+        let slots = RUN_SLOTS
+            + NETWORK_SLOTS * (run * window.count()) as f64 * if is_wide { 3.0 } else { 1.0 };
+        let sweeping = Sweeping {
+            sweeps: [(first, slots)][..].into(),
+            ..Sweeping::new(self, volume, run, resident)
+        };
+        let tiling = sweeping.cheapest()?;
+
+        let (strides, mut section) = (sweeping.strides(&tiling.held[0]), [0; MOST_IN_SECTION]);
+        for (index, place) in section[..in_section].iter_mut().enumerate() {
+            *place = offset_of(index, &sweeping.axes, &strides) as u32;
+        }
+        let (sweep, tile) = (tiling.sweeps[0], sweeping.tile(&tiling));
+        let arguments = MedianArguments { sweep, in_section: in_section as u32, section, tile };
+        Some(sweeping.recipe(&tiling, RankKernel::Median(kernel, Box::new(arguments))))
+    }
+
+    /// `None` if the window is too large for a tile.
+    pub(super) fn maximum(self, volume: &Volume) -> Option<Recipe> {
+        let (window, is_wide) = (&self.selection.window, self.selection.keys.bytes == 8);
+        let (kernel, resident) = if is_wide { (&MAXIMUM_64, 3) } else { (&MAXIMUM_32, 4) };
+        let slots = |chords: usize, samples: usize| {
+            RUN_SLOTS
+                + (CHORD_SLOTS * chords as f64 + CHORD_SAMPLE_SLOTS * samples as f64)
+                    * if is_wide { 2.0 } else { 1.0 }
+        };
+        let (mut sweeping, mut chords) = (Sweeping::new(self, volume, maximum::RUN, resident), 0);
+        if window.is_box() {
+            sweeping.sweeps = volume
+                .filtered()
+                .map(|number| (number, slots(1, volume.axes[number].filter.len)))
+                .collect();
+            sweeping.is_whole = false;
+        } else {
+            chords = window.slowest_chords().count();
+            sweeping.sweeps.push((volume.filtered().next()?, slots(chords, window.count())));
+            sweeping.extra_bytes = 8 * chords;
+        }
+        let tiling = sweeping.cheapest()?;
+
+        let (mut lengths, mut strides) = ([Divisor::new(1); AXES], [0; AXES]);
+        for (number, (axis, stride)) in
+            sweeping.axes.iter().zip(sweeping.strides(&tiling.held[0])).rev().enumerate()
+        {
+            (lengths[number], strides[number]) =
+                (Divisor::new(axis.filter.len as u32), stride as u32);
+        }
+        let arguments = MaximumArguments {
+            sweeps: std::array::from_fn::<_, MOST_SWEEPS, _>(|number| {
+                tiling.sweeps[number % tiling.sweeps.len()]
+            }),
+            count: tiling.sweeps.len() as u32,
+            chords_at: tiling.ends[2] as u32,
+            chords: Span::new(0, 2 * chords as u64),
+            window: lengths,
+            strides,
+            tile: sweeping.tile(&tiling),
+        };
+        Some(sweeping.recipe(&tiling, RankKernel::Maximum(kernel, Box::new(arguments))))
+    }
+}
