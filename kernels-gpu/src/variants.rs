@@ -20,8 +20,8 @@ use crate::grid::padded::{self, PaddedArguments, crop, pad};
 use crate::grid::polyphase::{InterleaveArguments, PolyphaseArguments, interleave, polyphase};
 use crate::grid::polyval::{self, PolyvalArguments, polyval};
 use crate::grid::rank;
-use crate::grid::rank::maximum::{MaximumArguments, maximum};
-use crate::grid::rank::median::{Large, MedianArguments, Medium, Small, median};
+use crate::grid::rank::maximum::{self, MaximumArguments, maximum};
+use crate::grid::rank::networks::{Large, Medium, NetworkArguments, Small, networks};
 use crate::grid::rank::select::{SelectArguments, select};
 use crate::grid::repair::{RepairArguments, repair};
 use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
@@ -426,20 +426,22 @@ recursion_kernels! {
 }
 
 kernels! {
-    /// The smallest medians, for keys of up to 32 bits.
-    pub static MEDIAN_SMALL_32: MedianArguments = median::<_, u32, Small>, threads = rank::THREADS, resident = 4;
-    /// The smallest medians, for keys of 64 bits.
-    pub static MEDIAN_SMALL_64: MedianArguments = median::<_, u64, Small>, threads = rank::THREADS, resident = 3;
+    /// The smallest windows, for keys of up to 32 bits.
+    pub static NETWORKS_SMALL_32: NetworkArguments = networks::<_, u32, Small>, threads = rank::THREADS, resident = 4;
+    /// The smallest windows, for keys of 64 bits.
+    pub static NETWORKS_SMALL_64: NetworkArguments = networks::<_, u64, Small>, threads = rank::THREADS, resident = 3;
     /// The next medians, for keys of up to 32 bits.
-    pub static MEDIAN_MEDIUM_32: MedianArguments = median::<_, u32, Medium>, threads = rank::THREADS, resident = 3;
+    pub static NETWORKS_MEDIUM_32: NetworkArguments = networks::<_, u32, Medium>, threads = rank::THREADS, resident = 3;
     /// The next medians, for keys of 64 bits.
-    pub static MEDIAN_MEDIUM_64: MedianArguments = median::<_, u64, Medium>, threads = rank::THREADS, resident = 2;
+    pub static NETWORKS_MEDIUM_64: NetworkArguments = networks::<_, u64, Medium>, threads = rank::THREADS, resident = 2;
     /// The largest medians that have a network, for keys of up to 32 bits.
-    pub static MEDIAN_LARGE_32: MedianArguments = median::<_, u32, Large>, threads = rank::THREADS, resident = 2;
+    pub static NETWORKS_LARGE_32: NetworkArguments = networks::<_, u32, Large>, threads = rank::THREADS, resident = 2;
     /// The maximum of keys of up to 32 bits.
-    pub static MAXIMUM_32: MaximumArguments = maximum::<_, u32>, threads = rank::THREADS, resident = 4;
+    pub static MAXIMUM_32: MaximumArguments = maximum::<_, u32, { maximum::RUN }>, threads = rank::THREADS, resident = 4;
+    /// The maximum of those over long boxes.
+    pub static MAXIMUM_LONG_32: MaximumArguments = maximum::<_, u32, { maximum::LONG_RUN }>, threads = rank::THREADS, resident = 2;
     /// The maximum of keys of 64 bits.
-    pub static MAXIMUM_64: MaximumArguments = maximum::<_, u64>, threads = rank::THREADS, resident = 3;
+    pub static MAXIMUM_64: MaximumArguments = maximum::<_, u64, { maximum::RUN }>, threads = rank::THREADS, resident = 3;
     /// Any rank of any keys.
     pub static SELECT: SelectArguments = select, threads = rank::THREADS, resident = 3;
 }

@@ -187,22 +187,47 @@ fn each_network_takes_several_tiles_with_channels_and_nans() {
         }
     }
     for len in [3, 5, 7, 9, 11] {
-        check::<f32>(&[len], &[9000], "median");
-        check::<i64>(&[len, 1], &[70, 40], "median");
+        check::<f32>(&[len], &[9000], "networks");
+        check::<i64>(&[len, 1], &[70, 40], "networks");
     }
     for len in [3, 5, 7, 9] {
-        check::<f32>(&[len, len], &[45, 170], "median");
-        check::<u8>(&[len, len, 1], &[20, 40, 3], "median");
-        check::<f64>(&[1, len, len], &[5, 14, 19], if len < 7 { "median" } else { "select" });
+        check::<f32>(&[len, len], &[45, 170], "networks");
+        check::<u8>(&[len, len, 1], &[20, 40, 3], "networks");
+        check::<f64>(&[1, len, len], &[5, 14, 19], if len < 7 { "networks" } else { "select" });
     }
-    check::<f16>(&[3, 3, 3], &[11, 12, 40], "median");
-    check::<f64>(&[3, 3, 3], &[6, 7, 30], "median");
+    check::<f16>(&[3, 3, 3], &[11, 12, 40], "networks");
+    check::<f64>(&[3, 3, 3], &[6, 7, 30], "networks");
+}
+
+#[test]
+fn a_small_card_takes_rounds_of_outputs_and_long_runs() {
+    let tiny = [unstable::simulator_with(DeviceProperties {
+        multiprocessors: 1,
+        ..DeviceProperties::H100
+    })];
+    for (seed, (size, shape)) in (0..).zip([
+        ([1, 21], [3, 2100]),
+        ([6, 5], [70, 50]),
+        ([30, 20], [40, 9]),
+        ([50, 50], [30, 2]),
+    ]) {
+        let case = Case::<f32> { omits_nan: seed < 2, edge: edge(seed + 1), ..Case::median(&size) };
+        case.check(&tiny, samples(&shape, seed, seed != 3).view(), "select");
+    }
+    let rows = Case::<u8>::maximum(&[1, 60]);
+    for case in
+        [rows.clone(), Case::maximum(&[31, 1]), Case::maximum(&[27, 28]), Case { rank: 0, ..rows }]
+    {
+        let mut input = samples::<u8>(&[120, 250], 1, false);
+        input.mapv_inplace(|byte| if byte % 64 == 0 { byte } else { 128 + byte / 32 });
+        case.check(&tiny, input.view(), "maximum");
+    }
 }
 
 #[test]
 fn select_takes_every_number_of_words_and_of_threads() {
     for (seed, len) in
-        (0..).zip([2, 33, 34, 66, 98, 162, 225, 226, 500, 1000, 2100, 4200, 8200, 17_000])
+        (0..).zip([17, 33, 34, 66, 98, 130, 162, 225, 226, 500, 1000, 2100, 4200, 8200, 17_000])
     {
         let case = Case::<f32> {
             rank: len / 3,
@@ -211,7 +236,7 @@ fn select_takes_every_number_of_words_and_of_threads() {
             ..Case::median(&[1, len])
         };
         let samples = samples(&[2, if len < 600 { 280 } else { 9 }], seed, seed % 2 == 0);
-        case.check(&devices(), samples.view(), if len > 2 { "select" } else { "maximum" });
+        case.check(&devices(), samples.view(), "select");
     }
     Case::<u16>::median(&[15, 15]).check(&devices(), samples(&[70, 11], 1, false).view(), "select");
     Case::<f64>::median(&[4, 21, 1]).check(

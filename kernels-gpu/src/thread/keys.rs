@@ -3,16 +3,18 @@
 use crate::Element;
 use crate::network::Ordered;
 
-/// How the bits of a sample become its key: `(bits ^ (flip if the top bit is set) ^ invert) + offset`.
+/// How the bits of a sample become its key: `(bits ^ (flip if the top bit is set)) * factor + offset`, which wraps around.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Keys {
     /// For floats, the bits of the magnitude, which count the other way in a negative one.
     pub flip: u64,
-    /// The sign bit of signed integers. All bits change if the order is to be reversed.
-    pub invert: u64,
-    /// For floats, it turns the NaNs of both signs round to one end.
+    /// 1, or -1 to reverse the order.
+    pub factor: u64,
+    /// It puts the least number at 0, and for floats turns the NaNs of both signs round to one end.
     pub offset: u64,
+    /// The offset on the way back.
+    pub inverse_offset: u64,
     /// The keys above this are NaNs.
     pub largest: u64,
     /// The key of a quiet NaN.
@@ -45,20 +47,20 @@ macro_rules! keys {
 
             #[inline(always)]
             fn key(self, keys: &Keys) -> Self {
-                // No float is as small as a byte.
+                // No float is as small as a byte, and for integers all of it comes to this.
                 if const { Self::BITS == 8 } {
-                    return self ^ keys.invert as Self;
+                    return self ^ keys.offset as Self;
                 }
                 let sign = (self.cast_signed() >> (Self::BITS - 1)).cast_unsigned();
-                (self ^ (sign & keys.flip as Self) ^ keys.invert as Self).wrapping_add(keys.offset as Self)
+                (self ^ (sign & keys.flip as Self)).wrapping_mul(keys.factor as Self).wrapping_add(keys.offset as Self)
             }
 
             #[inline(always)]
             fn bits(self, keys: &Keys) -> Self {
                 if const { Self::BITS == 8 } {
-                    return self ^ keys.invert as Self;
+                    return self ^ keys.offset as Self;
                 }
-                let flipped = self.wrapping_sub(keys.offset as Self) ^ keys.invert as Self;
+                let flipped = self.wrapping_mul(keys.factor as Self).wrapping_add(keys.inverse_offset as Self);
                 flipped ^ ((flipped.cast_signed() >> (Self::BITS - 1)).cast_unsigned() & keys.flip as Self)
             }
         }

@@ -124,7 +124,7 @@ fn launch_for_ndimage(simulator: &Device) {
 fn launch_rank_filters<E: Ranked + Default>(simulator: &Device) {
     for (rank, len) in [
         (Rank::Median, 3),
-        (Rank::Median, 4),
+        (Rank::Median, 6),
         (Rank::Median, 5),
         (Rank::Median, 7),
         (Rank::Maximum, 2),
@@ -153,6 +153,13 @@ fn every_shipped_kernel_gets_launched() {
     launch_for_ndimage(&simulator);
     launch_rank_filters::<f32>(&simulator);
     launch_rank_filters::<f64>(&simulator);
+    let long = RankFilter::<u8>::new(Rank::Maximum, &[200]).unwrap();
+    let one_multiprocessor =
+        unstable::simulator_with(DeviceProperties { multiprocessors: 1, ..DeviceProperties::H100 });
+    long.plan(&[Axis(1)], &one_multiprocessor)
+        .unwrap()
+        .apply(Array2::default([1, 30_000]).view())
+        .unwrap();
     unstable::launch_empty(&simulator).unwrap();
 
     let launched = unstable::simulated_entries();

@@ -76,25 +76,27 @@ impl Order {
     /// Keys that rise with the samples, or fall if they are `reversed`. NaNs lie above all others, or below.
     pub(super) fn keys(self, fill: u64, reversed: bool, nans_lie_below: bool) -> Keys {
         let all = u64::MAX >> (64 - 8 * self.bytes);
-        let (magnitude, reverse) = (all >> 1, if reversed { all } else { 0 });
-        let (flip, invert, offset, largest) = match self.kind {
-            NumberKind::Unsigned => (0, reverse, 0, all),
-            NumberKind::Signed => (0, reverse ^ (magnitude + 1), 0, all),
-            NumberKind::Float(infinity) if nans_lie_below => (magnitude, reverse, !infinity, all),
-            NumberKind::Float(infinity) => (magnitude, reverse, infinity + 1, 2 * infinity + 1),
+        let (magnitude, factor) = (all >> 1, if reversed { u64::MAX } else { 1 });
+        // After the flip, numbers lie in a range about 0 as signed integers, or else from 0 up.
+        let (flip, least, greatest) = match self.kind {
+            NumberKind::Unsigned => (0, 0, all),
+            NumberKind::Signed => (0, !magnitude, magnitude),
+            NumberKind::Float(infinity) => (magnitude, !infinity, infinity),
         };
+        let (first, span) = (if reversed { greatest } else { least }, greatest.wrapping_sub(least));
+        let lowest_key = if nans_lie_below { all - span } else { 0 };
+        let offset = lowest_key.wrapping_sub(first.wrapping_mul(factor));
         let key = |bits: u64| {
             let flipped = if bits > magnitude { bits ^ flip } else { bits };
-            (flipped ^ invert).wrapping_add(offset) & all
+            flipped.wrapping_mul(factor).wrapping_add(offset) & all
         };
-        let nan =
-            if let NumberKind::Float(infinity) = self.kind { infinity | infinity >> 1 } else { 0 };
         Keys {
             flip,
-            invert,
+            factor,
             offset,
-            largest,
-            nan: key(nan),
+            inverse_offset: offset.wrapping_mul(factor).wrapping_neg(),
+            largest: lowest_key + span,
+            nan: key(greatest | greatest >> 1),
             fill: key(fill),
             bytes: self.bytes as u32,
         }

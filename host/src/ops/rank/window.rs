@@ -121,8 +121,13 @@ impl Window {
     }
 
     /// Whether it holds the sample with this row-major index in its box.
-    pub(super) fn holds(&self, index: usize) -> bool {
+    fn holds(&self, index: usize) -> bool {
         self.cells.as_ref().is_none_or(|cells| cells[index])
+    }
+
+    /// The row-major indices of its samples in its box.
+    pub(super) fn cells(&self) -> impl Iterator<Item = usize> {
+        (0..self.area()).filter(|&index| self.holds(index))
     }
 
     /// The window with these of its axes, in this order. Those left out must be 1 long.

@@ -8,12 +8,16 @@ use super::tile::{Sweep, Tile};
 use super::{AXES, THREADS};
 use crate::block::plane::pick;
 use crate::block::signal::for_strided;
+use crate::machine::opaque;
 use crate::thread::index::Divisor;
 use crate::thread::keys::Key;
 use crate::{Span, Thread, View, unroll, unroll_array, unroll_fold};
 
 /// The outputs in a run: an odd number, so that neighbouring threads along a line meet in no bank.
 pub const RUN: usize = 9;
+
+/// The outputs in a run along a box that is at least as long on every sweep. They share more of their loads.
+pub const LONG_RUN: usize = 27;
 
 /// The most sweeps of a launch.
 pub const MOST_SWEEPS: usize = 3;
@@ -22,7 +26,7 @@ pub const MOST_SWEEPS: usize = 3;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct MaximumArguments {
-    /// From the slowest axis to the fastest.
+    /// From the fastest axis to the slowest.
     pub sweeps: [Sweep; MOST_SWEEPS],
     /// How many of them there are.
     pub count: u32,
@@ -39,12 +43,14 @@ pub struct MaximumArguments {
     pub tile: Tile,
 }
 
-/// Takes the maximum over each window.
+/// Takes the maximum over each window. Its runs have `N` outputs: [`RUN`] or [`LONG_RUN`].
 #[inline(always)]
-pub fn maximum<M: Thread, K: Key>(thread: M, arguments: &MaximumArguments) {
+pub fn maximum<M: Thread, K: Key, const N: usize>(thread: M, arguments: &MaximumArguments) {
     let MaximumArguments { count, sweeps, tile, .. } = arguments;
-    let (chords, chord_count) =
-        (thread.shared::<u32>(arguments.chords_at), arguments.chords.len() as u32 / 2);
+    let (chords, chord_count) = (
+        thread.shared::<u32>(arguments.chords_at),
+        if N > RUN { 0 } else { arguments.chords.len() as u32 / 2 },
+    );
     for_strided(thread.index(), chord_count, THREADS, |number| {
         let [mut index, len] = thread.global(arguments.chords).look_up(2 * number);
         let place = unroll_fold!(place = 0, k in 0..AXES => {
@@ -58,59 +64,125 @@ pub fn maximum<M: Thread, K: Key>(thread: M, arguments: &MaximumArguments) {
 
     let mut buffers = tile.buffers::<M, K>(thread);
     for number in 0..*count {
-        let sweep = pick(sweeps, number);
+        let (sweep, [from, to]) = (pick(sweeps, number), buffers);
+        let stores = number + 1 == *count && tile.rows_apart > 0;
         if number > 0 {
             thread.sync_block();
         }
         sweep.for_each(
             thread,
-            buffers,
             #[inline(always)]
-            |samples, outputs| {
-                let mut most = [K::low(0); RUN];
-                for chord in 0..chord_count.max(1) {
-                    let [first, len] = if chord_count == 0 {
-                        [0, sweep.window]
-                    } else {
-                        chords.load_array(2 * chord)
-                    };
-                    raise(&mut most, samples.offset(first.into()), sweep.stride, len);
+            |first, output| {
+                let (mut most, stride) = ([K::low(0); N], opaque(sweep.stride));
+                let walk = |first: u32| Walk(from.offset(first.into()), stride);
+                if N > RUN {
+                    raise_long(&mut most, walk(first), sweep.window);
+                } else {
+                    for chord in 0..chord_count.max(1) {
+                        let [place, len] = if chord_count == 0 {
+                            [0, sweep.window]
+                        } else {
+                            chords.load_array(2 * chord)
+                        };
+                        raise(&mut most, walk(first + place), len);
+                    }
                 }
-                unroll!(k in 0..RUN => outputs.store(k as u32 * sweep.stride, most[k]));
+                if stores {
+                    return tile.store_run(thread, output, most);
+                }
+                let mut outputs = Walk(to.offset(output.into()), stride);
+                unroll!(k in 0..N => outputs.next().store(0, most[k]));
             },
         );
-        buffers = [buffers[1], buffers[0]];
+        buffers = [to, from];
     }
-    tile.store::<M, K>(thread, buffers[0]);
+    if tile.rows_apart == 0 {
+        tile.store::<M, K>(thread, buffers[0]);
+    }
+}
+
+/// A place, and the distance to the next. One addition a step takes fewer registers than the stride's multiples.
+#[derive(Clone, Copy)]
+struct Walk<V>(V, u32);
+
+impl<V> Walk<V> {
+    #[inline(always)]
+    fn skip<K: Key>(self, steps: u32) -> Self
+    where
+        V: View<K>,
+    {
+        Self(self.0.offset(i64::from(steps) * i64::from(self.1 as i32)), self.1)
+    }
+
+    #[inline(always)]
+    fn next<K: Key>(&mut self) -> V
+    where
+        V: View<K>,
+    {
+        core::mem::replace(self, self.skip(1)).0
+    }
+
+    /// The next `N` keys.
+    #[inline(always)]
+    fn take<K: Key, const N: usize>(&mut self) -> [K; N]
+    where
+        V: View<K>,
+    {
+        unroll_array!(_ in 0..N => self.next().load(0))
+    }
 }
 
 /// Raises each `most[k]` to the largest of the `len` samples from number `k` on.
 #[inline(always)]
-fn raise<V: View<K>, K: Key>(most: &mut [K; RUN], samples: V, stride: u32, len: u32) {
-    const ENDS: usize = RUN - 1;
+fn raise<V: View<K>, K: Key, const N: usize>(most: &mut [K; N], samples: Walk<V>, len: u32) {
     const SHORT: u32 = 3;
-    let from = |first: u32| samples.offset((first * stride).into());
     if len < SHORT {
         for_strided(0, len, 1, |first| {
-            unroll!(k in 0..RUN => most[k] = most[k].greater(from(first).load(k as u32 * stride)));
+            let own = samples.skip(first).take::<K, RUN>();
+            unroll!(k in 0..RUN => most[k] = most[k].greater(own[k]));
         });
-    } else if len < ENDS as u32 {
+    } else if len < RUN as u32 - 1 {
         // The last of these pieces may overlap the one before.
         for_strided(0, len, SHORT, |first| {
-            let own = unroll_array!(k in 0..RUN + 2 => from(first.min(len - SHORT)).load(k as u32 * stride));
+            let own = samples.skip(first.min(len - SHORT)).take::<K, { RUN + 2 }>();
             unroll!(k in 0..RUN => most[k] = most[k].greater(own[k].greater(own[k + 1]).greater(own[k + 2])));
         });
     } else {
-        let mut suffix = K::low(0);
-        unroll!(k in ENDS as u32..len, by 4 => suffix = suffix.greater(from(k).load(0)));
-        most[ENDS] = most[ENDS].greater(suffix);
-        let mut prefix = K::low(0);
-        unroll!(k in 0..ENDS => {
-            let earlier = ENDS - 1 - k;
-            suffix = suffix.greater(samples.load(earlier as u32 * stride));
-            prefix = prefix.greater(from(len).load(k as u32 * stride));
-            most[earlier] = most[earlier].greater(suffix);
-            most[k + 1] = most[k + 1].greater(prefix);
-        });
+        raise_long(most, samples, len);
     }
+}
+
+/// [`raise`] for a `len` of at least `N - 1`.
+#[inline(always)]
+fn raise_long<V: View<K>, K: Key, const N: usize>(most: &mut [K; N], samples: Walk<V>, len: u32) {
+    let (mut later, mut left, mut suffix) =
+        (samples.skip(N as u32 - 1), len + 1 - N as u32, K::low(0));
+    macro_rules! core {
+        ($count:literal) => {{
+            let own = later.take::<K, $count>();
+            suffix = unroll_fold!(suffix = suffix, k in 0..$count => suffix.greater(own[k]));
+        }};
+    }
+    while opaque(left) >= 8 {
+        core!(8);
+        left -= 8;
+    }
+    if left & 4 != 0 {
+        core!(4);
+    }
+    if left & 2 != 0 {
+        core!(2);
+    }
+    if left & 1 != 0 {
+        core!(1);
+    }
+    let (mut earlier, mut prefix) =
+        (Walk(samples.skip(N as u32 - 2).0, samples.1.wrapping_neg()), K::low(0));
+    most[N - 1] = most[N - 1].greater(suffix);
+    unroll!(k in 0..N => if k > 0 {
+        suffix = suffix.greater(earlier.next().load(0));
+        prefix = prefix.greater(later.next().load(0));
+        most[N - 1 - k] = most[N - 1 - k].greater(suffix);
+        most[k] = most[k].greater(prefix);
+    });
 }

@@ -1,21 +1,21 @@
 //! Rank filters, on the [keys](crate::thread::keys) of their samples.
 //!
-//! [`median`] and [`maximum`] sweep a [`tile`] in shared memory. [`select`] takes any rank of any window.
+//! [`networks`] and [`maximum`] sweep a [`tile`] in shared memory. [`select`] takes any rank of any window.
 
 /// Calls `$function::<_, E, ..>` with the [`Key`] `E` of `$bytes`. Only those that a `$Wide` is meant for are compiled.
 macro_rules! by_width {
-    ($bytes:expr, $Wide:ty, $function:ident$arguments:tt) => {
+    ($bytes:expr, $Wide:ty, $function:ident$(<$count:ident>)?($($argument:expr),*)) => {
         match $bytes {
-            _ if const { size_of::<$Wide>() == 8 } => $function::<_, u64, $Wide>$arguments,
-            1 => $function::<_, u8, $Wide>$arguments,
-            2 => $function::<_, u16, $Wide>$arguments,
-            _ => $function::<_, u32, $Wide>$arguments,
+            _ if const { size_of::<$Wide>() == 8 } => $function::<_, u64, $Wide $(, $count)?>($($argument),*),
+            1 => $function::<_, u8, $Wide $(, $count)?>($($argument),*),
+            2 => $function::<_, u16, $Wide $(, $count)?>($($argument),*),
+            _ => $function::<_, u32, $Wide $(, $count)?>($($argument),*),
         }
     };
 }
 
 pub mod maximum;
-pub mod median;
+pub mod networks;
 pub mod select;
 pub mod tile;
 

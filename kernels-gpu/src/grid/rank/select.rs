@@ -16,17 +16,17 @@ use crate::thread::keys::Key;
 use crate::{Span, Thread, View, Warp, unroll, unroll_array, unroll_fold};
 
 /// The words that a thread may take of a window.
-pub const WORDS: [u32; 5] = [2, 3, 4, 6, MOST_WORDS as u32];
+pub const WORDS: [u32; 6] = [2, 3, 4, 5, 6, MOST_WORDS as u32];
 const MOST_WORDS: usize = 8;
 
 /// The shared memory before the strips, in which warps add up their counts.
 pub const COUNTS_BYTES: u32 = 2 * 4 * THREADS / 32;
 
 /// The loads that a thread has in flight.
-pub const BATCH: usize = 4;
+const BATCH: usize = 6;
 
 /// The rank of an output that is NaN. It stays past any window's size, whatever is counted off it.
-const NAN_RANK: u32 = u32::MAX;
+const NAN_RANK: u32 = 1 << 30;
 
 /// The bit of a word that stands for its sample number `index`, as [`transposed`] leaves them.
 pub const fn bit_of(index: usize) -> usize {
@@ -74,8 +74,12 @@ pub struct SelectArguments {
     pub outputs: Divisor,
     /// The words that hold their windows.
     pub strip_words: u32,
+    /// The times that a block's threads each take an output. Past 1, it holds all bytes at once, and a layer more.
+    pub rounds: u32,
     /// The threads that load the same place of different sections.
     pub loaders: u32,
+    /// The samples in as many sections.
+    pub step: Divisor,
     /// The axis along a strip.
     pub along: WindowAxis,
     /// How many of `others` there are.
@@ -133,75 +137,72 @@ struct Layers {
     /// The lowest of its bytes, and how many.
     first: u32,
     count: u32,
+    /// Where they start in shared memory.
+    at: u32,
 }
 
 /// Selects one rank for each output.
 #[inline(always)]
 pub fn select<M: Thread>(thread: M, arguments: &SelectArguments) {
-    let &SelectArguments { ref arrays, lanes_log2, count, bytes_at_once, .. } = arguments;
-    let mut candidates = Candidates::new(thread, arguments);
-
-    let (mut left, mut marks_nans, mut is_first) = (arrays.keys.bytes, false, true);
-    let mut key = 0_u64;
-    while left > 0 {
-        let layers = if marks_nans { 1 } else { left.min(bytes_at_once) };
-        let layers = Layers { marks_nans, first: left - layers, count: layers };
-        if thread.sync_block_any(gather(thread, arguments, layers)) && is_first {
-            (marks_nans, is_first) = (true, false);
-            continue;
-        }
-        let words = thread.shared::<u32>(COUNTS_BYTES);
-        for_strided(
-            8 * (thread.index() + unknown_zero()),
-            layers.count * arguments.layer_bytes() / 4,
-            8 * THREADS,
-            |at| {
-                let [low, high] = transposed([words.load_array(at), words.load_array(at + 4)]);
-                words.store_array(at, low);
-                words.store_array(at + 4, high);
-            },
-        );
-        thread.sync_block();
-
-        if marks_nans {
-            let valid = count.saturating_sub(candidates.drop_marked());
-            let is_nan = valid == 0 || (valid < count && !arguments.omits_nan);
-            candidates.rank =
-                if is_nan { NAN_RANK } else { rank_among(valid, arguments.rank, count) };
-        } else {
-            for half in (0..2 * layers.count).rev() {
-                let at = COUNTS_BYTES + half / 2 * arguments.layer_bytes() + half % 2 * 16;
-                let bits = match arguments.words {
-                    2 => candidates.narrow::<2>(at),
-                    3 => candidates.narrow::<3>(at),
-                    4 => candidates.narrow::<4>(at),
-                    6 => candidates.narrow::<6>(at),
-                    _ => candidates.narrow::<MOST_WORDS>(at),
-                };
-                key = key << 4 | u64::from(bits);
+    let &SelectArguments { ref arrays, lanes_log2, count, bytes_at_once, rounds, .. } = arguments;
+    let bytes = arrays.keys.bytes;
+    // Where later rounds need the layers again, the marks of NaNs have one of their own.
+    let marks = COUNTS_BYTES + if rounds > 1 { bytes * arguments.layer_bytes() } else { 0 };
+    let (mut has_nan, mut turn) = (false, 0);
+    for round in 0..rounds {
+        let number = |zero: u32| (round * THREADS + thread.index() + zero) >> lanes_log2;
+        let mut candidates = Candidates::new(thread, arguments, number(0), turn);
+        let (mut left, mut marks_nans, mut key) = (bytes, has_nan, 0_u64);
+        while left > 0 {
+            let layers = if marks_nans { 1 } else { left.min(bytes_at_once) };
+            let at = if marks_nans { marks } else { COUNTS_BYTES };
+            let layers = Layers { marks_nans, first: left - layers, count: layers, at };
+            if round == 0 {
+                thread.sync_block();
+                if thread.sync_block_any(gather(thread, arguments, layers)) && !has_nan {
+                    (marks_nans, has_nan) = (true, true);
+                    continue;
+                }
+                transpose(thread, arguments, layers);
+                thread.sync_block();
             }
+            if marks_nans {
+                let valid = count.saturating_sub(candidates.drop_marked(at));
+                let is_nan = valid == 0 || (valid < count && !arguments.omits_nan);
+                candidates.rank =
+                    if is_nan { NAN_RANK } else { rank_among(valid, arguments.rank, count) };
+                marks_nans = false;
+                continue;
+            }
+            key = match arguments.words {
+                2 => candidates.narrow::<2>(arguments, layers, key),
+                3 => candidates.narrow::<3>(arguments, layers, key),
+                4 => candidates.narrow::<4>(arguments, layers, key),
+                5 => candidates.narrow::<5>(arguments, layers, key),
+                6 => candidates.narrow::<6>(arguments, layers, key),
+                _ => candidates.narrow::<MOST_WORDS>(arguments, layers, key),
+            };
             left = layers.first;
         }
-        (marks_nans, is_first) = (false, false);
-        if left > 0 {
-            thread.sync_block();
-        }
-    }
+        turn = candidates.turn;
 
-    let (first_strip, first_output) = arguments.corner(thread);
-    let (own_strip, own_output) =
-        arguments.outputs.unravel((thread.index() + unknown_zero()) >> lanes_log2);
-    let (strip, output) = (first_strip + own_strip, first_output + own_output);
-    let is_output = own_strip < arguments.block_strips.count
-        && strip < arguments.strips
-        && output < arguments.along.length.count;
-    if is_output && thread.index() & ((1 << lanes_log2) - 1) == 0 {
-        let offset = arguments.output_of(strip) + i64::from(output) * arguments.along.strides[1];
-        let key = if candidates.rank > NAN_RANK / 2 { arrays.keys.nan } else { key };
-        match arrays.keys.bytes {
-            8 => store::<M, u64, u64>(thread, arrays, offset, key),
-            bytes => by_width!(bytes, u32, store(thread, arrays, offset, key as u32)),
+        let (first_strip, first_output) = arguments.corner(thread);
+        let (own_strip, own_output) = arguments.outputs.unravel(number(unknown_zero()));
+        let (strip, output) = (first_strip + own_strip, first_output + own_output);
+        let is_output = own_strip < arguments.block_strips.count
+            && strip < arguments.strips
+            && output < arguments.along.length.count;
+        if is_output && thread.index() & ((1 << lanes_log2) - 1) == 0 {
+            let offset =
+                arguments.output_of(strip) + i64::from(output) * arguments.along.strides[1];
+            let key = if candidates.rank > NAN_RANK / 2 { arrays.keys.nan } else { key };
+            match bytes {
+                8 => store::<M, u64, u64>(thread, arrays, offset, key),
+                _ => by_width!(bytes, u32, store(thread, arrays, offset, key as u32)),
+            }
         }
+        // Without it, ptxas takes the counters to differ within a warp, and keeps them in every thread's registers.
+        thread.sync_warp();
     }
 }
 
@@ -213,12 +214,12 @@ fn store<M: Thread, E: Key, K: Key>(thread: M, arrays: &KeyedArrays, offset: i64
 /// Fills every word of the block's strips with those `layers`, a byte a sample. It tells whether the thread saw a NaN.
 #[inline(always)]
 fn gather<M: Thread>(thread: M, arguments: &SelectArguments, layers: Layers) -> bool {
-    let &SelectArguments { section, block_strips, loaders, strip_words, .. } = arguments;
+    let &SelectArguments { section, block_strips, strip_words, .. } = arguments;
     let mut saw_nan = false;
     // Without the zero, the loop around this would keep what is worked out here in registers.
     for_strided(
         thread.index() + unknown_zero(),
-        loaders * block_strips.count * section.count,
+        arguments.step.count * block_strips.count,
         THREADS,
         #[inline(always)]
         |index| {
@@ -256,38 +257,69 @@ fn gather_line<M: Thread, E: Key, K: Key>(
     thread: M,
     arguments: &SelectArguments,
     layers: Layers,
-    Line { across, mut first, mut at, end }: Line,
+    Line { across, first, at, end }: Line,
 ) -> bool {
-    let &SelectArguments { ref arrays, ref along, section, loaders, .. } = arguments;
-    let (keys, step, mut largest) = (&arrays.keys, loaders * section.count, K::low(0));
+    let &SelectArguments { ref arrays, ref along, loaders, step, .. } = arguments;
+    // Without the zero, the loops around this would keep the multiples of each distance in registers.
+    let (keys, zero) = (&arrays.keys, unknown_zero());
     let samples = elements::<M, E>(thread, arrays.input).offset(across.unwrap_or(0));
-    let key = |offset| K::low(samples.offset(offset).load(0).key(keys).into());
-    while at < end {
-        let index = along.origin + i64::from(first);
-        let last = index + i64::from((BATCH as u32 - 1) * loaders);
-        let is_inside = across.is_some() && index >= 0 && last < along.extent.samples;
-        let (mut own, count) = if is_inside {
-            let (start, distance) =
-                (index * along.strides[0], i64::from(loaders) * along.strides[0]);
-            (unroll_array!(k in 0..BATCH => key(start + k as i64 * distance)), BATCH as u32)
-        } else {
-            ([across.and(along.source(first)).map_or(K::low(keys.fill), key); BATCH], 1)
-        };
-        unroll!(k in 0..BATCH => largest = largest.greater(own[k]));
-        if layers.marks_nans {
-            unroll!(k in 0..BATCH => own[k] = K::low(if own[k] > K::low(keys.largest) { u64::MAX } else { 0 }));
-        }
-        let stop = end.min(at + count * step);
-        unroll!(byte in 0..8 => if byte < size_of::<E>() && (byte as u32).wrapping_sub(layers.first) < layers.count {
-            let layer = opaque(byte as u32 - layers.first) * arguments.layer_bytes();
-            let bytes = thread.shared::<u8>(COUNTS_BYTES + layer + at);
-            unroll!(k in 0..BATCH => if at + k as u32 * step < stop {
-                bytes.store(k as u32 * step, (own[k].into() >> (8 * byte)) as u8);
+    let (layer_bytes, wanted) =
+        (arguments.layer_bytes() + zero, (((1 << layers.count) - 1) << layers.first) + zero);
+    let lowest = thread.shared::<u8>(layers.at + at).offset(-i64::from(layers.first * layer_bytes));
+    let (count, mut number, mut largest) =
+        (step.unravel(end + step.count - 1 - at).0, 0, K::low(0));
+    macro_rules! put {
+        ($number:expr, $key:expr) => {{
+            let (place, mut key) = (lowest.offset(opaque($number * step.count).into()), $key);
+            largest = largest.greater(key);
+            if size_of::<E>() > 1 && layers.marks_nans {
+                key = K::low(if key > K::low(keys.largest) { u64::MAX } else { 0 });
+            }
+            unroll!(byte in 0..8 => if byte < size_of::<E>() && wanted & (1 << byte) != 0 {
+                place.store(byte as u32 * layer_bytes, (key.into() >> (8 * byte)) as u8);
             });
-        });
-        (at, first) = (stop, first + count * loaders);
+        }};
+    }
+    while number < count {
+        // A last batch that repeats some samples costs less than a load for each that is left.
+        let start = number.min(count.saturating_sub(BATCH as u32));
+        let index = along.origin + i64::from(first + start * loaders);
+        let is_inside =
+            index >= 0 && index + i64::from((BATCH as u32 - 1) * loaders) < along.extent.samples;
+        if is_inside && count >= BATCH as u32 && across.is_some() {
+            let (mut from, distance) = (
+                samples.offset(index * along.strides[0]),
+                i64::from(loaders + zero) * along.strides[0],
+            );
+            let bits = unroll_array!(_ in 0..BATCH => {
+                let next = from.offset(distance);
+                core::mem::replace(&mut from, next).load(0)
+            });
+            unroll!(k in 0..BATCH => put!(start + k as u32, K::low(bits[k].key(keys).into())));
+            number = start + BATCH as u32;
+        } else {
+            let source = across.and(along.source(first + number * loaders));
+            put!(
+                number,
+                source.map_or(K::low(keys.fill), |at| K::low(
+                    samples.offset(at).load(0).key(keys).into()
+                ))
+            );
+            number += 1;
+        }
     }
     largest > K::low(keys.largest)
+}
+
+/// Turns each word of the `layers` into its bit planes.
+#[inline(always)]
+fn transpose(thread: impl Thread, arguments: &SelectArguments, layers: Layers) {
+    let (words, first) = (thread.shared::<u32>(layers.at), 8 * (thread.index() + unknown_zero()));
+    for_strided(first, layers.count * arguments.layer_bytes() / 4, 8 * THREADS, |at| {
+        let [low, high] = transposed([words.load_array(at), words.load_array(at + 4)]);
+        words.store_array(at, low);
+        words.store_array(at + 4, high);
+    });
 }
 
 /// The 8 bit planes of 32 bytes, the lowest first.
@@ -318,11 +350,12 @@ struct Candidates<M> {
 }
 
 impl<M: Thread> Candidates<M> {
-    /// A thread without an output takes the last strip's, since all must reach the barriers.
+    /// For the block's output of this `number`. A thread without one takes the last strip's, since all must reach the barriers.
     #[inline(always)]
-    fn new(thread: M, arguments: &SelectArguments) -> Self {
-        let &SelectArguments { lanes_log2, rank, strip_words, .. } = arguments;
-        let (strip, output) = arguments.outputs.unravel(thread.index() >> lanes_log2);
+    fn new(thread: M, arguments: &SelectArguments, number: u32, turn: u32) -> Self {
+        let &SelectArguments { rank, strip_words, .. } = arguments;
+        let lanes_log2 = arguments.lanes_log2 + unknown_zero();
+        let (strip, output) = arguments.outputs.unravel(number);
         let (start, lane) =
             (output * arguments.section.count, thread.index() & ((1 << lanes_log2) - 1));
         let (word, table) =
@@ -333,14 +366,13 @@ impl<M: Thread> Candidates<M> {
         });
         let strip = strip.min(arguments.block_strips.count - 1) * strip_words;
         let (first, last) = (32 * (strip + start / 32 + lane), 32 * (strip + strip_words - 1));
-        Self { thread, lanes_log2, rank, masks, first, last, turn: 0 }
+        Self { thread, lanes_log2: arguments.lanes_log2, rank, masks, first, last, turn }
     }
 
-    /// Its word number `k`, from `at` bytes into shared memory on. One past the strip has an empty mask.
+    /// The offset in a layer of its word number `k`. One past the strip has an empty mask.
     #[inline(always)]
-    fn word(&self, at: u32, k: usize) -> M::Shared<u32> {
-        let place = at + self.first + ((32 * k as u32) << self.lanes_log2);
-        self.thread.shared(place.min(at + self.last))
+    fn word(&self, k: usize) -> u32 {
+        (opaque(self.first) + ((32 * k as u32) << self.lanes_log2)).min(self.last)
     }
 
     /// The sum of `count` over the threads that share the output.
@@ -350,54 +382,66 @@ impl<M: Thread> Candidates<M> {
         if lanes_log2 == 0 {
             return count;
         }
-        let mut other = (1 << lanes_log2.min(5)) / 2;
-        while other > 0 {
-            count += Warp::of(thread).shuffle_xor(count, other);
-            other /= 2;
-        }
-        if lanes_log2 > 5 {
-            let (counts, warp) = (thread.shared::<u32>(self.turn), thread.index() / 32);
-            if thread.index().is_multiple_of(32) {
+        let mut left = lanes_log2;
+        loop {
+            let mut other = (1 << left.min(5)) / 2;
+            while other > 0 {
+                count += Warp::of(thread).shuffle_xor(count, other);
+                other /= 2;
+            }
+            if left <= 5 {
+                return count;
+            }
+            // Each lane takes one warp's sum, and they are added up as the lanes' were.
+            let (counts, warp, lane) =
+                (thread.shared::<u32>(self.turn), thread.index() / 32, thread.index() % 32);
+            if lane == 0 {
                 counts.store(warp, count);
             }
             thread.sync_block();
-            other = (1 << (lanes_log2 - 5)) - 1;
-            while opaque(other) > 0 {
-                count += counts.load(warp ^ other);
-                other -= 1;
-            }
-            self.turn ^= COUNTS_BYTES / 2;
+            (left, self.turn) = (left - 5, self.turn ^ (COUNTS_BYTES / 2));
+            count = counts.load(warp ^ (lane & ((1 << left) - 1)));
         }
-        count
     }
 
     /// Drops the candidates that the first plane marks, and counts them.
     #[inline(always)]
-    fn drop_marked(&mut self) -> u32 {
+    fn drop_marked(&mut self, at: u32) -> u32 {
         let mut count = 0;
         unroll!(k in 0..MOST_WORDS => {
-            let marked = self.word(COUNTS_BYTES, k).load(0);
+            let marked = self.thread.shared::<u32>(at + self.word(k)).load(0);
             count += (self.masks[k] & marked).count_ones();
             self.masks[k] &= !marked;
         });
         self.total(count)
     }
 
-    /// Goes through the four planes that lie `at` bytes into shared memory, and gives those bits of the answer.
+    /// Goes through the planes of the `layers`, and appends those bits of the answer to `key`.
     #[inline(always)]
-    fn narrow<const W: usize>(&mut self, at: u32) -> u32 {
-        let planes = unroll_array!(k in 0..W => self.word(at, k).load_array::<4>(0));
-        let mut bits = 0;
-        unroll!(step in 0..4 => {
-            let plane = 3 - step;
-            let own = unroll_fold!(sum = 0, k in 0..W => sum + (self.masks[k] & !planes[k][plane]).count_ones());
-            let zeros = self.total(own);
-            let is_zero = self.rank < zeros;
-            self.rank -= if is_zero { 0 } else { zeros };
-            bits |= u32::from(!is_zero) << plane;
-            let invert = if is_zero { u32::MAX } else { 0 };
-            unroll!(k in 0..W => self.masks[k] &= planes[k][plane] ^ invert);
-        });
-        bits
+    fn narrow<const W: usize>(
+        &mut self,
+        arguments: &SelectArguments,
+        layers: Layers,
+        mut key: u64,
+    ) -> u64 {
+        let (words, mut half) = (unroll_array!(k in 0..W => self.word(k)), 2 * layers.count);
+        while opaque(half) > 0 {
+            half -= 1;
+            let at = layers.at + half / 2 * arguments.layer_bytes() + half % 2 * 16;
+            let planes = unroll_array!(k in 0..W => self.thread.shared::<u32>(at + words[k]).load_array::<4>(0));
+            let mut bits = 15_u32;
+            unroll!(step in 0..4 => {
+                let plane = 3 - step;
+                let own = unroll_fold!(sum = 0, k in 0..W => sum + (self.masks[k] & !planes[k][plane]).count_ones());
+                let beyond = self.rank.wrapping_sub(self.total(own));
+                // All ones if the answer is among the zeros. That takes its bit away below, as -1.
+                let invert = (beyond.cast_signed() >> 31).cast_unsigned();
+                self.rank = self.rank.min(beyond);
+                bits = bits.wrapping_add(invert << plane);
+                unroll!(k in 0..W => self.masks[k] &= planes[k][plane] ^ invert);
+            });
+            key = key << 4 | u64::from(bits);
+        }
+        key
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! Its *columns* are the last axis with any interleaved channels, and its *rows* are all other axes together. A table
 //! says where each row lies, so that loads and stores go through the box as through one flat array. Between them,
-//! each *sweep* slides a window along one axis, from one buffer into the other.
+//! each *sweep* slides a window along one axis, from one buffer into the other. A last sweep down the rows stores its
+//! outputs itself.
+
+use core::ops::Range;
 
 use super::{AXES, KeyedArrays, THREADS, WindowAxis, elements};
 use crate::block::plane::pick;
 use crate::block::signal::for_strided;
-use crate::machine::high_product;
-use crate::thread::index::Divisor;
+use crate::machine::{high_product, opaque};
+use crate::thread::index::{Divisor, unravel};
 use crate::thread::keys::Key;
 use crate::{Span, Thread, View, unroll, unroll_array};
 
@@ -72,6 +75,8 @@ pub struct Tile {
     pub arrays: KeyedArrays,
     /// How many elements of the input follow each other without a gap: all of them, or those of a row.
     pub gapless: i64,
+    /// How many bytes past its own samples a block asks into the cache.
+    pub lookahead: u64,
     /// The last axis but for the channels. Both its strides are their number.
     pub columns: TileAxis,
     /// The lines that are interleaved in a row.
@@ -84,6 +89,10 @@ pub struct Tile {
     pub buffers: [u32; 2],
     /// How many of `rows` there are.
     pub rank: u32,
+    /// The elements that one prefetch brings.
+    pub per_cache_line: u32,
+    /// The rows between the outputs of a run of the last sweep, or 0 if that goes along a row.
+    pub rows_apart: u32,
     /// Whether the input has gaps between its rows.
     pub has_gaps: bool,
     /// The axes that number the rows, the fastest first.
@@ -111,14 +120,9 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Calls `run(samples, outputs)` with the first places of each of the thread's runs.
+    /// Calls `run(samples, outputs)` for each of the thread's runs, with the index of its first in the two boxes.
     #[inline(always)]
-    pub fn for_each<V: View<K>, K: Key>(
-        &self,
-        thread: impl Thread,
-        [from, to]: [V; 2],
-        run: impl Fn(V, V),
-    ) {
+    pub fn for_each(&self, thread: impl Thread, run: impl Fn(u32, u32)) {
         for_strided(
             thread.index(),
             self.runs,
@@ -128,9 +132,7 @@ impl Sweep {
                 let (rest, inner) = self.inner.unravel(index);
                 let (outer, along) = self.along.unravel(rest);
                 let first = along * self.run_stride + inner;
-                let (input, output) =
-                    (outer * self.outer[0] + first, outer * self.outer[1] + first);
-                run(from.offset(input.into()), to.offset(output.into()));
+                run(outer * self.outer[0] + first, outer * self.outer[1] + first);
             },
         );
     }
@@ -213,43 +215,65 @@ impl Tile {
     #[inline(always)]
     pub fn load<M: Thread, K: Key>(&self, thread: M) -> bool {
         let has_odd_row = thread.sync_block_any(self.locate_rows(thread));
-        let (start, keys) = (self.start(thread), &self.arrays.keys);
-        let row_len = self.columns.axis.extent.samples * i64::from(self.channels.count);
+        let (start, width, keys) = (self.start(thread), self.loaded.width, &self.arrays.keys);
         let mut largest = K::low(0);
-        if i64::from(self.loaded.width) <= self.gapless {
+        if i64::from(width) <= self.gapless {
+            self.look_ahead(thread);
             largest = by_width!(keys.bytes, K, load_rows(thread, self));
         }
-        if has_odd_row || start < 0 || start + i64::from(self.loaded.width) > row_len {
-            largest = largest.greater(self.load_edges(thread, row_len));
+        let column = |place: i64| (place - start).max(0).min(width.into()) as u32;
+        let inside =
+            column(0)..column(self.columns.axis.extent.samples * i64::from(self.channels.count));
+        if has_odd_row || inside.end - inside.start < width {
+            thread.sync_block();
+            largest = largest.greater(self.load_edges(thread, inside, has_odd_row));
         }
         thread.sync_block_any(largest > K::low(keys.largest))
     }
 
+    /// Asks for what a later block will load to be brought into the cache.
+    #[inline(always)]
+    fn look_ahead(&self, thread: impl Thread) {
+        let KeyedArrays { input, keys, .. } = &self.arrays;
+        for_strided(
+            thread.index() * self.per_cache_line,
+            self.loaded.len(),
+            THREADS * self.per_cache_line,
+            |index| {
+                let address = entry(thread, self.loaded.row_of(index))
+                    .load(READS)
+                    .wrapping_add((index * keys.bytes).into());
+                let place = address - input.address() + self.lookahead;
+                if place < input.len() {
+                    thread.global(*input).offset(place as i64).prefetch(0);
+                }
+            },
+        );
+    }
+
     /// Puts right what [`load_rows`] took from outside the input's rows. It gives the largest of those keys.
     #[inline(always)]
-    fn load_edges<M: Thread, K: Key>(&self, thread: M, row_len: i64) -> K {
+    fn load_edges<M: Thread, K: Key>(&self, thread: M, inside: Range<u32>, has_odd_row: bool) -> K {
         let (keys, mut largest) = (&self.arrays.keys, K::low(0));
+        let skipped = if has_odd_row { 0 } else { inside.end - inside.start };
         for_strided(
             thread.index(),
-            self.loaded.len(),
+            (self.loaded.width - skipped) * self.loaded.height,
             THREADS,
             #[inline(always)]
             |index| {
-                let row = self.loaded.row_of(index);
-                let (column, row) =
-                    (index - row * self.loaded.width, entry(thread, row).load(READS + 1) as i64);
-                let is_inside = ((self.start(thread) + i64::from(column)) as u64) < row_len as u64;
-                if is_inside && self.can_read(thread, row) {
+                let (row, column) = unravel(index, self.loaded.width - skipped);
+                let column = if column < inside.start { column } else { column + skipped };
+                let (index, row) =
+                    (row * self.loaded.width + column, entry(thread, row).load(READS + 1) as i64);
+                if inside.contains(&column) && self.can_read(thread, row) {
                     return;
                 }
                 let (column, channel) = self.channels.unravel(column);
                 let key = match self.columns.axis.source(self.first_column(thread) + column) {
                     Some(source) if row != CONSTANT_ROW => {
-                        by_width!(
-                            keys.bytes,
-                            K,
-                            load_one(thread, &self.arrays, row + source + i64::from(channel))
-                        )
+                        let offset = row + source + i64::from(channel);
+                        by_width!(keys.bytes, K, load_one(thread, &self.arrays, offset))
                     }
                     _ => K::low(keys.fill),
                 };
@@ -265,6 +289,17 @@ impl Tile {
     pub fn store<M: Thread, K: Key>(&self, thread: M, buffer: M::Shared<K>) {
         thread.sync_block();
         by_width!(self.arrays.keys.bytes, K, store_rows(thread, self, buffer));
+    }
+
+    /// Writes a run of the last sweep, from this `index` of the box on, if that goes down the rows.
+    #[inline(always)]
+    pub fn store_run<M: Thread, K: Key, const RUN: usize>(
+        &self,
+        thread: M,
+        index: u32,
+        keys: [K; RUN],
+    ) {
+        by_width!(self.arrays.keys.bytes, K, store_run<RUN>(thread, self, index, &keys));
     }
 }
 
@@ -337,4 +372,21 @@ fn store_rows<M: Thread, E: Key, K: Key>(thread: M, tile: &Tile, buffer: M::Shar
             });
         },
     );
+}
+
+#[inline(always)]
+fn store_run<M: Thread, E: Key, K: Key, const RUN: usize>(
+    thread: M,
+    tile: &Tile,
+    mut index: u32,
+    keys: &[K; RUN],
+) {
+    let (mut row, rows_apart) = (tile.stored.row_of(index), opaque(tile.rows_apart));
+    unroll!(k in 0..RUN => {
+        let [address, end] = entry(thread, row).load_array(WRITES);
+        if index < end as u32 {
+            element(thread, address, index).store(0, E::low(keys[k].into()).bits(&tile.arrays.keys));
+        }
+        (row, index) = (row + rows_apart, index + rows_apart * tile.stored.width);
+    });
 }

@@ -94,8 +94,7 @@ impl Network {
         let (slots, offsets) = memory.split_at_mut(self.slots * SLOT_BYTES);
         let (slots, offsets) =
             (bytemuck::cast_slice_mut(slots), bytemuck::cast_slice_mut::<_, usize>(offsets));
-        let cells = (0..padded.selection.window.area())
-            .filter(|&index| padded.selection.window.holds(index));
+        let cells = padded.selection.window.cells();
         offsets[..section]
             .iter_mut()
             .zip(cells)

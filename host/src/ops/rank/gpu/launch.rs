@@ -4,7 +4,7 @@ use std::fmt;
 
 use firnace_kernels::block::signal::Extent;
 use firnace_kernels::grid::rank::maximum::MaximumArguments;
-use firnace_kernels::grid::rank::median::MedianArguments;
+use firnace_kernels::grid::rank::networks::NetworkArguments;
 use firnace_kernels::grid::rank::select::SelectArguments;
 use firnace_kernels::grid::rank::{KeyedArrays, THREADS, WindowAxis};
 use firnace_kernels::thread::index::Divisor;
@@ -18,7 +18,7 @@ use crate::exec::arguments::footprint;
 use crate::exec::sizes::shape;
 use crate::exec::{Addresses, Launchable, Requirements};
 use crate::ops::rank::operation::Selection;
-use crate::runtime::{Allocator, Launcher};
+use crate::runtime::{Allocator, DeviceProperties, Launcher};
 
 /// The gap between two launches, and the least that a block lasts.
 pub(super) const LAUNCH_MICROSECONDS: f64 = 5.0;
@@ -33,9 +33,21 @@ pub(super) struct Recipe {
 
 /// The length of each table is right already.
 pub(super) enum RankKernel {
-    Median(&'static Kernel<MedianArguments>, Box<MedianArguments>),
+    Networks(&'static Kernel<NetworkArguments>, Box<NetworkArguments>),
     Maximum(&'static Kernel<MaximumArguments>, Box<MaximumArguments>),
     Select(Box<SelectArguments>),
+}
+
+/// The blocks that a launch takes the time of. Its last round is half empty on average, and fewer `resident` blocks hide
+/// less of each other's waits, which add this `share` to a lone one.
+pub(super) fn charged(
+    properties: DeviceProperties,
+    blocks: usize,
+    resident: usize,
+    share: f64,
+) -> f64 {
+    let at_once = f64::from(properties.multiprocessors) * resident as f64;
+    (blocks as f64 + at_once / 2.0) * (1.0 + share / resident as f64)
 }
 
 pub(super) fn window_axis(axis: &Dimension) -> WindowAxis {
@@ -64,7 +76,7 @@ pub(super) struct WithTables<'a> {
 impl WithTables<'_> {
     fn table_len(&self) -> usize {
         match &self.recipe.kernel {
-            RankKernel::Median(..) => 0,
+            RankKernel::Networks(..) => 0,
             RankKernel::Maximum(_, arguments) => arguments.chords.len() as usize,
             RankKernel::Select(arguments) => arguments.masks.len() as usize,
         }
@@ -84,7 +96,7 @@ impl Launchable for WithTables<'_> {
             (shape(&[*blocks], THREADS, *shared_bytes)?, [footprint(volume, at.output)]);
         let arrays = keyed_arrays(self.selection, volume, at);
         match kernel {
-            RankKernel::Median(kernel, arguments) => {
+            RankKernel::Networks(kernel, arguments) => {
                 let mut arguments = **arguments;
                 arguments.tile.arrays = arrays;
                 launcher.launch(kernel, shape, &arguments, &writes)
@@ -118,11 +130,11 @@ impl Launchable for WithTables<'_> {
 impl fmt::Display for WithTables<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, tile) = match &self.recipe.kernel {
-            RankKernel::Median(_, arguments) => ("median", &arguments.tile),
+            RankKernel::Networks(_, arguments) => ("networks", &arguments.tile),
             RankKernel::Maximum(_, arguments) => ("maximum", &arguments.tile),
             RankKernel::Select(arguments) => {
-                let (words, threads) = (arguments.words, 1 << arguments.lanes_log2);
-                return write!(f, "kernel select with {threads} x {words} words an output");
+                let (strips, outputs) = (arguments.block_strips.count, arguments.outputs.count);
+                return write!(f, "kernel select on {strips} strips of {outputs} outputs");
             }
         };
         let rows = tile.rows[..tile.rank as usize].iter().rev();

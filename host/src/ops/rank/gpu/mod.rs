@@ -119,7 +119,7 @@ impl Planner<'_> {
             };
             fused.filter_map(of).min_by(|a, b| a.microseconds().total_cmp(&b.microseconds()))
         } else {
-            let swept = if self.selection.is_maximum() { Self::maximum } else { Self::median };
+            let swept = if self.selection.is_maximum() { Self::maximum } else { Self::networks };
             let select = |planner: Self, volume: &Volume| Some(planner.select(volume));
             [swept, select]
                 .into_iter()

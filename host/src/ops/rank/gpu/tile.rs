@@ -2,26 +2,30 @@
 
 use firnace_kernels::Span;
 use firnace_kernels::grid::rank::maximum::{self, MOST_SWEEPS, MaximumArguments};
-use firnace_kernels::grid::rank::median::{
-    Large, MOST_IN_SECTION, MedianArguments, Medium, Small, Windows,
+use firnace_kernels::grid::rank::networks::{
+    FEW, FEW_RUN, Large, Medium, NetworkArguments, Small, Windows,
 };
 use firnace_kernels::grid::rank::tile::{BATCH, BoxShape, ROW_BYTES, Sweep, Tile, TileAxis};
 use firnace_kernels::grid::rank::{AXES, THREADS};
 use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::{
-    MAXIMUM_32, MAXIMUM_64, MEDIAN_LARGE_32, MEDIAN_MEDIUM_32, MEDIAN_MEDIUM_64, MEDIAN_SMALL_32,
-    MEDIAN_SMALL_64,
+    MAXIMUM_32, MAXIMUM_64, MAXIMUM_LONG_32, NETWORKS_LARGE_32, NETWORKS_MEDIUM_32,
+    NETWORKS_MEDIUM_64, NETWORKS_SMALL_32, NETWORKS_SMALL_64,
 };
 
 use super::Planner;
-use super::launch::{LAUNCH_MICROSECONDS, RankKernel, Recipe, keyed_arrays, window_axis};
+use super::launch::{LAUNCH_MICROSECONDS, RankKernel, Recipe, charged, keyed_arrays, window_axis};
 use crate::array::{Dimension, InOut, PerAxis, Volume, dense_strides};
 use crate::exec::Addresses;
+use crate::ops::rank::operation::Selection;
 use crate::ops::rank::window::offset_of;
 
 /// Up to this many interleaved lines are part of a tile's rows. More are its columns.
 const MOST_CHANNELS: usize = 16;
 const SECTOR_BYTES: usize = 32;
+const CACHE_LINE_BYTES: usize = 128;
+/// How far ahead a block prefetches, in blocks for each multiprocessor.
+const LOOKAHEAD_BLOCKS: usize = 1;
 
 // Fitted, in issue slots.
 /// For each sample that is loaded, each place that may be stored, each row, and each thread.
@@ -32,12 +36,13 @@ const THREAD_SLOTS: f64 = 150.0;
 /// For each byte that a tile loads, and each byte of the arrays.
 const LOADED_BYTE_SLOTS: f64 = 3.0;
 const ARRAY_BYTE_SLOTS: f64 = 7.0;
-/// For each run, each chord of it, and each sample of that.
+/// For each run, each output of each chord of it, and each sample of that.
 const RUN_SLOTS: f64 = 45.0;
-const CHORD_SLOTS: f64 = 50.0;
-const CHORD_SAMPLE_SLOTS: f64 = 4.0;
-/// For each output of a network, and each sample of its window.
+const CHORD_SLOTS: f64 = 8.0;
+const CHORD_SAMPLE_SLOTS: f64 = 3.0;
+/// For each output and each sample of its window: by a median's network, and by a sort.
 const NETWORK_SLOTS: f64 = 7.0;
+const SORT_SLOTS: f64 = 16.0;
 /// What waits add for a block that has a multiprocessor to itself.
 const EXPOSED_WAIT_SHARE: f64 = 0.8;
 
@@ -52,6 +57,8 @@ struct Sweeping<'a> {
     sweeps: PerAxis<(usize, f64)>,
     /// Whether the one sweep takes the whole window, and not just its own axis.
     is_whole: bool,
+    /// Whether a last sweep down the rows stores its own outputs.
+    can_store: bool,
     /// The outputs in a run.
     run: usize,
     /// The blocks that its registers leave room for, and the shared memory that it takes beside the tile.
@@ -97,6 +104,7 @@ impl<'a> Sweeping<'a> {
             channels,
             sweeps: PerAxis::new(),
             is_whole: true,
+            can_store: true,
             run,
             resident,
             extra_bytes: 0,
@@ -105,6 +113,14 @@ impl<'a> Sweeping<'a> {
 
     fn strides(&self, shape: &[usize]) -> PerAxis<usize> {
         dense_strides(shape.iter().copied()).iter().map(|stride| stride * self.channels).collect()
+    }
+
+    /// The axis of the last sweep, if that stores its own outputs.
+    fn storing_axis(&self) -> Option<usize> {
+        self.sweeps
+            .last()
+            .map(|sweep| sweep.0)
+            .filter(|&number| self.can_store && number + 1 < self.axes.len())
     }
 
     /// `None` if it is too large for a block.
@@ -117,10 +133,10 @@ impl<'a> Sweeping<'a> {
         if len > BoxShape::MOST {
             return None;
         }
-        let (mut shape, strides, mut sweeps) =
-            (loaded.clone(), self.strides(&loaded), PerAxis::new());
+        let (mut shape, mut sweeps) = (loaded.clone(), PerAxis::new());
         let (mut work, mut cost, mut second_len) = (0.0, 0.0, 0);
-        for &(number, slots) in &self.sweeps {
+        for (index, &(number, slots)) in self.sweeps.iter().enumerate() {
+            let strides = self.strides(&shape);
             let (stride, along) = (strides[number], kept[number] / self.run);
             let later = self.axes.iter().zip(&strides).skip(number + 1);
             let across: usize = later.map(|(axis, stride)| (axis.filter.len - 1) * stride).sum();
@@ -136,7 +152,9 @@ impl<'a> Sweeping<'a> {
                 window: self.axes[number].filter.len as u32,
             });
             shape[number] = kept[number];
-            second_len = second_len.max(len_of(&shape));
+            if index + 1 < self.sweeps.len() || self.storing_axis().is_none() {
+                second_len = second_len.max(len_of(&shape));
+            }
             work += slots * runs as f64;
             cost +=
                 slots * runs.next_multiple_of(32).midpoint(runs.next_multiple_of(threads)) as f64;
@@ -166,9 +184,6 @@ impl<'a> Sweeping<'a> {
             + LOADED_BYTE_SLOTS * (len * size + ragged) as f64;
         let blocks: usize =
             self.axes.iter().zip(kept).map(|(axis, &kept)| axis.length.div_ceil(kept)).product();
-        // On average the last round of blocks is half empty.
-        let charged = blocks as f64 + f64::from(properties.multiprocessors * resident) / 2.0;
-        let waits = 1.0 + EXPOSED_WAIT_SHARE / f64::from(resident);
         (resident > 0).then(|| Tiling {
             kept: kept.into(),
             held: [loaded, shape],
@@ -176,7 +191,8 @@ impl<'a> Sweeping<'a> {
             ends,
             blocks,
             work: blocks as f64 * (work + shared + LOAD_SLOTS * len as f64),
-            cost: charged * waits * (cost + shared + LOAD_SLOTS * padded as f64),
+            cost: charged(properties, blocks, resident as usize, EXPOSED_WAIT_SHARE)
+                * (cost + shared + LOAD_SLOTS * padded as f64),
         })
     }
 
@@ -221,6 +237,21 @@ impl<'a> Sweeping<'a> {
         }
     }
 
+    /// The bytes from a tile to one whose block starts a little later.
+    fn lookahead(&self, kept: &[usize]) -> usize {
+        let (mut blocks, mut elements) =
+            (self.planner.properties.multiprocessors as usize * LOOKAHEAD_BLOCKS, 0);
+        for (axis, kept) in self.axes.iter().zip(kept).rev() {
+            let tiles = axis.length.div_ceil(*kept);
+            elements = blocks * kept * axis.strides.input;
+            if blocks < tiles {
+                break;
+            }
+            blocks = blocks.div_ceil(tiles);
+        }
+        elements * self.volume.sizes().input
+    }
+
     fn tile(&self, Tiling { kept, held, ends, .. }: &Tiling) -> Tile {
         let mut axes = self.axes.iter().enumerate().rev().map(|(number, axis)| TileAxis {
             axis: window_axis(axis),
@@ -233,6 +264,8 @@ impl<'a> Sweeping<'a> {
             let (rows, width) = shape.split_at(shape.len() - 1);
             BoxShape::new((width[0] * self.channels) as u32, rows.iter().product::<usize>() as u32)
         });
+        let rows_apart =
+            |number: usize| held[1][number + 1..held[1].len() - 1].iter().product::<usize>() as u32;
         let extent = self.volume.extents().input;
         let has_gaps = extent > self.volume.axes.iter().map(|axis| axis.samples).product();
         Tile {
@@ -242,6 +275,9 @@ impl<'a> Sweeping<'a> {
                 extent as i64
             },
             has_gaps,
+            lookahead: self.lookahead(kept) as u64,
+            per_cache_line: (CACHE_LINE_BYTES / self.volume.sizes().input) as u32,
+            rows_apart: self.storing_axis().map_or(0, rows_apart),
             arrays: keyed_arrays(self.planner.selection, self.volume, Addresses::default()),
             columns,
             channels: Divisor::new(self.channels as u32),
@@ -267,68 +303,93 @@ impl<'a> Sweeping<'a> {
 
 impl Planner<'_> {
     /// `None` unless a network takes this window.
-    pub(super) fn median(self, volume: &Volume) -> Option<Recipe> {
-        let (window, first) = (&self.selection.window, volume.filtered().next()?);
-        if !window.is_box() || self.selection.rank != window.count() / 2 || self.selection.omits_nan
-        {
-            return None;
-        }
-        let (sections, is_wide) = (volume.axes[first].filter.len, self.selection.keys.bytes == 8);
-        let (wanted, in_section) = (
-            [sections, window.count() / sections].map(|len| len as u32),
-            window.count() / sections,
-        );
-        let kernels = if is_wide {
-            &[(Small::LIST, &MEDIAN_SMALL_64, 3), (Medium::LIST, &MEDIAN_MEDIUM_64, 2)][..]
+    pub(super) fn networks(self, volume: &Volume) -> Option<Recipe> {
+        let (&Selection { ref window, rank, keys, omits_nan }, first) =
+            (self.selection, volume.filtered().next()?);
+        let kernels = if keys.bytes == 8 {
+            &[(Small::MEDIANS, &NETWORKS_SMALL_64, 3), (Medium::MEDIANS, &NETWORKS_MEDIUM_64, 2)][..]
         } else {
             &[
-                (Small::LIST, &MEDIAN_SMALL_32, 4),
-                (Medium::LIST, &MEDIAN_MEDIUM_32, 3),
-                (Large::LIST, &MEDIAN_LARGE_32, 2),
+                (Small::MEDIANS, &NETWORKS_SMALL_32, 4),
+                (Medium::MEDIANS, &NETWORKS_MEDIUM_32, 3),
+                (Large::MEDIANS, &NETWORKS_LARGE_32, 2),
             ]
         };
-        let (run, kernel, resident) = kernels.iter().find_map(|&(list, kernel, resident)| {
-            Some((list.iter().find(|entry| entry[..2] == wanted)?[2] as usize, kernel, resident))
-        })?;
-        let slots = RUN_SLOTS
-            + NETWORK_SLOTS * (run * window.count()) as f64 * if is_wide { 3.0 } else { 1.0 };
+        let (sections, all) = (volume.axes[first].filter.len, window.count());
+        let wanted = [sections, all / sections].map(|len| len as u32);
+        let median = kernels
+            .iter()
+            .filter(|_| window.is_box() && rank == all / 2 && !omits_nan)
+            .find_map(|kernel| {
+                Some((
+                    kernel,
+                    kernel.0.iter().find(|median| median[..2] == wanted)?[2] as usize,
+                    all / sections,
+                ))
+            });
+        let (&(_, kernel, resident), run, count) =
+            median.or((all <= FEW).then_some((&kernels[0], FEW_RUN, all)))?;
+        let each = if median.is_some() {
+            NETWORK_SLOTS * all as f64
+        } else {
+            SORT_SLOTS * all.next_power_of_two() as f64
+        };
+        let slots = RUN_SLOTS + run as f64 * each * if keys.bytes == 8 { 3.0 } else { 1.0 };
         let sweeping = Sweeping {
             sweeps: [(first, slots)][..].into(),
+            can_store: median.is_some() && count > 1,
             ..Sweeping::new(self, volume, run, resident)
         };
         let tiling = sweeping.cheapest()?;
 
-        let (strides, mut section) = (sweeping.strides(&tiling.held[0]), [0; MOST_IN_SECTION]);
-        for (index, place) in section[..in_section].iter_mut().enumerate() {
+        let (strides, mut places) = (sweeping.strides(&tiling.held[0]), [0; FEW]);
+        for (place, index) in places[..count].iter_mut().zip(window.cells()) {
             *place = offset_of(index, &sweeping.axes, &strides) as u32;
         }
-        let (sweep, tile) = (tiling.sweeps[0], sweeping.tile(&tiling));
-        let arguments = MedianArguments { sweep, in_section: in_section as u32, section, tile };
-        Some(sweeping.recipe(&tiling, RankKernel::Median(kernel, Box::new(arguments))))
+        let arguments = NetworkArguments {
+            sweep: tiling.sweeps[0],
+            tile: sweeping.tile(&tiling),
+            count: count as u32,
+            places,
+            rank: rank as u32,
+            is_median: median.is_some(),
+            omits_nan,
+        };
+        Some(sweeping.recipe(&tiling, RankKernel::Networks(kernel, Box::new(arguments))))
     }
 
     /// `None` if the window is too large for a tile.
     pub(super) fn maximum(self, volume: &Volume) -> Option<Recipe> {
         let (window, is_wide) = (&self.selection.window, self.selection.keys.bytes == 8);
-        let (kernel, resident) = if is_wide { (&MAXIMUM_64, 3) } else { (&MAXIMUM_32, 4) };
-        let slots = |chords: usize, samples: usize| {
-            RUN_SLOTS
-                + (CHORD_SLOTS * chords as f64 + CHORD_SAMPLE_SLOTS * samples as f64)
-                    * if is_wide { 2.0 } else { 1.0 }
+        let slots = |run: usize, chords: usize, samples: usize| {
+            let sums = CHORD_SLOTS * (run * chords) as f64 + CHORD_SAMPLE_SLOTS * samples as f64;
+            RUN_SLOTS + sums * if is_wide { 2.0 } else { 1.0 }
         };
-        let (mut sweeping, mut chords) = (Sweeping::new(self, volume, maximum::RUN, resident), 0);
-        if window.is_box() {
-            sweeping.sweeps = volume
-                .filtered()
-                .map(|number| (number, slots(1, volume.axes[number].filter.len)))
-                .collect();
-            sweeping.is_whole = false;
-        } else {
-            chords = window.slowest_chords().count();
-            sweeping.sweeps.push((volume.filtered().next()?, slots(chords, window.count())));
-            sweeping.extra_bytes = 8 * chords;
-        }
-        let tiling = sweeping.cheapest()?;
+        let chords = if window.is_box() { 0 } else { window.slowest_chords().count() };
+        let tiled = |kernel, run, resident| {
+            let mut sweeping = Sweeping::new(self, volume, run, resident);
+            (sweeping.is_whole, sweeping.extra_bytes) = (chords > 0, 8 * chords);
+            sweeping.sweeps = match chords {
+                0 => volume
+                    .filtered()
+                    .rev()
+                    .map(|axis| (axis, slots(run, 1, volume.axes[axis].filter.len)))
+                    .collect(),
+                _ => [(volume.filtered().next()?, slots(run, chords, window.count()))][..].into(),
+            };
+            Some((sweeping.cheapest()?, sweeping, kernel))
+        };
+        let is_long = chords == 0
+            && volume.filtered().all(|axis| volume.axes[axis].filter.len >= maximum::LONG_RUN);
+        let tilings = match is_wide {
+            true => [tiled(&MAXIMUM_64, maximum::RUN, 3), None],
+            false => [
+                tiled(&MAXIMUM_32, maximum::RUN, 4),
+                is_long.then(|| tiled(&MAXIMUM_LONG_32, maximum::LONG_RUN, 2)).flatten(),
+            ],
+        };
+        let (tiling, sweeping, kernel) =
+            tilings.into_iter().flatten().min_by(|a, b| a.0.cost.total_cmp(&b.0.cost))?;
 
         let (mut lengths, mut strides) = ([Divisor::new(1); AXES], [0; AXES]);
         for (number, (axis, stride)) in
