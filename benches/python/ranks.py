@@ -107,7 +107,7 @@ def by_npp(case: Case, x: Any) -> Call | None:
     side, kind = case.size[0], ["median", "maximum", "minimum"].index(case.function)
     if case.size != (side, side) or not NPP.exists():
         return None
-    # NPP has no edge rule, so the samples are padded before the clock starts. It reads a little past them.
+    # NPP has no edge rule, and reads a little past the samples. They are padded off the clock.
     padded = cupy.pad(x, ((side // 2, side), (side // 2, (side - 1) // 2)))
     mask, output = cupy.asarray(case.footprint(), "uint8"), cupy.empty_like(x)
     scratch, native = cupy.empty(2**31 - 1, "uint8"), ctypes.CDLL(str(NPP)).rank

@@ -53,13 +53,13 @@ mod interrupt;
 mod lock;
 mod ops;
 mod plan;
-pub mod reference;
 mod runtime;
 mod size;
 mod tally;
 
 #[doc(hidden)]
 pub use api::binding;
+pub use api::reference;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub use api::unstable;

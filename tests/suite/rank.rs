@@ -190,11 +190,21 @@ fn each_network_takes_several_tiles_with_channels_and_nans() {
         check::<f32>(&[len], &[9000], "networks");
         check::<i64>(&[len, 1], &[70, 40], "networks");
     }
-    for len in [3, 5, 7, 9] {
+    for len in 3..=9 {
         check::<f32>(&[len, len], &[45, 170], "networks");
         check::<u8>(&[len, len, 1], &[20, 40, 3], "networks");
         check::<f64>(&[1, len, len], &[5, 14, 19], if len < 7 { "networks" } else { "select" });
     }
+    fn extremes<E: Ranked + Default>(shape: &[usize]) {
+        for (rank, omits_nan) in [(0, false), (8, false), (8, true)] {
+            let case =
+                Case::<E> { rank, omits_nan, edge: edge(rank as u64), ..Case::median(&[3, 3]) };
+            case.check(&devices(), samples(shape, 1, true).view(), "networks");
+        }
+    }
+    extremes::<f32>(&[45, 170]);
+    extremes::<f64>(&[40, 70]);
+    extremes::<i8>(&[40, 256]);
     check::<f16>(&[3, 3, 3], &[11, 12, 40], "networks");
     check::<f64>(&[3, 3, 3], &[6, 7, 30], "networks");
 }
@@ -262,7 +272,7 @@ fn the_largest_window_fits_the_smallest_card() {
 #[test]
 fn maxima_take_long_boxes_in_passes() {
     let cases: [(&[usize], &[usize]); 7] = [
-        (&[3, 3], &[70, 300]),
+        (&[3, 4], &[70, 300]),
         (&[8, 30, 1], &[30, 70, 3]),
         (&[40, 41], &[50, 60]),
         (&[257], &[700]),

@@ -200,7 +200,7 @@ def rankings(draw):
     if name == "percentile_filter":
         keywords["percentile"] = draw(st.integers(-100, 100))
     elif name != "median_filter" and not name.endswith("mum_filter"):
-        # SciPy's dilation takes the parity of other lengths than it uses, unless the axes are in order.
+        # SciPy's dilation takes the parity of the wrong lengths, unless the axes are in order.
         keywords["axes"] = sorted(axes)
         x = x.astype("int16") if x.dtype == "uint8" else x
     return Call(f"ndimage.{name}", {"input": x}, keywords)

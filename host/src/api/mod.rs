@@ -16,6 +16,7 @@ mod plan_nd;
 mod polynomial;
 mod prepared;
 mod rank;
+pub mod reference;
 mod resampler;
 mod separable;
 mod state;

@@ -81,7 +81,9 @@ fn the_kernels_medians_are_right_for_all_zeros_and_ones() {
     takes_every_median::<9, 1, 9>();
     takes_every_median::<11, 1, 9>();
     takes_every_median::<3, 3, 16>();
+    takes_every_median::<4, 4, 4>();
     takes_every_median::<5, 5, 4>();
+    takes_every_median::<6, 6, 4>();
     takes_every_median::<3, 9, 4>();
     takes_every_median::<7, 7, 4>();
 }

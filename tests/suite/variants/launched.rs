@@ -124,7 +124,7 @@ fn launch_for_ndimage(simulator: &Device) {
 fn launch_rank_filters<E: Ranked + Default>(simulator: &Device) {
     for (rank, len) in [
         (Rank::Median, 3),
-        (Rank::Median, 6),
+        (Rank::Median, 10),
         (Rank::Median, 5),
         (Rank::Median, 7),
         (Rank::Maximum, 2),

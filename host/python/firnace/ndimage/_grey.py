@@ -164,7 +164,8 @@ def _flat(size: Any, footprint: Array | None, structure: Array | None, *settings
     heights = np.unique(structure)
     if len(heights) > 1:
         raise NotImplementedError(
-            "firnace takes only a flat structure, whose values are all equal: pass a footprint, or call SciPy"
+            "firnace takes only a flat structure, whose values are all equal: "
+            "pass a footprint, or call SciPy"
         )
     size = structure.shape if footprint is None else size
     return Flat(

@@ -37,7 +37,7 @@ class Window(NamedTuple):
     cval: Any
     origin: Any
     axes: Any
-    # Whether its lengths go with `axes` in turn. SciPy lays all others along the axes in ascending order.
+    # Whether its lengths go with `axes` in turn. SciPy lays others along the axes in rising order.
     follows_axes: bool
     # Whether it is turned end for end, as a dilation's is.
     is_reflected: bool = False

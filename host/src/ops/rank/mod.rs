@@ -9,6 +9,7 @@ mod operation;
 mod order;
 mod passes;
 pub mod reference;
+mod selection;
 mod window;
 
 pub(crate) use operation::RankOperation;

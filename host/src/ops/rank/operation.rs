@@ -3,11 +3,11 @@
 use std::fmt;
 
 use firnace_kernels::grid::rank::AXES;
-use firnace_kernels::thread::keys::Keys;
 
 use super::cpu::CpuRank;
 use super::gpu::GpuRank;
 use super::order::Order;
+use super::selection::Selection;
 use super::window::{Rank, Window};
 use crate::array::{
     Conversion, Dimension, Edge, Filter, InOut, Method, Mode, PerAxis, Role, Volume,
@@ -37,23 +37,6 @@ pub struct RankSettings {
     pub fill: u64,
     /// Whether NaNs are no part of a window.
     pub omits_nan: bool,
-}
-
-/// What every backend computes.
-pub(super) struct Selection {
-    /// Its axes are in the order of the array's, and are longer than 1 unless there is just one.
-    pub window: Window,
-    /// The number of the key to give. For the minimum the keys are reversed, so that is a maximum too.
-    pub rank: usize,
-    pub keys: Keys,
-    /// Whether keys above the largest are left out. A maximum has no need, since its NaNs can lie at the bottom.
-    pub omits_nan: bool,
-}
-
-impl Selection {
-    pub fn is_maximum(&self) -> bool {
-        self.rank + 1 == self.window.count()
-    }
 }
 
 pub(crate) struct RankOperation {

@@ -7,9 +7,11 @@ use firnace_kernels::thread::keys::Keys;
 use half::{bf16, f16};
 
 mod sealed {
+    use crate::ops::rank::order::Order;
+
     pub trait Sealed {
         #[doc(hidden)]
-        const ORDER: super::Order;
+        const ORDER: Order;
 
         #[doc(hidden)]
         fn raw_bits(self) -> u64;

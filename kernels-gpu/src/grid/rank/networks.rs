@@ -1,11 +1,11 @@
-//! Small windows by [networks](crate::network): the common medians, each for a run of neighbouring outputs that share
+//! Small windows by [networks](crate::network): the common filters, each for a run of neighbouring outputs that share
 //! their work, and any rank of a few samples.
 
 use super::select::rank_among;
 use super::tile::{Sweep, Tile};
 use crate::block::signal::for_strided;
 use crate::machine::{opaque, unknown_zero};
-use crate::network::{MIDDLE, Network, sort};
+use crate::network::{Network, sort};
 use crate::thread::keys::{Key, Keys};
 use crate::{Thread, View, unroll, unroll_array, unroll_fold};
 
@@ -22,42 +22,42 @@ pub struct NetworkArguments {
     pub sweep: Sweep,
     /// The tiles.
     pub tile: Tile,
-    /// The samples in a section of a median's box, across that axis; or all those of another window.
+    /// The samples in a section of a listed box, across that axis; or all those of another window.
     pub count: u32,
     /// Where they lie in the tile.
     pub places: [u32; FEW],
-    /// The rank to select of another window.
+    /// The rank to select.
     pub rank: u32,
-    /// Whether it is a median that the kernel has a network for.
-    pub is_median: bool,
+    /// Whether the kernel lists this box and rank.
+    pub is_listed: bool,
     /// Whether NaNs are left out of another window.
     pub omits_nan: bool,
 }
 
 /// The windows that one kernel has networks for.
 pub trait Windows {
-    /// For each median: its sections, the samples in one, and the outputs in a run.
-    const MEDIANS: &'static [[u32; 3]];
+    /// For each box: its sections, the samples in one, the rank, and the outputs in a run.
+    const LISTED: &'static [[u32; 4]];
     /// Whether it takes other windows of a [`FEW`] samples.
     const SORTS_FEW: bool;
 
-    /// Sweeps the median that the arguments name.
+    /// Sweeps the listed box that the arguments name.
     fn sweep<M: Thread, K: Key>(thread: M, arguments: &NetworkArguments, has_nan: bool);
 }
 
 macro_rules! windows {
-    ($($(#[$doc:meta])* $name:ident, few $few:literal: $($sections:literal x $section:literal by $run:literal),+;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident, few $few:literal: $($sections:literal x $section:literal rank $rank:literal by $run:literal),+;)*) => {$(
         $(#[$doc])*
         pub struct $name;
 
         impl Windows for $name {
-            const MEDIANS: &'static [[u32; 3]] = &[$([$sections, $section, $run]),+];
+            const LISTED: &'static [[u32; 4]] = &[$([$sections, $section, $rank, $run]),+];
             const SORTS_FEW: bool = $few;
 
             #[inline(always)]
             fn sweep<M: Thread, K: Key>(thread: M, arguments: &NetworkArguments, has_nan: bool) {
-                $(if let [$sections, $section] = [arguments.sweep.window, arguments.count] {
-                    median::<M, K, $sections, $section, $run>(thread, arguments, has_nan);
+                $(if let [$sections, $section, $rank] = [arguments.sweep.window, arguments.count, arguments.rank] {
+                    listed::<M, K, $sections, $section, $rank, $run>(thread, arguments, has_nan);
                 })+
             }
         }
@@ -65,19 +65,20 @@ macro_rules! windows {
 }
 
 windows! {
-    /// Short lines, 3 x 3, and any other window of a few samples.
-    Small, few true: 3 x 1 by 9, 5 x 1 by 9, 7 x 1 by 9, 9 x 1 by 9, 11 x 1 by 9, 3 x 3 by 16;
-    /// 5 x 5 and 3 x 3 x 3.
-    Medium, few false: 5 x 5 by 4, 3 x 9 by 4;
-    /// 7 x 7 and 9 x 9.
-    Large, few false: 7 x 7 by 4, 9 x 9 by 4;
+    /// The medians of short lines, the median and maximum of 3 x 3, and any other window of a few samples.
+    Small, few true: 3 x 1 rank 1 by 9, 5 x 1 rank 2 by 9, 7 x 1 rank 3 by 9, 9 x 1 rank 4 by 9, 11 x 1 rank 5 by 9,
+        3 x 3 rank 4 by 16, 3 x 3 rank 8 by 16;
+    /// The medians of 4 x 4 to 6 x 6, and of 3 x 3 x 3.
+    Medium, few false: 4 x 4 rank 8 by 4, 5 x 5 rank 12 by 4, 6 x 6 rank 18 by 4, 3 x 9 rank 13 by 4;
+    /// The medians of 7 x 7 to 9 x 9.
+    Large, few false: 7 x 7 rank 24 by 4, 8 x 8 rank 32 by 4, 9 x 9 rank 40 by 4;
 }
 
 /// Filters by one of the windows `W`.
 #[inline(always)]
 pub fn networks<M: Thread, K: Key, W: Windows>(thread: M, arguments: &NetworkArguments) {
     let has_nan = arguments.tile.load::<M, K>(thread);
-    if arguments.is_median || !W::SORTS_FEW {
+    if arguments.is_listed || !W::SORTS_FEW {
         W::sweep::<M, K>(thread, arguments, has_nan);
     } else if arguments.count <= FEW as u32 / 2 {
         sorted::<M, K, { FEW / 2 }>(thread, arguments, has_nan);
@@ -89,9 +90,16 @@ pub fn networks<M: Thread, K: Key, W: Windows>(thread: M, arguments: &NetworkArg
     }
 }
 
-/// One whose sections have several samples goes down the rows, and stores its own outputs.
+/// A box whose sections have several samples goes down the rows, and stores its own outputs.
 #[inline(always)]
-fn median<M: Thread, K: Key, const SECTIONS: usize, const SECTION: usize, const RUN: usize>(
+fn listed<
+    M: Thread,
+    K: Key,
+    const SECTIONS: usize,
+    const SECTION: usize,
+    const RANK: usize,
+    const RUN: usize,
+>(
     thread: M,
     arguments: &NetworkArguments,
     has_nan: bool,
@@ -103,15 +111,15 @@ fn median<M: Thread, K: Key, const SECTIONS: usize, const SECTION: usize, const 
         #[inline(always)]
         |first, output| {
             // Without the zero, the loop around this would keep every offset in a register.
-            let (stride, mut medians) = (sweep.stride + unknown_zero(), [K::low(0); RUN]);
-            Network::<SECTIONS, SECTION, RUN, MIDDLE, 1>::run(
+            let (stride, mut selected) = (sweep.stride + unknown_zero(), [K::low(0); RUN]);
+            Network::<SECTIONS, SECTION, RUN, RANK, 1>::run(
                 #[inline(always)]
                 |index| {
-                    let section = from.offset(opaque(first + (index / SECTION) as u32 * stride).into());
+                    let section = from.offset(first.into()).offset(((index / SECTION) as u32 * stride).into());
                     section.load(if index % SECTION == 0 { 0 } else { places[index % SECTION] })
                 },
                 #[inline(always)]
-                |index, key| medians[index] = key,
+                |index, key| selected[index] = key,
             );
             if has_nan {
                 let (Keys { largest, nan, .. }, mut sections_with_nans) = (tile.arrays.keys, 0_u32);
@@ -121,13 +129,13 @@ fn median<M: Thread, K: Key, const SECTIONS: usize, const SECTION: usize, const 
                     sections_with_nans |= u32::from(most > K::low(largest)) << along;
                 }
                 unroll!(k in 0..RUN => if sections_with_nans >> k & ((1 << SECTIONS) - 1) != 0 {
-                    medians[k] = K::low(nan);
+                    selected[k] = K::low(nan);
                 });
             }
             if SECTION > 1 {
-                tile.store_run(thread, output, medians);
+                tile.store_run(thread, output, selected);
             } else {
-                unroll!(k in 0..RUN => to.store(output + k as u32 * stride, medians[k]));
+                unroll!(k in 0..RUN => to.store(output + k as u32 * stride, selected[k]));
             }
         },
     );

@@ -28,7 +28,7 @@ const BATCH: usize = 6;
 /// The rank of an output that is NaN. It stays past any window's size, whatever is counted off it.
 const NAN_RANK: u32 = 1 << 30;
 
-/// The bit of a word that stands for its sample number `index`, as [`transposed`] leaves them.
+/// The bit of a word that stands for its sample number `index`, as `transposed` leaves them.
 pub const fn bit_of(index: usize) -> usize {
     index % 4 * 8 + index / 4
 }

@@ -2,13 +2,13 @@
 
 use std::mem::swap;
 
-use super::{HostKey, Padded, take};
+use super::padded::{HostKey, Padded, take};
 use crate::array::Volume;
 use crate::error::Result;
 use crate::exec::pool::Buffer;
 use crate::exec::simd::vectorised;
 use crate::interrupt;
-use crate::ops::rank::operation::Selection;
+use crate::ops::rank::selection::Selection;
 
 /// A pass over keys in the cache, for each of their bytes.
 const PASS_NS: f64 = 0.04;

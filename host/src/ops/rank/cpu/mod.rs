@@ -5,19 +5,19 @@
 
 mod maximum;
 mod network;
+mod padded;
 mod sliding;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 use firnace_kernels::network::build::Selection as NetworkShape;
-use firnace_kernels::thread::keys::{Key, Keys};
+use firnace_kernels::thread::keys::Keys;
 
-use super::operation::Selection;
 use super::passes;
-use super::window::offset_of;
+use super::selection::Selection;
 use crate::array::{Dimension, InOut, PerAxis, StridedRun, Volume, dense_strides};
 use crate::error::Result;
 use crate::exec::boxes;
@@ -26,16 +26,12 @@ use crate::exec::pool::{Buffer, Held, Pool};
 use crate::exec::simd::vectorised;
 use crate::size::{self, Bytes};
 use network::Network;
+use padded::{HostKey, Padded, take};
 
 /// What it takes to turn a sample into a key, and a key into an output, for each of its bytes.
 const COPY_NS: f64 = 0.15;
 /// A box of maxima goes axis by axis where it would hold this many times its outputs.
 const MOST_PADDING: usize = 6;
-
-/// A key that slices can be cast to.
-trait HostKey: Key + Pod {}
-
-impl<K: Key + Pod> HostKey for K {}
 
 #[derive(Clone)]
 pub(super) enum CpuMethod {
@@ -72,33 +68,6 @@ struct Scratch {
 impl Held for Scratch {
     fn held_bytes(&self) -> usize {
         self.spare.iter().chain([&self.keys, &self.results]).map(Held::held_bytes).sum()
-    }
-}
-
-fn take<T: Pod>(buffer: &mut Buffer<u8>, len: usize) -> Result<&mut [T]> {
-    Ok(cast_slice_mut(buffer.take(size::bytes_of::<T>(len)?)?))
-}
-
-/// A box of outputs, as it lies among its keys.
-struct Padded<'a> {
-    selection: &'a Selection,
-    /// Their input strides are those of the keys.
-    volume: &'a Volume,
-    strides: PerAxis<usize>,
-    /// The number of keys, and of the places up to the last output's.
-    len: usize,
-    places: usize,
-}
-
-impl Padded<'_> {
-    /// The offset of the sample with this row-major index in the window.
-    fn offset(&self, index: usize) -> usize {
-        offset_of(index, &self.volume.axes, &self.strides)
-    }
-
-    /// The window's slowest axis.
-    fn slowest(&self) -> &Dimension {
-        &self.volume.axes[self.volume.filtered().next().unwrap_or(0)]
     }
 }
 

@@ -5,13 +5,13 @@
 
 use firnace_kernels::network::build::{Action, Selection as NetworkShape, Step};
 
-use super::{HostKey, Padded, take};
+use super::padded::{HostKey, Padded, take};
 use crate::array::Volume;
 use crate::error::Result;
 use crate::exec::pool::Buffer;
 use crate::exec::simd::vectorised;
 use crate::interrupt;
-use crate::ops::rank::operation::Selection;
+use crate::ops::rank::selection::Selection;
 
 /// The size of a slot.
 const SLOT_BYTES: usize = 256;
@@ -25,7 +25,7 @@ const STEPS_PER_SAMPLE: usize = 160;
 const BUILD_NS: f64 = 6.0;
 const STEP_NS: f64 = 3.5;
 
-pub(in crate::ops::rank) struct Network {
+pub(crate) struct Network {
     shape: NetworkShape,
     pub steps: Vec<Step>,
     slots: usize,

@@ -5,12 +5,12 @@
 
 use firnace_kernels::grid::rank::select::rank_among;
 
-use super::{HostKey, Padded, take};
+use super::padded::{HostKey, Padded, take};
 use crate::array::{PerAxis, Volume, boxes};
 use crate::error::Result;
 use crate::exec::pool::Buffer;
 use crate::interrupt;
-use crate::ops::rank::operation::Selection;
+use crate::ops::rank::selection::Selection;
 use crate::size::{self, even_part};
 
 /// For sorting a key, for changing a bit, and for finding an answer.

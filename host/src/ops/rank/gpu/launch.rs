@@ -1,79 +1,43 @@
-//! One launch of a rank filter, whose arguments lack only their addresses.
+//! One launch of a rank filter, with its table.
 
 use std::fmt;
 
-use firnace_kernels::block::signal::Extent;
-use firnace_kernels::grid::rank::maximum::MaximumArguments;
-use firnace_kernels::grid::rank::networks::NetworkArguments;
+use bytemuck::cast_slice;
+use firnace_kernels::Span;
+use firnace_kernels::grid::rank::THREADS;
 use firnace_kernels::grid::rank::select::SelectArguments;
-use firnace_kernels::grid::rank::{KeyedArrays, THREADS, WindowAxis};
-use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::variants::SELECT;
-use firnace_kernels::{Kernel, Span};
 
-use super::{GpuRank, TableName, select};
-use crate::array::{Dimension, Volume};
+use super::recipe::{RankKernel, Recipe, keyed_arrays};
+use super::select;
 use crate::error::Result;
 use crate::exec::arguments::footprint;
+use crate::exec::cache::{Cache, Table};
 use crate::exec::sizes::shape;
 use crate::exec::{Addresses, Launchable, Requirements};
-use crate::ops::rank::operation::Selection;
-use crate::runtime::{Allocator, DeviceProperties, Launcher};
+use crate::ops::rank::selection::Selection;
+use crate::runtime::{Allocator, Launcher};
 
-/// The gap between two launches, and the least that a block lasts.
-pub(super) const LAUNCH_MICROSECONDS: f64 = 5.0;
-
-pub(super) struct Recipe {
-    pub kernel: RankKernel,
-    pub volume: Volume,
-    pub blocks: usize,
-    pub shared_bytes: u32,
-    pub microseconds: f64,
-}
-
-/// The length of each table is right already.
-pub(super) enum RankKernel {
-    Networks(&'static Kernel<NetworkArguments>, Box<NetworkArguments>),
-    Maximum(&'static Kernel<MaximumArguments>, Box<MaximumArguments>),
-    Select(Box<SelectArguments>),
-}
-
-/// The blocks that a launch takes the time of. Its last round is half empty on average, and fewer `resident` blocks hide
-/// less of each other's waits, which add this `share` to a lone one.
-pub(super) fn charged(
-    properties: DeviceProperties,
-    blocks: usize,
-    resident: usize,
-    share: f64,
-) -> f64 {
-    let at_once = f64::from(properties.multiprocessors) * resident as f64;
-    (blocks as f64 + at_once / 2.0) * (1.0 + share / resident as f64)
-}
-
-pub(super) fn window_axis(axis: &Dimension) -> WindowAxis {
-    WindowAxis {
-        extent: Extent { samples: axis.samples as i64, rule: axis.filter.edge.rule(), fill: 0 },
-        origin: axis.window().start,
-        strides: [axis.strides.input as i64, axis.strides.output as i64],
-        length: Divisor::new(axis.length as u32),
-        window: Divisor::new(axis.filter.len as u32),
-    }
-}
-
-pub(super) fn keyed_arrays(selection: &Selection, volume: &Volume, at: Addresses) -> KeyedArrays {
-    let bytes = volume.extents().zip_with(volume.sizes(), |len, size| (len * size) as u64);
-    let spans = at.arrays().zip_with(bytes, Span::new);
-    KeyedArrays { input: spans.input, output: spans.output, keys: selection.keys }
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TableName {
+    Chords,
+    Masks,
 }
 
 pub(super) struct WithTables<'a> {
     pub recipe: &'a Recipe,
     pub selection: &'a Selection,
-    pub gpu: &'a GpuRank,
+    pub tables: &'a Cache<TableName>,
     pub allocator: &'a Allocator,
 }
 
 impl WithTables<'_> {
+    /// The table under `name`, which `make` gives the first time.
+    fn table(&self, name: TableName, make: impl FnOnce() -> Vec<u32>) -> Result<Span<u32>> {
+        let upload = || self.allocator.upload_table(cast_slice(&make())).map(Table::Owned);
+        Ok(Span::new(self.tables.get(name, upload)?, self.table_len() as u64))
+    }
+
     fn table_len(&self) -> usize {
         match &self.recipe.kernel {
             RankKernel::Networks(..) => 0,
@@ -108,14 +72,12 @@ impl Launchable for WithTables<'_> {
                     let chords = window
                         .slowest_chords()
                         .flat_map(|chord| [chord.first as u32, chord.len as u32]);
-                    let name = (TableName::Chords, self.table_len());
-                    arguments.chords = self.gpu.table(self.allocator, name, || chords.collect())?;
+                    arguments.chords = self.table(TableName::Chords, || chords.collect())?;
                 }
                 launcher.launch(kernel, shape, &arguments, &writes)
             }
             RankKernel::Select(arguments) => {
-                let name = (TableName::Masks, self.table_len());
-                let masks = self.gpu.table(self.allocator, name, || select::masks(window))?;
+                let masks = self.table(TableName::Masks, || select::masks(window))?;
                 launcher.launch(
                     &SELECT,
                     shape,

@@ -1,32 +1,26 @@
 //! A rank filter on a GPU: which kernels it takes, and its tables.
 
 mod launch;
+mod recipe;
 mod select;
 mod tile;
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice;
-use firnace_kernels::Span;
 use firnace_kernels::grid::rank::maximum::MOST_SWEEPS;
 
-use super::operation::Selection;
 use super::passes::{self, Pass};
+use super::selection::Selection;
 use crate::array::Volume;
 use crate::error::Result;
-use crate::exec::cache::{Cache, Recent, Table};
+use crate::exec::cache::{Cache, Recent};
 use crate::exec::{Address, Cutter, Step, TakeStep, Tuning, launch_shape, launches};
-use crate::runtime::{Allocator, DeviceProperties, Memory};
-use launch::{Recipe, WithTables};
+use crate::runtime::{Allocator, Memory};
+use launch::{TableName, WithTables};
+use recipe::{Planner, Recipe};
 
 /// Along a longer box, a tile would be mostly the samples that it shares with the next.
 const LONGEST_SWEEP: usize = 256;
-
-#[derive(Clone, Copy, PartialEq)]
-enum TableName {
-    Chords,
-    Masks,
-}
 
 pub(super) struct GpuRank {
     tables: Cache<TableName>,
@@ -75,7 +69,7 @@ impl GpuRank {
         });
         schedule.launches.iter().try_for_each(|&Launch { ref recipe, pass, input, output }| {
             take(Step {
-                kernels: &WithTables { recipe, selection, gpu: self, allocator },
+                kernels: &WithTables { recipe, selection, tables: &self.tables, allocator },
                 stage: pass,
                 input,
                 output,
@@ -84,48 +78,27 @@ impl GpuRank {
             })
         })
     }
-
-    /// The table of `len` words under `name`, which `make` gives the first time.
-    fn table(
-        &self,
-        allocator: &Allocator,
-        (name, len): (TableName, usize),
-        make: impl FnOnce() -> Vec<u32>,
-    ) -> Result<Span<u32>> {
-        let upload = || allocator.upload_table(cast_slice(&make())).map(Table::Owned);
-        Ok(Span::new(self.tables.get(name, upload)?, len as u64))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Planner<'a> {
-    selection: &'a Selection,
-    properties: DeviceProperties,
 }
 
 impl Planner<'_> {
     fn fastest(self, volume: &Volume, limit: usize) -> Schedule {
         let Selection { window, .. } = self.selection;
         let whole = passes::passes(volume, usize::MAX, usize::MAX);
-        let fastest = if self.selection.is_maximum() && window.is_box() {
-            let fused = 1..=volume.filtered().count().min(MOST_SWEEPS);
-            let of = |fused| {
-                self.schedule(
-                    volume,
-                    &passes::passes(volume, fused, LONGEST_SWEEP),
-                    limit,
-                    Self::maximum,
-                )
-            };
-            fused.filter_map(of).min_by(|a, b| a.microseconds().total_cmp(&b.microseconds()))
-        } else {
-            let swept = if self.selection.is_maximum() { Self::maximum } else { Self::networks };
-            let select = |planner: Self, volume: &Volume| Some(planner.select(volume));
-            [swept, select]
-                .into_iter()
-                .find_map(|choose| self.schedule(volume, &whole, limit, choose))
+        let by = |passes: &[Pass], choose| self.schedule(volume, passes, limit, choose);
+        let maximum = || {
+            if !window.is_box() {
+                return by(&whole, Self::maximum);
+            }
+            (1..=volume.filtered().count().min(MOST_SWEEPS))
+                .filter_map(|fused| {
+                    by(&passes::passes(volume, fused, LONGEST_SWEEP), Self::maximum)
+                })
+                .min_by(|a, b| a.microseconds().total_cmp(&b.microseconds()))
         };
-        fastest.expect("one short axis always fits in a tile, and `select` takes any other window")
+        by(&whole, Self::networks)
+            .or_else(|| self.selection.is_maximum().then(maximum)?)
+            .or_else(|| by(&whole, |planner, volume| Some(planner.select(volume))))
+            .expect("`select` takes any window")
     }
 
     /// `None` if `choose` has no recipe for one of the passes.

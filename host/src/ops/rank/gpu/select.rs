@@ -7,8 +7,9 @@ use firnace_kernels::grid::rank::select::{COUNTS_BYTES, SelectArguments, WORDS, 
 use firnace_kernels::grid::rank::{AXES, THREADS};
 use firnace_kernels::thread::index::Divisor;
 
-use super::Planner;
-use super::launch::{LAUNCH_MICROSECONDS, RankKernel, Recipe, charged, keyed_arrays, window_axis};
+use super::recipe::{
+    LAUNCH_MICROSECONDS, Planner, RankKernel, Recipe, charged, keyed_arrays, window_axis,
+};
 use crate::array::{Dimension, Volume};
 use crate::exec::Addresses;
 use crate::ops::rank::window::Window;

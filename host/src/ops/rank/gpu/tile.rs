@@ -13,19 +13,18 @@ use firnace_kernels::variants::{
     NETWORKS_MEDIUM_64, NETWORKS_SMALL_32, NETWORKS_SMALL_64,
 };
 
-use super::Planner;
-use super::launch::{LAUNCH_MICROSECONDS, RankKernel, Recipe, charged, keyed_arrays, window_axis};
+use super::recipe::{
+    LAUNCH_MICROSECONDS, Planner, RankKernel, Recipe, charged, keyed_arrays, window_axis,
+};
 use crate::array::{Dimension, InOut, PerAxis, Volume, dense_strides};
 use crate::exec::Addresses;
-use crate::ops::rank::operation::Selection;
+use crate::ops::rank::selection::Selection;
 use crate::ops::rank::window::offset_of;
 
 /// Up to this many interleaved lines are part of a tile's rows. More are its columns.
 const MOST_CHANNELS: usize = 16;
 const SECTOR_BYTES: usize = 32;
 const CACHE_LINE_BYTES: usize = 128;
-/// How far ahead a block prefetches, in blocks for each multiprocessor.
-const LOOKAHEAD_BLOCKS: usize = 1;
 
 // Fitted, in issue slots.
 /// For each sample that is loaded, each place that may be stored, each row, and each thread.
@@ -40,11 +39,14 @@ const ARRAY_BYTE_SLOTS: f64 = 7.0;
 const RUN_SLOTS: f64 = 45.0;
 const CHORD_SLOTS: f64 = 8.0;
 const CHORD_SAMPLE_SLOTS: f64 = 3.0;
-/// For each output and each sample of its window: by a median's network, and by a sort.
+/// For each output and each sample of its window: by its own network, and by a sort.
 const NETWORK_SLOTS: f64 = 7.0;
 const SORT_SLOTS: f64 = 16.0;
 /// What waits add for a block that has a multiprocessor to itself.
-const EXPOSED_WAIT_SHARE: f64 = 0.8;
+const EXPOSED_WAIT_SHARE: f64 = 3.0;
+/// Prefetched tiles are evicted before their use once those in flight fill this share of the cache. Each byte then waits.
+const CACHED_SHARE: f64 = 0.3;
+const EVICTED_BYTE_SLOTS: f64 = 4.0;
 
 /// The sweeps of a kernel, whatever the tile.
 struct Sweeping<'a> {
@@ -184,6 +186,10 @@ impl<'a> Sweeping<'a> {
             + LOADED_BYTE_SLOTS * (len * size + ragged) as f64;
         let blocks: usize =
             self.axes.iter().zip(kept).map(|(axis, &kept)| axis.length.div_ceil(kept)).product();
+        let in_flight =
+            u64::from((resident + 1) * properties.multiprocessors) * (len * size) as u64;
+        let is_cached = in_flight as f64 <= CACHED_SHARE * properties.l2_bytes as f64;
+        let waits = if is_cached { 0.0 } else { EVICTED_BYTE_SLOTS * (len * size) as f64 };
         (resident > 0).then(|| Tiling {
             kept: kept.into(),
             held: [loaded, shape],
@@ -192,7 +198,7 @@ impl<'a> Sweeping<'a> {
             blocks,
             work: blocks as f64 * (work + shared + LOAD_SLOTS * len as f64),
             cost: charged(properties, blocks, resident as usize, EXPOSED_WAIT_SHARE)
-                * (cost + shared + LOAD_SLOTS * padded as f64),
+                * (cost + shared + waits + LOAD_SLOTS * padded as f64),
         })
     }
 
@@ -204,8 +210,15 @@ impl<'a> Sweeping<'a> {
         };
         let mut kept: PerAxis<_> = (0..=columns).map(unit).collect();
         kept[columns] = kept[columns].max(2);
-        let sector = SECTOR_BYTES
-            / num_integer::gcd(SECTOR_BYTES, self.channels * self.volume.sizes().input.max(4));
+        // Long rows start on whole sectors; or on cache lines, if the array's do and no runs go along them.
+        let size = self.channels * self.volume.sizes().input;
+        let aligned = if unit(columns) == 1
+            && (self.axes[columns].length * size).is_multiple_of(CACHE_LINE_BYTES)
+        {
+            CACHE_LINE_BYTES / num_integer::gcd(CACHE_LINE_BYTES, size)
+        } else {
+            SECTOR_BYTES / num_integer::gcd(SECTOR_BYTES, size.max(4 * self.channels))
+        };
         let mut best = self.tiling(&kept)?;
         let (mut work, mut len) = (best.work, best.held[0].iter().product::<usize>());
         loop {
@@ -213,9 +226,8 @@ impl<'a> Sweeping<'a> {
                 .filter(|&number| kept[number] < self.axes[number].length)
                 .filter_map(|number| {
                     let (mut kept, length) = (kept.clone(), self.axes[number].length);
-                    // Long rows start on whole sectors.
                     let whole =
-                        num_integer::lcm(unit(number), if number == columns { sector } else { 1 });
+                        num_integer::lcm(unit(number), if number == columns { aligned } else { 1 });
                     let step = if 2 * kept[number] >= whole { whole } else { unit(number) };
                     let fewer = length.div_ceil(length.div_ceil(kept[number]) - 1);
                     let wanted =
@@ -237,10 +249,9 @@ impl<'a> Sweeping<'a> {
         }
     }
 
-    /// The bytes from a tile to one whose block starts a little later.
+    /// The bytes from a tile to one whose block starts a little later, when half the multiprocessors have taken another.
     fn lookahead(&self, kept: &[usize]) -> usize {
-        let (mut blocks, mut elements) =
-            (self.planner.properties.multiprocessors as usize * LOOKAHEAD_BLOCKS, 0);
+        let (mut blocks, mut elements) = (self.planner.properties.multiprocessors as usize / 2, 0);
         for (axis, kept) in self.axes.iter().zip(kept).rev() {
             let tiles = axis.length.div_ceil(*kept);
             elements = blocks * kept * axis.strides.input;
@@ -307,29 +318,24 @@ impl Planner<'_> {
         let (&Selection { ref window, rank, keys, omits_nan }, first) =
             (self.selection, volume.filtered().next()?);
         let kernels = if keys.bytes == 8 {
-            &[(Small::MEDIANS, &NETWORKS_SMALL_64, 3), (Medium::MEDIANS, &NETWORKS_MEDIUM_64, 2)][..]
+            &[(Small::LISTED, &NETWORKS_SMALL_64, 3), (Medium::LISTED, &NETWORKS_MEDIUM_64, 2)][..]
         } else {
             &[
-                (Small::MEDIANS, &NETWORKS_SMALL_32, 4),
-                (Medium::MEDIANS, &NETWORKS_MEDIUM_32, 3),
-                (Large::MEDIANS, &NETWORKS_LARGE_32, 2),
+                (Small::LISTED, &NETWORKS_SMALL_32, 4),
+                (Medium::LISTED, &NETWORKS_MEDIUM_32, 3),
+                (Large::LISTED, &NETWORKS_LARGE_32, 2),
             ]
         };
         let (sections, all) = (volume.axes[first].filter.len, window.count());
-        let wanted = [sections, all / sections].map(|len| len as u32);
-        let median = kernels
-            .iter()
-            .filter(|_| window.is_box() && rank == all / 2 && !omits_nan)
-            .find_map(|kernel| {
-                Some((
-                    kernel,
-                    kernel.0.iter().find(|median| median[..2] == wanted)?[2] as usize,
-                    all / sections,
-                ))
-            });
+        let wanted = [sections, all / sections, rank].map(|len| len as u32);
+        let listed = kernels.iter().filter(|_| window.is_box() && !omits_nan).find_map(|kernel| {
+            let run = kernel.0.iter().find(|listed| listed[..3] == wanted)?[3];
+            Some((kernel, run as usize, all / sections))
+        });
+        let is_sorted = all <= FEW && !self.selection.is_maximum();
         let (&(_, kernel, resident), run, count) =
-            median.or((all <= FEW).then_some((&kernels[0], FEW_RUN, all)))?;
-        let each = if median.is_some() {
+            listed.or(is_sorted.then_some((&kernels[0], FEW_RUN, all)))?;
+        let each = if listed.is_some() {
             NETWORK_SLOTS * all as f64
         } else {
             SORT_SLOTS * all.next_power_of_two() as f64
@@ -337,7 +343,7 @@ impl Planner<'_> {
         let slots = RUN_SLOTS + run as f64 * each * if keys.bytes == 8 { 3.0 } else { 1.0 };
         let sweeping = Sweeping {
             sweeps: [(first, slots)][..].into(),
-            can_store: median.is_some() && count > 1,
+            can_store: listed.is_some() && count > 1,
             ..Sweeping::new(self, volume, run, resident)
         };
         let tiling = sweeping.cheapest()?;
@@ -352,7 +358,7 @@ impl Planner<'_> {
             count: count as u32,
             places,
             rank: rank as u32,
-            is_median: median.is_some(),
+            is_listed: listed.is_some(),
             omits_nan,
         };
         Some(sweeping.recipe(&tiling, RankKernel::Networks(kernel, Box::new(arguments))))
