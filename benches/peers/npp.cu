@@ -58,8 +58,9 @@ extern "C" int rank(const void *input, const Npp8u *mask, void *output, Npp8u *s
                                      window, {0, 0}, context);
   }
   if (kind == 2 && bytes == 2) {
-    return nppiErode_16u_C1R_Ctx(static_cast<const Npp16u *>(input), from, static_cast<Npp16u *>(output), to, region, mask,
-                                 window, {0, 0}, context);
+    const Npp16u *centre = static_cast<const Npp16u *>(input) + side / 2 * (from / bytes + 1);
+    return nppiErode_16u_C1R_Ctx(centre, from, static_cast<Npp16u *>(output), to, region, mask, window,
+                                 {side / 2, side / 2}, context);
   }
   return NPP_NOT_SUPPORTED_MODE_ERROR;
 }

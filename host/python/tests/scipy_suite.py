@@ -38,6 +38,7 @@ DIFFERENCES = [
     ("Integers", r"TestCorrelateReal::.*-u?int8\]", UNEQUAL),
     ("Integers", r"::test_(prewitt|sobel)0[123]\[numpy-uint", UNEQUAL),
     ("Integers", r"::test_(gaussian|generic)_(laplace|gradient_magnitude)0.\[numpy-u?int", UNEQUAL),
+    ("Integers", r"::test_white_tophat03\[", UNEQUAL),
     ("Integers", r"::test_uniform_filter1d_roundoff_errors", UNEQUAL),
     (
         "Last bits",

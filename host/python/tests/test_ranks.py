@@ -114,6 +114,14 @@ def test_the_output_has_any_type_and_may_be_the_input(place):
     assert_same(ndimage.white_tophat(wide, 3), np.array([0, 59_998, 0], "uint16"))
 
 
+@pytest.mark.parametrize("name", ["grey_erosion", "grey_dilation", "grey_opening", "black_tophat"])
+def test_a_structure_of_one_height_is_flat(place, name):
+    x = np.round(8 * noise((9, 8)))
+    keywords = {"structure": np.full((3, 2), 2.0), "mode": "constant", "cval": 1.0}
+    found = getattr(ndimage, name)(put(place, x), **keywords)
+    assert_same(found, getattr(scipy.ndimage, name)(x, **keywords), place)
+
+
 def test_a_footprint_and_a_mask_may_lie_beside_the_samples(place):
     x, footprint, mask = noise((9, 8)), noise((3, 4), "uint8") > 1, noise((9, 8), seed=2) > -1
     found = ndimage.grey_closing(put(place, x), footprint=put(place, footprint))

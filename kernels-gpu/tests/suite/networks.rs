@@ -56,7 +56,7 @@ fn takes_every_median<const SECTIONS: usize, const SECTION: usize, const WINDOWS
                 section[..count].iter_mut().for_each(|bits| *bits |= 1 << lane);
                 (case, ones) = (case / (SECTION + 1), ones + count);
             }
-            expected |= u64::from(ones > SECTIONS * SECTION / 2) << lane;
+            expected |= u64::from(ones >= (SECTIONS * SECTION).div_ceil(2)) << lane;
         }
         let mut stored = 0;
         Network::<SECTIONS, SECTION, WINDOWS, MIDDLE, 1>::run(
