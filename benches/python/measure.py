@@ -138,7 +138,8 @@ def on_uneven_data(_: str) -> None:
         call = partial(getattr(signal, name), *arguments)
         check_windows(call(), x, taps)
         report(f"`{name}`, {count} taps", data, call, 3 if count < 2000 else 2)
-    for sigma, data, x in ((25, "stars", stars), (50, "noise", image), (2, "noise", image)):
+    for sigma, data in ((25, "stars"), (50, "stars"), (50, "noise"), (2, "noise")):
+        x = stars if data == "stars" else image
         call = partial(firnace.ndimage.gaussian_filter, x, sigma)
         exact = scipy.ndimage.gaussian_filter(to_host(x[:512, :512]).astype(float), sigma)
         found, exact = to_host(call()[:256, :256]), exact[:256, :256]

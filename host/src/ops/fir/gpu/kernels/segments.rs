@@ -38,6 +38,9 @@ const TWIDDLE_MICROSECONDS: f64 = 0.02;
 const SPECTRA_TRAFFIC_RATIO: f64 = 3.0;
 const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
 
+/// Under three taps for each thread of a transform, the screen has no witness and probes every cell. That adds these
+/// copies, and these over the number of taps.
+const PROBE_COPIES: [f64; 2] = [0.1, 4.0];
 /// What a repair lasts that finds nothing to do.
 const REPAIR_LATENCY_CYCLES: f64 = 4000.0;
 /// What a mean is expected to lose to repairs, in copies of its outputs. Masks and plateaus are common in its
@@ -220,7 +223,7 @@ impl Segments {
         self.spectra_bytes(problem).saturating_add(others)
     }
 
-    /// `cycles` with what the tables and the repair add. That is far more for a recipe that takes too much memory, so
+    /// `cycles` with what the tables, the screen and the repair add. That is far more for a recipe that takes too much memory, so
     /// that the smaller of two such wins.
     pub fn with_tables(
         &self,
@@ -238,9 +241,14 @@ impl Segments {
         let reading = costs.launch(costs.memory(bytes as f64), 0.0) - costs.launch(0.0, 0.0);
         // The costs of outer passes count their one spectrum already.
         let cycles = cycles + if self.transform.levels == 0 { reading } else { 0.0 };
-        let repairs =
-            if filter.gain.is_some() { MEAN_REPAIR_COPIES * problem.bytes() } else { 0.0 };
-        let cycles = cycles + costs.launch(costs.memory(repairs), REPAIR_LATENCY_CYCLES);
+        let repairs = if filter.gain.is_some() { MEAN_REPAIR_COPIES } else { 0.0 };
+        let is_probed =
+            !filter.is_plain && filter.reach() < 3 * self.transform.radices.threads() as usize;
+        let probes =
+            if is_probed { PROBE_COPIES[0] + PROBE_COPIES[1] / filter.reach() as f64 } else { 0.0 };
+        let cycles = cycles
+            + costs
+                .launch(costs.memory((repairs + probes) * problem.bytes()), REPAIR_LATENCY_CYCLES);
         let cycles = if filter.once { cycles + making } else { cycles };
         let taps_bytes = filter.count * filter.len * 2 * filter.real_bytes;
         let too_large = over_scratch || bytes > TABLE_BYTES.max(8 * taps_bytes);
