@@ -14,6 +14,7 @@ from common import assert_same, fetch, noise, put
 
 import firnace
 from firnace import _cache, ndimage, signal
+from firnace.ndimage._windows import Extras
 
 SOS = [[0.5, 0, 0, 1, -0.5, 0]]
 
@@ -30,7 +31,10 @@ def test_signatures_are_scipys_with_three_more_keywords(package):
         )
         assert ours[: len(theirs)] == theirs
         added = {"dtype", "method", "device"} - {name for name, _, _ in theirs}
-        assert {name for name, _, _ in ours[len(theirs) :]} == added
+        more = {name for name, _, _ in ours[len(theirs) :]}
+        if more == {"extras"}:
+            more, added = set(Extras.__annotations__), added | {"nan_policy"}
+        assert more == added
 
 
 def test_host_calls_load_no_driver_and_no_other_array_library():
