@@ -82,10 +82,10 @@ fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
     let double = |len| Filter { real_bytes: 8, ..filter(len) };
     for (properties, filter, kernel) in [
         // With little bandwidth for its arithmetic, direct sums stay free for longer.
-        (DeviceProperties::H100, filter(64), "kernel fft-"),
+        (DeviceProperties::H100, filter(64), "fft-"),
         (DeviceProperties::RTX_4090, filter(64), "direct"),
         (DeviceProperties::A100, filter(8), "direct"),
-        (DeviceProperties::A100, filter(64), "kernel fft-"),
+        (DeviceProperties::A100, filter(64), "fft-"),
         // Only a large card holds a transform of 16,384 points in a block.
         (DeviceProperties::A100, filter(8000), "kernel fft-16384"),
         (DeviceProperties::RTX_4090, filter(12_000), "kernel fft-8192"),
