@@ -23,6 +23,7 @@
 //! | Choose edges, axes, rates or the device, or reuse a filter | [`Fir`], then [`Plan`] |
 //! | Filter an image or a volume along several axes | [`FirNd`], [`PlanNd`], [`Separable`] |
 //! | Take a median, an erosion or a dilation | [`RankFilter`] |
+//! | Take a spectrum, a spectrogram or an analytic signal | [`Spectra`] |
 //! | Read or write integers and half floats | [`Plan::reading`], [`Plan::writing`] |
 //! | Filter a signal that arrives in chunks | [`Streaming`] |
 //! | Filter live audio, against a deadline | [`Live`] |
@@ -65,8 +66,8 @@ pub use api::reference;
 pub use api::unstable;
 pub use api::{
     Channelizer, ChannelizerPlan, Fir, FirNd, Iir, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
-    Polynomial, Prepared, RankFilter, Separable, Streaming, convolve, correlate, resample_poly,
-    upfirdn,
+    Polynomial, Prepared, RankFilter, Separable, Spectra, SpectraPlan, Streaming, convolve,
+    correlate, resample_poly, upfirdn,
 };
 pub use array::{Edge, Method, Mode, Sample, Scaling, Stored};
 pub use device::{
@@ -78,6 +79,7 @@ pub use exec::Explanation;
 pub use num_complex::Complex;
 pub use ops::iir::pass::Padding;
 pub use ops::rank::{Rank, Ranked};
+pub use ops::spectral::Detrend;
 pub use runtime::CardInfo;
 pub use {half, ndarray, num_complex};
 

@@ -78,6 +78,8 @@ macro_rules! functions {
 functions! {
     /// The square root, correctly rounded.
     sqrt(x) = exact!(f32, sqrt), exact!(f64, sqrt);
+    /// `1 / x`, correctly rounded.
+    reciprocal(x) = f32::recip, f64::recip;
     /// The magnitude.
     abs(x) = f32::abs, f64::abs;
     /// The smaller number. It passes over a NaN, and takes -0 as less than 0, which `f32::min` leaves open.

@@ -3,12 +3,11 @@
 //! Each line becomes a PTX entry, a descriptor for the host and an entry for the simulator. Tap
 //! counts, modes and edges are arguments, so no filter ever waits for a compiler.
 
-use crate::grid::any_bands::{self, MergeArguments, SumArguments, merge_bins, sum_branches};
+use crate::block::dft;
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::batched_fft::{self, BatchedFftArguments, batched_fft};
 use crate::grid::cascade::{self, CascadeArguments, cascade};
-use crate::grid::channelize::{self, ChannelizeArguments, FinishArguments, channelize, finish};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::difference::{self, LaggedArguments, feed_back, feed_forward};
@@ -28,6 +27,17 @@ use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
 use crate::grid::separable::{SeparableArguments, separable};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
+use crate::grid::spectral::branches::{self, SumArguments, sum_branches};
+use crate::grid::spectral::channelize::{
+    self, ChannelizeArguments, FinishArguments, channelize, finish,
+};
+use crate::grid::spectral::fused::{SpectraArguments, spectra};
+use crate::grid::spectral::inverse::{InverseArguments, overlap_add, pack_bins};
+use crate::grid::spectral::mean::{MeanArguments, add_rows};
+use crate::grid::spectral::staged::{
+    BandArguments, StagedArguments, cut_frames, emit_rows, sum_trends, weigh_bands,
+};
+use crate::grid::spectral::transform::{TransformArguments, transform};
 use crate::grid::split_sum::{
     self, SplitSumArguments, TotalArguments, sliding_decimate, sparse_decimate, total,
 };
@@ -425,6 +435,84 @@ recursion_kernels! {
     RECURSION_C64: C64 => CASCADES_C64 SECTION_TABLES_C64 FEED_FORWARD_C64 FEED_BACK_C64;
 }
 
+/// The kernels that load frames.
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct FrameKernels<R: 'static> {
+    pub spectra: &'static Kernel<SpectraArguments<R>>,
+    pub sum_trends: &'static Kernel<StagedArguments<R>>,
+    pub cut_frames: &'static Kernel<StagedArguments<R>>,
+    pub emit_rows: &'static Kernel<StagedArguments<R>>,
+}
+
+macro_rules! frame_kernels {
+    ($($set:ident: $R:ty, $converts:literal, $resident:literal => $spectra:ident $trends:ident $cut:ident $emit:ident;)*) => {$(
+        kernels! {
+            static $spectra: SpectraArguments<$R> = spectra::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
+            static $trends: StagedArguments<$R> = sum_trends::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
+            static $cut: StagedArguments<$R> = cut_frames::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
+            static $emit: StagedArguments<$R> = emit_rows::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
+        }
+
+        #[cfg(not(target_arch = "nvptx64"))]
+        static $set: FrameKernels<$R> =
+            FrameKernels { spectra: &$spectra, sum_trends: &$trends, cut_frames: &$cut, emit_rows: &$emit };
+    )*};
+}
+
+frame_kernels! {
+    FRAMES_F32: f32, false, 3 => SPECTRA_F32 SUM_TRENDS_F32 CUT_FRAMES_F32 EMIT_ROWS_F32;
+    FRAMES_F64: f64, false, 2 => SPECTRA_F64 SUM_TRENDS_F64 CUT_FRAMES_F64 EMIT_ROWS_F64;
+    CONVERTING_FRAMES_F32: f32, true, 2 =>
+        CONVERTING_SPECTRA_F32 CONVERTING_SUM_TRENDS_F32 CONVERTING_CUT_FRAMES_F32 CONVERTING_EMIT_ROWS_F32;
+    CONVERTING_FRAMES_F64: f64, true, 2 =>
+        CONVERTING_SPECTRA_F64 CONVERTING_SUM_TRENDS_F64 CONVERTING_CUT_FRAMES_F64 CONVERTING_EMIT_ROWS_F64;
+}
+
+/// The kernels for spectra in one precision.
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "each field is the kernel of that name")]
+pub struct SpectralKernels<R: 'static> {
+    /// For samples that are stored as they are.
+    pub plain: &'static FrameKernels<R>,
+    /// For those of any format, which takes more registers.
+    pub converting: &'static FrameKernels<R>,
+    pub transform: &'static Kernel<TransformArguments<R>>,
+    pub sum_branches: &'static Kernel<SumArguments<R>>,
+    pub weigh_bands: &'static Kernel<BandArguments<R>>,
+    pub add_rows: &'static Kernel<MeanArguments<R>>,
+    pub pack_bins: &'static Kernel<InverseArguments<R>>,
+    pub overlap_add: &'static Kernel<InverseArguments<R>>,
+}
+
+macro_rules! spectral_kernels {
+    ($($set:ident: $R:ty, [$transforms:literal, $sums:literal] => $plain:ident $converting:ident
+        $transform:ident $branches:ident $weigh:ident $add:ident $pack:ident $overlap:ident;)*) => {$(
+        kernels! {
+            static $transform: TransformArguments<$R> = transform, threads = dft::THREADS, resident = $transforms;
+            static $branches: SumArguments<$R> = sum_branches, threads = branches::THREADS, resident = $sums;
+            static $weigh: BandArguments<$R> = weigh_bands, threads = dft::THREADS, resident = 4;
+            static $add: MeanArguments<$R> = add_rows, threads = dft::THREADS, resident = 4;
+            static $pack: InverseArguments<$R> = pack_bins, threads = dft::THREADS, resident = 4;
+            static $overlap: InverseArguments<$R> = overlap_add, threads = dft::THREADS, resident = 4;
+        }
+
+        #[doc = concat!("For `", stringify!($R), "`.")]
+        #[cfg(not(target_arch = "nvptx64"))]
+        pub static $set: SpectralKernels<$R> = SpectralKernels {
+            plain: &$plain, converting: &$converting, transform: &$transform, sum_branches: &$branches,
+            weigh_bands: &$weigh, add_rows: &$add, pack_bins: &$pack, overlap_add: &$overlap,
+        };
+    )*};
+}
+
+spectral_kernels! {
+    SPECTRAL_F32: f32, [3, 4] => FRAMES_F32 CONVERTING_FRAMES_F32
+        TRANSFORM_F32 SUM_BRANCHES_F32 WEIGH_BANDS_F32 ADD_ROWS_F32 PACK_BINS_F32 OVERLAP_ADD_F32;
+    SPECTRAL_F64: f64, [2, 2] => FRAMES_F64 CONVERTING_FRAMES_F64
+        TRANSFORM_F64 SUM_BRANCHES_F64 WEIGH_BANDS_F64 ADD_ROWS_F64 PACK_BINS_F64 OVERLAP_ADD_F64;
+}
+
 kernels! {
     /// The smallest windows, for keys of up to 32 bits.
     pub static NETWORKS_SMALL_32: NetworkArguments = networks::<_, u32, Small>, threads = rank::THREADS, resident = 4;
@@ -451,14 +539,6 @@ kernels! {
     pub static CHANNELIZE_F32: ChannelizeArguments<f32> = channelize, threads = channelize::THREADS;
     /// Ends the transforms that [`CHANNELIZE_F32`] began.
     pub static FINISH_BANDS_F32: FinishArguments<f32> = finish, threads = channelize::FINISH_THREADS, resident = 2;
-    /// The filter of any other channelizer in `f32`.
-    pub static SUM_BRANCHES_F32: SumArguments<f32> = sum_branches, threads = any_bands::THREADS, resident = 4;
-    /// The filter of a channelizer in `f64`.
-    pub static SUM_BRANCHES_F64: SumArguments<f64> = sum_branches, threads = any_bands::THREADS, resident = 2;
-    /// A pass of a channelizer's transform in `f32`.
-    pub static MERGE_BINS_F32: MergeArguments<f32> = merge_bins, threads = any_bands::THREADS, resident = 8;
-    /// A pass of a channelizer's transform in `f64`.
-    pub static MERGE_BINS_F64: MergeArguments<f64> = merge_bins, threads = any_bands::THREADS, resident = 8;
     /// Evaluates a polynomial in `f32`.
     pub static POLYVAL_F32: PolyvalArguments<f32> = polyval::<_, _, 4>, threads = polyval::THREADS, resident = 8;
     /// Evaluates a polynomial in `f64`.

@@ -39,6 +39,7 @@ mod recursive;
 mod reference;
 mod scipy;
 mod shapes;
+mod spectra;
 mod streaming;
 mod uneven;
 mod variants;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use firnace::ndarray::{Array2, Axis};
+use firnace::ndarray::{Array2, Array3, Axis};
 use firnace::reference::{self, Reference, widen};
 use firnace::unstable::{self, DeviceProperties, Tuning};
 use firnace::{
@@ -316,6 +316,38 @@ fn channelizers_match_the_reference() {
             _ => split.check::<C64, _>(devices, &widened(&signal), plain),
         }
     });
+}
+
+#[test]
+fn a_channelizer_splits_each_line_of_an_array() {
+    for (bands, shape) in [(8, [3, 100, 1]), (12, [2, 130, 5]), (11, [1, 4000, 3])] {
+        let split = Split { shift: 0.02, ..Split::new(bands, bands - 3, 40, 1) };
+        let signal =
+            Array3::from_shape_vec(shape, noise::<C32>(shape.iter().product(), 17)).unwrap();
+        let single = split.channelizer().plan::<C32>(&Device::cpu()).unwrap();
+        let exact = signal
+            .lanes(Axis(1))
+            .into_iter()
+            .flat_map(|line| single.apply(&line.to_vec()).unwrap());
+        let exact = widened(&exact.collect::<Vec<_>>());
+        on_each(&devices(), |device| {
+            let plan =
+                split.channelizer().plan::<C32>(&device.with_memory_budget(300 << 10)).unwrap();
+            let found =
+                plan.apply_axis(signal.view(), Axis(1)).unwrap().permuted_axes(&[0, 2, 1, 3][..]);
+            let found: Vec<_> = found.iter().copied().collect();
+            assert!(relative_l2(&widened(&found), &exact) < C32::FFT_L2, "{split:?} on {device}");
+            found
+        });
+    }
+}
+
+#[test]
+fn bands_past_a_block_go_through_scratch_memory() {
+    for bands in [30_000, 15_013] {
+        let split = Split::new(bands, bands, bands + 5, 2);
+        split.check::<C32, _>(&devices(), &noise::<C32>(split.samples, 18), Scaling::NONE);
+    }
 }
 
 #[test]

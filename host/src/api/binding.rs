@@ -7,6 +7,7 @@ use super::fir_nd::FirNd;
 pub use super::line::reach;
 pub use super::plan_nd::separable;
 pub use super::rank::rank_filter;
+pub use super::spectra::{inverse_spectra, spectra};
 pub use super::state::{apply_bytes_with_state, state_len};
 use super::streaming::Streaming;
 use super::taps::Taps;
@@ -24,6 +25,7 @@ use crate::ops::iir::pass::StateKind;
 pub use crate::ops::iir::recursion::MAX_SECTIONS;
 use crate::ops::iir::recursion::Recursion;
 pub use crate::ops::rank::{Order, RankSettings, Window};
+pub use crate::ops::spectral::{BandMatrix, Quantity, SpectralSettings};
 pub use crate::plan::{AnyHandle, AnyPlan};
 use crate::{exec, size};
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayD, ArrayView, Axis, Dimension};
 
 use super::fir::Fir;
 use super::line;
@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::exec::Explanation;
 #[cfg(feature = "unstable")]
 use crate::exec::Tuning;
-use crate::ops::channelizer::operation::FilterBank;
+use crate::ops::spectral::channelizer::operation::FilterBank;
 use crate::plan::AnyPlan;
 use crate::size;
 
@@ -91,10 +91,7 @@ impl Channelizer {
             return Err(Error::unsupported("a channelizer with real outputs", advice));
         }
         let filter = self.prototype.plan_any(samples, device)?;
-        let mut plan = AnyPlan::new(
-            FilterBank { prototype: line::whole(&filter)?, bands: self.bands },
-            device,
-        );
+        let mut plan = AnyPlan::new(FilterBank::new(line::whole(&filter)?, self.bands), device);
         plan.conversion = filter.conversion;
         Ok(plan)
     }
@@ -138,6 +135,26 @@ impl<T: Sample, I: Stored> ChannelizerPlan<T, I> {
     /// Like [`ChannelizerPlan::apply`], into a slice that holds such an array, row after row.
     pub fn apply_into(&self, signal: &[I], output: &mut [T]) -> Result<()> {
         self.0.apply_slice_into(signal, output)
+    }
+
+    /// Splits each line of an array along `axis`. The frames take that axis's place, and the bands are a new last one.
+    pub fn apply_axis<D: Dimension>(
+        &self,
+        input: ArrayView<'_, I, D>,
+        axis: Axis,
+    ) -> Result<ArrayD<T>> {
+        self.0.apply_rows(input.into_dyn(), axis.0)
+    }
+
+    /// Like [`ChannelizerPlan::apply_axis`], for a row-major array of `shape` in the device's memory.
+    pub fn enqueue_array<'a>(
+        &self,
+        input: impl Into<DeviceView<'a, I>>,
+        shape: &[usize],
+        axis: Axis,
+        output: impl Into<DeviceViewMut<'a, T>>,
+    ) -> Result<()> {
+        self.0.enqueue(input.into(), (shape, Some(axis.0)), output.into())
     }
 
     /// Splits a signal in the device's memory, and queues that as [`Plan::enqueue`](crate::Plan::enqueue) does.

@@ -2,11 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::exec::{Operation, Tuning};
-use crate::ops::channelizer::operation::FilterBank;
 use crate::ops::fir::line::{LineFilter, LineSettings};
 use crate::ops::iir::causal::RecursiveFilter;
 use crate::ops::iir::response::ResponseFilter;
 use crate::ops::iir::zero_phase::ZeroPhaseFilter;
+use crate::ops::spectral::channelizer::operation::FilterBank;
 use crate::plan::AnyPlan;
 
 fn plain_taps(plan: &AnyPlan) -> Option<&LineFilter> {

@@ -18,3 +18,4 @@
 
 pub use crate::ops::fir::reference::{Reference, ReferenceNd, load, store, widen};
 pub use crate::ops::rank::reference::rank_filter;
+pub use crate::ops::spectral::reference::{dft, spectrum};

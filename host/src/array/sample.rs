@@ -27,13 +27,16 @@ pub trait Sample: sealed::Sealed + Stored {
     type Real: Sample<Real = Self::Real>;
     /// The type in double precision, which a recursive filter keeps its state in.
     type Double: Sample<Real = f64>;
+    /// The complex type of its precision.
+    type Complex: Sample<Real = Self::Real>;
 }
 
 macro_rules! samples {
     ($($real:ty),*) => {$(
         impl Sample for $real {
             type Real = $real;
- type Double = f64;
+            type Double = f64;
+            type Complex = Complex<$real>;
         }
 
         impl sealed::Sealed for $real {
@@ -50,7 +53,8 @@ macro_rules! samples {
 
         impl Sample for Complex<$real> {
             type Real = $real;
- type Double = Complex<f64>;
+            type Double = Complex<f64>;
+            type Complex = Self;
         }
 
         impl sealed::Sealed for Complex<$real> {

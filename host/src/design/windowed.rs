@@ -9,7 +9,7 @@ use crate::error::Result;
 /// Past this, the Bessel function in Kaiser's window overflows.
 const MAX_BETA: f64 = 700.0;
 
-/// The taper of a filter, which trades a sharp edge against a quiet stop band.
+/// The taper of a filter or of a frame, which trades a sharp edge against a quiet stop band.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Window {
@@ -28,6 +28,25 @@ pub enum Window {
 }
 
 impl Window {
+    /// The window for [`Spectra`](crate::Spectra) of `len` samples, as `scipy.signal.get_window` gives it.
+    ///
+    /// # Errors
+    /// A length of zero or past [`Fir::MAX_TAPS`](crate::Fir::MAX_TAPS), or a bad `beta`.
+    pub fn periodic(self, len: usize) -> Result<Vec<f64>> {
+        self.check(len)?;
+        let (place, peak) = (
+            |index: usize| if len == 1 { 0.0 } else { 2.0 * index as f64 / len as f64 - 1.0 },
+            self.weight(0.0),
+        );
+        tabulate(len, (0..len).map(|index| self.weight(place(index)) / peak))
+    }
+
+    fn check(self, len: usize) -> Result<()> {
+        require_len(len as f64)?;
+        let Self::Kaiser { beta } = self else { return Ok(()) };
+        require((0.0..=MAX_BETA).contains(&beta), "beta", beta, format!("from 0 to {MAX_BETA}"))
+    }
+
     /// The weight at `x`, which runs from -1 to 1 across the window, up to a constant factor.
     fn weight(self, x: f64) -> f64 {
         match self {
@@ -48,10 +67,7 @@ impl Window {
 /// cutoffs that do not rise strictly between 0 and `rate / 2`; a bad rate or `beta`; a window that leaves
 /// nothing of so few taps.
 pub fn firwin(len: usize, band: Band, window: Window, rate: f64) -> Result<Vec<f64>> {
-    require_len(len as f64)?;
-    if let Window::Kaiser { beta } = window {
-        require((0.0..=MAX_BETA).contains(&beta), "beta", beta, format!("from 0 to {MAX_BETA}"))?;
-    }
+    window.check(len)?;
     let passes = pass_bands(band, nyquist(rate)?)?;
     let symmetry_fits = len % 2 == 1 || passes.iter().all(|&(_, high)| high < 1.0);
     require(symmetry_fits, LEN, len as f64, "odd for a high-pass or band-stop filter")?;

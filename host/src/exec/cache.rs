@@ -58,11 +58,13 @@ impl Arena {
 /// Tables by key, which live as long as the cache.
 pub(crate) struct Cache<K>(Mutex<Vec<(K, Table)>>);
 
-impl<K: Copy + PartialEq> Cache<K> {
-    pub fn new() -> Self {
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<K: Copy + PartialEq> Cache<K> {
     /// The address of the table under `key`.
     pub fn get(&self, key: K, make: impl FnOnce() -> Result<Table>) -> Result<u64> {
         let mut made = lock(&self.0);

@@ -3,8 +3,8 @@
 // With neither CUDA nor the simulator, nothing ever makes a queue.
 #![cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
 
-pub(crate) mod channelizer;
 pub(crate) mod fir;
 pub(crate) mod iir;
 pub(crate) mod polynomial;
 pub(crate) mod rank;
+pub(crate) mod spectral;

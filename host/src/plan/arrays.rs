@@ -1,7 +1,7 @@
 //! Calls on typed slices, arrays and views, which every typed plan shares.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ndarray::{Array, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Dimension};
+use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Dimension};
 
 use super::any_plan::AnyPlan;
 use super::layout::{memory_order, to_dense, write_dense, zeros_in_order};
@@ -49,6 +49,29 @@ impl AnyPlan {
         let mut output = zeros_in_order(&shape, &order)?;
         self.apply_in_order(input.into_dyn(), axis, output.view_mut(), &order)?;
         Ok(output.into_dimensionality().expect("filtering keeps the number of axes"))
+    }
+
+    /// For an operation whose output has axes of its own. That is row-major.
+    pub(crate) fn apply_rows<I: Pod, O: Pod>(
+        &self,
+        input: ArrayViewD<'_, I>,
+        axis: usize,
+    ) -> Result<ArrayD<O>> {
+        let shape = self.output_shape(input.shape(), Some(axis))?;
+        let mut output = size::zeros(shape.iter().product())?;
+        self.apply_rows_into(input, axis, &mut output)?;
+        Ok(ArrayD::from_shape_vec(&shape[..], output).expect("it has that size"))
+    }
+
+    pub(crate) fn apply_rows_into<I: Pod, O: Pod>(
+        &self,
+        input: ArrayViewD<'_, I>,
+        axis: usize,
+        output: &mut [O],
+    ) -> Result<()> {
+        let call =
+            self.call_on(&self.arrays(input.shape(), Some(axis)), input.len(), output.len())?;
+        call.apply(&self.device().0, cast_slice(&to_dense(input.view())?), cast_slice_mut(output))
     }
 
     pub(crate) fn apply_array_into<I: Pod, O: Pod, D: Dimension>(

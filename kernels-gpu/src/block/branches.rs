@@ -16,6 +16,20 @@ use crate::{Complex, Number, Plain, Real, Span, Thread, View, unroll};
 /// The frames of a run. A thread also loads this many samples, or taps, at a time.
 pub const RUN: usize = 16;
 
+/// Where one signal lies among those of a launch.
+#[derive(Clone, Copy)]
+pub struct Line {
+    /// Its first sample.
+    pub first: i64,
+    /// The distance between its samples.
+    pub step: i64,
+}
+
+impl Line {
+    /// That of a launch with one signal.
+    pub const ONLY: Self = Self { first: 0, step: 1 };
+}
+
 /// A signal with zeros past its ends, and the real taps that its frames are summed with.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -60,6 +74,7 @@ impl<R: Real> Branches<R> {
     pub fn sums<M: Thread>(
         &self,
         thread: M,
+        line: Line,
         [run, branch]: [u32; 2],
         staging: (M::Shared<Complex<R>>, u32),
     ) -> [Complex<R>; RUN] {
@@ -73,7 +88,7 @@ impl<R: Real> Branches<R> {
         let mut tap = if branch < oldest { branch + self.bands - oldest } else { branch - oldest };
         while tap < self.tap_stride.count {
             let first = self.origin + i64::from(frame) * i64::from(self.down) + i64::from(tap);
-            self.add_chain(thread, first, tap, staging, &mut sums);
+            self.add_chain(thread, line, first, tap, staging, &mut sums);
             tap += self.bands;
         }
         sums
@@ -85,6 +100,7 @@ impl<R: Real> Branches<R> {
     fn add_chain<M: Thread>(
         &self,
         thread: M,
+        line: Line,
         mut first: i64,
         mut tap: u32,
         staging: (M::Shared<Complex<R>>, u32),
@@ -93,7 +109,7 @@ impl<R: Real> Branches<R> {
         let mut left = self.tap_stride.unravel(self.taps.len() as u32 - 1 - tap).0 + 1;
         let (mut weights, mut has_begun) = (self.weights(thread, tap), false);
         loop {
-            let samples = self.batch(thread, first, staging);
+            let samples = self.batch(thread, line, first, staging);
             if has_begun {
                 let live = opaque(left);
                 unroll!(q in 0..RUN => if (q as u32) < live {
@@ -134,17 +150,19 @@ impl<R: Real> Branches<R> {
     fn batch<M: Thread>(
         &self,
         thread: M,
+        line: Line,
         first: i64,
         (staging, apart): (M::Shared<Complex<R>>, u32),
     ) -> [[Complex<R>; 1]; RUN] {
         // Without the zero, the loop around this would keep an address for each format in registers.
         let zero = unknown_zero();
         let (first, stride) = (first + i64::from(zero), self.stride + i64::from(zero));
-        let (place, apart) = (self.input.at::<M, Complex<R>>(thread, first), apart + zero);
+        let (place, apart) =
+            (self.input.at::<M, Complex<R>>(thread, line.first + first * line.step), apart + zero);
         // Edges and shifts take loops over shared memory, which keeps them out of the registers too.
         let each = 0..opaque(RUN as u32);
         if first >= 0 && first + (RUN as i64 - 1) * stride < self.samples {
-            let samples = place.load(stride, |_| true);
+            let samples = place.load(stride * line.step, |_| true);
             if !self.shift.turns() {
                 return samples;
             }
@@ -153,7 +171,7 @@ impl<R: Real> Branches<R> {
             unroll!(k in each.clone(), by 1 => {
                 let ahead = i64::from(k) * stride;
                 let exists = ((first + ahead) as u64) < self.samples as u64;
-                let sample = if exists { place.offset(ahead).load_one() } else { Complex::ZERO };
+                let sample = if exists { place.offset(ahead * line.step).load_one() } else { Complex::ZERO };
                 staging.store(k * apart, sample);
             });
         }

@@ -1,7 +1,11 @@
 //! What the threads of a block do together.
 
+pub mod bins;
 pub mod branches;
+pub mod dft;
 pub mod fft;
+pub mod frame_loads;
+pub mod frames;
 pub mod levels;
 pub mod marks;
 pub mod matrix;

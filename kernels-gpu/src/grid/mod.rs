@@ -1,12 +1,10 @@
 //! Whole kernels.
 
-pub mod any_bands;
 pub mod baked;
 pub mod banded;
 pub mod bank;
 pub mod batched_fft;
 pub mod cascade;
-pub mod channelize;
 pub mod column;
 pub mod decimate;
 pub mod difference;
@@ -25,6 +23,7 @@ pub mod section_tables;
 pub mod separable;
 pub mod separable_planes;
 pub mod simple;
+pub mod spectral;
 pub mod split_sum;
 pub mod stencil;
 pub mod tables;

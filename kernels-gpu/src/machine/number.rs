@@ -103,6 +103,19 @@ impl<R: Real> Complex<R> {
     pub fn conj(self) -> Self {
         Self::new(self.re, -self.im)
     }
+
+    /// Both parts times `factor`.
+    #[inline(always)]
+    #[must_use]
+    pub fn scale(self, factor: R) -> Self {
+        Self::new(self.re * factor, self.im * factor)
+    }
+
+    /// The square of its magnitude.
+    #[inline(always)]
+    pub fn norm_sqr(self) -> R {
+        self.re.fma(self.re, self.im * self.im)
+    }
 }
 
 impl<R: Real> Element for Complex<R> {}

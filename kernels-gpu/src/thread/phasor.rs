@@ -39,6 +39,34 @@ impl Shift {
     }
 }
 
+/// A fraction of a turn in units of 2^-96, so that any 32-bit multiple of it is right to the last bit of an `f64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Angle {
+    high: u64,
+    low: u32,
+}
+
+impl Angle {
+    /// No turn.
+    pub const ZERO: Self = Self { high: 0, low: 0 };
+
+    /// `numerator / denominator` turns.
+    pub const fn new(numerator: i64, denominator: u32) -> Self {
+        let units =
+            ((numerator.rem_euclid(denominator as i64) as u128) << 96) / denominator as u128;
+        Self { high: (units >> 32) as u64, low: units as u32 }
+    }
+
+    /// The point at `multiple` times this angle.
+    #[inline(always)]
+    pub fn times<R: Real>(self, multiple: u32) -> Complex<R> {
+        // Rounding up undoes the rounding down in `new`, so that quarter turns are exact.
+        let carry = (u64::from(multiple) * u64::from(self.low) + u64::from(u32::MAX)) >> 32;
+        phasor(self.high.wrapping_mul(multiple.into()).wrapping_add(carry))
+    }
+}
+
 /// `exp(2 pi i phase / 2^64)`. It is exact at quarter turns.
 #[inline(always)]
 pub fn phasor<R: Real>(phase: u64) -> Complex<R> {

@@ -1,6 +1,6 @@
 //! Discrete Fourier transforms of 2 to 32 points, in registers.
 //!
-//! All are radix-2 decimation in time, so that every twiddle factor sits on a butterfly's input and
+//! Those of a power of two are radix-2 decimation in time, so that every twiddle factor sits on a butterfly's input and
 //! folds into its FMAs: `a + w * b` takes four, and `a - w * b` is `2 * a` minus that, two more.
 //! The factors between the passes of a larger transform fold in the same way; see [`twisted`].
 
@@ -125,7 +125,7 @@ fn finish<R: Real, const N: usize, const INVERSE: bool>(
     mut values: [Complex<R>; N],
     twist: impl Fn(u32) -> Twist<R>,
 ) -> [Complex<R>; N] {
-    const { assert!(N.is_power_of_two() && N <= 32) };
+    const { assert!(N <= 32) };
     macro_rules! merges {
         ($($points:literal)*) => {$(
             if const { $points < N } {
@@ -149,6 +149,48 @@ pub fn forward<R: Real, const N: usize>(
 ) -> [Complex<R>; N] {
     let twist = if right_angled { Twist::RightAngle } else { Twist::None };
     finish::<R, N, false>(merge::<R, N, 1, false>(values, twist), |_| twist)
+}
+
+/// The cosine and the sine of `k / points` turns, for `k` from 1 to half of 3, 5 or 7 `points`.
+const fn odd_root(k: usize, points: usize) -> [f64; 2] {
+    match (points, k) {
+        (3, _) => [-0.5, 0.866_025_403_784_438_6],
+        (5, 1) => [0.309_016_994_374_947_45, 0.951_056_516_295_153_5],
+        (5, _) => [-0.809_016_994_374_947_5, 0.587_785_252_292_473_1],
+        (_, 1) => [0.623_489_801_858_733_5, 0.781_831_482_468_029_8],
+        (_, 2) => [-0.222_520_933_956_314_4, 0.974_927_912_181_823_6],
+        _ => [-0.900_968_867_902_419_1, 0.433_883_739_117_558_1],
+    }
+}
+
+/// The transform of 3, 5 or 7 points. Opposite points share a cosine, and their sines differ in sign alone.
+#[inline(always)]
+fn odd<R: Real, const N: usize>(mut values: [Complex<R>; N]) -> [Complex<R>; N] {
+    let mut bins = [values[0]; N];
+    unroll!(j in 0..N => if j > 0 && 2 * j < N {
+        (values[j], values[N - j]) = (values[j] + values[N - j], values[j] - values[N - j]);
+        bins[0] = bins[0] + values[j];
+    });
+    unroll!(k in 0..N => if k > 0 && 2 * k < N {
+        let (mut even, mut odd) = (values[0], Complex::ZERO);
+        unroll!(j in 0..N => if j > 0 && 2 * j < N {
+            let turn = j * k % N;
+            let [cosine, sine] = odd_root(turn.min(N - turn), N);
+            let sine = R::from_f64(if 2 * turn < N { sine } else { -sine });
+            even = values[j].scale_add(R::from_f64(cosine), even);
+            odd = if j == 1 { values[N - j].scale(sine) } else { values[N - j].scale_add(sine, odd) };
+        });
+        let odd = Complex::new(odd.im, -odd.re);
+        (bins[k], bins[N - k]) = (even + odd, even - odd);
+    });
+    bins
+}
+
+/// The plain transform of 1, 3, 5 or 7 points, or of a power of two.
+#[inline(always)]
+pub fn dft<R: Real, const N: usize>(values: [Complex<R>; N]) -> [Complex<R>; N] {
+    const { assert!(N.is_power_of_two() || matches!(N, 3 | 5 | 7)) };
+    if const { N % 2 == 1 } { odd(values) } else { forward(values, false) }
 }
 
 /// The transform of `values[j] * w^j`, where `power(e)` gives `w^(2^e)`.

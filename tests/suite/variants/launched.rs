@@ -3,8 +3,8 @@
 use firnace::ndarray::{Array2, Axis};
 use firnace::unstable::DeviceProperties;
 use firnace::{
-    Channelizer, Complex, Device, Error, Fir, FirNd, Iir, Method, Mode, Polynomial, Rank,
-    RankFilter, Ranked, Scaling, Separable, binding, unstable,
+    Channelizer, Complex, Detrend, Device, Error, Fir, FirNd, Iir, Method, Mode, Polynomial, Rank,
+    RankFilter, Ranked, Scaling, Separable, Spectra, binding, unstable,
 };
 
 use super::transforms::transforms;
@@ -135,6 +135,20 @@ fn launch_rank_filters<E: Ranked + Default>(simulator: &Device) {
     }
 }
 
+fn launch_spectra<T: Value>() {
+    let device = crate::spectra::cramped();
+    for len in [4, 2048] {
+        let spectra = Spectra::new(&vec![1.0; len]).unwrap().detrend(Detrend::Constant);
+        let scaled =
+            spectra.stft::<T>(&device).unwrap().reading(Scaling { scale: 2.0, offset: 0.0 });
+        scaled.unwrap().apply(&vec![T::default(); len]).unwrap();
+        let frames = spectra.stft::<T>(&device).unwrap().apply(&vec![T::default(); len]).unwrap();
+        spectra.inverse::<T>(&device).unwrap().apply_axis(frames.view(), Axis(0)).unwrap();
+        let banded = spectra.bands(Array2::<f64>::ones([1, len / 2 + 1]).view()).unwrap();
+        banded.welch::<T>(&device).unwrap().apply(&vec![T::default(); len]).unwrap();
+    }
+}
+
 #[test]
 fn every_shipped_kernel_gets_launched() {
     let simulator = Device::simulator();
@@ -149,6 +163,8 @@ fn every_shipped_kernel_gets_launched() {
         channelizer.plan(&simulator).unwrap().apply(&[Complex::<f32>::ONE]).unwrap();
         channelizer.plan(&simulator).unwrap().apply(&[Complex::<f64>::ONE]).unwrap();
     }
+    launch_spectra::<f32>();
+    launch_spectra::<f64>();
     launch_recursions(&simulator);
     launch_for_ndimage(&simulator);
     launch_rank_filters::<f32>(&simulator);

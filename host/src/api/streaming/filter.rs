@@ -2,71 +2,70 @@
 
 use crate::api::line;
 use crate::array::Volume;
-use crate::error::Result;
-use crate::exec::{AnyCall, Operation, any_call};
-use crate::ops::channelizer::bands::Bands;
-use crate::ops::channelizer::call::BandsCall;
-use crate::ops::channelizer::operation::FilterBank;
+use crate::error::{Error, Result};
+use crate::exec::{AnyCall, any_call};
 use crate::ops::fir::line::{LineFilter, LineSettings};
 use crate::ops::fir::pairing::Pairing;
 use crate::ops::fir::problem::Problem;
 use crate::ops::rank::RankOperation;
+use crate::ops::spectral::channelizer::operation::FilterBank;
+use crate::ops::spectral::{InverseOperation, SpectralOperation};
 use crate::plan::AnyPlan;
 
 #[derive(Clone)]
 pub(super) struct WindowFilter {
     pub settings: LineSettings,
-    kind: FilterKind,
-}
-
-#[derive(Clone)]
-enum FilterKind {
-    Taps(LineFilter),
-    /// A channelizer's prototype, and its number of bands.
-    Bands(LineFilter, usize),
-    Rank(AnyPlan),
+    plan: AnyPlan,
+    /// The plan's own, or the response of its recursion. `None` for another operation.
+    taps: Option<LineFilter>,
 }
 
 impl WindowFilter {
     pub fn of(plan: &AnyPlan) -> Result<Self> {
-        if let Some(rank) = plan.downcast::<RankOperation>() {
-            let settings = LineSettings {
-                filter: *rank.types(),
-                geometry: rank.geometry(),
-                pairing: Pairing::Shared,
-            };
-            return Ok(Self { settings, kind: FilterKind::Rank(plan.clone()) });
+        if plan.downcast::<InverseOperation>().is_some() {
+            return Err(Error::unsupported(
+                "streaming an inverse",
+                "invert chunks of frames that overlap",
+            ));
         }
-        let taps = line::whole(plan)?;
-        let settings = taps.settings();
-        Ok(match plan.downcast::<FilterBank>() {
-            Some(bank) => Self { settings, kind: FilterKind::Bands(taps, bank.bands) },
-            None => Self { settings, kind: FilterKind::Taps(taps) },
-        })
+        let spectra =
+            plan.downcast::<SpectralOperation>().map(SpectralOperation::geometry).transpose()?;
+        let (settings, taps) =
+            match spectra.or(plan.downcast::<RankOperation>().map(RankOperation::geometry)) {
+                Some(geometry) => (
+                    LineSettings {
+                        filter: *plan.operation().types(),
+                        geometry,
+                        pairing: Pairing::Shared,
+                    },
+                    None,
+                ),
+                None => line::whole(plan).map(|taps| (taps.settings(), Some(taps)))?,
+            };
+        Ok(Self { settings, plan: plan.clone(), taps })
     }
 
-    /// The elements of each output: a channelizer's is a frame of bands.
+    /// The elements of each output: a frame's bins or bands, or else 1.
     pub fn frame(&self) -> usize {
-        if let FilterKind::Bands(_, count) = self.kind { count } else { 1 }
+        let bands = self.plan.downcast::<FilterBank>().map(|bank| bank.bands);
+        bands.or(self.plan.downcast().map(SpectralOperation::width)).unwrap_or(1)
     }
 
     /// Whether its samples are floats that the converting kernels can copy.
     pub fn converts(&self) -> bool {
-        !matches!(self.kind, FilterKind::Rank(_))
+        self.plan.downcast::<RankOperation>().is_none()
     }
 
     /// The call for rows whose first sample has this `index` in the signal.
     pub fn call(&self, problem: Problem, index: u128) -> AnyCall<'_> {
-        match self.kind {
-            FilterKind::Taps(ref taps) => any_call(taps.call_on_rows(problem)),
-            FilterKind::Bands(ref prototype, count) => {
-                let bands = Bands { problem, count, first: (index % count as u128) as usize };
-                any_call(BandsCall { prototype: &prototype.backends, bands })
-            }
-            FilterKind::Rank(ref plan) => {
-                let operation = plan.downcast::<RankOperation>().expect("it was made of one");
-                any_call(operation.call_on(Volume::from(&problem)))
-            }
+        if let Some(bank) = self.plan.downcast::<FilterBank>() {
+            bank.call_on(problem, (index % bank.bands as u128) as usize)
+        } else if let Some(spectra) = self.plan.downcast::<SpectralOperation>() {
+            any_call(spectra.call_on(problem))
+        } else if let Some(rank) = self.plan.downcast::<RankOperation>() {
+            any_call(rank.call_on(Volume::from(&problem)))
+        } else {
+            any_call(self.taps.as_ref().expect("any other has taps").call_on_rows(problem))
         }
     }
 }

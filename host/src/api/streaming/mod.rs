@@ -25,8 +25,8 @@ use filter::WindowFilter;
 use recursion::RecursiveStream;
 use state::StreamState;
 
-/// A filter in the middle of a signal, made by [`Plan::streaming`], [`RankFilter::streaming`](crate::RankFilter::streaming) or
-/// [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
+/// A filter in the middle of a signal, made by [`Plan::streaming`], [`RankFilter::streaming`](crate::RankFilter::streaming),
+/// [`SpectraPlan::streaming`](crate::SpectraPlan::streaming) or [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
 ///
 /// Push chunks of any size, then flush. The outputs, joined, are those of one call on the whole
 /// signal on the same device: bit for bit by [`Method::Direct`](crate::Method::Direct), and within
@@ -79,7 +79,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
 }
 
 impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
-    /// The plan filters one axis, or is a channelizer's.
+    /// The plan works along one axis.
     pub(super) fn new(plan: &AnyPlan, channels: usize) -> Result<Self> {
         if channels == 0 {
             return Err(Error::unsupported("a stream of 0 channels", "it needs at least one"));

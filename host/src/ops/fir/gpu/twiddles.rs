@@ -16,7 +16,6 @@ use crate::size;
 enum TwiddleKey {
     Block { radices: Radices, right_angled: bool },
     Outer { points: u32 },
-    Circle { points: u32 },
 }
 
 /// The twiddle factors of one precision.
@@ -27,7 +26,7 @@ pub(crate) struct Twiddles {
 
 impl Twiddles {
     pub fn new(allocator: Allocator) -> Self {
-        Self { allocator, made: Cache::new() }
+        Self { allocator, made: Cache::default() }
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -57,11 +56,6 @@ impl Twiddles {
         let roots = powers(radix, columns, points, i64::from).chain(turns).chain(second_step);
         let len = (radix.ilog2() + 1) * columns + WIDE.ilog2() * columns / WIDE;
         self.table(TwiddleKey::Outer { points }, len, roots)
-    }
-
-    /// `exp(-2 pi i k / points)` for each `k`.
-    pub fn of_circle<R: Real>(&self, points: u32) -> Result<Span<Complex<R>>> {
-        self.table(TwiddleKey::Circle { points }, points, powers(2, points, points, i64::from))
     }
 
     fn table<R: Real>(

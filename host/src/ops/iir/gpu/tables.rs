@@ -64,7 +64,7 @@ pub(super) fn cascade_bytes(cascade: &Cascade, parts: usize) -> usize {
 
 impl GpuTables {
     pub fn new() -> Self {
-        Self { made: Cache::new(), feedback: OnceLock::new(), sharings: Recent::default() }
+        Self { made: Cache::default(), feedback: OnceLock::new(), sharings: Recent::default() }
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -22,16 +22,11 @@ use recipe::{Planner, Recipe};
 /// Along a longer box, a tile would be mostly the samples that it shares with the next.
 const LONGEST_SWEEP: usize = 256;
 
+#[derive(Default)]
 pub(super) struct GpuRank {
     tables: Cache<TableName>,
     /// They are known by their volume and by the scratch memory that they may take.
     schedules: Recent<(Volume, usize), Arc<Schedule>>,
-}
-
-impl Default for GpuRank {
-    fn default() -> Self {
-        Self { tables: Cache::new(), schedules: Recent::default() }
-    }
 }
 
 /// All the launches of a call.

@@ -1,10 +1,9 @@
-//! Splitting one line into bands, by a polyphase filter bank.
+//! Splitting lines into bands, by a polyphase filter bank.
 //!
 //! Sample `n` belongs to *branch* `n % bands`. For each output time, the products of taps and samples are summed
 //! by branch, and one DFT of those sums gives a *frame*: an output of every band.
 
-pub(crate) mod bands;
-pub(crate) mod call;
+mod bands;
 mod cpu;
 mod gpu;
 pub(crate) mod operation;

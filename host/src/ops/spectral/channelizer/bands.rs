@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use crate::array::{Format, Volume};
-use crate::ops::fir::problem::Problem;
+use crate::array::{Format, InOut, Volume};
+use crate::exec::Piece;
+use crate::ops::fir::problem::{ALONG, Problem};
 
 /// Band `b` is the signal shifted by `-b / count` turns a sample, and then summed as `problem` says.
 ///
-/// The problem has one line of complex samples, real taps and zeros past the ends. Each of its outputs stands
-/// for a frame, which holds an output of each band.
+/// The problem has complex samples, real taps and zeros past the ends. Each of its outputs stands for a frame, which
+/// holds an output of each band.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bands {
     pub problem: Problem,
@@ -19,7 +20,7 @@ pub(crate) struct Bands {
 
 impl Bands {
     pub fn outputs(&self) -> usize {
-        self.problem.length * self.count
+        self.problem.outputs() * self.count
     }
 
     pub fn frame_bytes(&self) -> usize {
@@ -40,14 +41,21 @@ impl Bands {
         (sample + self.first as i64).rem_euclid(self.count as i64) as usize
     }
 
-    /// A range of its frames, from the same input.
-    pub fn part(&self, frames: Range<usize>) -> Self {
-        Self { problem: self.problem.part([0..1, frames, 0..1]).problem, ..*self }
+    /// A box of its frames, and how many bytes into the input and the output that starts.
+    pub fn part(&self, frames: [Range<usize>; 3]) -> (Self, InOut<usize>) {
+        let part = self.problem.part(frames);
+        (
+            Self { problem: part.problem, ..*self },
+            InOut { output: part.offsets.output * self.count, ..part.offsets },
+        )
     }
 
-    /// These frames, computed from a copy of `samples`.
-    pub fn on_copy_of(&self, samples: &Range<i64>) -> Self {
-        let (problem, first) = (self.problem.on_copy_of(samples), self.branch_of(samples.start));
-        Self { problem, first, ..*self }
+    /// A piece of it as the kernels see it, with both arrays dense.
+    pub fn of_piece(&self, piece: &Piece) -> Self {
+        Self {
+            problem: self.problem.of_piece(piece),
+            first: self.branch_of(piece.samples[ALONG].start),
+            ..*self
+        }
     }
 }

@@ -2,36 +2,36 @@
 //!
 //! Times are those of `firnace bench` cases in *floors*: multiples of the time to copy the same bytes.
 
-use std::{fmt, iter, mem};
+use std::{fmt, iter};
 
 use firnace_kernels::block::branches::{Branches, RUN};
-use firnace_kernels::grid::any_bands::{self, MergeArguments, SumArguments};
-use firnace_kernels::grid::channelize::{
+use firnace_kernels::block::frames::RowOrder;
+use firnace_kernels::grid::spectral::branches::{self, SumArguments};
+use firnace_kernels::grid::spectral::channelize::{
     self, ChannelizeArguments, FINISH_THREADS, FinishArguments, SIZES,
 };
 use firnace_kernels::thread::index::Divisor;
-use firnace_kernels::variants::{
-    CHANNELIZE_F32, FINISH_BANDS_F32, MERGE_BINS_F32, MERGE_BINS_F64, SUM_BRANCHES_F32,
-    SUM_BRANCHES_F64,
-};
-use firnace_kernels::{Complex, Footprint, Kernel, Real, Span};
+use firnace_kernels::variants::{CHANNELIZE_F32, FINISH_BANDS_F32};
+use firnace_kernels::{Complex, Footprint, Real, Span};
 
 use super::bands::Bands;
-use crate::array::{InOut, Method};
+use crate::array::{InOut, Method, boxes};
 use crate::error::Result;
+use crate::exec::cache::Cache;
 use crate::exec::sizes::shape;
-use crate::exec::{Addresses, Launchable, Requirements, arguments};
+use crate::exec::{Addresses, Cutter, Launchable, Requirements, arguments};
 use crate::ops::fir::gpu::Tables;
 use crate::ops::fir::gpu::call::PrefetchDistance;
 use crate::ops::fir::problem::Problem;
-use crate::runtime::{DeviceProperties, Launcher};
-use crate::size::parts;
+use crate::ops::spectral::gpu::tables::{Precision, Session, TableName};
+use crate::ops::spectral::gpu::transform::GpuTransform;
+use crate::runtime::{Allocator, DeviceProperties, Launcher};
 
 /// The outputs of a launch, which its kernels count in 32 bits.
 const MOST_OUTPUTS: usize = 1 << 30;
 
-/// A pass for any number of bands takes factors up to this together. Each pass is a trip through memory.
-const LARGEST_RADIX: usize = 16;
+/// Each of several lines gets launches of its own only if it has this many outputs, which fill a card.
+const LINE_OUTPUTS: usize = 1 << 20;
 
 /// The fewest branches of a block, as a power of two: bands-64 takes 1.06 floors, and 1.10 with twice these.
 const BLOCK_BRANCHES_LOG2: u32 = 7;
@@ -85,36 +85,53 @@ impl BandTiles {
     }
 }
 
+/// The prototype's tables, the transform's, and what makes those.
+type AllTables<'a> = (&'a Tables, &'a Cache<TableName>, &'a Allocator);
+
 /// The kernels that have been chosen for a call.
 pub(super) struct BandKernels<'a> {
-    tables: &'a Tables,
+    tables: AllTables<'a>,
+    transform: &'a GpuTransform,
     bands: Bands,
-    /// `None` for the kernels that take any number of bands.
+    /// `None` for the kernels that take any number of bands, and any lines.
     tiles: Option<BandTiles>,
-    /// The most frames that go through the kernels at a time.
-    frames: usize,
+    /// The `outer`, the frames and the `inner` of a launch.
+    piece: [usize; 3],
 }
 
 impl<'a> BandKernels<'a> {
-    pub fn choose(tables: &'a Tables, bands: Bands, scratch_bytes: usize) -> Self {
-        let properties = tables.properties();
-        let is_tiled = bands.count.is_power_of_two() && bands.problem.filter.real_bytes == 4;
-        let tiles = is_tiled.then(|| BandTiles::fitting(bands.count.ilog2(), properties)).flatten();
-        let room = if tiles.is_some() { usize::MAX } else { scratch_bytes / bands.frame_bytes() };
-        let frames = room.min(MOST_OUTPUTS / bands.count).clamp(1, bands.problem.length);
-        Self { tables, bands, tiles, frames }
+    pub fn choose(
+        tables: AllTables<'a>,
+        transform: &'a GpuTransform,
+        bands: Bands,
+        scratch_bytes: usize,
+    ) -> Self {
+        let (problem, count) = (&bands.problem, bands.count);
+        let is_long =
+            problem.inner == 1 && (problem.outer == 1 || problem.length * count >= LINE_OUTPUTS);
+        let is_tiled = is_long && count.is_power_of_two() && problem.filter.real_bytes == 4;
+        let tiles =
+            is_tiled.then(|| BandTiles::fitting(count.ilog2(), tables.0.properties())).flatten();
+        let kernels = Self { tables, transform, bands, tiles, piece: problem.shape() };
+        let mut cutter = Cutter::new(&kernels.piece, |piece| {
+            let frames: usize = piece.iter().product();
+            let fits = frames.saturating_mul(transform.row_points()) <= MOST_OUTPUTS
+                && (tiles.is_none() || piece[0] == 1);
+            if fits { kernels.scratch_bytes(frames) } else { usize::MAX }
+        });
+        // In this order, the outputs of a launch have no gaps.
+        (0..3).for_each(|axis| cutter.shrink(axis, 1, scratch_bytes));
+        Self { piece: [0, 1, 2].map(|axis| cutter.piece[axis]), ..kernels }
     }
-}
 
-/// The radix of each pass over `points`.
-fn radices(mut points: usize) -> impl Iterator<Item = usize> {
-    iter::from_fn(move || {
-        let small = (2..=LARGEST_RADIX).rev();
-        let mut factors = small.chain(2..=points.isqrt()).chain((points > 1).then_some(points));
-        let radix = factors.find(|&radix| points.is_multiple_of(radix))?;
-        points /= radix;
-        Some(radix)
-    })
+    /// A transform of one launch works in the output.
+    fn scratch_bytes(&self, frames: usize) -> usize {
+        if self.tiles.is_some() || self.transform.is_whole() {
+            0
+        } else {
+            self.transform.scratch_bytes(frames)
+        }
+    }
 }
 
 impl fmt::Display for BandKernels<'_> {
@@ -125,37 +142,34 @@ impl fmt::Display for BandKernels<'_> {
             Some(BandTiles { size, rest, .. }) => {
                 write!(f, "two kernels, {} x {}", 1 << size, 1 << rest)
             }
-            None => {
-                write!(
-                    f,
-                    "sums, then passes of radix {:?}",
-                    Vec::from_iter(radices(self.bands.count))
-                )
-            }
+            None => write!(f, "sums, then {}", self.transform),
         }
     }
 }
 
 impl Launchable for BandKernels<'_> {
     fn requirements(&self) -> Requirements {
-        let frame_bytes = if self.tiles.is_some() { 0 } else { self.bands.frame_bytes() };
         Requirements {
             method: Method::Fft,
-            scratch_bytes: self.frames * frame_bytes,
-            table_bytes: self.tables.bytes() + frame_bytes,
+            scratch_bytes: self.scratch_bytes(self.piece.iter().product()),
+            table_bytes: self.tables.0.bytes()
+                + if self.tiles.is_some() { 0 } else { self.transform.table_bytes() },
             ..Requirements::NONE
         }
     }
 
     fn launch(&self, launcher: Launcher<'_>, at: Addresses) -> Result<()> {
-        let (Self { tables, bands, .. }, Addresses { input, scratch, .. }) = (self, at);
-        parts(bands.problem.length, self.frames).try_for_each(|frames| {
-            let output = at.output + (frames.start * bands.frame_bytes()) as u64;
-            let call = DeviceBands { launcher, tables, bands: bands.part(frames), input, output };
+        let (taps, tables, allocator) = self.tables;
+        let session = Session { launcher, allocator, tables };
+        boxes(self.bands.problem.shape()[..].into(), self.piece[..].into()).try_for_each(|frames| {
+            let (bands, offsets) = self.bands.part([0, 1, 2].map(|axis| frames[axis].clone()));
+            let (input, output) =
+                (at.input + offsets.input as u64, at.output + offsets.output as u64);
+            let call = DeviceBands { launcher, tables: taps, bands, input, output };
             match (self.tiles, bands.problem.filter.real_bytes) {
                 (Some(tiles), _) => call.in_tiles(tiles),
-                (None, 4) => call.in_passes(&SUM_BRANCHES_F32, &MERGE_BINS_F32, scratch),
-                (None, _) => call.in_passes(&SUM_BRANCHES_F64, &MERGE_BINS_F64, scratch),
+                (None, 4) => call.in_passes::<f32>(session, self.transform, at.scratch),
+                (None, _) => call.in_passes::<f64>(session, self.transform, at.scratch),
             }
         })
     }
@@ -236,45 +250,36 @@ impl DeviceBands<'_> {
         self.launcher.launch(&FINISH_BANDS_F32, launch, &arguments, &[Footprint::of(output)])
     }
 
-    /// Goes back and forth between the output and `scratch`, and ends in the output.
-    fn in_passes<R: Real>(
+    fn in_passes<R: Precision>(
         &self,
-        sum: &Kernel<SumArguments<R>>,
-        merge: &Kernel<MergeArguments<R>>,
+        session: Session<'_>,
+        transform: &GpuTransform,
         scratch: u64,
     ) -> Result<()> {
-        let ((branches, runs), count) = (self.branches()?, self.bands.count);
-        let launch = |threads: usize, shared_bytes| {
-            shape(
-                &[threads.div_ceil(any_bands::THREADS as usize)],
-                any_bands::THREADS,
-                shared_bytes,
-            )
+        let ((branches, runs), Bands { problem, count, .. }) = (self.branches()?, self.bands);
+        let sums = self.frames_at(if transform.is_whole() { self.output } else { scratch });
+        let (rows, inner) = (Divisor::new(runs as u32), Divisor::new(problem.inner as u32));
+        let threads = problem.lines() * runs * count;
+        let arguments = SumArguments {
+            branches,
+            sums,
+            strides: [problem.input.outer as i64, problem.input.along as i64],
+            runs: RowOrder { rows, inner, count: (problem.lines() * runs) as u32 },
+            bands: Divisor::new(count as u32),
         };
-        let [mut output, mut input] = [self.output, scratch].map(|address| self.frames_at(address));
-        if radices(count).count() % 2 == 1 {
-            mem::swap(&mut input, &mut output);
-        }
-        let (bands, roots) =
-            (Divisor::new(count as u32), self.tables.twiddles.of_circle(count as u32)?);
-        self.launcher.launch(
-            sum,
-            launch(runs * count, any_bands::shared_bytes::<R>())?,
-            &SumArguments { branches, sums: output, bands },
-            &[Footprint::of(output)],
+        let launch = shape(
+            &[threads.div_ceil(branches::THREADS as usize)],
+            branches::THREADS,
+            branches::shared_bytes::<R>(),
         )?;
-        let mut after = Divisor::new(1);
-        for radix in radices(count) {
-            mem::swap(&mut input, &mut output);
-            let before = after;
-            after = Divisor::new(before.count * radix as u32);
-            self.launcher.launch(
-                merge,
-                launch(self.bands.outputs(), 0)?,
-                &MergeArguments { input, output, roots, bands, before, after },
-                &[Footprint::of(output)],
-            )?;
-        }
-        Ok(())
+        self.launcher.launch(
+            R::kernels().sum_branches,
+            launch,
+            &arguments,
+            &[Footprint::of(sums)],
+        )?;
+        transform
+            .launch::<R>(session, None, problem.outputs(), (sums.address(), Some(self.output)))
+            .map(drop)
     }
 }

@@ -1,5 +1,7 @@
 //! A channelizer on the CPU: each frame's sums by branch, and then their transform, while they are in cache.
 
+use std::slice::ChunksMut;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::bands::Bands;
@@ -9,7 +11,6 @@ use crate::exec::boxes;
 use crate::exec::simd::{Real, vectorised};
 use crate::ops::fir::cpu::convert;
 use crate::ops::fir::cpu::engine::CpuEngine;
-use crate::ops::fir::problem::ALONG;
 
 /// The samples and the outputs of a piece, unless its filter is long.
 const PIECE_SAMPLES: usize = 1 << 14;
@@ -25,7 +26,7 @@ pub(crate) fn nanoseconds(bands: &Bands) -> f64 {
     let (filter, count) = (&bands.problem.filter, bands.count as f64);
     let frame =
         NS_PER_TAP * filter.len as f64 + NS_PER_POINT_STAGE * count * count.log2() + NS_PER_FRAME;
-    frame * bands.problem.length as f64 * filter.real_bytes as f64 / 4.0
+    frame * bands.problem.outputs() as f64 * filter.real_bytes as f64 / 4.0
 }
 
 pub(super) fn run<R: Real>(
@@ -41,14 +42,16 @@ pub(super) fn run<R: Real>(
     let frames =
         (PIECE_SAMPLES / count.max(filter.down)).max((2 * filter.len).div_ceil(filter.down));
     let work = |outputs: &[std::ops::Range<usize>], output: &mut [u8]| {
-        let piece = bands.part(outputs[ALONG].clone());
-        let (problem, window) = (&piece.problem, piece.problem.window());
-        let (len, output) = (
-            (window.end - window.start) as usize,
-            &mut output[..problem.length * bands.frame_bytes()],
-        );
+        let (piece, offsets) = bands.part([0, 1, 2].map(|axis| outputs[axis].clone()));
+        let (problem, window, input) =
+            (&piece.problem, piece.problem.window(), &input[offsets.input..]);
+        let (len, pitch) = ((window.end - window.start) as usize, problem.output.along * count);
+        let output =
+            &mut cast_slice_mut::<_, [R; 2]>(output)[..(problem.length - 1) * pitch + count];
         engine.scratch.lend(|scratch| {
-            let is_inside = window.start >= 0 && window.end <= problem.samples as i64;
+            let is_inside = window.start >= 0
+                && window.end <= problem.samples as i64
+                && problem.input.along == 1;
             let samples: &[R] = if is_inside && problem.conversion.is_none() {
                 &cast_slice(input)[2 * window.start as usize..]
             } else {
@@ -61,9 +64,16 @@ pub(super) fn run<R: Real>(
                 );
                 samples
             };
-            sum_branches(&piece, taps, samples.as_chunks().0, cast_slice_mut(output));
+            sum_branches(&piece, taps, samples.as_chunks().0, output.chunks_mut(pitch));
             let spare = scratch.transform.take(2 * plans.forward.get_inplace_scratch_len())?;
-            plans.forward.process_with_scratch(cast_slice_mut(output), cast_slice_mut(spare));
+            let (run, apart) =
+                if pitch == count { (output.len(), output.len()) } else { (count, pitch) };
+            for frames in output.chunks_mut(apart) {
+                plans.forward.process_with_scratch(
+                    cast_slice_mut(&mut frames[..run]),
+                    cast_slice_mut(spare),
+                );
+            }
             Ok(())
         })
     };
@@ -71,13 +81,19 @@ pub(super) fn run<R: Real>(
 }
 
 /// Fills each frame with the sums of its branches. `samples` start with the oldest under frame 0.
-fn sum_branches<R: Real>(bands: &Bands, taps: &[R], samples: &[[R; 2]], frames: &mut [[R; 2]]) {
+fn sum_branches<R: Real>(
+    bands: &Bands,
+    taps: &[R],
+    samples: &[[R; 2]],
+    frames: ChunksMut<'_, [R; 2]>,
+) {
     let (count, down) = (bands.count, bands.problem.filter.down);
     let mut oldest = bands.branch_of(bands.problem.window().start);
     vectorised(
         #[inline(always)]
         || {
-            for (index, frame) in frames.chunks_exact_mut(count).enumerate() {
+            for (index, frame) in frames.enumerate() {
+                let frame = &mut frame[..count];
                 let (samples, mut first) = (&samples[index * down..][..taps.len()], 0);
                 macro_rules! in_groups_of {
                     ($($size:literal)*) => {$(

@@ -4,7 +4,7 @@
 //! passes. If a frame is too large for that, its branches are a matrix of `rest` columns. The kernel then
 //! transforms each column into a row of the output, and [`finish`] transforms across those rows in place.
 
-use crate::block::branches::{Branches, RUN};
+use crate::block::branches::{Branches, Line, RUN};
 use crate::block::signal::for_strided;
 use crate::machine::{opaque, unknown_zero};
 use crate::thread::index::Divisor;
@@ -113,8 +113,12 @@ pub fn channelize<M: Thread, R: Real>(thread: M, arguments: &ChannelizeArguments
             let own =
                 thread.shared(0).offset((transform * pitch + row * (second | 1) + column).into());
             let branch = (point << rest) + (strip << width) + across;
-            let sums =
-                branches.sums(thread, [(group << runs) + run, branch], (own, pitch << width));
+            let sums = branches.sums(
+                thread,
+                Line::ONLY,
+                [(group << runs) + run, branch],
+                (own, pitch << width),
+            );
             let apart = (pitch << width) + unknown_zero();
             unroll!(step in 0..RUN => own.store(step as u32 * apart, sums[step]));
         },
