@@ -4,7 +4,7 @@ A plan tells this for all others. It cannot for a lazy array's lazy taps, nor fo
 PyTorch's compiler keeps as symbols.
 """
 
-from ._step import Step
+from ._step import Framing, Step
 from ._types import Shape
 
 
@@ -32,7 +32,29 @@ def length(step: Step, samples: int, taps: int) -> int:
     return (undecimated + step.down - 1) // step.down
 
 
+def frame_count(framing: Framing, samples: int) -> int:
+    room = samples + framing.before + framing.after - framing.length
+    if samples and room < 0:
+        raise ValueError(
+            f"the signal has {samples} samples, too few for frames of {framing.length}"
+        )
+    return room // framing.hop + 1 if samples else 0
+
+
+def frames_shape(step: Step, shape: Shape) -> Shape:
+    """That of spectra, or of their inverse."""
+    (axis,), framing = step.axes, step.framing
+    if step.kind == "inverse":
+        covered = (shape[axis] - 1) * framing.hop + framing.length - framing.before - framing.after
+        return (*shape[:axis], max(covered, 0) if shape[axis] else 0)
+    frames = () if framing.averages else (frame_count(framing, shape[axis]),)
+    first, width = int(framing.quantity == "cross"), framing.bands or framing.bins
+    return (*shape[first:axis], *frames, *shape[axis + 1 :], width)
+
+
 def output_shape(step: Step, shape: Shape, taps_shape: Shape) -> Shape:
+    if step.is_spectral:
+        return frames_shape(step, shape)
     output = list(shape)
     if step.kind == "kernel":
         output = [taps if n == 1 else n for n, taps in zip(shape, taps_shape, strict=True)]

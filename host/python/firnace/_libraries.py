@@ -348,8 +348,8 @@ def refuse_gradient(x: Array) -> None:
     if x.requires_grad and library.torch.is_grad_enabled():
         raise NotImplementedError(
             "this call has no gradient for a tensor that requires one: detach it. firnace.signal's "
-            "convolutions, correlations and recursive filters have gradients, as do upfirdn and "
-            "resample_poly in x"
+            "convolutions, correlations and recursive filters have gradients, as do upfirdn, "
+            "resample_poly and the spectra in x"
         )
 
 

@@ -10,6 +10,7 @@ from ._types import Types
 _Design: TypeAlias = tuple[Step, Types, Sequence[int]]
 HIGHEST_DERIVATIVE: int
 LARGEST_FACTOR: int
+LARGEST_FRAME: int
 MOST_SECTIONS: int
 MOST_TAPS: int
 VERSION: str

@@ -13,8 +13,8 @@ from . import _geometry
 from ._cache import PLANS
 from ._libraries import Torch, library_of, refuse_gradient
 from ._run import run
-from ._step import Gradients, Step
-from ._types import Array, inexact, promoted
+from ._step import Framing, Gradients, Step
+from ._types import Array, inexact, name_of, promoted
 
 
 def apply(library: Torch, step: Step, x: Tensor, taps: Array) -> Tensor:
@@ -45,7 +45,8 @@ def _step_of(text: str, outputs: Sequence[int]) -> Step:
 
 @lru_cache(1024)
 def _parsed(text: str) -> Step:
-    return Step._make(tuple(field) if type(field) is list else field for field in json.loads(text))
+    step = Step._make(tuple(field) if type(field) is list else field for field in json.loads(text))
+    return step._replace(framing=Framing._make(step.framing))
 
 
 def _run(x: Tensor, taps: Tensor, text: str, outputs: Sequence[int]) -> Tensor:
@@ -71,6 +72,9 @@ def _save(ctx: Any, inputs: tuple[Tensor, Tensor, str, Sequence[int]], output: T
 
 def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
     step, (x, taps, output) = ctx.step, ctx.saved_tensors
+    if step.is_spectral:
+        of_samples = _of_frames(step, upstream, taps, ctx.shape)
+        return _reduced(of_samples, ctx.shape, ctx.dtype), None, None, None
     if step.is_recursive:
         of_samples = of_taps = None
         if ctx.needs_input_grad[0]:
@@ -111,6 +115,28 @@ _filter = _registered("firnace::filter")
 # A replay would not read the taps on the host again, so the compiler must not capture this one.
 _UNSAFE = getattr(torch.Tag, "cudagraph_unsafe", None)
 _filter_by_host = _registered("firnace::filter_by_host", **{"tags": (_UNSAFE,)} if _UNSAFE else {})
+
+
+def _of_frames(step: Step, upstream: Tensor, window: Tensor, shape: torch.Size) -> Tensor:
+    """Complex spectra and their overlap-add are each other's adjoints, but for their factors."""
+    (axis,), framing, window = step.axes, step.framing, window.conj().resolve_conj()
+    # An overlap-add divides by the size, and takes a one-sided bin for its mirror image too.
+    sides = 1 if framing.is_two_sided else 2
+    if step.kind == "inverse":
+        framing = framing._replace(
+            scale=framing.scale / framing.size, interior=framing.interior * sides
+        )
+        dtype = promoted(step.dtype, "complex64")
+        return _call(step._replace(kind="spectra", dtype=dtype, framing=framing), upstream, window)
+    covered = (upstream.shape[axis] - 1) * framing.hop + framing.length - framing.before
+    framing = framing._replace(
+        scale=framing.scale * framing.size,
+        interior=framing.interior / sides,
+        after=covered - shape[axis],
+    )
+    dtype = step.dtype if framing.is_two_sided else name_of(upstream.real.dtype)
+    inverse = step._replace(kind="inverse", axes=(len(shape) - 1,), dtype=dtype, framing=framing)
+    return _call(inverse, upstream.movedim(axis, -2), window).movedim(-1, axis)
 
 
 def _backwards(step: Step, upstream: Tensor, coefficients: Tensor) -> Tensor:

@@ -76,8 +76,6 @@ class _Filter:
 def _placed(
     step: Step, stored: DType, taps_type: DType, dtype: str | None, rank: int, axis: int
 ) -> Step:
-    if step.kind == "bands" and rank != 1:
-        raise ValueError(f"the signal has {rank} axes, but a channelizer takes one")
     natural = promoted(stored, "float32")
     if is_complex(name_of(taps_type)) or step.shift is not None or step.bands or step.fill[1]:
         natural = promoted(natural, "complex64")
@@ -222,13 +220,13 @@ class Channelizer(_Filter):
         self._describe(step, prototype, dtype)
 
     @public_method
-    def __call__(self, x: Array) -> Array:
-        """An array with a row for each frame, and the bands in the order of an FFT's bins."""
-        return self._apply(x, 0)
+    def __call__(self, x: Array, axis: int = -1) -> Array:
+        """The frames take the place of `axis`. A new last one has the bands, in an FFT's order."""
+        return self._apply(x, axis)
 
-    def explain(self, x: Array) -> str:
+    def explain(self, x: Array, axis: int = -1) -> str:
         """As `Plan.explain`."""
-        return self._explain(x, 0)
+        return self._explain(x, axis)
 
     def stream(self) -> Stream:
         """Starts a signal that arrives in chunks."""

@@ -19,7 +19,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def public_method(method: Callable[P, R]) -> Callable[P, R]:
-    """For a method of an object that no graph can hold."""
+    """For a call that no graph can hold: it has an object, or reads the values of a window."""
     return _wrapped(method, stays_in_graph=False)
 
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ._types import DType, Shape, Types, types_of
+from ._types import DType, Shape, Types, spectral_types, types_of
 
 Method: TypeAlias = Literal["auto", "direct", "fft"]
 
@@ -15,6 +15,33 @@ class Gradients(IntEnum):
     NONE = 0
     SAMPLES = 1
     BOTH = 2
+
+
+class Framing(NamedTuple):
+    """The frames of spectra or of their inverse, under the names of the Rust library's settings."""
+
+    length: int = 0
+    hop: int = 0
+    size: int = 0
+    # "complex", "magnitude", "power", "cross" or "analytic".
+    quantity: str = ""
+    # The frames lie within the signal, once so many samples are added at its ends.
+    before: int = 0
+    after: int = 0
+    detrend: str = ""
+    # Complex samples and windows need this.
+    is_two_sided: bool = False
+    # The factors on the window, and on the outputs of all bins but 0 and that at half the rate.
+    scale: float = 1.0
+    interior: float = 1.0
+    time_origin: int = 0
+    bands: int = 0
+    # Whether a line gives the mean of its frames, or an inverse divides by its squared windows.
+    averages: bool = False
+
+    @property
+    def bins(self) -> int:
+        return self.size if self.is_two_sided or self.quantity == "analytic" else self.size // 2 + 1
 
 
 class Step(NamedTuple):
@@ -26,6 +53,8 @@ class Step(NamedTuple):
     recursive  a numerator and a denominator of `lengths`, likewise
     bands      a channelizer's prototype
     rank       the footprint of a window of `lengths`, flat, or one true value for all of its box
+    spectra    a window, or one value for all of it, and then the weights of any bands
+    inverse    the window of an overlap-add
     """
 
     kind: str
@@ -68,6 +97,11 @@ class Step(NamedTuple):
     # Its constant edge, in the samples' own type.
     fill_bits: int = 0
     omits_nan: bool = False
+    framing: Framing = Framing()
+
+    @property
+    def is_spectral(self) -> bool:
+        return self.kind in ("spectra", "inverse")
 
     @property
     def is_recursive(self) -> bool:
@@ -81,6 +115,11 @@ class Step(NamedTuple):
         """Those of its plan, for arrays of these."""
         if self.kind == "rank":
             return Types(self.dtype, "float64", self.dtype, self.dtype)
+        if self.is_spectral:
+            has_two_parts = self.framing.quantity not in ("magnitude", "power")
+            is_inverse = self.kind == "inverse"
+            writes_two = self.framing.is_two_sided if is_inverse else has_two_parts
+            return spectral_types(stored, taps, self.dtype, is_inverse, writes_two)
         flags = (self.is_double, self.runs_as_recursion, self.is_of_ndimage)
         return types_of(stored, taps, self.dtype, *flags)
 
@@ -89,7 +128,8 @@ class Step(NamedTuple):
         """Whether planning it takes the values of the taps, and not just their shape."""
         is_plain = self.runs_as_recursion and not self.edges and self.padding is None
         is_of_sections = max(self.lengths, default=3) <= 3 and self.state in ("", "scipy")
-        return self.kind == "rank" or (self.is_recursive and not (is_plain and is_of_sections))
+        is_designed = self.is_recursive and not (is_plain and is_of_sections)
+        return self.kind == "rank" or self.is_spectral or is_designed
 
     def edge(self, number: int) -> str:
         return self.edges[number] if self.edges else "constant"

@@ -90,6 +90,8 @@ class Stream:
         if type(self._taps) is not np.ndarray:
             chunk, _ = together(chunk, self._taps)
         step = self._step_for(chunk.dtype, chunk.ndim, self._axis)
+        if step.bands and chunk.ndim != 1:
+            raise ValueError(f"the chunk has {chunk.ndim} axes, but a channelizer streams one")
         lines = array_namespace(chunk).moveaxis(chunk, step.axes[0], -1)
         state = self._state or _State(step, lines, self._taps)
         if _kind_of(lines) != state.kind:

@@ -106,3 +106,20 @@ def types_of(
     if samples != "float32":
         return Types(samples, taps_type, reads, samples)
     return Types(samples, taps_type, *(end if end in NARROW else samples for end in (name, result)))
+
+
+@cache
+def spectral_types(
+    stored: DType, window: DType, result: str, is_inverse: bool, writes_complex: bool
+) -> Types:
+    name = name_of(stored)
+    is_wide = name in WIDE or result in WIDE
+    reads, writes = (
+        sample_type(is_wide=is_wide, has_two_parts=has_two_parts)
+        for has_two_parts in (is_inverse or is_complex(name), writes_complex)
+    )
+    taps = state_type(name_of(window))
+    if is_inverse:
+        return Types(writes, taps, reads, writes)
+    is_read = name in SINGLES or (name in NARROW and not is_wide)
+    return Types(reads, taps, name if is_read else reads if name in WIDE else "float32", writes)

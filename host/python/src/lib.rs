@@ -32,6 +32,8 @@ mod _native {
     #[pymodule_export]
     const LARGEST_FACTOR: usize = firnace::Fir::MAX_RATE;
     #[pymodule_export]
+    const LARGEST_FRAME: usize = firnace::Spectra::MAX_SIZE;
+    #[pymodule_export]
     const MOST_SECTIONS: usize = firnace::binding::MAX_SECTIONS;
     #[pymodule_export]
     const HIGHEST_DERIVATIVE: usize = firnace::binding::MAX_DERIVATIVE;

@@ -25,12 +25,15 @@ FILES = [
     "signal/tests/test_signaltools.py",
     "signal/tests/test_upfirdn.py",
     "signal/tests/test_result_type.py",
+    "signal/tests/test_spectral.py",
+    "signal/tests/test_short_time_fft.py",
     "ndimage/tests/test_filters.py",
     "ndimage/tests/test_morphology.py",
 ]
 PASS, WORDING = "Pass", "Wording"
 UNEQUAL = r"^AssertionError: .*Mismatched elements"
 TINY = r"^AssertionError: .*Max relative difference among violations: [\d.]+e-(0[6-9]|1\d)"
+NEAR_ZERO = r"^AssertionError: .*Max absolute difference among violations: [\d.]+e-1[5-9]"
 
 # Each difference, with patterns for the name of a case and for the error that it ends in.
 DIFFERENCES = [
@@ -45,6 +48,8 @@ DIFFERENCES = [
         r"::test_(gauss03|gaussian_laplace0.\[numpy-(float32|complex64)|complex_iir_dlti)",
         TINY,
     ),
+    ("Last bits", r"TestSTFT::test_roundtrip_float32", TINY),
+    ("Last bits", r"TestSTFT::test_roundtrip_scaling", NEAR_ZERO),
     (
         "No complaint",
         r"TestMedFilt::test_invalid_dtypes\[numpy-(bool|float16)",
@@ -62,22 +67,33 @@ class Substitution:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.unexplained: list[str] = []
         self.unused = set(DIFFERENCES)
-        self.reached: str | None = None
+        self.reached: list[str] = []
+        self.passed: set[str] = set()
         self.is_reworded = False
         for package in ("signal", "ndimage"):
             ours, theirs = getattr(firnace, package), importlib.import_module(f"scipy.{package}")
             for name in ours.__all__:
                 self.counts[f"{package}.{name}"] = Counter()
                 watched = self.watched(f"{package}.{name}", getattr(ours, name))
-                xp_capabilities_table[watched] = xp_capabilities_table[getattr(theirs, name)]
+                if (abilities := xp_capabilities_table.get(getattr(theirs, name))) is not None:
+                    xp_capabilities_table[watched] = abilities
+                if isinstance(watched, type):
+                    # Its tests import it from the module that defines it.
+                    setattr(sys.modules[getattr(theirs, name).__module__], name, watched)
                 setattr(theirs, name, watched)
         pytest.raises = self.whatever_the_words(pytest.raises)
         pytest.warns = self.whatever_the_words(pytest.warns)
 
     def watched(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        if isinstance(function, type):
+            # Only the methods that are firnace's own count.
+            for method in [method for method in vars(function) if not method.startswith("_")]:
+                setattr(function, method, self.watched(name, getattr(function, method)))
+            return function
+
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
-            self.reached = name
+            self.reached.append(name)
             return function(*arguments, **keywords)
 
         return call
@@ -100,7 +116,7 @@ class Substitution:
         return lenient
 
     def pytest_runtest_setup(self) -> None:
-        self.reached, self.is_reworded = None, False
+        self.reached, self.is_reworded = [], False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -108,7 +124,11 @@ class Substitution:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when == "call" and self.reached and not report.skipped:
-            self.counts[self.reached][self.verdict(item.nodeid, call.excinfo)] += 1
+            verdict = self.verdict(item.nodeid, call.excinfo)
+            # The tests of `stft` and `istft` end by repeating their call with the class.
+            functions = [name for name in self.reached if "ShortTimeFFT" not in name]
+            self.counts[(functions or self.reached)[-1]][verdict] += 1
+            self.passed.update(self.reached if verdict == PASS else ())
         elif report.failed:
             self.unexplained.append(f"{item.nodeid}: failed without reaching firnace")
         report.outcome = "passed" if report.failed else report.outcome
@@ -127,7 +147,7 @@ class Substitution:
         return "Unexplained"
 
     def table(self) -> str:
-        rows = {f"`{name}`": counts for name, counts in self.counts.items()}
+        rows = {f"`{name}`": counts for name, counts in self.counts.items() if counts}
         rows["All"] = sum(self.counts.values(), Counter())
         lines = [["Function", "Cases", *COLUMNS]] + [
             [name, str(counts.total()), *(str(counts[column] or "") for column in COLUMNS)]
@@ -150,7 +170,7 @@ def main() -> None:
         (status == pytest.ExitCode.OK, f"pytest ended with {status!r}"),
         (not plugin.unexplained, f"{len(plugin.unexplained)} cases show no known difference"),
         (not plugin.unused, f"no case shows these any more: {plugin.unused}"),
-        (all(counts[PASS] for counts in plugin.counts.values()), "a function passed no case"),
+        (plugin.passed == plugin.counts.keys(), "a function passed no case"),
         (total[PASS] >= 0.9 * total.total(), "fewer than nine cases in ten pass"),
         (plugin.table() in MANUAL.read_text(), f"{MANUAL.name} does not have this table"),
     ]:

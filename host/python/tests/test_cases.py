@@ -4,6 +4,7 @@ import inspect
 import multiprocessing
 import subprocess
 import sys
+from operator import attrgetter
 
 import ml_dtypes
 import numpy as np
@@ -14,25 +15,31 @@ from common import assert_same, fetch, noise, put
 
 import firnace
 from firnace import _cache, ndimage, signal
+from firnace._spectral import settings
 from firnace.ndimage._windows import Extras
 
+RANKS = ("medfilt", "medfilt2d", "order_filter")
 SOS = [[0.5, 0, 0, 1, -0.5, 0]]
 
 
 @pytest.mark.parametrize("package", ["signal", "ndimage"])
 def test_signatures_are_scipys_with_three_more_keywords(package):
-    for name in getattr(firnace, package).__all__:
+    names = getattr(firnace, package).__all__
+    methods = [f"ShortTimeFFT.{name}" for name in ("stft", "stft_detrend", "spectrogram", "istft")]
+    for name in {*names, *methods * (package == "signal")} - {"ShortTimeFFT"}:
         ours, theirs = (
             [
                 (parameter.name, parameter.kind, parameter.default)
-                for parameter in inspect.signature(getattr(module, name)).parameters.values()
+                for parameter in inspect.signature(attrgetter(name)(module)).parameters.values()
             ]
             for module in (getattr(firnace, package), getattr(scipy, package))
         )
         assert ours[: len(theirs)] == theirs
         added = {"dtype", "method", "device"} - {name for name, _, _ in theirs}
         more = {name for name, _, _ in ours[len(theirs) :]}
-        if more == {"extras"}:
+        if more == {"extras"} and package == "signal" and name not in RANKS:
+            more = set(settings.Extras.__annotations__)
+        elif more == {"extras"}:
             more, added = set(Extras.__annotations__), added | {"nan_policy"}
         assert more == added
 

@@ -1,4 +1,4 @@
-"""The filters of `scipy.signal`, with its arguments and its results.
+"""The filters and spectra of `scipy.signal`, with its arguments and its results.
 
 Every function also takes these keywords:
 
@@ -10,26 +10,48 @@ device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered
         large call takes a card only if the process already uses one.
 """
 
+from typing import Any
+
 from ._convolution import convolve, convolve2d, correlate, correlate2d, fftconvolve, oaconvolve
 from ._medians import medfilt, medfilt2d, order_filter
 from ._rates import decimate, resample_poly, upfirdn
 from ._recursive import filtfilt, lfilter, sosfilt, sosfiltfilt
+from ._short_time import hilbert, istft, spectrogram, stft
+from ._spectra import coherence, csd, periodogram, welch
 
 __all__ = [
+    "ShortTimeFFT",
+    "coherence",
     "convolve",
     "convolve2d",
     "correlate",
     "correlate2d",
+    "csd",
     "decimate",
     "fftconvolve",
     "filtfilt",
+    "hilbert",
+    "istft",
     "lfilter",
     "medfilt",
     "medfilt2d",
     "oaconvolve",
     "order_filter",
+    "periodogram",
     "resample_poly",
     "sosfilt",
     "sosfiltfilt",
+    "spectrogram",
+    "stft",
     "upfirdn",
+    "welch",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`ShortTimeFFT` extends SciPy's, which takes a second to import."""
+    if name != "ShortTimeFFT":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ._short_time_fft import ShortTimeFFT
+
+    return ShortTimeFFT

@@ -1,6 +1,7 @@
 //! A step in Python, as one of the library's plans.
 
 mod rank;
+mod spectral;
 
 use firnace::binding::{self, AnyPlan, Element, Order};
 use firnace::half::{bf16, f16};
@@ -40,6 +41,7 @@ pub struct Step {
     rank: (String, f64),
     fill_bits: u64,
     omits_nan: bool,
+    framing: spectral::Framing,
 }
 
 /// `firnace._types.Types`, which explains the fields.
@@ -116,8 +118,14 @@ impl Design {
     /// Without taps it is for a handle, which gets them with each call.
     pub fn plan(&self, taps: Option<&Taps>, device: &Device) -> Result<AnyPlan> {
         let Self(step, types, shape) = self;
-        if let (Some(Taps::Host(footprint)), "rank") = (taps, &*step.kind) {
-            return step.rank_filter(&types.samples, typed(footprint.bytes())?, device);
+        match (taps, &*step.kind) {
+            (Some(Taps::Host(footprint)), "rank") => {
+                return step.rank_filter(&types.samples, typed(footprint.bytes())?, device);
+            }
+            (Some(Taps::Host(taps)), "spectra" | "inverse") => {
+                return self.spectra(typed(taps.bytes())?, device);
+            }
+            _ => {}
         }
         let on = (element(&types.samples)?, device);
         let plan = match taps {
@@ -211,6 +219,8 @@ impl Design {
         let work = if step.kind == "rank" {
             let window: f64 = step.lengths.iter().map(|&len| len as f64).product();
             samples * (SAMPLE_WORK + COEFFICIENT_WORK * window)
+        } else if matches!(&*step.kind, "spectra" | "inverse") {
+            samples * SAMPLE_WORK * (1.0 + step.framing.overlap())
         } else if step.is_recursive() {
             let (summed, each) =
                 (if step.method == "direct" { samples } else { 0.0 }, self.row_len() as f64);
