@@ -53,7 +53,7 @@ enum BandName {
     Bandstop,
 }
 
-fn parse_window(text: &str) -> Result<Window> {
+pub fn parse_window(text: &str) -> Result<Window> {
     Ok(match (text, text.strip_prefix("kaiser=")) {
         (_, Some(beta)) => Window::Kaiser {
             beta: beta.parse().with_context(|| format!("{beta:?} is not a number"))?,

@@ -17,6 +17,7 @@ mod recursive;
 mod resample;
 mod shift;
 mod signal;
+mod spectra;
 mod taps;
 mod value;
 
@@ -46,6 +47,10 @@ enum Command {
     Resample(resample::Arguments),
     /// Split a signal into bands of equal width, with a polyphase filter
     Channelize(channelize::Arguments),
+    /// Give the power density of a whole signal, by Welch's method, as numbers or as a .png picture
+    Spectrum(spectra::Arguments),
+    /// Give the power density of each frame of a signal, as numbers or as a .png picture
+    Spectrogram(spectra::Arguments),
     /// Make windowed taps or Butterworth sections, as scipy.signal.firwin and butter do
     Design(design::Arguments),
     /// Evaluate a polynomial at each sample, as numpy.polyval does
@@ -62,6 +67,8 @@ fn main() -> ExitCode {
         Command::Median(arguments) => median::run(arguments),
         Command::Resample(arguments) => resample::run(arguments),
         Command::Channelize(arguments) => channelize::run(arguments),
+        Command::Spectrum(arguments) => spectra::run(arguments, true),
+        Command::Spectrogram(arguments) => spectra::run(arguments, false),
         Command::Design(arguments) => design::run(arguments),
         Command::Polyval(arguments) => polyval::run(arguments),
         Command::Info => device::info(),

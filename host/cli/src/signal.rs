@@ -134,9 +134,6 @@ impl Arguments {
              save them as int16, int32 or floats, or scale them with --gain",
             reader.name
         );
-        if let (Some(own), Some(rate)) = (reader.header.rate, self.rate) {
-            ensure!(own == rate, "--rate is {rate}, but {} has a rate of {own}", reader.name);
-        }
         if let (Metadata::Table(layout), Format::Text { .. }) = (&reader.header.metadata, format)
             && !layout.unfiltered().is_empty()
         {
@@ -158,6 +155,28 @@ impl Arguments {
         })
     }
 
+    /// For an output that is no signal, but its powers: a picture, an array or a table.
+    pub fn open_for_powers(self, is_matrix: bool) -> Result<Signal> {
+        ensure!(
+            self.gain.is_none() && self.output_type.is_none(),
+            "--gain and --output-type are for signals, not for their spectra"
+        );
+        let reader = self.open_input(is_matrix)?;
+        let options =
+            WriteOptions { rate: reader.header.rate.or(self.rate), ..WriteOptions::default() };
+        let mut output =
+            Output { path: self.output, format: Format::Text { separator: ',' }, options };
+        match Format::from_extension(&output.path) {
+            Some(format @ (Format::Npy | Format::Text { .. })) => output.format = format,
+            _ => ensure!(
+                output.is_picture() || files::is_standard_stream(&output.path),
+                "{} cannot hold spectra; write .png, .npy, .csv or .txt",
+                output.path.display()
+            ),
+        }
+        Ok(Signal { reader, output, device: self.device.open()? })
+    }
+
     fn open_input(&self, is_matrix: bool) -> Result<Reader> {
         if let Some(format) = self.format {
             format.check_flag(&self.input, "--format")?;
@@ -177,6 +196,9 @@ impl Arguments {
         }
         if self.iq && format == Format::Wav {
             reader.pair_channels()?;
+        }
+        if let (Some(own), Some(rate)) = (reader.header.rate, self.rate) {
+            ensure!(own == rate, "--rate is {rate}, but {name} has a rate of {own}");
         }
         let is_text = matches!(format, Format::Text { .. });
         ensure!(!is_text || reader.count() != Some(0), "{name} holds no numbers");
@@ -242,6 +264,14 @@ pub fn result_kind(reader: &Reader, complex: bool) -> Kind {
 }
 
 impl Output {
+    pub fn is_picture(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
+    }
+
+    pub fn write_file(&self, bytes: &[u8]) -> Result<()> {
+        files::write_file(&self.path, bytes)
+    }
+
     /// For frames of `frame_shape`, one after another.
     pub fn create(
         &self,

@@ -13,6 +13,8 @@ pub enum Metadata {
     Sigmf(Arc<sigmf::Description>),
     Table(Arc<text::Layout>),
     Design(Design),
+    /// The names of the columns of a new table.
+    Columns(Vec<String>),
 }
 
 impl Metadata {
@@ -23,7 +25,7 @@ impl Metadata {
             (Self::Sigmf(_), Format::Sigmf) | (Self::Table(_), Format::Text { .. }) => Vec::new(),
             (Self::Sigmf(_), _) => vec!["the SigMF metadata".into()],
             (Self::Table(layout), _) => layout.unfiltered(),
-            (Self::None | Self::Design(_), _) => Vec::new(),
+            (Self::None | Self::Design(_) | Self::Columns(_), _) => Vec::new(),
         }
     }
 }

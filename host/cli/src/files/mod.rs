@@ -27,7 +27,7 @@ pub use numbers::Numbers;
 pub use reader::Reader;
 pub use source::is_one_stream;
 pub use text::{Purpose, Selection, parse_number};
-pub use writer::{Contents, WriteOptions, Writer};
+pub use writer::{Contents, WriteOptions, Writer, write_file};
 
 use crate::value::{Kind, Value};
 

@@ -301,6 +301,16 @@ impl Writer {
     }
 }
 
+/// Writes a file that is all in memory. It appears whole or not at all.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let mut destination = Destination::create(path)?;
+        destination.write(bytes)?;
+        Ok(Destination::commit(vec![destination])?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
 fn note_lost(name: &str, lost: Vec<String>) {
     if !lost.is_empty() {
         note!("left out of {name}: {}", lost.join(", "));

@@ -16,6 +16,7 @@ mod recursive;
 mod resampling;
 mod responses;
 mod sigmf;
+mod spectra;
 mod tables;
 mod wav_metadata;
 #[cfg(unix)]

@@ -150,6 +150,11 @@ impl Printer {
         };
         match &options.metadata {
             Metadata::Design(design) => printer.heading = format!("# {design}\n"),
+            Metadata::Columns(names) => {
+                // `numpy.loadtxt` skips a comment, while readers of CSV expect a header.
+                let mark = if separator == BLANKS { "# " } else { "" };
+                printer.heading = format!("{mark}{}\n", names.join(&separator.to_string()));
+            }
             Metadata::Table(layout) => {
                 printer.separator = match (layout.separator, separator) {
                     // A decimal comma then needs no quotes.
