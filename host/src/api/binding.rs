@@ -109,6 +109,17 @@ pub fn by_parts(mut filter: Fir, gain: f64) -> Fir {
     filter
 }
 
+/// Taps that may well serve one call only, which must then repay their tables.
+pub fn once(filter: Fir) -> Fir {
+    filter.once()
+}
+
+/// [`once`] for a kernel of several dimensions.
+pub fn kernel_once(mut kernel: FirNd) -> FirNd {
+    kernel.flat = kernel.flat.once();
+    kernel
+}
+
 /// Taps whose calls each give a part of one result, so that a plateau must not depend on their methods.
 pub fn in_chunks(mut filter: Fir) -> Fir {
     filter.in_chunks = true;

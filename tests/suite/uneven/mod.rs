@@ -2,6 +2,7 @@
 
 mod data;
 mod rules;
+mod whole;
 
 use firnace::binding;
 use firnace::ndarray::{Array2, Array3, ArrayD, Axis, IxDyn, s};

@@ -34,6 +34,9 @@ impl<B: Deref<Target = Backends> + Send + Sync> Call for LineCall<B> {
     }
 
     fn explain_on_cpu(&self) -> Result<(Method, String)> {
+        if let Some(whole) = cpu::Whole::of_lines(&self.batch.first) {
+            return Ok((Method::Fft, whole.to_string()));
+        }
         let recipe = cpu::CpuRecipe::choose(&self.batch.first);
         Ok((recipe.method(), recipe.to_string()))
     }

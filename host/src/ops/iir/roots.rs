@@ -10,6 +10,7 @@ use num_complex::Complex64;
 
 use super::wide::Wide;
 use crate::error::Result;
+use crate::exec::simd::vectorised;
 use crate::interrupt;
 
 const MAX_ROUNDS: usize = 200;
@@ -36,7 +37,7 @@ pub(super) fn roots(polynomial: &[Complex64]) -> Result<Vec<Complex64>> {
             if step.is_finite() {
                 roots[index] -= step;
             }
-            step.norm() > 4.0 * f64::EPSILON * root.norm().max(1.0)
+            step.norm_sqr() > (4.0 * f64::EPSILON).powi(2) * root.norm_sqr().max(1.0)
         });
     }
     while let Some(&first) = blurred.first() {
@@ -85,11 +86,18 @@ fn by_horner<'a>(
     coefficients: impl Iterator<Item = &'a Complex64>,
     z: Complex64,
 ) -> Option<Complex64> {
-    let (magnitude, zero) = (z.norm(), Wide::default());
-    let (value, slope, bound) =
-        coefficients.fold((zero, zero, 0.0), |(value, slope, bound), &c| {
-            (value * z + c.into(), slope * z + value, bound * magnitude + c.l1_norm())
-        });
+    let (magnitude, mut bound) = (z.norm_sqr().sqrt(), 0.0);
+    let [mut value, mut slope] = [Wide::default(); 2];
+    // This inlines the fused multiply-adds.
+    vectorised(
+        #[inline(always)]
+        || {
+            for &c in coefficients {
+                (value, slope) = (value * z + c.into(), slope * z + value);
+                bound = bound * magnitude + c.l1_norm();
+            }
+        },
+    );
     let (value, slope) = (value.rounded(), slope.rounded());
     (value.norm() > 4.0 * f64::EPSILON.powi(2) * bound).then(|| slope.fdiv(value))
 }

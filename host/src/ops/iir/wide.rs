@@ -38,6 +38,7 @@ impl From<Complex64> for Wide {
 impl Add for Wide {
     type Output = Self;
 
+    #[inline(always)]
     fn add(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
@@ -46,6 +47,7 @@ impl Add for Wide {
 impl Sub for Wide {
     type Output = Self;
 
+    #[inline(always)]
     fn sub(self, other: Self) -> Self {
         Self(self.0 - other.0)
     }
@@ -54,6 +56,7 @@ impl Sub for Wide {
 impl<F: Into<Self>> Mul<F> for Wide {
     type Output = Self;
 
+    #[inline(always)]
     fn mul(self, factor: F) -> Self {
         Self(self.0 * factor.into().0)
     }

@@ -9,9 +9,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use firnace_kernels::block::tap_box::TapSummary;
 use num_complex::Complex;
 use pulp::{Arch, Simd, WithSimd};
-use rustfft::{Fft, FftPlanner};
+use rustfft::{Fft, FftDirection};
 
 use super::frames::{Grid, HostProblem, copy};
+use super::plans::plan;
 use super::repair::{Transformed, Windows, is_in_range};
 use super::scratch::Scratch;
 use super::tiles::{Output, Tile};
@@ -43,7 +44,7 @@ impl<R: Real> Spectra<R> {
         let mut exact: Vec<Complex<f64>> = size::zeros(size)?;
         // rustfft aborts where it cannot allocate, so the most that its three plans take is tried first.
         drop(std::hint::black_box(size::zeros::<Complex<f64>>(4 * size)?));
-        let transform = FftPlanner::new().plan_fft_forward(size);
+        let transform = plan(size, FftDirection::Forward);
         let mut scratch = size::zeros(transform.get_inplace_scratch_len())?;
         for (row, bins) in rows.zip(bins.chunks_exact_mut(size)) {
             interrupt::check()?;
@@ -57,10 +58,9 @@ impl<R: Real> Spectra<R> {
                 *bin = Complex::new(R::round_from(value.re), R::round_from(value.im));
             }
         }
-        let mut planner = FftPlanner::new();
         Ok(Self {
-            forward: planner.plan_fft_forward(size),
-            inverse: planner.plan_fft_inverse(size),
+            forward: plan(size, FftDirection::Forward),
+            inverse: plan(size, FftDirection::Inverse),
             bins,
             summaries,
         })

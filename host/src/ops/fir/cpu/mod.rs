@@ -6,6 +6,8 @@
 //!
 //! Calls of several dimensions, and those that [`convert`], are first cut into [boxes](crate::exec::boxes).
 //!
+//! A kernel that is not much smaller than its array first tries one transform of the [`whole`].
+//!
 //! Sums see arrays of `f32` or `f64`, in which a complex sample is two neighbours.
 
 pub(crate) mod convert;
@@ -17,6 +19,7 @@ mod fft;
 mod frames;
 mod marks;
 mod neighbours;
+mod plans;
 mod recipe;
 mod repair;
 pub(crate) mod scratch;
@@ -25,6 +28,7 @@ mod stencil;
 mod terms;
 mod tiles;
 pub(crate) mod weighted_sum;
+mod whole;
 
 use std::sync::Arc;
 
@@ -34,6 +38,7 @@ use self::engine::CpuEngine;
 pub(crate) use self::recipe::CpuRecipe;
 pub(crate) use self::separable::recipes as separable_recipes;
 pub(crate) use self::stencil::CpuStencil;
+pub(crate) use self::whole::Whole;
 use crate::array::Filter;
 use crate::array::Volume;
 use crate::error::Result;
@@ -71,15 +76,42 @@ impl CpuFilter {
 
     /// Runs in the caller's rayon pool, or on the calling thread alone if the problem is small.
     pub fn run(&self, problem: &Problem, input: &[u8], output: &mut [u8]) -> Result<()> {
+        if let Some(whole) = Whole::of_lines(problem)
+            && self.run_whole(&whole, &problem.into(), input, output)?
+        {
+            return Ok(());
+        }
         with_engine!(self, |engine| match problem.conversion.is_none() {
             true => engine.run(problem, cast_slice(input), cast_slice_mut(output)),
             false => converted::run(engine, problem, input, output),
         })
     }
 
+    /// As [`Whole::run`].
+    pub fn run_whole(
+        &self,
+        whole: &Whole,
+        volume: &Volume,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<bool> {
+        with_engine!(self, |engine| whole.run(
+            volume,
+            engine.phases(volume.types().skipped)?.reals,
+            input,
+            output
+        ))
+    }
+
     /// Filters by a kernel of several dimensions.
-    pub fn run_kernel(&self, volume: &Volume, input: &[u8], output: &mut [u8]) -> Result<()> {
-        with_engine!(self, |engine| CpuStencil::choose(volume).run(engine, volume, input, output))
+    pub fn run_kernel(
+        &self,
+        recipe: &CpuStencil,
+        volume: &Volume,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<()> {
+        with_engine!(self, |engine| recipe.run(engine, volume, input, output))
     }
 
     /// Filters by one of `filters` along each axis.

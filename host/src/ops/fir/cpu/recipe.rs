@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::plans::planning_ns;
 use crate::array::{Filter, Method};
 use crate::exec::simd::{CACHE_LINE, MAX_LANES};
 use crate::ops::fir::problem::Problem;
@@ -46,8 +47,8 @@ const FFT_BYTE_NS: f64 = 0.17;
 /// (measured with 128 taps, down by 8), and into more (4016 taps, down by 80).
 const CACHED_PLANES_RATIO: f64 = 1.7;
 const UNCACHED_PLANES_RATIO: f64 = 3.8;
-/// Planning the transforms of one size, for each point.
-const PLAN_NS: f64 = 30.0;
+/// Summarising a filter, and the memory for its tables, for each point.
+const TABLE_NS: f64 = 10.0;
 /// Starting the problem of one phase.
 const PHASE_NS: f64 = 1000.0;
 
@@ -223,7 +224,8 @@ fn point_ns(real_bytes: usize, size: usize) -> f64 {
 
 /// What plans and `spectra` of `size` add to each output of a plan that makes one call.
 fn tables_ns(problem: &Problem, size: usize, spectra: usize) -> f64 {
-    let ns = size as f64 * (PLAN_NS + spectra as f64 * point_ns(size_of::<f64>(), size));
+    let each = TABLE_NS + point_ns(size_of::<f64>(), size);
+    let ns = 2.0 * planning_ns(size) + (size * spectra) as f64 * each;
     if problem.filter.once { ns / problem.outputs() as f64 } else { 0.0 }
 }
 

@@ -52,7 +52,7 @@ pub(super) fn is_in_range<R: Real>(level: R) -> bool {
     level.into() <= huge(size_of::<R>())
 }
 
-fn is_trusted_at<R: Real>(level: R) -> bool {
+pub(super) fn is_trusted_at<R: Real>(level: R) -> bool {
     if size_of::<R>() == 4 {
         is_trusted(level.into() as f32)
     } else {

@@ -95,7 +95,7 @@ const GROUP: usize = 192;
 /// An output by itself costs this many times what it does in a group.
 const LONE_RATIO: usize = 6;
 
-struct Dot<'a, R>(&'a [R], &'a [R]);
+pub(super) struct Dot<'a, R>(pub &'a [R], pub &'a [R]);
 
 impl<R: Real> WithSimd for Dot<'_, R> {
     type Output = R;
