@@ -43,6 +43,8 @@ pub struct SpectralSettings {
     pub is_two_sided: bool,
     /// What is given for each bin.
     pub quantity: Quantity,
+    /// If not, a row is the frame itself, after its detrending and its window. A real one has an even size.
+    pub transforms: bool,
     /// The factor on that in one-sided spectra, for all bins but 0 and the one at half the sample rate.
     pub interior: f64,
     /// The sample of a frame at which phases are measured.
@@ -70,6 +72,7 @@ impl SpectralSettings {
             detrend: Detrend::None,
             is_two_sided: false,
             quantity: Quantity::Complex,
+            transforms: true,
             interior: 1.0,
             time_origin: 0,
             bands: None,
@@ -118,11 +121,22 @@ impl Framing {
         } else if samples.parts == 1 && matches!(edge, Edge::Constant(value) if value.im != 0.0) {
             return refuse("a complex edge for real samples".into(), "plan for a complex type");
         }
-        let bins = if settings.is_two_sided || quantity == Quantity::Analytic {
-            size
-        } else {
-            size / 2 + 1
-        };
+        let is_plain = quantity == Quantity::Complex
+            && !settings.averages
+            && settings.bands.is_none()
+            && settings.imaginary.is_empty();
+        if !(settings.transforms || is_plain && (settings.is_two_sided || size.is_multiple_of(2))) {
+            return refuse(
+                "frames without a transform".into(),
+                "they are only stored, and real ones in pairs",
+            );
+        }
+        let bins =
+            if settings.is_two_sided || quantity == Quantity::Analytic || !settings.transforms {
+                size
+            } else {
+                size / 2 + 1
+            };
         if let Some(bands) = &settings.bands {
             size::expect_shape(
                 "the band weights",
@@ -183,6 +197,11 @@ impl Framing {
         !self.settings.is_two_sided && self.settings.size.is_multiple_of(2)
     }
 
+    /// Whether it then parts the spectra of the even and the odd samples.
+    pub fn is_parted(&self) -> bool {
+        self.is_paired() && self.settings.transforms && self.settings.quantity != Quantity::Analytic
+    }
+
     /// The points of a frame on a GPU.
     pub fn points(&self) -> usize {
         self.settings.size >> usize::from(self.is_paired())
@@ -195,7 +214,8 @@ impl Framing {
 
     /// The reals in an output.
     pub fn parts(&self) -> usize {
-        self.settings.quantity.parts() as usize
+        let SpectralSettings { quantity, transforms, is_two_sided, .. } = self.settings;
+        if transforms || is_two_sided { quantity.parts() as usize } else { 1 }
     }
 
     /// The signals that it takes.

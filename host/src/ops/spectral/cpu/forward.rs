@@ -126,6 +126,7 @@ impl<R: Real> Job<'_, R> {
         let (problem, signals) = (self.lines.part(frames).problem, framing.signals());
         let (window, parts) = (problem.window(), problem.filter.parts);
         let (line, size) = ((window.end - window.start) as usize * parts, framing.settings.size);
+        let transforms = framing.settings.transforms;
         engine.scratch.lend(|FrameScratch { gathered, lines, frame, bins, spare }| {
             let lines = lines.take(signals * columns.len() * line)?;
             for (signal, lines) in lines.chunks_exact_mut(columns.len() * line).enumerate() {
@@ -133,8 +134,12 @@ impl<R: Real> Job<'_, R> {
             }
             let frame = frame.take(size * engine.parts)?;
             let (bins, row) = bins
-                .take(2 * framing.bins * (signals + 1) + self.lines.width)?
-                .split_at_mut(2 * framing.bins * signals);
+                .take(if transforms {
+                    2 * framing.bins * (signals + 1) + self.lines.width
+                } else {
+                    0
+                })?
+                .split_at_mut(if transforms { 2 * framing.bins * signals } else { 0 });
             let bins: &mut [Complex<R>] = cast_slice_mut(bins);
             for (column, number) in (0..columns.len())
                 .flat_map(|column| (0..problem.length).map(move |number| (column, number)))
@@ -152,6 +157,10 @@ impl<R: Real> Job<'_, R> {
                     )?;
                 }
                 let row = match framing.settings.quantity {
+                    _ if !transforms => {
+                        self.taper(samples(0), frame);
+                        &*frame
+                    }
                     Quantity::Analytic => self.analytic(samples(0), bins, frame, spare)?,
                     _ => vectorised(
                         #[inline(always)]

@@ -73,7 +73,9 @@ impl BlockDft {
         let count = bits.div_ceil(largest_radix(real_bytes).ilog2());
         let even = (0..count).map(|number| 1 << ((bits + count - 1 - number) / count));
         let mut radices: Vec<usize> = even.chain(small_factors(size >> bits)).collect();
-        radices.extend(radices.is_empty().then_some(1));
+        if radices.is_empty() || transform.is_identity {
+            radices = vec![size];
+        }
 
         // Neighbouring threads lie along the first digit or the last, so odd strides there keep them on different banks.
         let (mut digits, mut run) = (Vec::new(), size);
@@ -87,10 +89,12 @@ impl BlockDft {
         if dft.shared_bytes(0) > shared_bytes || extent > MOST_PLACES {
             return None;
         }
-        dft.add_passes(
-            dft.digits.clone(),
-            if transform.has_factors_before() { Factors::Before } else { Factors::None },
-        );
+        let first = if transform.has_factors_before() { Factors::Before } else { Factors::None };
+        if transform.is_identity {
+            dft.add_pass(Vec::new(), None, first, [1, 0, size, 0]);
+        } else {
+            dft.add_passes(dft.digits.clone(), first);
+        }
         if transform.convolves() {
             dft.add_passes(dft.digits.iter().rev().copied().collect(), Factors::Spectrum);
         }

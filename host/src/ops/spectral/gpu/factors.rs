@@ -20,6 +20,8 @@ pub(crate) struct Transform {
     pub(super) hilbert: Option<usize>,
     /// Whether the points have yet to meet a complex window.
     pub(super) is_windowed: bool,
+    /// Whether the points stay as they are.
+    pub(super) is_identity: bool,
 }
 
 /// `exp(2 pi i multiple * angle)`.
@@ -30,17 +32,21 @@ pub(super) fn phasor(angle: Angle, multiple: usize) -> Complex64 {
 
 impl Transform {
     pub fn dft(points: usize) -> Self {
-        Self { points, hilbert: None, is_windowed: false }
+        Self { points, hilbert: None, is_windowed: false, is_identity: false }
     }
 
     /// The size of its DFTs. A convolution of another size is laid out as a linear one.
     pub(super) fn size(&self) -> usize {
-        if is_smooth(self.points) { self.points } else { quick_size(2 * self.points - 1) }
+        if self.is_identity || is_smooth(self.points) {
+            self.points
+        } else {
+            quick_size(2 * self.points - 1)
+        }
     }
 
     /// Whether it is a DFT by Bluestein's algorithm.
     pub(super) fn is_chirped(&self) -> bool {
-        self.hilbert.is_none() && !is_smooth(self.points)
+        self.hilbert.is_none() && self.size() != self.points
     }
 
     pub(super) fn convolves(&self) -> bool {

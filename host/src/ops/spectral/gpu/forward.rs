@@ -32,6 +32,7 @@ pub(crate) fn steps(
         points: framing.points(),
         hilbert,
         is_windowed: !settings.imaginary.is_empty(),
+        is_identity: !settings.transforms,
     };
     let transform = gpu.transform(transform, framing.filter.real_bytes, allocator);
     let limit = allocator.scratch_limit(Tuning::default().scratch_bytes);

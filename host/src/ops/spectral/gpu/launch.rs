@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use firnace_kernels::block::bins::{BandWeights, Quantity, Rows};
+use firnace_kernels::block::bins::{BandWeights, Rows};
 use firnace_kernels::block::dft::THREADS;
 use firnace_kernels::block::frames::{Detrend, Frames, RowOrder, TrendSums};
 use firnace_kernels::block::signal::Extent;
@@ -29,8 +29,7 @@ const LEAST_SLOTS: u32 = 2;
 
 /// The factor on the window. Parting a paired frame's transform doubles it.
 fn level(framing: &Framing) -> f64 {
-    let is_parted = framing.is_paired() && framing.settings.quantity != Quantity::Analytic;
-    framing.settings.scale * if is_parted { 0.5 } else { 1.0 }
+    framing.settings.scale * if framing.is_parted() { 0.5 } else { 1.0 }
 }
 
 /// The length of the window's table. Frames in scratch memory need none if it is flat, or if the transform applies it.

@@ -105,6 +105,9 @@ impl Session<'_> {
             Ok::<_, crate::Error>(Phasors { angle, table })
         };
         let [roots, phases] = if is_tabled { tabled_phasors(framing) } else { [0; 2] };
+        // Points that were not transformed are stored as they are.
+        let [count, size] =
+            if settings.transforms { [framing.bins, settings.size] } else { [framing.points(); 2] };
         Ok(Bins {
             roots: phasors(TableName::Roots, Angle::new(-1, settings.size as u32), roots)?,
             phases: phasors(TableName::Phases, framing.phase_step(), phases)?,
@@ -118,10 +121,10 @@ impl Session<'_> {
                 },
             ]
             .map(R::from_f64),
-            last: framing.bins as u32 - 1,
-            pairs: framing.bins.div_ceil(2) as u32,
-            size: settings.size as u32,
-            paired: framing.is_paired().into(),
+            last: count as u32 - 1,
+            pairs: count.div_ceil(2) as u32,
+            size: size as u32,
+            paired: (framing.is_paired() && settings.transforms).into(),
             quantity: settings.quantity,
         })
     }
@@ -131,7 +134,7 @@ impl Session<'_> {
 pub(super) fn tabled_phasors(framing: &Framing) -> [usize; 2] {
     let bins = framing.bins;
     [
-        if framing.is_paired() { bins.div_ceil(2) } else { 0 },
+        if framing.is_parted() { bins.div_ceil(2) } else { 0 },
         if framing.phase_step() == Angle::ZERO { 0 } else { bins },
     ]
 }

@@ -77,6 +77,7 @@ impl GpuTransform {
         let block = |transform| BlockDft::new(transform, real_bytes, shared_bytes);
         let (is_whole, blocks) = match block(transform) {
             Some(whole) => (true, vec![whole]),
+            None if transform.is_identity => (false, Vec::new()),
             None => {
                 let radices = balanced_factors(transform.size(), COLUMN_BYTES / point_bytes);
                 let passes = radices
@@ -198,6 +199,9 @@ impl GpuTransform {
 
 impl fmt::Display for GpuTransform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.transform.is_identity {
+            return write!(f, "frames of {} points", self.transform.points);
+        }
         let what = if self.transform.convolves() { "convolutions" } else { "transforms" };
         write!(f, "{what} of {} points", self.transform.size())?;
         match self.is_whole {
