@@ -1,33 +1,16 @@
 """A filter on a Dask array: each chunk is filtered with enough of its neighbours' samples."""
 
-from itertools import accumulate, pairwise
-from math import gcd
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
-import numpy as np
 
-from . import _chain
+from . import _chain, _cuts
 from ._cache import PLANS
 from ._geometry import output_shape
-from ._launch import new_plan
 from ._libraries import library_of
 from ._run import run
 from ._step import Step
 from ._types import Array
-
-# After this many reaches of a recursion, even the largest `float32` has died away.
-RINGING = 8
-
-
-class Cut(NamedTuple):
-    """How one filtered axis is divided."""
-
-    chunks: tuple[int, ...]
-    # The samples that each chunk takes from a neighbour.
-    depth: int
-    # For each chunk, which outputs of its longer piece belong to it.
-    kept: list[slice]
 
 
 def apply(step: Step, x: Array, taps: Array) -> Array:
@@ -37,9 +20,9 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
             "a shift or a channelizer takes no Dask array: push its chunks through a stream"
         )
     if not step.is_recursive:
-        reaches = [_reach(step, number, taps) for number in range(len(step.axes))]
+        reaches = [_cuts.reach(step, number, taps) for number in range(len(step.axes))]
         return _overlapped(step._replace(in_chunks=True), x, taps, reaches)
-    (axis,), ringing = step.axes, _ringing(step, x, taps)
+    (axis,), ringing = step.axes, _cuts.ringing(step, x, taps) if step.padding else None
     if ringing is None or ringing > min(x.chunks[axis][:-1], default=0):
         return _chain.apply(step, x, taps)[0]
     # Passing a state both ways would hold all of a line's forward pass.
@@ -47,21 +30,10 @@ def apply(step: Step, x: Array, taps: Array) -> Array:
     return filtered.rechunk({axis: _chain.kept_of(x.chunks[axis], step.down)})
 
 
-def _ringing(step: Step, x: Array, taps: Array) -> int | None:
-    """How far a sample matters with zero phase, if that is known and finite."""
-    if step.padding is None or type(taps) is not np.ndarray or taps.ndim > 1:
-        return None
-    try:
-        return RINGING * new_plan(step, x.dtype, taps, taps.shape, "cpu").reach()
-    except ValueError:
-        # It does not decay, or has a fault that the other way reports.
-        return None
-
-
 def _overlapped(step: Step, x: Array, taps: Array, reaches: list[int]) -> Array:
     shape = output_shape(step, x.shape, taps.shape)
     cuts = {
-        axis: _cut(step, number, x.chunks[axis], shape[axis], reaches[number])
+        axis: _cuts.cut(step, number, x.chunks[axis], shape[axis], reaches[number])
         for number, axis in enumerate(step.axes)
     }
     whole = {axis: -1 for axis, length in enumerate(x.shape) if length == 1}
@@ -91,34 +63,6 @@ def _overlapped(step: Step, x: Array, taps: Array, reaches: list[int]) -> Array:
         kept={axis: cut.kept for axis, cut in cuts.items()},
         chunks=tuple(chunks),
         meta=library_of(x._meta).empty((0,) * x.ndim, step.dtype, x._meta),
-    )
-
-
-def _reach(step: Step, number: int, taps: Array) -> int:
-    """No output depends on a sample this far from its own place."""
-    return (step.taps_along(number, taps.shape) - 1) // step.up + 2
-
-
-def _cut(step: Step, number: int, chunks: tuple[int, ...], outputs: int, reach: int) -> Cut:
-    # A piece that starts at a multiple of this has its outputs in the places of the whole array's.
-    period = step.down // gcd(step.up, step.down)
-    samples, depth = sum(chunks), -(-reach // period) * period
-    borders = [0]
-    for end in accumulate(chunks):
-        border = end - end % period
-        if borders[-1] + depth <= border <= samples - depth:
-            borders.append(border)
-    if len(borders) == 1:
-        return Cut((samples,), 0, [slice(0, outputs)])
-
-    lead = depth * step.up // step.down
-    firsts = [border * step.up // step.down for border in borders]
-    skipped = [lead if border or step.edge(number) == "wrap" else 0 for border in borders]
-    counts = [end - first for first, end in pairwise([*firsts, outputs])]
-    return Cut(
-        tuple(end - first for first, end in pairwise([*borders, samples])),
-        depth,
-        [slice(first, first + count) for first, count in zip(skipped, counts, strict=True)],
     )
 
 

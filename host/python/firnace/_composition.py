@@ -1,33 +1,51 @@
-"""Recursions for autograd, composed of the one that has a gradient: polynomials, from rest.
+"""Recursions and shifts for autograd, from steps that have gradients: polynomials, from rest.
 
 A state is an input to the feedback alone. Signals between the parts stay in double precision.
 """
 
+from collections.abc import Callable
 from functools import partial
+from math import tau
 
 import torch
 from torch import Tensor
 
 from ._dispatch import apply
-from ._libraries import converted, library_of, together
+from ._geometry import start
+from ._libraries import has_gradient, library_of, together
 from ._padding import both_ways, default_padding, part
-from ._step import Gradients, Step
+from ._ranges import converted
+from ._step import Step
 from ._types import Array, state_type
 
 
 def filtered(step: Step, x: Tensor, taps: Array) -> Tensor:
-    (axis,), step = step.axes, step._replace(gradients=Gradients.BOTH)
+    (axis,) = step.axes
     if step.padding:
         added = default_padding(step, taps) if step.padlen is None else step.padlen
         result: Tensor = both_ways(step, x, added, lambda step, x: filtered(step, x, taps))
         return result
-    if step.edge(0) == "constant" and not (
-        step.kind == "sections" and getattr(taps, "requires_grad", False)
-    ):
+    if step.edge(0) == "constant" and not (step.kind == "sections" and has_gradient(taps)):
         result = apply(step._replace(down=1), x, taps)
     else:
         result = resumed(step, x, taps, None)[0]
     return result[part(axis, None, None, step.down)]
+
+
+def shifted(step: Step, x: Tensor, taps: Array, plain: Callable[..., Tensor]) -> Tensor:
+    """Turning the samples is turning the taps back, and then the outputs. `plain` takes a step."""
+    (axis,), count, turns = step.axes, taps.shape[0], (step.shift or 0) / step.up
+    taps, x = together(taps, x)
+
+    def phasors(places: Tensor) -> Tensor:
+        return torch.exp(1j * tau * (places.double() * turns % 1))
+
+    lags = torch.arange(count, device=taps.device)
+    lags = lags % 3 if step.is_recursive else -lags.flip(0) if step.correlate else lags
+    y = plain(step._replace(shift=None), x, taps * phasors(-lags))
+    places = torch.arange(y.shape[axis], device=y.device) * step.down
+    factors = phasors(places + start(step, 0, x.shape[axis], count)).to(y.dtype)
+    return y * factors.reshape(-1, *[1] * (y.ndim - 1 - axis))
 
 
 def resumed(
@@ -47,18 +65,18 @@ def resumed(
     for number, stage in enumerate(stages):
         b, a = (stage / stage[..., lengths[0], None]).split(lengths, -1)
         if state is not None:
-            start = cast(state[..., number * order :][..., :order])
+            initial = cast(state[..., number * order :][..., :order])
         else:
-            start = (
+            initial = (
                 _steady(b, a) * signal[..., :1]
                 if step.edge(0) == "nearest" and signal.shape[-1]
                 else None
             )
         outputs = _from_rest(step, b, a, signal)
-        if start is not None:
-            outputs = outputs + _from_rest(step, a[..., :1], a, _resized(start, signal.shape[-1]))
-        if state is not None and start is not None:
-            left = _resized(start[..., signal.shape[-1] :], order)
+        if initial is not None:
+            outputs = outputs + _from_rest(step, a[..., :1], a, _resized(initial, signal.shape[-1]))
+        if state is not None and initial is not None:
+            left = _resized(initial[..., signal.shape[-1] :], order)
             last.append(left + _begun(step, b, signal, order) - _begun(step, a, outputs, order))
         signal = outputs
     return converted(signal.movedim(-1, axis), step.dtype), last
@@ -66,7 +84,7 @@ def resumed(
 
 def _along_last(step: Step, kind: str, mode: str, signal: Tensor) -> Step:
     axes, dtype = (signal.ndim - 1,), state_type(step.dtype)
-    return Step(kind, axes, dtype, mode, place=step.place, gradients=Gradients.BOTH)
+    return Step(kind, axes, dtype, mode, place=step.place)
 
 
 def _from_rest(step: Step, b: Tensor, a: Tensor, signal: Tensor) -> Tensor:

@@ -41,6 +41,16 @@ def frame_count(framing: Framing, samples: int) -> int:
     return room // framing.hop + 1 if samples else 0
 
 
+def frames_of(framing: Framing, samples: int, first: int, end: int) -> tuple[Shape, Framing]:
+    """The range of samples that a range of frames needs, and the framing of just those."""
+    low = first * framing.hop - framing.before
+    high = (end - 1) * framing.hop - framing.before + framing.length
+    # A frame past an end reads as far back from it.
+    start = min(max(min(low, 2 * samples - high - 1), 0), samples - 1)
+    stop = max(min(max(high, 1 - low), samples), start + 1)
+    return (start, stop), framing._replace(before=start - low, after=high - stop)
+
+
 def frames_shape(step: Step, shape: Shape) -> Shape:
     """That of spectra, or of their inverse."""
     (axis,), framing = step.axes, step.framing

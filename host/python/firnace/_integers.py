@@ -7,15 +7,17 @@ bits. Each pair of limbs is then filtered exactly, and the results are shifted a
 
 from collections.abc import Iterable
 from functools import lru_cache
-from math import isfinite, log2, prod, sqrt
+from itertools import accumulate, pairwise
+from math import inf, isfinite, log2, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from ._libraries import converted, library_of
+from ._libraries import library_of
 from ._memo import key_of
+from ._ranges import converted
 from ._step import Step
 from ._types import WIDE, Array, DType, Shape, is_integer, name_of
 
@@ -36,6 +38,8 @@ FEW_TAPS = 64
 PLAIN_LIMB_BITS = 22
 # Taps such as 1/4 keep sums exact too, if their last bit is no finer than this.
 FINEST_FRACTION = 2.0**-8
+# The sum of larger taps could overflow.
+LARGEST_MEASURED = 1e290
 # A look at larger taps takes little beside their call.
 MOST_REMEMBERED_BYTES = 4 << 10
 
@@ -92,7 +96,7 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if step.is_recursive or 0 in taps.shape:
         return [Term(step._replace(is_double=True), taps)]
 
-    choice = _by_types(step, stored, shape or x.shape, taps.shape, _magnitudes(step, taps))
+    choice = _by_types(step, stored, shape or x.shape, taps.shape, magnitudes(step, taps))
     step, known, shared, is_settled = choice
     if is_settled:
         return [Term(step, taps)]
@@ -139,7 +143,7 @@ def _by_types(
     return step._replace(is_double=True), known, shared, is_precise
 
 
-def _magnitudes(step: Step, taps: Array) -> Magnitudes | None:
+def magnitudes(step: Step, taps: Array) -> Magnitudes | None:
     """Of taps on a card, only their type tells anything."""
     library, name = library_of(taps), name_of(taps.dtype)
     if library.card(taps) is not None:
@@ -157,16 +161,22 @@ def _remembered(step: Step, values: bytes, dtype: DType, shape: Shape) -> Magnit
 
 
 def _measured(step: Step, taps: NDArray[Any]) -> Magnitudes:
-    sizes = np.abs(taps.astype("float64"))
-    with np.errstate(all="ignore"):
-        if step.kind == "kernel":
-            total = float(sizes.sum(step.axes).max())
+    sizes = np.abs(taps, dtype="float64")
+    count, largest = _count(step, taps.shape), float(sizes.max())
+    if not largest < LARGEST_MEASURED:
+        return Magnitudes(count, inf, largest, 0)
+    if step.kind == "kernel":
+        total = float(sizes.sum(step.axes).max())
+    else:
+        ends = pairwise([0, *accumulate(step.lengths or [len(sizes)])])
+        rows = [sizes[first:end] for first, end in ends]
+        if step.up > 1:
+            total = prod(float(np.bincount(np.arange(len(r)) % step.up, r).max()) for r in rows)
         else:
-            rows = np.split(sizes, np.cumsum(step.lengths[:-1], dtype=int))
-            phases = (np.bincount(np.arange(len(row)) % step.up, row) for row in rows)
-            total = prod(float(sums.max()) for sums in phases)
-        unit = next((unit for unit in (1, FINEST_FRACTION) if not (sizes % unit).any()), 0)
-    return Magnitudes(_count(step, taps.shape), total, float(sizes.max()), unit)
+            total = prod(float(row.sum()) for row in rows)
+    units = (1, FINEST_FRACTION)
+    unit = next((unit for unit in units if not (largest % unit or (sizes % unit).any())), 0)
+    return Magnitudes(count, total, largest, unit)
 
 
 def _count(step: Step, taps_shape: Shape) -> int:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._cache import Cache, clear_cache
-from ._libraries import CardLibrary, NumPy, converted, library_of
+from ._libraries import CardLibrary, NumPy, library_of
 from ._memo import is_frozen, key_of
+from ._ranges import converted
 from ._step import Step
 from ._types import Array, DType, Shape, Types, is_complex, name_of, state_type
 
@@ -189,6 +190,13 @@ def arranged(step: Step, types: Types, taps: Array) -> Array:
     return library.dense(
         taps if name_of(taps.dtype) == types.taps else library.cast(taps, types.taps)
     )
+
+
+def settled(step: Step, taps: Array) -> Array:
+    """A plan's taps in a NumPy array, unless they are plain ones on a card."""
+    library = library_of(taps)
+    is_on_card = library.card(taps) is not None and step.kind == "separable"
+    return taps if is_on_card else library.to_host(taps)
 
 
 def widened(step: Step, taps: NDArray[Any]) -> NDArray[Any]:

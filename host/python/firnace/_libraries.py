@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from . import _native
-from ._types import Array, Shape, is_integer, name_of
+from ._exceptions import ForeignArray
+from ._types import Array, Shape, name_of
 
 R = TypeVar("R")
-DLPACK_CPU = 1
+# DLPack's kinds of device: the CPU and pinned memory, and CUDA's own and managed memory.
+ON_HOST, ON_CARD = (1, 3), (2, 13)
 # `dtype.isbuiltin` of a type that another package adds to NumPy.
 USER_DEFINED = 2
 
@@ -65,6 +66,16 @@ class NumPy:
 
     def median(self, x: Array, axis: int) -> Array:
         return np.median(x, axis=axis, keepdims=True)
+
+    def counted(self, first: int, end: int, like: Array) -> Array:
+        """A range of integers that can index `like`."""
+        return np.arange(first, end)
+
+    def has_gradient(self, x: Array) -> bool:
+        return False
+
+    def wait(self, card: int) -> None:
+        """For the work on the current stream."""
 
 
 class CardLibrary(NumPy):
@@ -144,6 +155,13 @@ class CuPy(CardLibrary):
         with like.device:
             return self.cupy.asarray(x)
 
+    def counted(self, first: int, end: int, like: Array) -> Array:
+        with like.device:
+            return self.cupy.arange(first, end)
+
+    def wait(self, card: int) -> None:
+        self.cupy.cuda.get_current_stream(card).synchronize()
+
     def address(self, x: Array) -> int:
         return int(x.data.ptr)
 
@@ -178,33 +196,35 @@ class Torch(CardLibrary):
         )
 
     def needs_operator(self, x: Array, taps: Array) -> bool:
-        return self.is_tracked(x) or self.is_tracked(taps) or self.is_recording()
+        return self.is_tracked(x) or self.is_tracked(taps) or self.is_recording(x)
 
     def is_tracked(self, x: Array) -> bool:
         """Whether autograd or a compiler must see what is done with it."""
         if type(x) in self.plain_types:
-            return bool(x.is_meta or (x.requires_grad and self.torch.is_grad_enabled()))
+            return bool(x.is_meta or self.has_gradient(x))
         return type(x) is not np.ndarray
 
-    def is_recording(self) -> bool:
-        """Whether a tracer or a transform is at work, which sees no write to a tensor's memory."""
-        state = self.torch._C
-        return bool(
-            state._is_tracing()
-            or state._len_torch_dispatch_stack()
-            or state._are_functorch_transforms_active()
-            or self.forward_ad._current_level >= 0
-        )
+    def has_gradient(self, x: Array) -> bool:
+        return (x.requires_grad and self.torch.is_grad_enabled()) or self.is_transformed(x)
 
-    def refuse_transform(self, x: Array) -> None:
-        if type(x) is not np.ndarray and (
-            self.torch._C._functorch.is_functorch_wrapped_tensor(x)
-            or self.forward_ad.unpack_dual(x).tangent is not None
+    def is_transformed(self, x: Array) -> bool:
+        """Whether it has a tangent, or `torch.func` has wrapped it."""
+        if type(x) in self.plain_types and not _has_memory(x):
+            return True
+        return self.forward_ad.unpack_dual(x).tangent is not None
+
+    def is_recording(self, x: Array) -> bool:
+        """Whether a tracer or a transform is at work, which sees no write to a tensor's memory."""
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if self.torch.jit.is_tracing() or (
+            proxies
+            and self.torch.overrides.has_torch_function_unary(x)
+            and proxies.get_proxy_mode()
         ):
-            raise NotImplementedError(
-                "firnace has no forward-mode gradient, and does not run under torch.func or vmap: "
-                "use backward() or torch.autograd.grad, and an axis for the batch"
-            )
+            return True
+        # A transform wraps every new tensor.
+        new = x.detach()
+        return type(new) not in self.plain_types or not _has_memory(new)
 
     def empty(self, shape: Shape, name: str, like: Array) -> Array:
         return like.new_empty(shape, dtype=getattr(self.torch, name))
@@ -259,6 +279,12 @@ class Torch(CardLibrary):
         middle = x.sort(axis).values.narrow(axis, (length - 1) // 2, 2 - length % 2)
         return middle.mean(axis, keepdim=True)
 
+    def counted(self, first: int, end: int, like: Array) -> Array:
+        return self.torch.arange(first, end, device=like.device)
+
+    def wait(self, card: int) -> None:
+        self.torch.cuda.current_stream(card).synchronize()
+
     def address(self, x: Array) -> int:
         return int(x.data_ptr())
 
@@ -273,6 +299,14 @@ class Torch(CardLibrary):
         current = self.torch.cuda.current_stream(card)
         stream.wait_stream(current)
         current.wait_stream(stream)
+
+
+def _has_memory(tensor: Array) -> bool:
+    try:
+        tensor.data_ptr()
+    except RuntimeError:
+        return False
+    return True
 
 
 class Dask(NumPy):
@@ -297,16 +331,52 @@ def as_array(x: Array) -> Array:
     known = _BY_TYPE.get(type(x))
     if known is not None:
         return _without_empty_chunks(x) if type(known) is Dask else x
+    if isinstance(x, list | tuple | int | float):
+        return np.asarray(x)
+    if is_known(x := unlabelled(x)):
+        return as_array(x)
+    if is_foreign(x):
+        raise ForeignArray(f"firnace takes no {type(x)} here: convert it to NumPy, CuPy or PyTorch")
+    if is_lazy(x):
+        raise TypeError(
+            f"firnace would compute a {type(x)} whole: pass a Dask array, or compute it"
+        )
+    return np.asarray(x)
+
+
+def is_known(x: object) -> bool:
+    if type(x) in _BY_TYPE:
+        return True
     for module, class_name, library in _OTHERS:
         if isinstance(x, getattr(sys.modules.get(module), class_name, ())):
             _BY_TYPE[type(x)] = _OPENED.setdefault(module, library())
-            return as_array(x)
-    if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] != DLPACK_CPU:
-        raise TypeError(
-            f"firnace does not take a {type(x).__name__} on a card: "
-            "pass it through cupy.from_dlpack or torch.from_dlpack"
-        )
-    return np.asarray(x)
+            return True
+    return False
+
+
+def is_foreign(x: object) -> bool:
+    """Whether it is an array of another library, such as JAX."""
+    return hasattr(type(x), "__dlpack__") and not isinstance(x, np.ndarray) and not is_known(x)
+
+
+def is_lazy(x: Any) -> bool:
+    return hasattr(type(x), "__dask_graph__") and x.__dask_graph__() is not None
+
+
+def unlabelled(x: Any) -> Any:
+    """The array inside one of xarray's."""
+    xarray = sys.modules.get("xarray")
+    return x.data if xarray and isinstance(x, xarray.DataArray | xarray.Variable) else x
+
+
+def card_of(x: Any) -> int | None:
+    """The card of any argument."""
+    if is_known(x):
+        return library_of(x).card(x)
+    kind, number = x.__dlpack_device__() if is_foreign(x) else (ON_HOST[0], 0)
+    if kind not in ON_HOST + ON_CARD:
+        raise TypeError(f"firnace takes arrays on the CPU or a CUDA card, not on DLPack's {kind!r}")
+    return int(number) if kind in ON_CARD else None
 
 
 def _without_empty_chunks(x: Array) -> Array:
@@ -340,35 +410,21 @@ def together(x: Array, y: Array) -> tuple[Array, Array]:
     return (x, first.adopt(y, x)) if leads else (second.adopt(x, y), y)
 
 
+def moveaxis(x: Array, source: Any, destination: Any) -> Array:
+    """`vmap` has no rule for PyTorch's function of this name."""
+    if isinstance(library_of(x), Torch):
+        return x.movedim(source, destination)
+    return np.moveaxis(x, source, destination)
+
+
+def has_gradient(x: Array) -> bool:
+    """Whether PyTorch differentiates it in either mode, or maps over it."""
+    return type(x) is not np.ndarray and library_of(x).has_gradient(x)
+
+
 def refuse_gradient(x: Array) -> None:
-    library = library_of(x)
-    if not isinstance(library, Torch):
-        return
-    library.refuse_transform(x)
-    if x.requires_grad and library.torch.is_grad_enabled():
+    if has_gradient(x):
         raise NotImplementedError(
-            "this call has no gradient for a tensor that requires one: detach it. firnace.signal's "
-            "convolutions, correlations and recursive filters have gradients, as do upfirdn, "
-            "resample_poly and the spectra in x"
+            "this call has no gradient in that tensor, nor can it be mapped over it: detach it. "
+            "Linear filters have gradients in their samples and taps, and spectra in their samples"
         )
-
-
-def converted(x: Array, name: str) -> Array:
-    """Floats as the type `name`. Integers round to nearest even, saturate, and take NaN as 0."""
-    library = library_of(x)
-    if not is_integer(name):
-        return library.cast(x, name)
-    xp = array_namespace(x)
-    x = xp.round(xp.where(xp.isnan(x), 0.0, x))
-    if name == "bool":
-        return x != 0
-    limits = np.iinfo(name)
-    # The largest 64-bit integers are not floats, so the bound would round up and overflow.
-    top = float(np.nextafter(np.dtype(name_of(x.dtype)).type(limits.max + 1), 0))
-    # The namespace's `clip` would wait for a CuPy array.
-    clipped = library.cast(x.clip(float(limits.min), top), name)
-    if int(top) == limits.max:
-        return clipped
-    # PyTorch has few operations on unsigned integers, so this goes by the same bits in `int64`.
-    clipped, most = library.cast(clipped, "int64"), -1 if name == "uint64" else limits.max
-    return library.cast(xp.where(x > top, xp.full_like(clipped, most), clipped), name)

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from ._cache import DESIGNS
 from ._libraries import refuse_gradient
+from ._step import Step
 
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
+PLAIN_TYPES = {bool, int, float, str, type(None), Step}
 
 
 def memoized(translate: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
@@ -60,9 +62,15 @@ def _among_designs(design: Callable[..., R]) -> Callable[..., R]:
 
 def _leaves(value: Any, attribute: str) -> list[Any]:
     """All within nested tuples and lists that has this attribute."""
-    if isinstance(value, tuple | list):
-        return [leaf for part in value for leaf in _leaves(part, attribute)]
-    return [value] if hasattr(value, attribute) else []
+    found, rest = [], [value]
+    for part in rest:
+        if type(part) in PLAIN_TYPES:
+            continue
+        if isinstance(part, tuple | list):
+            rest += part
+        elif hasattr(part, attribute):
+            found.append(part)
+    return found
 
 
 class _Constant(bytes):

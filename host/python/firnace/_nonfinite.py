@@ -7,7 +7,8 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from ._libraries import converted, library_of
+from ._libraries import library_of
+from ._ranges import converted
 from ._step import Step
 from ._types import Array, inexact
 

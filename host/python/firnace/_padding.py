@@ -1,16 +1,55 @@
-"""The padding of zero phase, for arrays that the Rust library cannot take whole."""
+"""Samples added to the ends of a copy, for edges or arrays that the Rust library does not take."""
 
 from collections.abc import Callable
 
 from array_api_compat import array_namespace
 
-from ._libraries import converted, library_of
+from ._libraries import library_of
+from ._ranges import converted
 from ._step import Step
-from ._types import WIDE, Array, inexact, promoted
+from ._types import WIDE, Array, inexact, name_of, promoted
+
+
+def extended(x: Array, axis: int, before: int, after: int, edge: str) -> Array:
+    """Floats with so many more at their ends. "odd" reflects them through the end's own sample."""
+    xp, library, samples = array_namespace(x), library_of(x), x.shape[axis]
+    last = samples - 1
+
+    def at(places: Array) -> Array:
+        return x[(*[slice(None)] * axis, places)]
+
+    def along(values: Array) -> Array:
+        values = library.adopt(values.reshape(-1, *[1] * (x.ndim - 1 - axis)), x)
+        return library.cast(values, name_of(x.dtype))
+
+    def beyond(first: int, end: int) -> Array:
+        places = library.counted(first, end, x)
+        nearest, where = places.clip(0, last), array_namespace(places).where
+        if edge == "constant":
+            return xp.zeros_like(at(nearest))
+        if edge == "nearest" or samples == 1:
+            return at(nearest)
+        if edge in ("smooth", "line"):
+            span = 1 if edge == "smooth" else last
+            low = nearest.clip(0, last - span)
+            return at(nearest) + along(places - nearest) * (at(low + span) - at(low)) / span
+        repeats_ends = edge == "antisymmetric"
+        period = 2 * (last + repeats_ends)
+        rest = places % period
+        is_turned = rest >= samples
+        mirrored = at(where(is_turned, period - repeats_ends - rest, rest))
+        if edge != "odd":
+            return mirrored if edge == "mirror" else along(1 - 2 * is_turned) * mirrored
+        # Each reflection about an end turns the signal over, and two of them lift it.
+        low, high, turned = at(0 * places), at(0 * places + last), along(is_turned)
+        lift = along(2 * (places // period)) * (high - low)
+        return lift + 2 * turned * high + (1 - 2 * turned) * mirrored
+
+    return xp.concat([beyond(-before, 0), x, beyond(samples, samples + after)], axis=axis)
 
 
 def padded(step: Step, x: Array, default: int) -> tuple[Array, slice]:
-    """With the place of `x` in it. `default` is SciPy's length of the padding."""
+    """For zero phase, with the place of `x` in it. `default` is SciPy's length of the padding."""
     (axis,), added = step.axes, default if step.padlen is None else step.padlen
     added, samples = 0 if step.padding == "none" else added, x.shape[axis]
     if 0 < samples <= added:

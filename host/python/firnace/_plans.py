@@ -5,17 +5,19 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ._cache import Cache
-from ._dispatch import apply
 from ._integers import terms_of
-from ._launch import new_plan, place_of
-from ._libraries import HOST, Dask, as_array, library_of, refuse_gradient
+from ._launch import new_plan, place_of, settled
+from ._libraries import HOST, Dask, as_array, has_gradient, library_of, refuse_gradient
 from ._limits import check_factors, check_taps
 from ._memo import frozen
 from ._nonfinite import stand_in
+from ._output import type_for
 from ._public import public_method
+from ._recursion import filtered
 from ._step import Method, Step, fill_of, one_of, running
 from ._stream import Stream
 from ._types import Array, DType, chosen, is_complex, name_of, promoted
@@ -28,6 +30,7 @@ EDGES = ("constant", "nearest", "reflect", "mirror", "wrap")
 class _Filter:
     """What a plan and a channelizer share."""
 
+    @public_method
     def _describe(self, step: Step, taps: Array, dtype: DType | None) -> None:
         taps = as_array(taps)
         if taps.ndim != 1 or taps.shape[0] == 0:
@@ -37,9 +40,12 @@ class _Filter:
         library = library_of(taps)
         if isinstance(library, Dask):
             raise TypeError("a plan takes no Dask array as its taps: compute them first")
-        refuse_gradient(taps)
-        if library.card(taps) is None or step.kind != "separable":
-            taps = frozen(library.to_host(taps))
+        if step.kind == "bands" or not (
+            getattr(taps, "requires_grad", False) or has_gradient(taps)
+        ):
+            refuse_gradient(taps)
+            taps = settled(step, taps)
+            taps = frozen(taps) if type(taps) is np.ndarray else taps
         self._step, self._taps, self._cache = step, taps, Cache()
         self._dtype = None if dtype is None else name_of(dtype)
         if library_of(taps) is HOST:
@@ -57,13 +63,15 @@ class _Filter:
     def _step_for(self, stored: DType, rank: int, axis: int) -> Step:
         return _placed(self._step, stored, self._taps.dtype, self._dtype, rank, axis)
 
-    def _apply(self, x: Array, axis: int) -> Array:
-        x = as_array(x)
-        return apply(self._step_for(x.dtype, x.ndim, axis), x, self._taps, self._cache)
+    def _apply(self, x: Array, axis: int, out: Array | None) -> Array:
+        x, dtype = as_array(x), type_for(out, self._dtype)
+        step = _placed(self._step, x.dtype, self._taps.dtype, dtype, x.ndim, axis)
+        return filtered(step, x, self._taps, self._cache, out)
 
+    @public_method
     def _explain(self, x: Array, axis: int) -> str:
         x = as_array(x)
-        step, taps = self._step_for(x.dtype, x.ndim, axis), self._taps
+        step, taps = self._step_for(x.dtype, x.ndim, axis), settled(self._step, self._taps)
         step = terms_of(step, x, taps, x.shape)[0].step
         card = library_of(x).card(x)
         card = library_of(taps).card(taps) if card is None else card
@@ -92,7 +100,7 @@ class Plan(_Filter):
     shift      Multiplies sample n by `exp(2j * pi * shift * n)` before the filter
     dtype      That of the result, which otherwise has the samples' precision, whatever the taps'
 
-    Taps on the host are copied. Taps on a card are read again by each call.
+    Taps on the host are copied. Those on a card, or that require a gradient, are read by each call.
     """
 
     def __init__(
@@ -153,9 +161,9 @@ class Plan(_Filter):
         return plan
 
     @public_method
-    def __call__(self, x: Array, axis: int = -1) -> Array:
+    def __call__(self, x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
         """Filters every line of `x` along `axis`."""
-        return self._apply(x, axis)
+        return self._apply(x, axis, out)
 
     def explain(self, x: Array, axis: int = -1) -> str:
         """The device, the method and the kernel that such a call takes. The wording may change."""
@@ -220,9 +228,9 @@ class Channelizer(_Filter):
         self._describe(step, prototype, dtype)
 
     @public_method
-    def __call__(self, x: Array, axis: int = -1) -> Array:
+    def __call__(self, x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
         """The frames take the place of `axis`. A new last one has the bands, in an FFT's order."""
-        return self._apply(x, axis)
+        return self._apply(x, axis, out)
 
     def explain(self, x: Array, axis: int = -1) -> str:
         """As `Plan.explain`."""

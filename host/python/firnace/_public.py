@@ -1,11 +1,15 @@
-"""What every public call is wrapped in: the set-up for PyTorch's compiler, or for a CuPy array."""
+"""What every public call is wrapped in: the set-up for PyTorch's compiler or for a CuPy array, and
+the ways on for other libraries' arrays and for what firnace does not compute."""
 
 import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar, cast
 
-from ._libraries import CuPy, library_of
+from ._exceptions import STANDS_IN, ForeignArray, NotOffered
+from ._exchange import in_kind
+from ._handover import handed_over
+from ._libraries import CuPy, is_foreign, library_of
 from ._registry import FUNCTIONS
 
 P = ParamSpec("P")
@@ -25,6 +29,7 @@ def public_method(method: Callable[P, R]) -> Callable[P, R]:
 
 def _wrapped(function: Callable[P, R], *, stays_in_graph: bool) -> Callable[P, R]:
     """Dynamo traces whatever it is asked to compile. Only an inner function can be kept out."""
+    module = function.__module__.split(".")[1]
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
@@ -33,21 +38,33 @@ def _wrapped(function: Callable[P, R], *, stays_in_graph: bool) -> Callable[P, R
             # Dynamo runs the imports that it meets.
             from firnace._compile import in_the_graph, outside_the_graph
 
-            run = in_the_graph if stays_in_graph else outside_the_graph
+            if not stays_in_graph:
+                return cast("R", outside_the_graph(eager, arguments, keywords))
             # PyTorch 2.6 has classed `function` by now, before that import marked it.
-            return cast("R", run(call.__wrapped__, arguments, keywords))
+            return cast("R", in_the_graph(call.__wrapped__, arguments, keywords))
         if compiler := sys.modules.get("firnace._compile"):
             # Once Dynamo gives up on this frame, it would trace the inner ones.
             return cast("R", compiler.outside_the_graph(eager, arguments, keywords))
-        if "cupy" in sys.modules:
-            return eager(*arguments, **keywords)
-        return function(*arguments, **keywords)
+        return eager(*arguments, **keywords)
 
     def eager(*arguments: P.args, **keywords: P.kwargs) -> R:
-        cupy_array = getattr(sys.modules.get("cupy"), "ndarray", ())
-        for x in (*arguments, *keywords.values()):
-            if isinstance(x, cupy_array):
-                return cast("CuPy", library_of(x)).run_beside(x, function, arguments, keywords)
-        return function(*arguments, **keywords)
+        try:
+            if cupy := sys.modules.get("cupy"):
+                for x in (*arguments, *keywords.values()):
+                    if isinstance(x, getattr(cupy, "ndarray", ())):
+                        library = cast("CuPy", library_of(x))
+                        return library.run_beside(x, function, arguments, keywords)
+            return function(*arguments, **keywords)
+        except ForeignArray:
+            if not any(map(is_foreign, (*arguments, *keywords.values()))):
+                raise
+            reason = None
+        except NotOffered as refusal:
+            if module not in ("signal", "ndimage") or STANDS_IN.get():
+                raise
+            reason = str(refusal)
+        if reason is None:
+            return cast("R", in_kind(eager, arguments, keywords, is_foreign))
+        return cast("R", handed_over(module, function.__qualname__, reason, arguments, keywords))
 
     return call

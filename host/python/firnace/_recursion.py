@@ -5,9 +5,13 @@ from math import prod
 import numpy as np
 from array_api_compat import array_namespace
 
-from ._cache import PLANS
+from . import _equivalence
+from ._cache import PLANS, Cache
 from ._dispatch import apply
-from ._libraries import Dask, Torch, converted, library_of, together
+from ._exceptions import STANDS_IN
+from ._libraries import Dask, Torch, has_gradient, library_of, together
+from ._output import delivered
+from ._ranges import converted
 from ._run import run
 from ._step import Step
 from ._types import Array, is_integer, state_type
@@ -30,12 +34,19 @@ def for_each_line(step: Step, x: Array, taps: Array) -> tuple[Array, Array]:
     return x, taps.reshape(prod(rows), taps.shape[-1])
 
 
-def filtered(step: Step, x: Array, taps: Array) -> Array:
-    if _has_gradient(x) or _has_gradient(taps):
+def filtered(
+    step: Step, x: Array, taps: Array, cache: Cache = PLANS, out: Array | None = None
+) -> Array:
+    """`apply`, with gradients for recursions and shifts too."""
+    if has_gradient(x) or has_gradient(taps):
         from . import _composition
 
-        return _composition.filtered(step, x if _has_gradient(x) else together(x, taps)[0], taps)
-    return apply(step, x, taps)
+        x = x if has_gradient(x) else together(x, taps)[0]
+        plain = _composition.filtered if step.is_recursive else apply
+        if step.shift is None or step.kind == "bands":
+            return delivered(plain(step, x, taps), out)
+        return delivered(_composition.shifted(step, x, taps, plain), out)
+    return apply(step, x, taps, cache, out)
 
 
 def resumed(step: Step, x: Array, taps: Array, state: Array) -> tuple[Array, Array]:
@@ -56,13 +67,10 @@ def resumed(step: Step, x: Array, taps: Array, state: Array) -> tuple[Array, Arr
 
         y, last = _chain.apply(step, x, taps, state)
     else:
+        if STANDS_IN.get():
+            _equivalence.check(step, x, taps)
         last = library.empty(tuple(state.shape), state_type(step.dtype), x)
         last[...] = state
         y = run(library, step._replace(state="scipy"), x, taps, PLANS, state=last)
     # Rounded to whole numbers, a state would be of no use.
     return y, last if is_integer(step.dtype) else converted(last, step.dtype)
-
-
-def _has_gradient(array: Array) -> bool:
-    library = library_of(array)
-    return isinstance(library, Torch) and array.requires_grad and library.torch.is_grad_enabled()

@@ -10,7 +10,7 @@ from ._cache import Cache
 from ._geometry import output_shape
 from ._integers import terms_of, total
 from ._launch import launch, place_of, reclaiming
-from ._libraries import NumPy, library_of
+from ._libraries import NumPy, library_of, moveaxis
 from ._native import CoefficientError
 from ._nonfinite import with_nans
 from ._step import Step
@@ -75,7 +75,7 @@ def _run(
             x = array_namespace(x).broadcast_to(x, shape)
         if spread is not None:
             xp = array_namespace(taps)
-            taps = xp.moveaxis(xp.broadcast_to(taps, spread), step.axes[0], -1)
+            taps = moveaxis(xp.broadcast_to(taps, spread), step.axes[0], -1)
     place = place_of(step, library.card(x))
     out = reclaiming(place, launch, library, step, x, taps, taps_shape, place, cache, out, state)
     return out if reshaped is None else out.reshape(reshaped)

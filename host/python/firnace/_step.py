@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from enum import IntEnum
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,11 +9,8 @@ from ._types import DType, Shape, Types, spectral_types, types_of
 
 Method: TypeAlias = Literal["auto", "direct", "fft"]
 
-
-class Gradients(IntEnum):
-    NONE = 0
-    SAMPLES = 1
-    BOTH = 2
+# The quantities that have a value for each sample of a frame.
+WHOLE_FRAMES = ("analytic", "samples")
 
 
 class Framing(NamedTuple):
@@ -23,7 +19,7 @@ class Framing(NamedTuple):
     length: int = 0
     hop: int = 0
     size: int = 0
-    # "complex", "magnitude", "power", "cross" or "analytic".
+    # "complex", "magnitude", "power", "cross", "analytic", or the "samples" without a transform.
     quantity: str = ""
     # The frames lie within the signal, once so many samples are added at its ends.
     before: int = 0
@@ -41,7 +37,9 @@ class Framing(NamedTuple):
 
     @property
     def bins(self) -> int:
-        return self.size if self.is_two_sided or self.quantity == "analytic" else self.size // 2 + 1
+        return (
+            self.size if self.is_two_sided or self.quantity in WHOLE_FRAMES else self.size // 2 + 1
+        )
 
 
 class Step(NamedTuple):
@@ -81,6 +79,8 @@ class Step(NamedTuple):
     bands: int = 0
     # Whether other calls give the rest of the result, and a plateau must be level across all.
     in_chunks: bool = False
+    # Whether a call should repay its plan's tables, since its taps may never come again.
+    once: bool = False
     # Whether it is one of `ndimage`'s. `_weights` then sets the next three by the arrays.
     is_of_ndimage: bool = False
     # Whether taps of zero are no part of a window.
@@ -89,7 +89,6 @@ class Step(NamedTuple):
     gains: tuple[float, ...] = ()
     # Whether the arithmetic is in double precision for any types.
     is_double: bool = False
-    gradients: int = Gradients.NONE
     # The state that a recursion leaves: "scipy" for `zi`, or a stream's that "begins" or "resumes".
     state: str = ""
     # The sample that a rank filter gives: the "median", or that of an "index" or a "percentile".
@@ -108,6 +107,15 @@ class Step(NamedTuple):
         return self.kind in ("sections", "recursive")
 
     @property
+    def has_adjoint(self) -> bool:
+        """Whether it is linear in its samples, and `_adjoints` has its gradient."""
+        framing = self.framing
+        if self.kind != "spectra":
+            return self.kind not in ("rank", "bands") and not framing.averages
+        is_plain = not (framing.detrend or framing.averages) and self.edge(0) == "constant"
+        return framing.quantity in WHOLE_FRAMES or (framing.quantity == "complex" and is_plain)
+
+    @property
     def runs_as_recursion(self) -> bool:
         return self.is_recursive and self.method == "auto" and self.shift is None
 
@@ -118,7 +126,8 @@ class Step(NamedTuple):
         if self.is_spectral:
             has_two_parts = self.framing.quantity not in ("magnitude", "power")
             is_inverse = self.kind == "inverse"
-            writes_two = self.framing.is_two_sided if is_inverse else has_two_parts
+            gives_samples = is_inverse or self.framing.quantity == "samples"
+            writes_two = self.framing.is_two_sided if gives_samples else has_two_parts
             return spectral_types(stored, taps, self.dtype, is_inverse, writes_two)
         flags = (self.is_double, self.runs_as_recursion, self.is_of_ndimage)
         return types_of(stored, taps, self.dtype, *flags)

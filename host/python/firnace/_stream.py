@@ -5,23 +5,23 @@ from math import prod
 from typing import Any, cast
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from . import _native
 from ._integers import Term, terms_of, total
-from ._launch import arranged, place_of, reclaiming, widened
+from ._launch import arranged, place_of, reclaiming, settled, widened
 from ._libraries import (
     CardLibrary,
     Dask,
     Torch,
     as_array,
-    converted,
     library_of,
+    moveaxis,
     refuse_gradient,
     together,
 )
 from ._nonfinite import stand_in
 from ._public import public_method
+from ._ranges import converted
 from ._step import Step
 from ._types import Array, DType, Shape, name_of, types_of
 
@@ -71,7 +71,7 @@ class Stream:
             # For each channel: SciPy's state, and then the count of NaNs still to give.
             pushed, reals = state.natives[0].snapshot()
             empty = state.library.empty((*state.channels, 0), str(state.kind["type"]), state.like)
-            chunk = array_namespace(empty).moveaxis(empty, -1, self._axis)
+            chunk = moveaxis(empty, -1, self._axis)
             saved = {"version": 1, "chunk": chunk, "pushed": pushed, "state": reals}
         return self._plan.stream, (self._axis,), saved
 
@@ -83,17 +83,18 @@ class Stream:
         chunk = as_array(chunk)
         refuse_gradient(chunk)
         library = library_of(chunk)
-        if isinstance(library, Torch) and library.is_recording():
+        if isinstance(library, Torch) and library.is_recording(chunk):
             raise RuntimeError("PyTorch cannot trace or transform a stream, whose place changes")
         if isinstance(library, Dask):
             raise TypeError("a stream takes no Dask array: push its chunks, or call the plan on it")
         if type(self._taps) is not np.ndarray:
+            refuse_gradient(self._taps)
             chunk, _ = together(chunk, self._taps)
         step = self._step_for(chunk.dtype, chunk.ndim, self._axis)
         if step.bands and chunk.ndim != 1:
             raise ValueError(f"the chunk has {chunk.ndim} axes, but a channelizer streams one")
-        lines = array_namespace(chunk).moveaxis(chunk, step.axes[0], -1)
-        state = self._state or _State(step, lines, self._taps)
+        lines = moveaxis(chunk, step.axes[0], -1)
+        state = self._state or _State(step, lines, settled(step, self._taps))
         if _kind_of(lines) != state.kind:
             raise ValueError(f"the first chunk had {state.kind}, but this has {_kind_of(lines)}")
         return state, lines
@@ -165,7 +166,7 @@ class _State:
             out = total(terms, results, step.dtype)
         if step.bands:
             return out.reshape(out.shape[-1] // step.bands, step.bands)
-        return array_namespace(out).moveaxis(out, -1, step.axes[0])
+        return moveaxis(out, -1, step.axes[0])
 
     def _filter(self, native: _native.Stream, lines: Array | None) -> Array:
         library, length = self.library, None if lines is None else lines.shape[-1]

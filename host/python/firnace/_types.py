@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ._exceptions import NotOffered
+
 # An array of NumPy, CuPy, PyTorch or Dask. As an argument, also what `numpy.asarray` takes.
 Array: TypeAlias = Any
 # A dtype of any of those libraries, or what `numpy.dtype` takes.
@@ -27,10 +29,7 @@ def name_of(dtype: DType) -> str:
     else:
         name = np.dtype(dtype).name
     if name not in KNOWN:
-        raise NotImplementedError(
-            f"firnace has no arithmetic in the type {name}: "
-            "convert the array to float64 or complex128, or call SciPy"
-        )
+        raise NotOffered(f"firnace has no arithmetic in the type {name}")
     return name
 
 

@@ -60,7 +60,8 @@ def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any]
     with np.errstate(all="ignore"):
         if step.kind == "kernel":
             return step._replace(is_double=_cancels(rows[0]))
-        gains = tuple(gain for row in rows if (gain := _gain(row)) is not None)
+        has_derivative = any(map(_cancels, rows))
+        gains = tuple(gain for row in rows if (gain := _gain(row, has_derivative)) is not None)
         if len(gains) == len(rows) and step.method != "fft":
             return step._replace(gains=gains)
         return step._replace(is_double=any(_cancels(row) or _is_mean(row) for row in rows))
@@ -74,10 +75,10 @@ def _is_mean(row: NDArray[np.float64]) -> bool:
     return bool(abs(row.sum() - 1) < 1e-12 and row.min() >= 0)
 
 
-def _gain(row: NDArray[np.float64]) -> float | None:
-    """The sum of weights that can go by parts."""
+def _gain(row: NDArray[np.float64], has_derivative: bool) -> float | None:
+    """The sum of weights that can go by parts. Beside a derivative, any short ones do."""
     if not _is_mean(row):
-        return float(row.sum()) if _cancels(row) and len(row) <= LONGEST_BY_PARTS else None
+        return float(row.sum()) if has_derivative and len(row) <= LONGEST_BY_PARTS else None
     # A sample meets the sum of the weights beyond its own, and loses digits if that is far larger.
     beyond = np.minimum(row.cumsum(), row[::-1].cumsum()[::-1])
     return 1.0 if (beyond <= len(row) * row).all() else None

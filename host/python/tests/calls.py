@@ -13,7 +13,10 @@ import firnace
 FLOATS = ["float32", "float64", "complex64", "complex128"]
 MODES = ["full", "same", "valid"]
 EDGES = ["reflect", "constant", "nearest", "mirror", "wrap"]
-RATE_EDGES = ["constant", "edge", "symmetric", "reflect", "wrap"]
+RATE_EDGES = [
+    *("constant", "edge", "symmetric", "reflect", "wrap"),
+    *("smooth", "antisymmetric", "antireflect", "line"),
+]
 RANKINGS = [
     *(f"{rank}_filter" for rank in ("median", "percentile", "minimum", "maximum")),
     *(
@@ -118,8 +121,8 @@ def rate_changes(draw, dtypes=(*FLOATS, "int16")):
 
 
 @st.composite
-def recursions(draw):
-    x, axis = draw(lines([*FLOATS, "int16"], shortest=40))
+def recursions(draw, dtypes=(*FLOATS, "int16")):
+    x, axis = draw(lines(dtypes, shortest=40))
     name = draw(st.sampled_from(["lfilter", "filtfilt", "sosfilt", "sosfiltfilt", "decimate"]))
     design = draw(st.integers(1, 4)), draw(st.sampled_from([0.3, 0.5]))
     operands, keywords = {"x": x}, {"axis": axis}
@@ -131,7 +134,10 @@ def recursions(draw):
     elif draw(st.booleans()):
         operands["b"], operands["a"] = scipy.signal.butter(*design)
     else:
-        operands["b"], operands["a"] = draw(arrays([design[0] + 1])), np.array([2.0])
+        operands["b"], operands["a"] = (
+            draw(arrays([design[0] + 1], [d for d in dtypes if d in FLOATS])),
+            np.array([2.0]),
+        )
     if name.endswith("filtfilt"):
         keywords["padtype"] = draw(st.sampled_from(["odd", "even", "constant", None]))
         keywords["padlen"] = draw(st.sampled_from([None, 0, 7]))
@@ -139,16 +145,21 @@ def recursions(draw):
 
 
 @st.composite
-def weightings(draw):
+def weightings(draw, dtypes=(*FLOATS, "uint8", "int16", "int32")):
     rank = draw(st.integers(1, 3))
-    x = draw(arrays(draw(shapes(rank, 14)), [*FLOATS, "uint8", "int16", "int32"]))
+    x = draw(arrays(draw(shapes(rank, 14)), dtypes))
     name = draw(st.sampled_from(["convolve", "correlate", "convolve1d", "correlate1d"]))
     axes = draw(st.lists(st.sampled_from(range(rank)), min_size=1, unique=True))
     axes = axes[:1] if name.endswith("1d") else sorted(axes)
     # SciPy's reflections go wrong under weights that are several times as long as the input.
     shape = [draw(st.integers(1, min(7, 2 * x.shape[axis]))) for axis in axes]
     origins = [draw(st.integers(-(taps // 2), (taps - 1) // 2)) for taps in shape]
-    weights = draw(arrays(shape, ["int8"] if x.dtype.kind in "iu" else ["float64", "complex64"]))
+    weights = draw(
+        arrays(
+            shape,
+            ["int8"] if x.dtype.kind in "iu" else [x.real.dtype.name, x.dtype.name, "complex128"],
+        )
+    )
     keywords = {"mode": draw(st.sampled_from(EDGES)), "cval": draw(st.sampled_from([0, 2]))}
     if name.endswith("1d"):
         keywords |= {"axis": axes[0], "origin": origins[0]}
@@ -158,9 +169,9 @@ def weightings(draw):
 
 
 @st.composite
-def smoothings(draw):
+def smoothings(draw, dtypes=FLOATS):
     rank = draw(st.integers(1, 3))
-    x, is_1d = draw(arrays(draw(shapes(rank, 20)))), draw(st.booleans())
+    x, is_1d = draw(arrays(draw(shapes(rank, 20)), dtypes)), draw(st.booleans())
     axes = draw(st.lists(st.sampled_from(range(rank)), min_size=is_1d, unique=True))
 
     def each(values):
@@ -177,6 +188,39 @@ def smoothings(draw):
         name = "uniform_filter"
         keywords |= {"size": each([3, 4, 9]), "origin": each([-1, 0, 1])}
     return Call(f"ndimage.{name}{'1d' * is_1d}", {"input": x}, keywords)
+
+
+@st.composite
+def derivatives(draw, dtypes=(*FLOATS, "int16")):
+    rank = draw(st.integers(1, 4))
+    x = draw(arrays(draw(shapes(rank, 40 // rank**2 + 2)), dtypes))
+    axes = draw(st.lists(st.sampled_from(range(rank)), min_size=1, unique=True))
+    names = ["sobel", "prewitt", "laplace", "gaussian_laplace", "gaussian_gradient_magnitude"]
+    name, edges = draw(st.sampled_from(names[: 4 + (x.dtype.kind != "c")])), st.sampled_from(EDGES)
+    keywords = {"axes": axes} if name not in names[:2] else {"axis": axes[0]}
+    count = len(axes) if "axes" in keywords else rank
+    keywords["mode"] = draw(edges | st.tuples(*[edges] * count))
+    keywords["cval"] = draw(st.sampled_from([0, 2]))
+    if name.startswith("gaussian"):
+        keywords |= {"sigma": draw(st.sampled_from([0.6, 1.5])), "truncate": 3}
+    return Call(f"ndimage.{name}", {"input": x}, keywords)
+
+
+@st.composite
+def fits(draw, dtypes=(*FLOATS, "int16")):
+    x, axis = draw(lines(dtypes))
+    samples, keywords = x.shape[axis], {"axis": axis}
+    if x.dtype.kind == "c" or draw(st.booleans()):
+        keywords["type"] = draw(st.sampled_from(["linear", "constant"]))
+        keywords["bp"] = draw(
+            st.just(0) | st.lists(st.integers(0, samples), min_size=1, max_size=3)
+        )
+        return Call("signal.detrend", {"data": x}, keywords)
+    length = keywords["window_length"] = draw(st.integers(1, samples))
+    keywords["polyorder"] = draw(st.integers(0, min(length - 1, 3)))
+    keywords |= {"deriv": draw(st.integers(0, 3)), "delta": draw(st.sampled_from([1.0, 0.5]))}
+    keywords |= {"mode": draw(st.sampled_from(["interp", "interp", *EDGES[1:]])), "cval": 2}
+    return Call("signal.savgol_filter", {"x": x}, keywords)
 
 
 @st.composite
@@ -208,5 +252,14 @@ def rankings(draw):
 
 FAMILIES = {
     family.__name__: family()
-    for family in (convolutions, rate_changes, recursions, weightings, smoothings, rankings)
+    for family in (
+        convolutions,
+        rate_changes,
+        recursions,
+        weightings,
+        smoothings,
+        derivatives,
+        fits,
+        rankings,
+    )
 }

@@ -15,6 +15,7 @@ from common import assert_same, fetch, noise, put
 
 import firnace
 from firnace import _cache, ndimage, signal
+from firnace._handover import OWN
 from firnace._spectral import settings
 from firnace.ndimage._windows import Extras
 
@@ -23,25 +24,27 @@ SOS = [[0.5, 0, 0, 1, -0.5, 0]]
 
 
 @pytest.mark.parametrize("package", ["signal", "ndimage"])
-def test_signatures_are_scipys_with_three_more_keywords(package):
-    names = getattr(firnace, package).__all__
+def test_signatures_are_scipys_with_a_few_more_keywords(package):
     methods = [f"ShortTimeFFT.{name}" for name in ("stft", "stft_detrend", "spectrogram", "istft")]
-    for name in {*names, *methods * (package == "signal")} - {"ShortTimeFFT"}:
+    for name in {*OWN[package], *methods * (package == "signal")} - {"ShortTimeFFT", "windows"}:
         ours, theirs = (
             [
                 (parameter.name, parameter.kind, parameter.default)
                 for parameter in inspect.signature(attrgetter(name)(module)).parameters.values()
+                if parameter.name != "kwargs"
             ]
             for module in (getattr(firnace, package), getattr(scipy, package))
         )
         assert ours[: len(theirs)] == theirs
-        added = {"dtype", "method", "device"} - {name for name, _, _ in theirs}
+        added = {"dtype", "method", "device", *["out"] * (package == "signal")}
         more = {name for name, _, _ in ours[len(theirs) :]}
-        if more == {"extras"} and package == "signal" and name not in RANKS:
-            more = set(settings.Extras.__annotations__)
-        elif more == {"extras"}:
-            more, added = set(Extras.__annotations__), added | {"nan_policy"}
-        assert more == added
+        if "extras" in more and package == "signal" and name not in RANKS:
+            more |= set(settings.Extras.__annotations__)
+        elif "extras" in more:
+            more, added = more | set(Extras.__annotations__), added | {"nan_policy"}
+        elif name in ("gaussian_laplace", "gaussian_gradient_magnitude"):
+            more |= {"method", "device"}
+        assert more - {"extras"} == added - {name for name, _, _ in theirs}
 
 
 def test_host_calls_load_no_driver_and_no_other_array_library():
@@ -52,7 +55,7 @@ def test_host_calls_load_no_driver_and_no_other_array_library():
         firnace.ndimage.convolve1d([1.0] * (1 << 20), [1.0] * 8192)
         firnace.Plan([1.0]).stream().push([1.0])
         firnace.clear_cache()
-        assert not {"torch", "cupy", "dask"} & set(sys.modules)
+        assert not {"torch", "cupy", "dask", "jax", "scipy.signal"} & set(sys.modules)
         assert sys.platform != "linux" or "libcuda" not in open("/proc/self/maps").read()
     """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -196,19 +199,8 @@ def test_a_forked_child_filters_too():
     assert child.exitcode == 0
 
 
-class OnAnotherCard:
-    def __dlpack_device__(self):
-        return 2, 0
-
-
 ONES = np.ones(40)
 REFUSALS = [
-    (NotImplementedError, "float64", lambda: signal.convolve(ONES.astype(object), [1])),
-    (NotImplementedError, "float64", lambda: signal.upfirdn([1], ONES.astype(np.clongdouble))),
-    (NotImplementedError, "'pad'", lambda: signal.filtfilt([1], [1, 0.5], ONES, method="gust")),
-    (NotImplementedError, "irlen", lambda: signal.filtfilt([1], [1, 0.5], ONES, irlen=9)),
-    (NotImplementedError, "'edge'", lambda: signal.upfirdn([1], ONES, mode="smooth")),
-    (NotImplementedError, "'edge'", lambda: signal.resample_poly(ONES, 2, 1, padtype="line")),
     (ValueError, "'gpu'", lambda: signal.convolve(ONES, [1], device="gpu")),
     (RuntimeError, "no CUDA device", lambda: signal.convolve(ONES, [1], device="cuda:99")),
     (ValueError, "'slow'", lambda: ndimage.uniform_filter(ONES, method="slow")),
@@ -221,7 +213,6 @@ REFUSALS = [
     (ValueError, "zi has", lambda: signal.sosfilt(SOS, ONES, zi=[0, 0])),
     (ValueError, "broadcast", lambda: signal.sosfilt([SOS] * 3, np.ones((2, 9)))),
     (ValueError, "got 6", lambda: signal.sosfiltfilt(SOS, np.ones(6))),
-    (TypeError, "from_dlpack", lambda: signal.convolve(OnAnotherCard(), [1])),
 ]
 
 

@@ -148,7 +148,7 @@ def test_a_refused_chunk_leaves_the_stream_as_it_was():
         ("down is 0", lambda: Plan([1], down=0)),
         ("a0", lambda: Plan.sections([1, 0, 0, 2, 0, 0])),
         ("real taps", lambda: Channelizer([1j], 2)),
-        ("2 axes", lambda: Channelizer([1], 2)(np.ones((2, 2)))),
+        ("2 axes", lambda: Channelizer([1], 2).stream().push(np.ones((2, 2)))),
         ("Wrap", lambda: Plan([1, 2], edge="wrap").stream().push([1.0])),
     ],
 )

@@ -151,7 +151,6 @@ def test_the_compiler_keeps_a_median_in_its_graph():
         (lambda x: ndimage.median_filter(x, 3, mode="constant", cval=np.nan), ValueError, "NaN"),
         (lambda x: ndimage.rank_filter(x, 3, 3), RuntimeError, "no index 3"),
         (lambda x: ndimage.median_filter(1j * x, 3), TypeError, "no order"),
-        (lambda x: ndimage.grey_erosion(x, structure=[0, 1, 0]), NotImplementedError, "flat"),
         (
             lambda x: ndimage.median_filter(torch.ones(3, requires_grad=True), 3),
             NotImplementedError,

@@ -212,6 +212,9 @@ def test_gradients_in_the_samples(device):
         lambda x: signal.istft(signal.stft(x.T, nperseg=8)[2] ** 2)[1],
         lambda x: transform.istft(transform.stft(x, axis=0) ** 2, f_axis=0),
         lambda x: bands(x, 0),
+        lambda x: signal.hilbert(x, axis=0),
+        lambda x: signal.hilbert(x.T, 30),
+        lambda x: signal.hilbert(x.T, 8),
         lambda x: signal.stft(
             torch.complex(x[:, 0], x[:, 1]), window=HANN[:6] + 1j, nperseg=6, return_onesided=False
         )[2],
@@ -221,8 +224,6 @@ def test_gradients_in_the_samples(device):
         assert_same(call(x), fetch(call(x.detach())))
         assert torch.autograd.gradcheck(call, x, fast_mode=True)
     assert torch.autograd.gradgradcheck(calls[0], x, fast_mode=True)
-    with pytest.raises(NotImplementedError, match="no gradient"):
-        signal.hilbert(x)
 
 
 def test_a_compiled_function_may_take_spectra():

@@ -1,13 +1,14 @@
 """Gradients, and the compiler."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
-from calls import convolutions, rate_changes
-from common import assert_same, noise, put
-from hypothesis import given
+from calls import convolutions, derivatives, fits, rate_changes, recursions, smoothings, weightings
+from common import assert_same, fetch, noise, put
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import firnace
@@ -44,8 +45,9 @@ def check_gradients(call, names, device):
     leaves = [put(f"torch-{device}", call.operands[name]).requires_grad_() for name in names]
     torch.manual_seed(0)
     # Folding an edge adds in any order on a card.
-    assert torch.autograd.gradcheck(function, leaves, fast_mode=True, nondet_tol=1e-12)
-    assert torch.autograd.gradgradcheck(function, leaves, fast_mode=True, nondet_tol=1e-12)
+    options = {"fast_mode": True, "nondet_tol": 1e-12}
+    assert torch.autograd.gradcheck(function, leaves, check_forward_ad=True, **options)
+    assert torch.autograd.gradgradcheck(function, leaves, **options)
 
 
 @given(convolutions(WIDE, longest=6), st.sampled_from([["in1", "in2"], ["in1"], ["in2"]]))
@@ -53,9 +55,51 @@ def test_convolutions_are_differentiable_in_both_operands(device, call, names):
     check_gradients(call, names, device)
 
 
-@given(rate_changes(WIDE))
-def test_changes_of_rate_are_differentiable_in_the_samples(device, call):
-    check_gradients(call, ["x"], device)
+@pytest.mark.parametrize(
+    "family", [rate_changes, weightings, smoothings, derivatives, fits, recursions]
+)
+@settings(max_examples=40)
+@given(data=st.data())
+def test_every_linear_function_is_differentiable_in_its_arrays(device, family, data):
+    call = data.draw(family(WIDE))
+    # The magnitude has no slope at 0, and a padding that follows from coefficients has none at all.
+    assume("magnitude" not in call.name)
+    check_gradients(call, [name for name in call.operands if name not in ("sos", "a")], device)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"mode": "full", "up": 4, "down": 6, "edge": "mirror"},
+        {"mode": "centered", "origin": 1, "correlate": True, "cval": 2},
+        {"mode": "causal", "shift": -0.13, "down": 2, "edge": "nearest"},
+        {"mode": "full", "shift": 0.3, "up": 3, "correlate": True, "cval": 1j},
+        {"sections": True, "down": 2, "edge": "nearest"},
+        {"sections": True, "shift": 0.2, "down": 3},
+    ],
+)
+def test_a_plan_is_differentiable_in_its_samples_and_taps(device, options):
+    is_recursive = "sections" in options
+    options = {name: value for name, value in options.items() if name != "sections"}
+    make = partial(firnace.Plan.sections if is_recursive else firnace.Plan, **options)
+    taps = np.array([[0.5, 0.2, 0.1, 1, -0.5, 0.2]] * 2) if is_recursive else noise(5, "complex128")
+    x, h = leaf(noise((11, 2)), device), leaf(taps, device)
+    assert_same(make(h)(x, 0), make(taps)(fetch(x), 0))
+    assert torch.autograd.gradcheck(
+        lambda x, h: make(h)(x, 0), (x, h), fast_mode=True, check_forward_ad=True
+    )
+
+
+def test_a_plan_follows_the_taps_that_are_trained(device):
+    h, x = leaf([0.0, 0.0], device), torch.tensor([1.0, 0, 0], device=device)
+    plan, optimizer = firnace.Plan(h, mode="causal"), torch.optim.SGD([h], 0.25)
+    for _ in range(30):
+        optimizer.zero_grad()
+        (plan(x) - x.new_tensor([2, 3, 0])).square().sum().backward()
+        optimizer.step()
+    assert_same(h, np.float32([2, 3]))
+    assert "direct" in plan.explain(x)
 
 
 def test_taps_on_the_cpu_get_their_gradient_there(device):
@@ -84,18 +128,13 @@ def test_bfloat16_and_lazy_conjugates(device):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda t: signal.upfirdn(t, t.detach()),
-        lambda t: signal.resample_poly(t.detach(), 2, 1, window=t),
-        lambda t: firnace.Plan.sections(SOS)(t),
-        lambda t: signal.decimate(t, 2, ftype="fir"),
-        lambda t: ndimage.convolve(t.detach(), t),
-        lambda t: ndimage.correlate1d(t, [1.0]),
-        lambda t: ndimage.gaussian_filter(t, 0),
+        lambda t: signal.resample(t, 9),
+        lambda t: firnace.Channelizer([1.0], 2)(t),
+        lambda t: signal.welch(t.detach(), window=t),
         lambda t: ndimage.gaussian_filter1d(t.detach(), t[0]),
         lambda t: signal.convolve2d([[1.0]], [[1.0]], fillvalue=t[0]),
         lambda t: ndimage.uniform_filter(t.detach(), output=t),
-        lambda t: firnace.Plan([1.0])(t),
-        lambda t: firnace.Plan(t)(t.detach()),
+        lambda t: firnace.Plan(t).stream().push(t.detach()),
         lambda t: firnace.Plan([1.0]).stream().push(t),
     ],
 )
@@ -146,9 +185,12 @@ def test_a_function_may_be_compiled_by_itself(device):
     ]
 
 
-def test_functions_without_gradients_compile_too(device):
+def test_the_other_filters_compile_too(device):
     def function(x):
-        return signal.sosfiltfilt(SOS, ndimage.gaussian_filter(x.T, 1))
+        edges = ndimage.gaussian_laplace(ndimage.sobel(x.T), 1) + ndimage.laplace(x.T)
+        return signal.sosfiltfilt(
+            SOS, signal.savgol_filter(ndimage.gaussian_filter(edges, 1), 5, 2)
+        )
 
     x = put(f"torch-{device}", noise((30, 4)))
     compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
@@ -183,22 +225,86 @@ def test_a_trace_holds_the_filter(device, trace):
         trace(lambda x: firnace.Plan([1.0]).stream().push(x), example)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda t: signal.convolve(t, [2.0]),
-        lambda t: signal.convolve(torch.ones(9), t),
-        lambda t: signal.lfilter(t, [1, 0.5], torch.ones(9)),
-    ],
-)
-def test_forward_mode_and_torch_func_are_refused(call):
-    x = torch.ones(3)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        call(forward_ad.make_dual(x, x))
-    with pytest.raises(NotImplementedError, match=r"torch\.func"):
-        torch.func.grad(lambda t: call(t).sum())(x)
-    with pytest.raises(NotImplementedError, match="vmap"):
-        torch.vmap(call)(x[None])
+MAPPED = {
+    "convolve": lambda x, h: signal.convolve2d(x, h[:4].reshape(2, 2), "same", fillvalue=3),
+    "weights": lambda x, h: ndimage.correlate1d(ndimage.gaussian_filter(x, 1), h, 0, mode="mirror"),
+    "rates": lambda x, h: signal.upfirdn(h, x, 3, 2, mode="line"),
+    "polynomials": lambda x, h: signal.filtfilt(h[:3], torch.cat([4 + h[:1], h[3:]]), x, padlen=3),
+    "sections": lambda x, h: signal.sosfilt(torch.cat([h[:3], 4 + h[:1], h[3:]])[None], x),
+    "fits": lambda x, h: h[0] * signal.savgol_filter(signal.detrend(x), 5, 2),
+    "spectra": lambda x, h: h[0] * signal.csd(x, abs(signal.hilbert(x)), nperseg=4)[1].real,
+    "frames": lambda x, h: signal.istft(h[0] * signal.stft(x, nperseg=4, boundary="odd")[2])[1],
+    "state": lambda x, h: signal.lfilter(h, [1, 0.5], x, 0, x[:4] * h[0])[1],
+    "taps-state": lambda x, h: signal.lfilter(h, 1, x[:2], 1, x[2:, :4] * h[0])[0],
+    "plan": lambda x, h: firnace.Plan(h, down=2, shift=0.1)(x).imag,
+}
+
+
+@pytest.mark.parametrize("name", MAPPED)
+def test_torch_func_agrees_with_loops_and_autograd(device, name):
+    call = MAPPED[name]
+    xs, hs = (put(f"torch-{device}", noise(shape)) for shape in ((3, 4, 9), (3, 5)))
+    x, h = xs[0], hs[1]
+    for batched in ((0, None), (None, 0), (0, 0)):
+        given = [
+            one if axis is None else all
+            for axis, one, all in zip(batched, (x, h), (xs, hs), strict=True)
+        ]
+        looped = [
+            call(
+                *(one if axis is None else one[k] for axis, one in zip(batched, given, strict=True))
+            )
+            for k in range(3)
+        ]
+        torch.testing.assert_close(torch.vmap(call, batched)(*given), torch.stack(looped))
+    expected = torch.autograd.functional.jacobian(call, (x, h))
+    for jacobian in (torch.func.jacrev, torch.func.jacfwd):
+        torch.testing.assert_close(jacobian(call, (0, 1))(x, h), expected)
+
+    def loss(h, x):
+        return call(x, h).square().sum()
+
+    each = torch.vmap(torch.func.grad(loss), (None, 0))(h, xs)
+    torch.testing.assert_close(each, torch.stack([torch.func.grad(loss)(h, x) for x in xs]))
+    curvature = torch.autograd.functional.hessian(lambda h: loss(h, x), h)
+    torch.testing.assert_close(torch.func.hessian(loss)(h, x), curvature)
+
+
+def test_a_transform_may_filter_a_tensor_that_it_does_not_differentiate(device):
+    x = torch.arange(3.0, device=device)
+    slope = torch.func.grad(lambda a: (a * signal.convolve(x, x)).sum())(x[0])
+    assert slope.item() == 9
+
+
+def test_a_rank_filter_is_mapped_but_not_differentiated(device):
+    x = put(f"torch-{device}", noise((3, 9)))
+    median = partial(ndimage.median_filter, size=3)
+    torch.testing.assert_close(torch.vmap(median, 1, 1)(x), median(x, axes=0))
+    for jacobian in (torch.func.jacrev, torch.func.jacfwd):
+        with pytest.raises(NotImplementedError, match="detach"):
+            jacobian(median)(x)
+    with pytest.raises(NotImplementedError, match="detach"):
+        torch.func.jacrev(lambda x: torch.vmap(median)(x))(x)
+
+
+def test_structural_similarity_is_a_loss(device):
+    def loss(x, y):
+        mx, my, xx, yy, xy = (ndimage.gaussian_filter(v, 1.5) for v in (x, y, x * x, y * y, x * y))
+        means, spreads = mx**2 + my**2, xx + yy - mx**2 - my**2
+        index = (
+            (2 * mx * my + 1e-2) * (2 * (xy - mx * my) + 1e-2) / (means + 1e-2) / (spreads + 1e-2)
+        )
+        return 1 - index.mean()
+
+    target = put(f"torch-{device}", 1 + noise((24, 24), "float32") / 4)
+    x = leaf(1 + noise((24, 24), "float32", seed=1) / 4, device)
+    optimizer = torch.optim.Adam([x], 0.03)
+    assert loss(x, target) > 0.8
+    for _ in range(60):
+        optimizer.zero_grad()
+        loss(x, target).backward()
+        optimizer.step()
+    assert loss(x, target) < 0.01
 
 
 @pytest.mark.parametrize(

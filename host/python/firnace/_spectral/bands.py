@@ -2,10 +2,9 @@
 
 import operator
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._cache import Cache
@@ -13,8 +12,8 @@ from .._libraries import as_array
 from .._memo import frozen
 from .._public import public_method
 from .._step import Framing, one_of
-from .._types import Array, is_complex, name_of, promoted
-from .forward import rows, step_of
+from .._types import Array, DType, is_complex, name_of, promoted
+from .forward import spectra, step_of
 from .settings import Extras, checked_detrend, given_window, named_window, on_host, result_of
 
 
@@ -34,6 +33,7 @@ class BandSpectrogram:
     It also takes `dtype` and `device`, as the functions do.
     """
 
+    @public_method
     def __init__(
         self,
         weights: Array,
@@ -45,8 +45,10 @@ class BandSpectrogram:
         power: Literal[1, 2] = 2,
         edge: Literal["constant", "mirror"] | None = "constant",
         detrend: Literal["constant", "linear"] | None = None,
-        **extras: Unpack[Extras],
+        dtype: DType | None = None,
+        device: str | None = None,
     ) -> None:
+        extras = Extras(dtype=dtype, device=device)
         weights = on_host(weights)
         if weights.ndim != 2 or not weights.size or is_complex(name_of(weights.dtype)):
             raise ValueError(
@@ -81,7 +83,7 @@ class BandSpectrogram:
         result_of("float32", False, **extras)
 
     @public_method
-    def __call__(self, x: Array, axis: int = -1) -> Array:
+    def __call__(self, x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
         """The bands take the place of `axis`, and the frames are a new last one."""
         x = as_array(x)
         axis, framing = normalize_axis_index(axis, x.ndim), self._framing
@@ -89,10 +91,9 @@ class BandSpectrogram:
         bins = (self._taps.size - framing.length) // framing.bands
         if bins != framing.bins:
             raise ValueError(f"the weights are for {bins} bins, but there are {framing.bins}")
-        result = result_of(name_of(x.dtype), False, **self._extras)
+        result = result_of(name_of(x.dtype), False, **self._extras | {"out": out})
         step, detrend = step_of(framing, self._detrend, result, self._edge or "constant")
-        bands = rows(x, axis, self._taps, step, detrend, self._cache)
-        return array_namespace(bands).moveaxis(bands, -1, axis)
+        return spectra(x, axis, self._taps, step, detrend, out, cache=self._cache)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A call by public names only, so that every later version can load it."""

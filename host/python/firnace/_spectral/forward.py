@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 
 from .._cache import PLANS, Cache
 from .._dispatch import apply
-from .._geometry import frame_count
-from .._libraries import Dask, Torch, converted, library_of
-from .._step import Framing, Gradients, Step
+from .._geometry import frame_count, frames_of
+from .._libraries import Dask, as_array, has_gradient, library_of, moveaxis
+from .._mapped import PIECE_SAMPLES, is_mapped
+from .._output import check_shape, delivered
+from .._padding import extended, part
+from .._ranges import converted
+from .._step import Framing, Step
 from .._types import WIDE, Array, name_of, promoted
 from .settings import Detrend, Result, checked_detrend
 
@@ -47,12 +51,10 @@ def rows(
         from . import lazy
 
         return lazy.rows(partial(rows, taps=taps, detrend=detrend), x, axis, step)
-    is_tracked = isinstance(library, Torch) and x.requires_grad and library.is_tracked(x)
-    is_fused = framing.quantity == "complex" and not framing.detrend and step.edge(0) == "constant"
-    if is_tracked and not is_fused and framing.quantity != "analytic":
+    if has_gradient(x) and not step.has_adjoint:
         return _with_gradient(x, axis, taps, step, detrend)
     if step.edge(0) == "odd":
-        x, step = extended(x, axis, step)
+        x, step = with_margins(x, axis, step)
     if detrend is not None:
         return _of_frames(detrend(_frames(x, axis, step)), taps, step, cache)
 
@@ -61,8 +63,7 @@ def rows(
     if x.ndim > 1 and not is_cross and not library.is_dense(x):
         order.sort(key=library.strides(x).__getitem__, reverse=True)
         x = array_namespace(x).permute_dims(x, tuple(order))
-    gradients = Gradients.SAMPLES if is_fused else Gradients.NONE
-    result = apply(step._replace(axes=(order.index(axis),), gradients=gradients), x, taps, cache)
+    result = apply(step._replace(axes=(order.index(axis),)), x, taps, cache)
     present = [other for other in order[is_cross:] if other != axis or not framing.averages]
     wanted = sorted(present, key=lambda other: (other == axis, other))
     if wanted == present:
@@ -70,46 +71,56 @@ def rows(
     return array_namespace(result).permute_dims(result, (*map(present.index, wanted), len(wanted)))
 
 
-def extended(x: Array, axis: int, step: Step) -> tuple[Array, Step]:
+def spectra(
+    x: Array,
+    axis: int,
+    taps: NDArray[Any],
+    step: Step,
+    detrend: Callable[[Array], Array] | None,
+    out: Array | None,
+    finish: Callable[[Array], Array] = lambda values: values,
+    cache: Cache = PLANS,
+) -> Array:
+    """`rows` in SciPy's order: the bins in the place of the samples, and the frames last.
+
+    `finish` takes any run of frames in that order.
+    """
+    framing, own = step.framing, axis - (step.framing.quantity == "cross")
+
+    def compute(x: Array, step: Step) -> Array:
+        values = rows(x, axis, taps, step, detrend, cache)
+        return finish(moveaxis(values, -1, own))
+
+    if out is None or not is_mapped(x, target := as_array(out)):
+        return delivered(compute(x, step), out)
+    count = frame_count(framing, x.shape[axis])
+    check_shape(target, (*target.shape[:-1], count))
+    each = max(PIECE_SAMPLES * count // max(x.size, target.size), 1)
+    for first in range(0, count, each):
+        samples, of_piece = frames_of(framing, x.shape[axis], first, min(first + each, count))
+        values = compute(x[part(axis, *samples)], step._replace(framing=of_piece))
+        delivered(values, target[..., first : first + each])
+    return out
+
+
+def with_margins(x: Array, axis: int, step: Step) -> tuple[Array, Step]:
     """The signal with its margins, and the step for that."""
-    xp, library, framing = array_namespace(x), library_of(x), step.framing
-    samples, edge = x.shape[axis], step.edge(0)
     # An odd reflection makes new values, so it takes the precision of the result.
-    x = library.cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
-
-    def at(places: NDArray[Any]) -> Array:
-        return xp.take(x, library.adopt(places, x), axis=axis)
-
-    def beyond(places: NDArray[Any]) -> Array:
-        if edge in ("constant", "nearest") or samples == 1:
-            ends = at(places.clip(0, samples - 1))
-            return xp.zeros_like(ends) if edge == "constant" else ends
-        periods, rest = np.divmod(places, 2 * samples - 2)
-        mirrored = at(np.minimum(rest, 2 * samples - 2 - rest))
-        if edge == "mirror":
-            return mirrored
-        # Each reflection about an end turns the signal over, and two of them lift it.
-        is_turned = rest >= samples
-        first, last, turned = at(0 * places), at(0 * places + samples - 1), along(is_turned)
-        return along(2 * periods) * (last - first) + 2 * turned * last + (1 - 2 * turned) * mirrored
-
-    def along(values: NDArray[Any]) -> Array:
-        shape = [-1 if other == axis else 1 for other in range(x.ndim)]
-        return library.cast(library.adopt(values.reshape(shape), x), name_of(x.dtype))
-
+    x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
+    framing = step.framing
     before, after = max(framing.before, 0), max(framing.after, 0)
-    parts = [beyond(np.arange(-before, 0)), x, beyond(np.arange(samples, samples + after))]
     framing = framing._replace(before=framing.before - before, after=framing.after - after)
-    return xp.concat(parts, axis=axis), step._replace(edges=("constant",), framing=framing)
+    x = extended(x, axis, before, after, step.edge(0))
+    return x, step._replace(edges=("constant",), framing=framing)
 
 
 def _frames(x: Array, axis: int, step: Step) -> Array:
     """A copy of each frame, along a new last axis."""
-    x, step = extended(x, axis, step)
-    xp, framing = array_namespace(x), step.framing
+    x, step = with_margins(x, axis, step)
+    _xp, framing = array_namespace(x), step.framing
     starts = np.arange(frame_count(framing, x.shape[axis])) * framing.hop - framing.before
     places = library_of(x).adopt(starts[:, None] + np.arange(framing.length), x)
-    return xp.moveaxis(x, axis, -1)[..., places]
+    return moveaxis(x, axis, -1)[..., places]
 
 
 def _of_frames(frames: Array, taps: NDArray[Any], step: Step, cache: Cache = PLANS) -> Array:
@@ -137,7 +148,7 @@ def _with_gradient(
         frames = detrend(frames) if detrend else _detrended(frames, framing.detrend)
         values = _of_frames(frames, window, first)
     else:
-        x, first = extended(x, axis, first) if step.edge(0) != "constant" else (x, first)
+        x, first = with_margins(x, axis, first) if step.edge(0) != "constant" else (x, first)
         values = rows(x, axis, window, first)
     if is_complex:
         return values

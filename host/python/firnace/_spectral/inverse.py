@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dispatch import apply
-from .._libraries import Dask, Torch, library_of
-from .._step import Framing, Gradients, Step
+from .._libraries import Dask, has_gradient, library_of
+from .._step import Framing, Step
 from .._types import Array, name_of
 from .settings import Result
 
@@ -23,14 +23,13 @@ def lines(spectra: Array, window: NDArray[Any], framing: Framing, result: Result
         from . import lazy
 
         return lazy.lines(partial(lines, window=window, result=result), spectra, framing, result)
-    if framing.averages and isinstance(library, Torch) and spectra.requires_grad:
+    if framing.averages and has_gradient(spectra):
         sums = lines(spectra, window, framing._replace(averages=False), result)
         found = divisors(window, framing, spectra.shape[-2])
         found = np.where(found > LEAST_DIVISOR, found, 1).astype(name_of(sums.real.dtype))
         return sums / library.adopt(found, sums)
     step = Step("inverse", (spectra.ndim - 2,), result.dtype, "", "auto", result.place)
-    gradients = Gradients.NONE if framing.averages else Gradients.SAMPLES
-    return apply(step._replace(framing=framing, gradients=gradients), spectra, window)
+    return apply(step._replace(framing=framing), spectra, window)
 
 
 def divisors(window: NDArray[Any], framing: Framing, frames: int) -> NDArray[Any]:

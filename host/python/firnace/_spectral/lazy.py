@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import dask.array as da
 
 from .._chain import check_sizes
-from .._geometry import frame_count
+from .._geometry import frame_count, frames_of
 from .._libraries import library_of
 from .._step import Framing, Step
 from .._types import Array, DType
@@ -22,14 +22,10 @@ def rows(compute: Callable[..., Array], x: Array, axis: int, step: Step) -> Arra
     firsts = (-(-(border + framing.before) // framing.hop) for border in accumulate(x.chunks[axis]))
     parts = []
     for first, end in pairwise(sorted({0, count, *(min(max(one, 0), count) for one in firsts)})):
-        low = first * framing.hop - framing.before
-        high = (end - 1) * framing.hop - framing.before + framing.length
-        # A frame past an end reads as far back from it.
-        start = min(max(min(low, 2 * samples - high - 1), 0), samples - 1)
-        stop = max(min(max(high, 1 - low), samples), start + 1)
+        (start, stop), of_piece = frames_of(framing, samples, first, end)
         piece = da.moveaxis(x[(*[slice(None)] * axis, slice(start, stop))], axis, -1)
         piece = piece.rechunk(dict.fromkeys([*range(skipped), x.ndim - 1], -1))
-        own = step._replace(framing=framing._replace(before=start - low, after=high - stop))
+        own = step._replace(framing=of_piece)
         chunks = (*piece.chunks[skipped:-1], *[(end - first,)] * (not framing.averages), (width,))
         work = partial(compute, axis=x.ndim - 1, step=own)
         part = _blocks(work, piece, skipped, chunks, step.dtype)

@@ -12,6 +12,7 @@ from .._libraries import HOST, Dask, as_array, library_of, refuse_gradient
 from .._limits import at_most
 from .._memo import designed, frozen
 from .._native import LARGEST_FRAME
+from .._output import type_for
 from .._step import one_of, running
 from .._types import Array, DType, chosen, is_complex, is_integer, name_of, promoted
 
@@ -27,6 +28,7 @@ class Extras(TypedDict, total=False):
     dtype: DType | None
     method: Literal["auto", "fft"]
     device: str | None
+    out: Array | None
 
 
 class Result(NamedTuple):
@@ -42,10 +44,11 @@ def result_of(
     dtype: DType | None = None,
     method: str = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Result:
     """Without a `dtype`, the type has `precision`, or single precision if that is more."""
     one_of("method", method, ("auto", "fft"))
-    name = chosen(dtype, _natural(precision, has_two_parts))
+    name = chosen(type_for(out, dtype), _natural(precision, has_two_parts))
     if is_integer(name):
         raise TypeError(f"dtype is {name}, but spectra are floats")
     return Result(name, running(method, device)["place"])

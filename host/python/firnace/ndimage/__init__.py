@@ -1,4 +1,4 @@
-"""The filters and the morphology of `scipy.ndimage`, with its arguments and its results.
+"""All of `scipy.ndimage`. firnace computes its filters and morphology, and SciPy or CuPy the rest.
 
 Integer results are rounded and saturated, once, after the last axis. Every function also takes the
 keywords `dtype`, `method` and `device` of `firnace.signal`.
@@ -7,7 +7,9 @@ In the rank filters and grey morphology, a window that holds a NaN gives NaN. Wi
 `nan_policy="omit"`, NaNs are left out of it instead.
 """
 
+from .._handover import complete
 from ._binary import binary_closing, binary_dilation, binary_erosion, binary_opening
+from ._derivatives import gaussian_gradient_magnitude, gaussian_laplace, laplace, prewitt, sobel
 from ._grey import (
     black_tophat,
     grey_closing,
@@ -41,10 +43,13 @@ __all__ = [
     "correlate1d",
     "gaussian_filter",
     "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
     "grey_closing",
     "grey_dilation",
     "grey_erosion",
     "grey_opening",
+    "laplace",
     "maximum_filter",
     "maximum_filter1d",
     "median_filter",
@@ -52,8 +57,11 @@ __all__ = [
     "minimum_filter1d",
     "morphological_gradient",
     "percentile_filter",
+    "prewitt",
     "rank_filter",
+    "sobel",
     "uniform_filter",
     "uniform_filter1d",
     "white_tophat",
 ]
+complete(globals())

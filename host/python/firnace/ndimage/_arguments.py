@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._dispatch import apply
-from .._libraries import as_array, library_of, refuse_gradient
+from .._output import delivered
 from .._step import Step, fill_of, running
 from .._types import Array, DType, chosen, is_complex, name_of, promoted
 
@@ -58,36 +58,13 @@ def _is_array(output: Any) -> bool:
 def filtered(step: Step, x: Array, taps: Array, output: Any) -> Array:
     """Applies the step, into `output` if that is an array."""
     if x.ndim == 0:
-        result = apply(step, x[None], taps).reshape(())
-    elif output is None or not _is_array(output):
-        return apply(step, x, taps)
-    else:
-        result = apply(step, x, taps, out=output if _can_write(output, x, taps) else None)
-    return delivered(result, output)
+        return stored_in(apply(step, x[None], taps).reshape(()), output)
+    return apply(step, x, taps, out=output if output is not None and _is_array(output) else None)
 
 
-def delivered(result: Array, output: Any) -> Array:
+def stored_in(result: Array, output: Any) -> Array:
     """`output` with the result in it, if that is an array."""
-    if output is None or not _is_array(output) or result is output:
-        return result
-    refuse_gradient(output)
-    if library_of(as_array(output)) is not library_of(result):
-        raise TypeError(f"output is a {type(output)}, but the result is a {type(result)}")
-    output[...] = result
-    return output
-
-
-def _can_write(output: Array, x: Array, taps: Array) -> bool:
-    library = library_of(x)
-    return (
-        type(output) is type(x)
-        and type(taps) in (np.ndarray, type(x))
-        and not any(
-            library.may_overlap(output, read) for read in (x, taps) if type(read) is type(x)
-        )
-        and library.is_dense(output)
-        and library.card(output) == library.card(x)
-    )
+    return delivered(result, output) if _is_array(output) else result
 
 
 def centered(

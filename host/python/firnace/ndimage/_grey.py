@@ -4,11 +4,13 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from .._exceptions import NotOffered, differs
 from .._libraries import Torch, as_array, library_of
 from .._public import public
+from .._ranges import retyped
 from .._types import Array, DType, name_of
-from ._arguments import Each, delivered, result_type
-from ._windows import MAXIMUM, MINIMUM, Extras, Rank, Window, ranked, retyped, window_of
+from ._arguments import Each, result_type, stored_in
+from ._windows import MAXIMUM, MINIMUM, Extras, Rank, Window, ranked, window_of
 
 
 @public
@@ -163,10 +165,9 @@ def _flat(size: Any, footprint: Array | None, structure: Array | None, *settings
     structure = library_of(structure).to_host(as_array(structure))
     heights = np.unique(structure)
     if len(heights) > 1:
-        raise NotImplementedError(
-            "firnace takes only a flat structure, whose values are all equal: "
-            "pass a footprint, or call SciPy"
-        )
+        raise NotOffered("firnace takes only a flat structure, whose values are all equal")
+    if heights.any():
+        differs("SciPy adds the height of a structure in the samples' own type")
     size = structure.shape if footprint is None else size
     return Flat(
         window_of(size, footprint, *settings, follows_axes=False), float(heights.sum()) or 0
@@ -205,7 +206,7 @@ def _raised(
     x = as_array(input)
     result = result_type(x, None, output, extras.get("dtype"))
     wide: Extras = {**extras, "dtype": "float64"}
-    return delivered(retyped(ranked(x, rank, window, None, **wide) + height, result), output)
+    return stored_in(retyped(ranked(x, rank, window, None, **wide) + height, result), output)
 
 
 def _difference(high: Array, low: Array, output: Any, extras: Extras) -> Array:
@@ -213,9 +214,9 @@ def _difference(high: Array, low: Array, output: Any, extras: Extras) -> Array:
     result, library = result_type(high, None, output, extras.get("dtype")), library_of(high)
     high, low = (x if name_of(x.dtype) == result else retyped(x, result) for x in (high, low))
     if result == "bool":
-        return delivered(high ^ low, output)
+        return stored_in(high ^ low, output)
     if result in ("uint16", "uint32", "uint64") and isinstance(library, Torch):
         # PyTorch does not subtract these. Signed integers wrap around to the same bits.
         signed = getattr(library.torch, result[1:])
-        return delivered((high.view(signed) - low.view(signed)).view(high.dtype), output)
-    return delivered(high - low, output)
+        return stored_in((high.view(signed) - low.view(signed)).view(high.dtype), output)
+    return stored_in(high - low, output)

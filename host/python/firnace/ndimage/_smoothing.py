@@ -1,45 +1,35 @@
 """Gaussian and box filters, as a pass along each axis."""
 
 import operator
-from collections.abc import Sequence
 from math import isnan
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.polynomial.hermite_e import HermiteE
+from numpy.polynomial.hermite_e import hermeval
 from numpy.typing import NDArray
 
-from .._dispatch import apply
+from .._exceptions import differs
 from .._libraries import as_array
 from .._limits import MOST_SMOOTHING_TAPS, at_most
-from .._memo import designed, frozen
+from .._memo import designed
 from .._native import HIGHEST_DERIVATIVE, MOST_TAPS
 from .._public import public
-from .._step import Method, Step
-from .._types import WIDE, Array, DType, Shape, is_complex, name_of, sample_type
+from .._step import Method
+from .._types import Array, DType, Shape
 from ._arguments import (
     Each,
     axes_of,
-    centered,
     check_origin,
     edge_of,
-    filtered,
     for_each,
     result_type,
 )
+from ._passes import Pass, Steps, run_passes, steps_of
 
 # SciPy passes over an axis whose sigma is no larger.
 LEAST_SIGMA = 1e-15
-Steps: TypeAlias = list[tuple[Step, NDArray[np.float64]]]
-
-
-class Pass(NamedTuple):
-    axis: int
-    taps: NDArray[np.float64]
-    mode: str
-    origin: int = 0
 
 
 @public
@@ -61,7 +51,9 @@ def gaussian_filter(
     """As `scipy.ndimage.gaussian_filter`."""
     x = as_array(input)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared), x, output)
+    return run_passes(
+        _gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared), x, output
+    )
 
 
 @public
@@ -82,11 +74,15 @@ def gaussian_filter1d(
 ) -> Array:
     """As `scipy.ndimage.gaussian_filter1d`."""
     x = as_array(input)
+    if sigma <= LEAST_SIGMA:
+        differs("SciPy divides by such a sigma")
     if sigma < 0:
         raise ValueError(f"sigma is {sigma}, but must not be negative")
     axis = normalize_axis_index(axis, x.ndim)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_gaussian(x.shape, axis, sigma, order, mode, truncate, radius, *shared), x, output)
+    return run_passes(
+        _gaussian(x.shape, axis, sigma, order, mode, truncate, radius, *shared), x, output
+    )
 
 
 @public
@@ -106,7 +102,7 @@ def uniform_filter(
     """As `scipy.ndimage.uniform_filter`."""
     x = as_array(input)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_uniform(x.shape, axes, size, mode, origin, *shared), x, output)
+    return run_passes(_uniform(x.shape, axes, size, mode, origin, *shared), x, output)
 
 
 @public
@@ -130,14 +126,7 @@ def uniform_filter1d(
         raise RuntimeError(f"size is {size}, but must be at least 1")
     check_origin(origin, size)
     shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
-    return _run(_uniform(x.shape, axis, size, mode, origin, *shared), x, output)
-
-
-def _run(steps: Steps, x: Array, output: Any) -> Array:
-    for step, taps in steps[:-1]:
-        x = apply(step, x, taps)
-    step, taps = steps[-1]
-    return filtered(step, x, taps, output)
+    return run_passes(_uniform(x.shape, axis, size, mode, origin, *shared), x, output)
 
 
 @designed
@@ -159,7 +148,7 @@ def _gaussian(
         for axis, sigma, order, radius, mode in each
         if _number("sigma", sigma) > LEAST_SIGMA
     ]
-    return _steps(passes, len(shape), *shared)
+    return steps_of(passes, len(shape), *shared)
 
 
 def _bell(
@@ -168,18 +157,18 @@ def _bell(
     sigma = float(sigma)
     reach = _number("truncate * sigma", truncate * sigma) if radius is None else radius
     _check_length(2 * reach + 1, samples)
-    return _gaussian_taps(sigma, order, int(reach + 0.5) if radius is None else radius)
-
-
-@designed
-def _gaussian_taps(sigma: float, order: int, radius: Any) -> NDArray[np.float64]:
+    radius = int(reach + 0.5) if radius is None else radius
     if not isinstance(radius, Integral) or radius < 0 or order < 0:
         raise ValueError(f"radius is {radius} and order is {order}, but both must count from 0")
     at_most("the order", order, HIGHEST_DERIVATIVE)
     deviations = np.arange(-int(radius), int(radius) + 1) / sigma
     bell = np.exp(-(deviations**2) / 2)
-    derivative = HermiteE.basis(operator.index(order))(deviations) * (-1 / sigma) ** order
-    return np.asarray(derivative * bell / bell.sum())
+    bell /= bell.sum()
+    if not order:
+        return bell
+    return np.asarray(
+        hermeval(deviations, [0] * operator.index(order) + [(-1 / sigma) ** order]) * bell
+    )
 
 
 @designed
@@ -197,7 +186,7 @@ def _uniform(
             # SciPy correlates, which places an even filter one further along.
             box = Pass(axis, np.full(taps, 1 / taps), edge, taps % 2 - 1 - shift)
             passes.append(_folded(box, shape[axis]))
-    return _steps(passes, len(shape), *shared)
+    return steps_of(passes, len(shape), *shared)
 
 
 def _number(name: str, value: Any) -> Any:
@@ -226,26 +215,3 @@ def _folded(whole: Pass, samples: int) -> Pass:
     first = int(lags.min())
     taps = np.bincount(lags - first, whole.taps).astype("float64", copy=False)
     return whole._replace(taps=taps, origin=-first - len(taps) // 2)
-
-
-def _steps(
-    passes: Sequence[Pass],
-    rank: int,
-    cval: Any,
-    stored: DType,
-    result: str,
-    method: str,
-    device: str | None,
-) -> Steps:
-    def joined(passes: Sequence[Pass], result: str) -> tuple[Step, NDArray[np.float64]]:
-        axes, taps, modes, origins = zip(*passes, strict=True)
-        step = centered("separable", axes, origins, modes, cval, stored, result, method, device)
-        return step._replace(lengths=tuple(map(len, taps))), frozen(np.concatenate(taps))
-
-    step, taps = joined(passes or [Pass(max(rank - 1, 0), np.ones(1), "nearest")], result)
-    if not any(step.fill) or list(step.axes) == sorted(step.axes):
-        return [(step, taps)]
-    # The library goes from the lowest axis to the highest, and here the order shows.
-    name = name_of(stored)
-    between = sample_type(is_wide=name in WIDE or result in WIDE, has_two_parts=is_complex(name))
-    return [joined([one], result if one is passes[-1] else between) for one in passes]

@@ -7,12 +7,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from .._libraries import Dask, as_array, converted, library_of
+from .._exceptions import differs
+from .._libraries import Dask, as_array, library_of
 from .._limits import check_taps
 from .._memo import frozen, memoized
+from .._ranges import retyped
 from .._step import Step, one_of, running
 from .._types import Array, DType, Shape, is_complex, is_integer, name_of
-from ._arguments import axes_of, check_origin, delivered, edge_of, filtered, for_each, result_type
+from ._arguments import axes_of, check_origin, edge_of, filtered, for_each, result_type, stored_in
 
 Rank: TypeAlias = tuple[str, float]
 MEDIAN, MINIMUM, MAXIMUM = ("median", 0), ("index", 0), ("index", -1)
@@ -89,6 +91,13 @@ def ranked(
     stored, result = name_of(x.dtype), result_type(x, None, output, dtype)
     if is_complex(stored):
         raise TypeError("complex numbers have no order, and so no rank")
+    is_constant = "constant" in str(window.mode)
+    if is_constant and (
+        isnan(window.cval) or is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
+    ):
+        differs("SciPy has its own rules for a cval that is no sample")
+    if window.is_reflected and window.axes is not None:
+        differs("SciPy centres a dilation along some axes by the lengths of others")
     if result != stored and _fill(window.cval, stored)[0] != window.cval:
         # The result's type may hold a constant that the samples' does not.
         x, stored = library_of(x).cast(x, "float64"), "float64"
@@ -102,18 +111,7 @@ def ranked(
         footprint = footprint.flip(0) if hasattr(footprint, "flip") else footprint[::-1]
     if result == stored:
         return filtered(step, x, footprint, output)
-    return delivered(retyped(filtered(step, x, footprint, None), result), output)
-
-
-def retyped(x: Array, name: str) -> Array:
-    """Real numbers as the type `name`. They saturate, and floats are rounded."""
-    library, stored = library_of(x), name_of(x.dtype)
-    if not is_integer(stored):
-        return converted(x, name)
-    if "int" in stored and "int" in name and not np.can_cast(stored, name):
-        own, other = np.iinfo(stored), np.iinfo(name)
-        x = x.clip(max(own.min, other.min), min(own.max, other.max))
-    return library.cast(x, name)
+    return stored_in(retyped(filtered(step, x, footprint, None), result), output)
 
 
 def _check_rank(rank: Rank, count: int) -> None:

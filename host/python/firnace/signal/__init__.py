@@ -1,6 +1,6 @@
-"""The filters and spectra of `scipy.signal`, with its arguments and its results.
+"""All of `scipy.signal`. firnace computes its filters and spectra, and SciPy or CuPy the rest.
 
-Every function also takes these keywords:
+Each function of firnace's own also takes these keywords:
 
 dtype   The type of the result. The arithmetic is in single precision unless that or the samples'
         type needs double.
@@ -8,11 +8,13 @@ method  "direct" or "fft" forces how the sums are computed. Without it, each out
         own window alone, by whichever is faster. `filtfilt` keeps SciPy's meaning.
 device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered. Without it, a
         large call takes a card only if the process already uses one.
+out     An array for the result, which then has its type.
 """
 
-from typing import Any
-
+from .._handover import complete
+from . import windows
 from ._convolution import convolve, convolve2d, correlate, correlate2d, fftconvolve, oaconvolve
+from ._fits import detrend, savgol_filter
 from ._medians import medfilt, medfilt2d, order_filter
 from ._rates import decimate, resample_poly, upfirdn
 from ._recursive import filtfilt, lfilter, sosfilt, sosfiltfilt
@@ -28,6 +30,7 @@ __all__ = [
     "correlate2d",
     "csd",
     "decimate",
+    "detrend",
     "fftconvolve",
     "filtfilt",
     "hilbert",
@@ -39,19 +42,13 @@ __all__ = [
     "order_filter",
     "periodogram",
     "resample_poly",
+    "savgol_filter",
     "sosfilt",
     "sosfiltfilt",
     "spectrogram",
     "stft",
     "upfirdn",
     "welch",
+    "windows",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """`ShortTimeFFT` extends SciPy's, which takes a second to import."""
-    if name != "ShortTimeFFT":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from ._short_time_fft import ShortTimeFFT
-
-    return ShortTimeFFT
+complete(globals(), "._short_time_fft")

@@ -9,11 +9,13 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._dispatch import apply
+from .._exceptions import differs
 from .._libraries import as_array, library_of, together
 from .._limits import check_taps
 from .._memo import memoized
+from .._output import delivered, type_for
 from .._public import public
-from .._step import Gradients, Method, Step, fill_of, one_of, running
+from .._step import Method, Step, fill_of, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_complex, is_integer, name_of, promoted
 
 Mode: TypeAlias = Literal["full", "same", "valid", "causal"]
@@ -34,9 +36,10 @@ def convolve(
     *,
     dtype: DType | None = None,
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.convolve`. The added mode "causal" gives the first outputs of "full"."""
-    return _combine(in1, in2, "convolve", mode, method, dtype, device)
+    return _combine(in1, in2, out, "convolve", mode, method, type_for(out, dtype), device)
 
 
 @public
@@ -48,9 +51,10 @@ def correlate(
     *,
     dtype: DType | None = None,
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.correlate`."""
-    return _combine(in1, in2, "correlate", mode, method, dtype, device)
+    return _combine(in1, in2, out, "correlate", mode, method, type_for(out, dtype), device)
 
 
 @public
@@ -63,9 +67,10 @@ def fftconvolve(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.fftconvolve`. A short filter is summed directly, unless `method` says no."""
-    return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
+    return _combine(in1, in2, out, "fftconvolve", mode, method, type_for(out, dtype), device, axes)
 
 
 @public
@@ -78,9 +83,10 @@ def oaconvolve(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.oaconvolve`. It is the same as `fftconvolve` here."""
-    return _combine(in1, in2, "fftconvolve", mode, method, dtype, device, axes)
+    return _combine(in1, in2, out, "fftconvolve", mode, method, type_for(out, dtype), device, axes)
 
 
 @public
@@ -94,9 +100,22 @@ def convolve2d(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.convolve2d`."""
-    return _combine(in1, in2, "convolve2d", mode, method, dtype, device, None, boundary, fillvalue)
+    return _combine(
+        in1,
+        in2,
+        out,
+        "convolve2d",
+        mode,
+        method,
+        type_for(out, dtype),
+        device,
+        None,
+        boundary,
+        fillvalue,
+    )
 
 
 @public
@@ -110,9 +129,22 @@ def correlate2d(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.correlate2d`."""
-    return _combine(in1, in2, "correlate2d", mode, method, dtype, device, None, boundary, fillvalue)
+    return _combine(
+        in1,
+        in2,
+        out,
+        "correlate2d",
+        mode,
+        method,
+        type_for(out, dtype),
+        device,
+        None,
+        boundary,
+        fillvalue,
+    )
 
 
 class Combination(NamedTuple):
@@ -123,22 +155,26 @@ class Combination(NamedTuple):
     part: tuple[slice, ...] | None
 
 
-def _combine(in1: Array, in2: Array, function: str, *settings: Any) -> Array:
+def _combine(in1: Array, in2: Array, out: Array | None, function: str, *settings: Any) -> Array:
     x, taps = as_array(in1), as_array(in2)
     if x.ndim == taps.ndim == 0:
-        return _combine(x[None], taps[None], function, *settings)[0]
-    found = _translate(x.shape, x.dtype, taps.shape, taps.dtype, function, *settings)
+        return delivered(_combine(x[None], taps[None], None, function, *settings)[0], out)
+    is_numpy = type(x) is type(taps) is np.ndarray
+    found = _translate(x.shape, x.dtype, taps.shape, taps.dtype, is_numpy, function, *settings)
     if isinstance(found, str):
         x, _ = together(x, taps)
-        return library_of(x).cast(x.reshape(-1)[:0], found)
+        differs("SciPy has its own rules for empty arrays")
+        return delivered(library_of(x).cast(x.reshape(-1)[:0], found), out)
     step, swapped, part = found
+    if function == "correlate2d" and step.mode == "valid" and prod(x.shape) < prod(taps.shape):
+        differs("SciPy conjugates the result where it swaps the operands")
     # As a tap, an infinity would give NaN. Only NumPy's values are free to look at.
     if swapped and (type(x) is not np.ndarray or np.isfinite(x).all()):
         if step.correlate:
             xp = array_namespace(taps)
             taps = xp.flip(xp.conj(taps) if is_complex(name_of(taps.dtype)) else taps)
-        return apply(swapped, taps, x)
-    return apply(step, x, taps if part is None else taps[part])
+        return apply(swapped, taps, x, out=out)
+    return apply(step, x, taps if part is None else taps[part], out=out)
 
 
 @memoized
@@ -147,6 +183,7 @@ def _translate(
     dtype1: DType,
     shape2: Shape,
     dtype2: DType,
+    is_numpy: bool,
     function: str,
     mode: str,
     method: str,
@@ -188,7 +225,7 @@ def _translate(
     fill = _fill(fillvalue, natural) if edge == "constant" else (0.0, 0.0)
     step = Step("kernel", (), result, mode, **running(method, device))._replace(
         correlate=function.startswith("correlate"),
-        gradients=Gradients.BOTH,
+        once=is_numpy,
     )
 
     def along(step: Step, shape: Shape, taps: Shape) -> Step:

@@ -9,14 +9,20 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
+from .._cuts import reach
 from .._dispatch import apply
-from .._libraries import as_array, converted, library_of
+from .._exceptions import NotOffered
+from .._geometry import length
+from .._libraries import as_array, library_of
 from .._limits import at_most, check_factors, check_taps
 from .._memo import designed, frozen, memoized
 from .._native import MOST_SECTIONS
+from .._output import delivered, type_for
+from .._padding import extended, part
 from .._public import public
+from .._ranges import converted
 from .._recursion import filtered
-from .._step import Gradients, Method, Step, fill_of, one_of, running
+from .._step import Method, Step, fill_of, one_of, running
 from .._types import (
     HALVES,
     WIDE,
@@ -33,14 +39,15 @@ from .._types import (
 )
 
 # These names are `numpy.pad`'s, and the Rust library's are those of `scipy.ndimage`.
+EXTRAPOLATIONS = {"antireflect": "odd", **{n: n for n in ("smooth", "antisymmetric", "line")}}
 EDGES = {
+    **EXTRAPOLATIONS,
     "constant": "constant",
     "edge": "nearest",
     "symmetric": "reflect",
     "reflect": "mirror",
     "wrap": "wrap",
 }
-EXTRAPOLATIONS = ("smooth", "antisymmetric", "antireflect", "line")
 LEVELS = ("mean", "median", "minimum", "maximum")
 UNCHANGED = frozen(np.ones(1))
 
@@ -58,12 +65,13 @@ def upfirdn(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
-    """As `scipy.signal.upfirdn`, without the modes that extrapolate."""
+    """As `scipy.signal.upfirdn`."""
     h, x = as_array(h), as_array(x)
-    types = (h.dtype, x.dtype, dtype)
+    types = (h.dtype, x.dtype, type_for(out, dtype))
     step = _upfirdn(h.shape, x.ndim, *types, up, down, axis, mode, cval, method, device)
-    return apply(step, x, h)
+    return _resampled(step, x, h, out)
 
 
 @public
@@ -79,18 +87,19 @@ def resample_poly(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
-    """As `scipy.signal.resample_poly`, without the paddings that extrapolate."""
+    """As `scipy.signal.resample_poly`."""
     x, given, taps_type = as_array(x), None, None
     if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
         given = as_array(window)
         window, taps_type = tuple(given.shape), given.dtype
-    types = (x.dtype, taps_type, dtype)
+    types = (x.dtype, taps_type, type_for(out, dtype))
     step, taps = _resampler(x.ndim, *types, up, down, axis, window, padtype, cval, method, device)
     if taps is None:
         taps = library_of(given).cast(given, promoted(taps_type, inexact(step.dtype))) * step.up
     if padtype not in LEVELS or step.up == step.down:
-        return apply(step, x, taps)
+        return _resampled(step, x, taps, out)
 
     xp, library, floats = array_namespace(x), library_of(x), inexact(step.dtype)
     is_wide, has_two_parts = floats in WIDE, is_complex(name_of(x.dtype))
@@ -100,7 +109,8 @@ def resample_poly(
         level = library.median(x, axis)
     else:
         level = getattr(xp, padtype.removesuffix("imum"))(x, axis=axis, keepdims=True)
-    return converted(apply(step._replace(dtype=floats), x - level, taps) + level, step.dtype)
+    y = apply(step._replace(dtype=floats), x - level, taps) + level
+    return delivered(converted(y, step.dtype), out)
 
 
 @public
@@ -115,27 +125,39 @@ def decimate(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.decimate`."""
-    x = as_array(x)
+    x, dtype = as_array(x), type_for(out, dtype)
     # A system has a hash, but may change.
     translate = _decimator if isinstance(ftype, str) else _decimator.__wrapped__  # type: ignore[attr-defined]
     step, taps = translate(x.ndim, x.dtype, q, n, ftype, axis, zero_phase, dtype, method, device)
-    return filtered(step, x, taps) if step.is_recursive else apply(step, x, taps)
+    return filtered(step, x, taps, out=out)
+
+
+def _resampled(step: Step, x: Array, taps: Array, out: Array | None) -> Array:
+    """The edges that extrapolate are samples added to a copy."""
+    if (edge := step.edge(0)) not in EXTRAPOLATIONS.values():
+        return apply(step, x, taps, out=out)
+    (axis,), plain = step.axes, step._replace(edges=())
+    if x.shape[axis] < 2:
+        raise NotOffered("firnace extrapolates from two samples or more")
+    # Whole periods leave the outputs in their places.
+    period = step.down // gcd(step.up, step.down)
+    added = -(-reach(step, 0, taps) // period) * period
+    first, count = added * step.up // step.down, length(step, x.shape[axis], taps.shape[0])
+    x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
+    y = apply(plain, extended(x, axis, added, added, edge), taps)
+    return delivered(y[part(axis, first, first + count)], out)
 
 
 def _at_rate(step: Step, up: int, down: int, mode: str, cval: Any) -> Step:
-    if mode in EXTRAPOLATIONS:
-        raise NotImplementedError(
-            f"firnace does not extrapolate as {mode!r} does: take one of {list(EDGES)}, "
-            "or pad the signal first"
-        )
     check_factors(up=up, down=down)
     edge = EDGES[one_of("the edge mode", mode, EDGES)]
     fill = fill_of(cval if edge == "constant" else 0)
     if fill[1] and not is_complex(step.dtype):
         raise TypeError(f"cval is {cval}, but the result is real")
-    step = step._replace(up=up, down=down, gradients=Gradients.SAMPLES)
+    step = step._replace(up=up, down=down)
     return step._replace(edges=(edge,), fill=fill) if edge != "constant" or any(fill) else step
 
 
@@ -186,7 +208,7 @@ def _resampler(
         raise ValueError(f"up is {up} and down is {down}, but both must be whole numbers")
     if cval is not None and padtype != "constant":
         raise ValueError(f"cval is for the padtype 'constant', not for {padtype!r}")
-    one_of("padtype", padtype, (*EDGES, *LEVELS, *EXTRAPOLATIONS))
+    one_of("padtype", padtype, (*EDGES, *LEVELS))
     natural = inexact(stored) if taps_type is None else promoted(taps_type, stored, "float32")
     if taps_type is not None and padtype in ("mean", "median"):
         natural = promoted(natural, inexact(stored))

@@ -2,6 +2,7 @@
 
 import operator
 import sys
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,14 +10,18 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._dispatch import apply
-from .._libraries import as_array, converted, library_of, together
+from .._exceptions import NotOffered, differs
+from .._libraries import as_array, library_of, moveaxis, together
 from .._limits import at_most, check_taps
+from .._mapped import in_pieces, is_mapped
 from .._memo import memoized
 from .._native import MOST_SECTIONS
+from .._output import check_shape, delivered, type_for
 from .._padding import padded, part
 from .._public import public
+from .._ranges import converted
 from .._recursion import filtered, for_each_line, resumed
-from .._step import Gradients, Method, Step, one_of, running
+from .._step import Method, Step, one_of, running
 from .._types import Array, DType, Shape, chosen, inexact, is_integer, name_of, promoted
 
 Padding: TypeAlias = Literal["odd", "even", "constant"] | None
@@ -33,6 +38,7 @@ def lfilter(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.lfilter`. Leading axes of `b` and `a` give each line a filter."""
     b, a, x = _vector(b, "b"), _vector(a, "a"), as_array(x)
@@ -40,17 +46,20 @@ def lfilter(
     dtypes = (b.dtype, a.dtype, x.dtype) if zi is None else (b.dtype, a.dtype, x.dtype, zi.dtype)
     a = _without_zero_feedback(a) if zi is None else a
     lengths, has_rows = (b.shape[-1], a.shape[-1]), b.ndim + a.ndim > 2
-    step = _causal(lengths, has_rows, dtypes, x.ndim, axis, dtype, method, device)
+    step = _causal(lengths, has_rows, dtypes, x.ndim, axis, type_for(out, dtype), method, device)
     if step.kind == "recursive":
         x, taps = for_each_line(step, x, _joined(b, a))
         if zi is None:
-            return filtered(step, x, taps)
+            return filtered(step, x, taps, out=out)
         (axis,), needed = step.axes, _state_shape(step, x, zi, max(lengths) - 1)
         xp = array_namespace(zi)
-        y, state = resumed(step, x, taps, xp.moveaxis(xp.broadcast_to(zi, needed), axis, -1))
-        return y, array_namespace(state).moveaxis(state, -1, axis)
+        y, state = resumed(step, x, taps, moveaxis(xp.broadcast_to(zi, needed), axis, -1))
+        return delivered(y, out), moveaxis(state, -1, axis)
     taps = _divided(b, a)
-    return apply(step, x, taps) if zi is None else _with_state(step, x, taps, zi)
+    if zi is None:
+        return apply(step, x, taps, out=out)
+    y, state = _with_state(step, x, taps, zi)
+    return delivered(y, out), state
 
 
 @public
@@ -63,22 +72,23 @@ def sosfilt(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.sosfilt`. Leading axes of `sos` give each line a filter."""
     sos, x, zi = sections_of(sos), as_array(x), None if zi is None else as_array(zi)
     dtypes = (sos.dtype, x.dtype) if zi is None else (sos.dtype, x.dtype, zi.dtype)
-    step = _causal((), False, dtypes, x.ndim, axis, dtype, method, device)
+    step = _causal((), False, dtypes, x.ndim, axis, type_for(out, dtype), method, device)
     x, sos = for_each_line(step, x, sos)
     if zi is None:
-        return filtered(step, x, sos)
+        return filtered(step, x, sos, out=out)
     (axis,), count = step.axes, sos.shape[-1] // 6
     before, after = x.shape[:axis], x.shape[axis + 1 :]
     if tuple(zi.shape) != (needed := (count, *before, 2, *after)):
         raise ValueError(f"zi has the shape {(*zi.shape,)}, but {needed} is needed")
-    state = array_namespace(zi).moveaxis(zi, (0, axis + 1), (-2, -1))
+    state = moveaxis(zi, (0, axis + 1), (-2, -1))
     y, state = resumed(step, x, sos, state.reshape(*before, *after, 2 * count))
     state = state.reshape(*before, *after, count, 2)
-    return y, array_namespace(state).moveaxis(state, (-2, -1), (0, axis + 1))
+    return delivered(y, out), moveaxis(state, (-2, -1), (0, axis + 1))
 
 
 @public
@@ -89,23 +99,30 @@ def filtfilt(
     axis: int = -1,
     padtype: Padding = "odd",
     padlen: int | None = None,
-    method: Literal["pad"] = "pad",
-    irlen: None = None,
+    method: Literal["pad", "gust"] = "pad",
+    irlen: int | None = None,
     *,
     dtype: DType | None = None,
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
-    """As `scipy.signal.filtfilt`, without Gustafsson's method."""
+    """As `scipy.signal.filtfilt`."""
     if one_of("method", method, ("pad", "gust")) == "gust" or irlen is not None:
-        raise NotImplementedError(
-            "firnace does not have Gustafsson's method, nor its irlen: use method='pad', or SciPy"
-        )
+        raise NotOffered("firnace does not have Gustafsson's method")
     b, a, x = _vector(b, "b"), _vector(a, "a"), as_array(x)
     lengths, dtypes = (b.shape[-1], a.shape[-1]), (b.dtype, a.dtype, x.dtype)
-    step = _zero_phase(lengths, dtypes, x.ndim, axis, padtype, padlen, dtype, "auto", device)
+    step = _zero_phase(
+        lengths, dtypes, x.ndim, axis, padtype, padlen, type_for(out, dtype), "auto", device
+    )
     if b.ndim + a.ndim > 2 or _without_zero_feedback(a).shape[0] > 1:
-        return filtered(step, *for_each_line(step, x, _joined(b, a)))
-    return _both_ways(step, x, _divided(b, a[:1]))
+        return filtered(step, *for_each_line(step, x, _joined(b, a)), out=out)
+    both_ways = partial(_both_ways, step, taps=_divided(b, a[:1]))
+    if out is None or not is_mapped(x, target := as_array(out)):
+        return delivered(both_ways(x), out)
+    check_shape(target, x.shape)
+    reaches = dict.fromkeys(range(x.ndim), 0) | {step.axes[0]: 4 * max(lengths) + (padlen or 0)}
+    in_pieces(both_ways, step, x, target, reaches)
+    return out
 
 
 @public
@@ -119,12 +136,15 @@ def sosfiltfilt(
     dtype: DType | None = None,
     method: Method = "auto",
     device: str | None = None,
+    out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.sosfiltfilt`."""
     sos, x = sections_of(sos), as_array(x)
     dtypes = (sos.dtype, x.dtype)
-    step = _zero_phase((), dtypes, x.ndim, axis, padtype, padlen, dtype, method, device)
-    return filtered(step, *for_each_line(step, x, sos))
+    step = _zero_phase(
+        (), dtypes, x.ndim, axis, padtype, padlen, type_for(out, dtype), method, device
+    )
+    return filtered(step, *for_each_line(step, x, sos), out=out)
 
 
 @memoized
@@ -146,7 +166,6 @@ def _causal(
         )
     axes, result = (normalize_axis_index(axis, rank),), chosen(dtype, natural)
     step = Step("sections", axes, result, "causal", **running(method, device))
-    step = step._replace(gradients=Gradients.BOTH)
     if not lengths:
         return step
     if lengths[1] == 1 and not has_rows:
@@ -171,7 +190,6 @@ def _zero_phase(
     axes, result = (normalize_axis_index(axis, rank),), chosen(dtype, natural)
     kind = "recursive" if lengths else "sections"
     return Step(kind, axes, result, "causal", lengths=lengths, **running(method, device))._replace(
-        gradients=Gradients.BOTH,
         padding=one_of("padtype", padtype, ("odd", "even", "constant", None)) or "none",
         padlen=None if padlen is None else min(max(operator.index(padlen), 0), sys.maxsize),
     )
@@ -180,6 +198,8 @@ def _zero_phase(
 def sections_of(sos: Any) -> Array:
     """Each filter's sections, joined."""
     sos = as_array(sos)
+    if sos.ndim > 2:
+        differs("SciPy takes one filter for all lines")
     if sos.ndim == 0 or sos.shape[-1] != 6 or 0 in sos.shape[-2:]:
         raise ValueError(f"sos has the shape {(*sos.shape,)}, but must have rows of 6")
     count = sos.shape[-2] if sos.ndim > 1 else 1
@@ -191,6 +211,8 @@ def _vector(coefficients: Any, name: str) -> Array:
     array = as_array(coefficients)
     if 0 in array.shape:
         raise ValueError(f"{name} has the shape {(*array.shape,)}, but must be a row of numbers")
+    if array.ndim > 1:
+        differs("SciPy takes one filter for all lines")
     array = array if array.ndim else array[None]
     check_taps(array.shape[-1])
     return array
@@ -266,7 +288,7 @@ def _both_ways(step: Step, x: Array, taps: Array) -> Array:
     forward = Step(
         "separable", step.axes, inexact(promoted(step.dtype, x.dtype)), "causal", place=step.place
     )
-    forward = forward._replace(edges=("nearest",), gradients=Gradients.BOTH)
+    forward = forward._replace(edges=("nearest",))
     backward = forward._replace(mode="centered", origins=((count - 1) // 2,), dtype=step.dtype)
     both = apply(backward, apply(forward, x, taps), array_namespace(taps).flip(taps))
     return both[part(axis, kept.start, kept.stop)]

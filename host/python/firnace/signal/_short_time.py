@@ -2,6 +2,7 @@
 
 import operator
 import warnings
+from collections.abc import Callable
 from math import pi
 from typing import Any, Literal, Unpack
 
@@ -10,9 +11,11 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._geometry import frame_count
-from .._libraries import as_array, converted, library_of
+from .._libraries import as_array, library_of, moveaxis
+from .._output import delivered
 from .._public import public_method
-from .._spectral.forward import extended, rows, step_of
+from .._ranges import converted
+from .._spectral.forward import rows, spectra, step_of, with_margins
 from .._spectral.inverse import LEAST_DIVISOR, divisors, lines
 from .._spectral.settings import (
     FLAT,
@@ -71,11 +74,16 @@ def spectrogram(
     result = own = result_of(name_of(x.dtype), mode == "complex", **extras)
     if mode in ("angle", "phase"):
         own = result._replace(dtype=promoted(result.dtype, "complex64"))
-    f, t, values = _frames(x, fs, axis, taper, framing, detrend, own)
-    if mode in ("angle", "phase"):
+
+    def finish(values: Array) -> Array:
+        if own is result:
+            return values
         values = array_namespace(values).atan2(values.imag, values.real)
-        values = _unwrapped(values, axis % x.ndim) if mode == "phase" else values
-        values = converted(values, result.dtype)
+        return converted(
+            _unwrapped(values, axis % x.ndim) if mode == "phase" else values, result.dtype
+        )
+
+    f, t, values = _frames(x, fs, axis, taper, framing, detrend, own, extras.get("out"), finish)
     return f, t + taper.length / 2 / fs, values
 
 
@@ -112,13 +120,15 @@ def stft(
     zeros = (length - 2 * margin - x.shape[axis]) % framing.hop % length if padded else 0
     if zeros and edge != "constant":
         # The zeros come after the reflection.
-        x, step = extended(x, axis % x.ndim, step_of(framing, None, result, edge)[0])
+        x, step = with_margins(x, axis % x.ndim, step_of(framing, None, result, edge)[0])
         framing, edge = step.framing, "constant"
     if padded and edge == "constant" and framing.hop <= length:
         # This gives the same frames, and one plan for signals of any length.
         zeros = framing.hop - 1
     framing = framing._replace(after=framing.after + zeros)
-    f, t, values = _frames(x, fs, axis, taper, framing, detrend, result, edge)
+    f, t, values = _frames(
+        x, fs, axis, taper, framing, detrend, result, extras.get("out"), edge=edge
+    )
     return f, t if boundary else t + length / 2 / fs, values
 
 
@@ -138,14 +148,14 @@ def istft(
     **extras: Unpack[Extras],
 ) -> tuple[Array, Array]:
     """As `scipy.signal.istft`."""
-    if (spectra := as_array(Zxx)).ndim < 2:
-        raise ValueError(f"the spectra have the shape {(*spectra.shape,)}, but need two axes")
-    xp, library = array_namespace(spectra), library_of(spectra)
-    time, bins = (normalize_axis_index(int(axis), spectra.ndim) for axis in (time_axis, freq_axis))
+    if (values := as_array(Zxx)).ndim < 2:
+        raise ValueError(f"the spectra have the shape {(*values.shape,)}, but need two axes")
+    xp, library = array_namespace(values), library_of(values)
+    time, bins = (normalize_axis_index(int(axis), values.ndim) for axis in (time_axis, freq_axis))
     if time == bins:
         raise ValueError(f"time_axis and freq_axis are both axis {time}")
-    spectra = xp.moveaxis(spectra, (time, bins), (-2, -1))
-    size = 2 * (spectra.shape[-1] - 1) if input_onesided else spectra.shape[-1]
+    values = moveaxis(values, (time, bins), (-2, -1))
+    size = 2 * (values.shape[-1] - 1) if input_onesided else values.shape[-1]
     length = size if nperseg is None else int(nperseg)
     if length < 1:
         raise ValueError(f"nperseg is {length}, but must be at least 1")
@@ -166,21 +176,19 @@ def istft(
         averages=True,
     )
     wanted = framing.bins
-    if (missing := wanted - spectra.shape[-1]) > 0:
-        zeros = library.cast(library.adopt(np.zeros(missing), spectra), name_of(spectra.dtype))
-        spectra = xp.concat(
-            [spectra, xp.broadcast_to(zeros, (*spectra.shape[:-1], missing))], axis=-1
-        )
+    if (missing := wanted - values.shape[-1]) > 0:
+        zeros = library.cast(library.adopt(np.zeros(missing), values), name_of(values.dtype))
+        values = xp.concat([values, xp.broadcast_to(zeros, (*values.shape[:-1], missing))], axis=-1)
     # The middle of a long signal repeats.
-    frames = min(spectra.shape[-2], 2 * (length // framing.hop) + 4)
+    frames = min(values.shape[-2], 2 * (length // framing.hop) + 4)
     if not (divisors(taper.values, framing, frames) > LEAST_DIVISOR).all():
         # Programs filter warnings by their first words, so those are SciPy's.
         warnings.warn("NOLA condition failed: every window is 0 at some samples", stacklevel=3)
-    result = result_of(inexact(spectra.dtype), not input_onesided, **extras)
-    x = lines(spectra[..., :wanted], taper.values, framing, result)
-    if time != spectra.ndim - 1:
-        x = xp.moveaxis(x, -1, time - (bins < time))
-    return counted(x, x.shape[0]) / float(fs), x
+    result = result_of(inexact(values.dtype), not input_onesided, **extras)
+    x = lines(values[..., :wanted], taper.values, framing, result)
+    if time != values.ndim - 1:
+        x = moveaxis(x, -1, time - (bins < time))
+    return counted(x, x.shape[0]) / float(fs), delivered(x, extras.get("out"))
 
 
 @public_method
@@ -202,7 +210,7 @@ def hilbert(
     # A constant has no Hilbert transform, so detrending only keeps the digits under an offset.
     step, _ = step_of(framing, length == size and "constant", result)
     analytic = rows(x[(*[slice(None)] * axis, slice(length))], axis, FLAT, step)[..., 0, :]
-    return array_namespace(analytic).moveaxis(analytic, -1, axis)
+    return delivered(moveaxis(analytic, -1, axis), extras.get("out"))
 
 
 def _sided(x: Array, taper: Window, framing: Framing, is_one_sided: bool) -> Framing:
@@ -220,31 +228,29 @@ def _frames(
     framing: Framing,
     detrend: Detrend,
     result: Result,
+    out: Array | None,
+    finish: Callable[[Array], Array] = lambda values: values,
     edge: str = "constant",
 ) -> tuple[Array, Array, Array]:
     """The frequencies, the times of the frames from the first on, and the values."""
-    xp, own = array_namespace(x), normalize_axis_index(int(axis), x.ndim)
+    own = normalize_axis_index(int(axis), x.ndim)
 
     def along_axis(frames: Array) -> Array:
         assert callable(detrend)
-        space = array_namespace(frames)
-        return space.moveaxis(detrend(space.moveaxis(frames, -1, axis)), axis, -1)
+        array_namespace(frames)
+        return moveaxis(detrend(moveaxis(frames, -1, axis)), axis, -1)
 
-    values = rows(
-        x,
-        own,
-        taper.values,
-        *step_of(framing, along_axis if callable(detrend) else detrend, result, edge),
-    )
+    step = step_of(framing, along_axis if callable(detrend) else detrend, result, edge)
+    values = spectra(x, own, taper.values, *step, out, finish)
     f = frequencies(x, framing.size, fs, is_two_sided=framing.is_two_sided)
     t = counted(x, frame_count(framing, x.shape[own])) * framing.hop / float(fs)
-    return f, t, xp.moveaxis(values, -1, own)
+    return f, t, values
 
 
 def _unwrapped(angles: Array, axis: int) -> Array:
     xp = array_namespace(angles)
-    angles = xp.moveaxis(angles, axis, -1)
+    angles = moveaxis(angles, axis, -1)
     turns = xp.round((angles[..., 1:] - angles[..., :-1]) / (2 * pi)).cumsum(-1)
-    return xp.moveaxis(
+    return moveaxis(
         xp.concat([angles[..., :1], angles[..., 1:] - 2 * pi * turns], axis=-1), -1, axis
     )

@@ -7,9 +7,12 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
+from .._exceptions import differs
 from .._geometry import frame_count
-from .._libraries import as_array, converted, library_of, together
+from .._libraries import as_array, library_of, moveaxis, together
+from .._output import delivered, type_for
 from .._public import public_method
+from .._ranges import converted
 from .._spectral.forward import rows, step_of
 from .._spectral.settings import (
     Detrend,
@@ -109,24 +112,29 @@ def coherence(
 ) -> tuple[Array, Array]:
     """As `scipy.signal.coherence`."""
     x, y = together(as_array(x), as_array(y))
-    segments, dtype = (window, nperseg, noverlap, nfft), extras.get("dtype")
+    segments, dtype = (
+        (window, nperseg, noverlap, nfft),
+        type_for(extras.get("out"), extras.get("dtype")),
+    )
     is_one_sided = not is_complex(promoted(x.dtype, y.dtype))
     (_, first), (_, second), (f, cross) = (
         _mean(signals, fs, segments, detrend, is_one_sided, "density", axis, "mean", extras | wide)
         for signals in ([x], [y], [x, y])
-        for wide in [Extras(dtype=dtype and promoted(dtype, "complex64"))]
+        for wide in [Extras(dtype=dtype and promoted(dtype, "complex64"), out=None)]
     )
     # In this order, no step overflows or vanishes where the powers themselves do not.
     ratio = abs(cross) / first.real * (abs(cross) / second.real)
-    return f, converted(ratio, chosen(dtype, name_of(ratio.dtype)))
+    ratio = converted(ratio, chosen(dtype, name_of(ratio.dtype)))
+    return f, delivered(ratio, extras.get("out"))
 
 
 def empty(like: Array, shape: tuple[int, ...]) -> Array:
+    differs("SciPy has its own rules for empty arrays")
     return counted(like, 0).reshape(shape)
 
 
 def window_for(window: Any, nperseg: int | None, samples: int, depth: int = 0) -> Window:
-    """A named window shrinks to the signal, as in SciPy. `depth` counts calls up to a public one."""
+    """A named window shrinks to the signal, as in SciPy. `depth` is that of the warning."""
     if not is_named(window):
         taper = given_window(window)
         if nperseg not in (None, taper.length) or taper.length > samples:
@@ -188,14 +196,16 @@ def _mean(
     if not framing.averages:
         powers = _median(powers, frame_count(framing, x.shape[own]))
     if powers.ndim > 1:
-        powers = array_namespace(powers).moveaxis(powers, -1, axis)
-    return frequencies(x, framing.size, fs, is_two_sided=is_two_sided), powers
+        powers = moveaxis(powers, -1, axis)
+    return frequencies(x, framing.size, fs, is_two_sided=is_two_sided), delivered(
+        powers, extras.get("out")
+    )
 
 
 def paired(x: Array, y: Array, axis: int) -> tuple[Array, int]:
     """Both along a new first axis, with the shorter one padded. The lines lie along the last."""
     xp, library, name = array_namespace(x), library_of(x), promoted(x.dtype, y.dtype)
-    signals = [xp.moveaxis(library.cast(signal, name), axis, -1) for signal in (x, y)]
+    signals = [moveaxis(library.cast(signal, name), axis, -1) for signal in (x, y)]
     others = np.broadcast_shapes(*(tuple(signal.shape[:-1]) for signal in signals))
     samples = max(signal.shape[-1] for signal in signals)
     for number, signal in enumerate(signals):

@@ -30,6 +30,7 @@ pub struct Step {
     outputs: Option<(usize, usize)>,
     method: String,
     in_chunks: bool,
+    once: bool,
     skips_zeros: bool,
     gains: Vec<f64>,
     shift: Option<f64>,
@@ -262,6 +263,9 @@ impl Step {
         if self.in_chunks {
             fir = binding::in_chunks(fir);
         }
+        if self.once {
+            fir = binding::once(fir);
+        }
         if self.skips_zeros {
             fir = binding::without_zeros(fir);
         }
@@ -282,6 +286,7 @@ impl Step {
         let fir = fir.complex_edge(self.edge(0)?).method(self.method()?);
         let fir = if self.correlate { fir.correlate() } else { fir };
         let fir = if self.skips_zeros { binding::kernel_without_zeros(fir) } else { fir };
+        let fir = if self.once { binding::kernel_once(fir) } else { fir };
         let axes: Vec<_> = self.axes.iter().copied().map(Axis).collect();
         Ok(fir.plan_any(&axes, samples, device)?)
     }

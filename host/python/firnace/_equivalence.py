@@ -1,0 +1,58 @@
+"""Whether a step on host arrays gives SciPy's result, but for rounding."""
+
+from math import isfinite, isnan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._exceptions import differs
+from ._integers import magnitudes
+from ._step import Step
+from ._types import HALVES, is_integer, name_of
+
+# SciPy's `ndimage` takes weights under 2^-52 for 0, and those that differ by less for equal.
+FAINTEST_WEIGHTS = 1e-6
+
+
+def check(step: Step, x: NDArray[Any], taps: NDArray[Any]) -> None:
+    stored = name_of(x.dtype)
+    if stored in HALVES or step.dtype in HALVES or not x.size:
+        differs("SciPy has its own rules for half floats and empty arrays")
+    if step.kind == "rank" or (step.kind == "kernel" and step.is_of_ndimage):
+        for number, axis in enumerate(step.axes):
+            if step.taps_along(number, taps.shape) > 2 * x.shape[axis]:
+                differs("SciPy reflects otherwise under a window twice as long as the array")
+    if step.kind == "rank":
+        if not is_integer(stored) and isnan(x.min()):
+            differs("SciPy's rank of a window depends on where its NaNs lie")
+        return
+    largest = float(abs(taps).max())
+    if not isfinite(largest + sum(step.fill)) or (
+        step.is_of_ndimage and largest < FAINTEST_WEIGHTS
+    ):
+        differs("SciPy has its own rules for coefficients that are tiny or not finite")
+    if is_integer(step.dtype):
+        _check_integers(step, x, taps)
+    elif not is_integer(stored) and not _is_finite(x):
+        is_plain = step.is_recursive or (step.up == step.down == 1 and step.method != "fft")
+        if step.is_spectral or not is_plain or np.isinf(x).any():
+            differs("SciPy spreads an infinity or a NaN otherwise")
+
+
+def _is_finite(x: NDArray[Any]) -> bool:
+    if x.dtype.kind == "c":
+        return bool(np.isfinite(x).all())
+    return isfinite(x.min()) and isfinite(x.max())
+
+
+def _check_integers(step: Step, x: NDArray[Any], taps: NDArray[Any]) -> None:
+    """SciPy's are exact only if they are whole numbers that fit, after each pass."""
+    known, fill = magnitudes(step, taps), step.fill[0]
+    if "int" in step.dtype and x.dtype.kind in "biu" and known and known.unit == 1 and not fill % 1:
+        low, high = min(int(x.min()), fill), max(int(x.max()), fill)
+        limits, has_signs = np.iinfo(step.dtype), low < 0 or taps.min() < 0
+        fits = known.total * max(high, -low) <= min(limits.max, 1 << 53)
+        if fits and not (has_signs and limits.min == 0):
+            return
+    differs("SciPy truncates integers and wraps them around")

@@ -1,0 +1,189 @@
+"""Edge filters, Laplacians and the gradient's magnitude, from passes along each axis."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._exceptions import differs
+from .._libraries import as_array
+from .._memo import designed
+from .._public import public
+from .._ranges import retyped
+from .._step import Method
+from .._types import WIDE, Array, DType, is_complex, is_integer, name_of, sample_type
+from ._arguments import Each, axes_of, for_each, result_type, stored_in
+from ._kernels import correlate, correlate1d
+from ._passes import Pass, Steps, run_passes, steps_of
+from ._smoothing import gaussian_filter
+
+# Along up to so many axes, a Laplacian is one small kernel.
+MOST_KERNEL_AXES = 3
+
+
+@public
+def sobel(
+    input: Array,
+    axis: int = -1,
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    *,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.sobel`."""
+    x = as_array(input)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return run_passes(_edge_filter(2, x.ndim, axis, mode, *shared), x, output)
+
+
+@public
+def prewitt(
+    input: Array,
+    axis: int = -1,
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    *,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.prewitt`."""
+    x = as_array(input)
+    shared = (cval, x.dtype, result_type(x, None, output, dtype), method, device)
+    return run_passes(_edge_filter(1, x.ndim, axis, mode, *shared), x, output)
+
+
+@public
+def laplace(
+    input: Array,
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Each[int] | None = None,
+    dtype: DType | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Array:
+    """As `scipy.ndimage.laplace`."""
+    x, extras = as_array(input), {"method": method, "device": device}
+    axes = axes_of(axes, x.ndim)
+    if isinstance(mode, str) and 1 <= len(axes) <= MOST_KERNEL_AXES:
+        cross = _cross(len(axes))
+        return _correlate(x, cross, output, mode, cval, axes=axes, dtype=dtype, **extras)
+
+    def term(axis: int, mode: str, floats: str) -> Array:
+        return _correlate1d(x, _cross(1), axis, floats, mode, cval, **extras)
+
+    return _combined(x, axes, mode, term, _total, output, dtype)
+
+
+@public
+def gaussian_laplace(
+    input: Array,
+    sigma: Each[float],
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Each[int] | None = None,
+    dtype: DType | None = None,
+    **kwargs: Any,
+) -> Array:
+    """As `scipy.ndimage.gaussian_laplace`. The other keywords are those of `gaussian_filter`."""
+    x = as_array(input)
+    axes = axes_of(axes, x.ndim)
+    sigmas = for_each("sigma", sigma, len(axes))
+    if len(axes) < x.ndim:
+        sigmas = [dict(zip(axes, sigmas, strict=True)).get(axis, 0) for axis in range(x.ndim)]
+    term = _gaussian_term(x, tuple(sigmas), 2, cval, kwargs)
+    return _combined(x, axes, mode, term, _total, output, dtype)
+
+
+@public
+def gaussian_gradient_magnitude(
+    input: Array,
+    sigma: Each[float],
+    output: Array | DType | None = None,
+    mode: Each[str] = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Each[int] | None = None,
+    dtype: DType | None = None,
+    **kwargs: Any,
+) -> Array:
+    """As `scipy.ndimage.gaussian_gradient_magnitude`, which also smooths outside `axes`."""
+    x = as_array(input)
+    term = _gaussian_term(x, sigma, 1, cval, kwargs)
+    return _combined(x, axes_of(axes, x.ndim), mode, term, _magnitude, output, dtype)
+
+
+# The wrapper of the outer call has done its work.
+_correlate, _correlate1d, _gaussian_filter = (
+    vars(function)["__wrapped__"] for function in (correlate, correlate1d, gaussian_filter)
+)
+
+
+@designed
+def _edge_filter(middle: int, rank: int, axis: int, mode: Any, *shared: Any) -> Steps:
+    axis, modes = normalize_axis_index(axis, rank), for_each("mode", mode, rank)
+    others = (Pass(other, np.array([1.0, middle, 1]), modes[other]) for other in range(rank))
+    passes = [Pass(axis, np.array([1.0, 0, -1]), modes[axis])]
+    return steps_of(passes + [one for one in others if one.axis != axis], rank, *shared)
+
+
+@designed
+def _cross(rank: int) -> Array:
+    distances = abs(np.indices((3,) * rank) - 1).sum(0)
+    return np.select([distances == 0, distances == 1], [-2.0 * rank, 1.0])
+
+
+def _gaussian_term(
+    x: Array, sigma: Any, order: int, cval: complex, keywords: dict[str, Any]
+) -> Callable[[int, str, str], Array]:
+    def term(axis: int, mode: str, floats: str) -> Array:
+        orders = tuple(order * (other == axis) for other in range(x.ndim))
+        return _gaussian_filter(x, sigma, orders, floats, mode, cval, **keywords)
+
+    return term
+
+
+def _combined(
+    x: Array,
+    axes: tuple[int, ...],
+    mode: Any,
+    term: Callable[[int, str, str], Array],
+    combine: Callable[[Iterable[Array]], Array],
+    output: Any,
+    dtype: DType | None,
+) -> Array:
+    """From a term for each axis, which has that axis's edge rule along all of them."""
+    result = result_type(x, None, output, dtype)
+    if is_integer(result) or is_integer(name_of(x.dtype)) and not axes:
+        differs("SciPy truncates integers and wraps them around")
+    is_wide = result in WIDE or name_of(x.dtype) in WIDE
+    floats = sample_type(is_wide=is_wide, has_two_parts=is_complex(result))
+    each = zip(axes, for_each("mode", mode, len(axes)) if axes else (), strict=True)
+    found = combine(term(*pair, floats) for pair in each) if axes else x * 1
+    return stored_in(retyped(found, result), output)
+
+
+def _total(terms: Iterable[Array]) -> Array:
+    return reduce(add, terms)
+
+
+def _magnitude(terms: Iterable[Array]) -> Array:
+    first, *others = terms
+    xp = array_namespace(first)
+    if is_complex(name_of(first.dtype)) or type(first) is np.ndarray:
+        return xp.sqrt(_total(term * term for term in (first, *others)))
+    # On a card, this takes one pass for each term.
+    return reduce(xp.hypot, others, first) if others else abs(first)

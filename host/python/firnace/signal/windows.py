@@ -1,0 +1,5 @@
+"""The windows of `scipy.signal.windows`."""
+
+from .._handover import complete
+
+complete(globals())

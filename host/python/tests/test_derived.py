@@ -1,0 +1,60 @@
+"""Filters that are reduced to others. test_properties.py has them on random calls."""
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.signal
+from common import assert_same, fetch, noise, put
+
+from firnace import ndimage, signal
+
+
+def test_known_answers(place):
+    smoothed = signal.savgol_filter(put(place, [2, 2, 5, 2, 1, 0, 1, 4, 9]), 5, 2)
+    assert_same(smoothed, np.array([58, 111, 124, 100, 23, 6, 35, 140, 315]) / 35, place)
+    halved = signal.resample_poly(put(place, 100 + np.arange(60.0)), 1, 2, padtype="line")
+    assert_same(halved[:2], [100.0, 102], place)
+
+
+def test_derivatives_keep_the_digits_under_an_offset(place):
+    # Every sample is exact, and the slope is one last bit of the offset.
+    x = np.float32(101_325 + np.add.outer(np.zeros(70), np.arange(300) / 128))
+    inside = slice(16, -16)
+    for found, slope in [
+        (ndimage.sobel(put(place, x)), 8 / 128),
+        (ndimage.prewitt(put(place, x.T.copy()), 0).T, 6 / 128),
+        (signal.savgol_filter(put(place, x), 31, 2, 1), 1 / 128),
+        (ndimage.gaussian_gradient_magnitude(put(place, x), 3), 1 / 128),
+    ]:
+        np.testing.assert_allclose(fetch(found)[:, inside], slope, rtol=2e-3)
+    assert not fetch(ndimage.laplace(put(place, x)))[:, inside].any()
+
+
+@pytest.mark.parametrize("samples", [2, 63, 4096, 70_001, 300_000])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_detrending_keeps_the_digits_and_a_nan_in_its_line(place, samples, axis):
+    x = np.float32(1e6 + noise((3, samples)))
+    expected = scipy.signal.detrend(x.astype(float) - 1e6)
+    x[1, 1] = expected[1] = np.nan
+    found = signal.detrend(put(place, np.moveaxis(x, 1, axis).copy()), axis)
+    assert_same(np.moveaxis(fetch(found), axis, 1), np.float32(expected), tolerance=1e-6)
+
+
+@pytest.mark.parametrize(("length", "order"), [(101, 4), (1001, 9), (4000, 2)])
+def test_a_polynomial_passes_a_long_fit_unchanged(place, length, order):
+    polynomial = np.polynomial.Polynomial(noise(order + 1))
+    places, step = np.linspace(-1, 1, 5000, retstep=True)
+    x, late = put(place, polynomial(places)), (1 - length % 2) * step / 2
+    for deriv in (0, 1):
+        found = fetch(signal.savgol_filter(x, length, order, deriv, step))
+        expected, inside = polynomial.deriv(deriv)(places), slice(length // 2, -(length // 2))
+        expected[inside] = polynomial.deriv(deriv)(places + late)[inside]
+        assert_same(found, expected, tolerance=1e-10)
+
+
+def test_integer_results_saturate_once(place):
+    x = np.array([[0, 200, 0], [0, 100, 0]], "uint8")
+    for name in ("sobel", "laplace"):
+        exact = getattr(scipy.ndimage, name)(x.astype(float), mode=("reflect", "mirror"))
+        found = getattr(ndimage, name)(put(place, x), mode=("reflect", "mirror"))
+        assert_same(found, exact.clip(0, 255).astype("uint8"), place)
