@@ -1,6 +1,6 @@
 """Times random calls with default options on the CPU, beside SciPy, and prints the worst ratios.
 
-    python benches/python/random_calls.py [--seed N] [--calls N] [--only FUNCTION,...]
+    python benches/python/random_calls.py [--seed N] [--calls N] [--only FUNCTION,...] [--install]
 
 Half of the cases get new coefficients with every call, so that no plan is used twice.
 Every case is checked against SciPy's result before it is timed.
@@ -10,7 +10,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
-from itertools import count
+from operator import attrgetter
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ Arguments = Callable[[float], tuple[Any, ...]]
 MOST_SAMPLES = 1 << 21
 # SciPy's direct sums get about this many products, to keep the run short.
 MOST_PRODUCTS = 1 << 27
-SECONDS, LEAST_RUNS, MOST_RUNS = 0.05, 3, 41
+SECONDS, LEAST_RUNS, MOST_RUNS = 0.025, 3, 41
 
 
 class Draw:
@@ -34,7 +34,7 @@ class Draw:
         self.random = random
 
     def size(self, least: float, most: float) -> int:
-        return round(least * (max(most, least) / least) ** self.random.random())
+        return round(float(least * (max(most, least) / least) ** self.random.random()))
 
     def pick(self, *choices: Any) -> Any:
         return choices[self.random.integers(len(choices))]
@@ -158,37 +158,41 @@ def words(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def check(ours: Any, theirs: Any, arguments: tuple[Any, ...], call: str) -> None:
-    """SciPy gets doubles, since it truncates integers and sums some singles in their own type."""
-    wide = (
-        a.astype(float) if isinstance(a, np.ndarray) and a.dtype.kind in "iuf" else a
-        for a in arguments
-    )
-    results = ours(*arguments), theirs(*wide)
-    found, expected = (result[-1] if type(result) is tuple else result for result in results)
+def check(result: Any, reference: Any, call: str) -> None:
+    found, expected = (one[-1] if type(one) is tuple else one for one in (result, reference))
     slack = 0.0
-    if found.dtype.kind in "iu":
+    if found.dtype.kind in "iu" and expected.dtype.kind == "f":
         expected, slack = expected.clip(np.iinfo(found.dtype).min, np.iinfo(found.dtype).max), 0.5
     error = np.abs(found * 1.0 - expected).max()
     if not error <= slack + 1e-4 * np.abs(expected).max():
         raise SystemExit(f"firnace is wrong by {error:.1e} on: {call}")
 
 
-def timing(package: str, name: str, arguments: Arguments, is_renewed: bool) -> Timing:
-    functions = [getattr(getattr(root, package), name) for root in (firnace, scipy)]
+def microseconds(function: Callable[..., Any], arguments: Arguments, is_renewed: bool) -> float:
+    given, times = arguments(1.0), list[float]()
+    while len(times) < LEAST_RUNS or (len(times) < MOST_RUNS and sum(times) < SECONDS):
+        given = arguments(1 + (1 + len(times)) / 1024) if is_renewed else given
+        start = time.perf_counter()
+        function(*given)
+        times.append(time.perf_counter() - start)
+    return 1e6 * median(times)
+
+
+def timing(name: str, arguments: Arguments, is_renewed: bool, installs: bool) -> Timing:
     given = arguments(1.0)
-    call = f"{package}.{name}({', '.join(map(words, given))}){', new' * is_renewed}"
-    check(functions[0], functions[1], given, call)
-    times: list[list[float]] = [[], []]
-    for run in count(1):
-        given = arguments(1 + run / 1024) if is_renewed else given
-        for function, own in zip(functions, times, strict=True):
-            start = time.perf_counter()
-            function(*given)
-            own.append(time.perf_counter() - start)
-        if run >= MOST_RUNS or (run >= LEAST_RUNS and sum(map(sum, times)) > SECONDS):
-            break
-    ours, theirs = (1e6 * median(own) for own in times)
+    call = f"{name}({', '.join(map(words, given))}){', new' * is_renewed}"
+    # SciPy truncates integers, which only `install` follows, and it sums some singles as such.
+    wide = (
+        a * np.float64(1) if isinstance(a, np.ndarray) and a.dtype != bool else a for a in given
+    )
+    reference = attrgetter(name)(scipy)(*given if installs else wide)
+    theirs = microseconds(attrgetter(name)(scipy), arguments, is_renewed)
+    if installs:
+        firnace.install()
+    function = attrgetter(name)(scipy if installs else firnace)
+    check(function(*given), reference, call)
+    ours = microseconds(function, arguments, is_renewed)
+    firnace.uninstall()
     return Timing(theirs / ours, ours, theirs, call)
 
 
@@ -198,6 +202,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=1000)
     parser.add_argument("--only", help="names of functions")
     parser.add_argument("--worst", type=int, default=10, help="how many calls to list")
+    parser.add_argument("--install", action="store_true", help="call SciPy under install()")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     functions = [
@@ -210,7 +215,9 @@ def main() -> None:
     for number in range(options.calls):
         draw = Draw(np.random.default_rng([options.seed, number]))
         package, family, name = functions[number % len(functions)]
-        timings.append(timing(package, name, family(draw, name), draw.pick(True, False)))
+        timings.append(
+            timing(f"{package}.{name}", family(draw, name), draw.pick(True, False), options.install)
+        )
     timings.sort()
     print(" Ratio   firnace     SciPy, in microseconds", *timings[: options.worst], sep="\n")
     print("\n| SciPy takes | Calls | Median ratio | Slower than SciPy | Worst ratio |")

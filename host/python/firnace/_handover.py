@@ -87,7 +87,7 @@ def _beside_arrays(module: str, name: str, reason: str, /, *arguments: Any, **ke
             arrays.append(value := unlabelled(value))
         return value
 
-    unwrapped = mapped(noted, (arguments, keywords))
+    bare_arguments, bare_keywords = mapped(noted, (arguments, keywords))
     function = of_scipy(module, name)
     if not arrays:
         return function(*arguments, **keywords)
@@ -98,7 +98,7 @@ def _beside_arrays(module: str, name: str, reason: str, /, *arguments: Any, **ke
         )
     if any(card_of(x) is not None for x in arrays):
         function = partial(_on_card, _of_cupy(module, name, reason))
-    return in_kind(function, *unwrapped, _needs_lending, "cupy")
+    return in_kind(function, bare_arguments, bare_keywords, _needs_lending, "cupy")
 
 
 def _needs_lending(x: Any) -> bool:
@@ -118,7 +118,7 @@ def _of_cupy(module: str, name: str, reason: str) -> Any:
 def _on_card(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """CuPy takes no array on the host."""
     found: list[Array] = []
-    mapped(lambda x: card_of(x) is None or found.append(x), (arguments, keywords))
+    mapped(lambda x: found.extend([] if card_of(x) is None else [x]), (arguments, keywords))
     library = library_of(found[0])
     assert isinstance(library, CuPy)
     arguments, keywords = mapped(

@@ -60,8 +60,8 @@ def in_pieces(
     length = max(samples * PIECE_SAMPLES // size, 4 * reaches[axis], 1)
     if axis not in step.axes:
         for first in range(0, samples, length):
-            own = part(axis, first, first + length)
-            in_pieces(compute, step, x[own], out[own], others)
+            lines = part(axis, first, first + length)
+            in_pieces(compute, step, x[lines], out[lines], others)
         return
 
     number, lengths = step.axes.index(axis), (length,) * (samples // length) + (samples % length,)

@@ -162,7 +162,7 @@ def _bell(
         raise ValueError(f"radius is {radius} and order is {order}, but both must count from 0")
     at_most("the order", order, HIGHEST_DERIVATIVE)
     deviations = np.arange(-int(radius), int(radius) + 1) / sigma
-    bell = np.exp(-(deviations**2) / 2)
+    bell: NDArray[np.float64] = np.exp(-(deviations**2) / 2)
     bell /= bell.sum()
     if not order:
         return bell

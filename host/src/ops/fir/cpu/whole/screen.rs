@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use firnace_kernels::block::probes::bearable_ratio;
 use pulp::Arch;
 
-use super::super::terms::Dot;
 use super::lengths::Lengths;
 use crate::array::{MAX_AXES, PerAxis, dense_strides};
 use crate::error::Result;
 use crate::exec::simd::Real;
 use crate::exec::threads;
 use crate::interrupt;
+use crate::ops::fir::cpu::terms::Dot;
 
 /// Fitted: starting a row of a window, searching one of its samples, and a term of its sum.
 const ROW_NS: f64 = 12.0;

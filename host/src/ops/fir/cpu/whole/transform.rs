@@ -13,12 +13,12 @@ use ndarray::{ArrayViewMut3, Axis, s};
 use num_complex::{Complex, Complex64};
 use rustfft::{Fft, FftDirection};
 
-use super::super::plans::{plan, planning_ns};
 use super::lengths::Lengths;
 use crate::array::{Filter, PerAxis};
 use crate::error::Result;
 use crate::exec::simd::{Real, vectorised};
 use crate::exec::threads::{self, SMALLEST_TASK_NS};
+use crate::ops::fir::cpu::plans::{plan, planning_ns};
 use crate::{interrupt, size};
 
 /// Fitted: a transform in `f32`, for each point and again for each axis. One in `f64` takes this many times as long.
