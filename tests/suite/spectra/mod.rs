@@ -2,6 +2,8 @@
 
 mod case;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use firnace::binding::{self, Element, SpectralSettings};
 use firnace::design::Window;
 use firnace::ndarray::{Array2, Array3, Axis, array, s};
 use firnace::reference::{dft, widen};
@@ -31,6 +33,7 @@ fn with_cramped() -> Vec<Device> {
 for_each_type!(
     any_settings_match_the_definition,
     frames_past_a_block_match_the_definition,
+    frames_without_a_transform_lose_only_their_trend,
     the_inverse_gives_the_signal_back
 );
 
@@ -511,4 +514,45 @@ fn bad_settings_are_refused() {
         assert!(message.contains(words), "{message} lacks {words}");
     }
     assert_eq!(power.apply(&[]).unwrap().shape(), [0, 5]);
+}
+
+/// Python's `detrend`. The longest frames are past a block of the cramped card.
+fn frames_without_a_transform_lose_only_their_trend<T: Value>() {
+    for (len, inner) in [(1, 1), (37, 3), (512, 1), (3001, 2)] {
+        let size = if T::COMPLEX { len } else { usize::next_multiple_of(len, 2) };
+        let settings = SpectralSettings {
+            size,
+            transforms: false,
+            detrend: Detrend::Linear,
+            ..SpectralSettings::plain(len)
+        };
+        let input = noise::<T>(2 * len * inner, 3);
+        let places = Vec::from_iter((0..len).map(|place| place as f64 - (len - 1) as f64 / 2.0));
+        let spread = places.iter().map(|place| place * place).sum::<f64>().max(1.0);
+        let expected = Vec::from_iter((0..2 * inner).flat_map(|line| {
+            let samples = widened(&input[line / inner * len * inner + line % inner..]);
+            let pairs = Vec::from_iter(samples.into_iter().step_by(inner).zip(&places));
+            let mean = pairs.iter().map(|pair| pair.0).sum::<C64>() / len as f64;
+            let slope = pairs.iter().map(|(sample, place)| sample * *place).sum::<C64>() / spread;
+            pairs
+                .into_iter()
+                .map(move |(sample, place)| sample - mean - slope * place)
+                .chain([C64::ZERO])
+                .take(size)
+        }));
+        for device in with_cramped() {
+            let plan = binding::spectra(&settings, Element::of::<T>(), &device).unwrap();
+            let mut found = vec![T::default(); expected.len()];
+            plan.apply_bytes(
+                (&[2, len, inner], Some(1), None),
+                cast_slice(&input),
+                cast_slice_mut(&mut found),
+            )
+            .unwrap();
+            let is_close = |(&found, expected): (&T, &C64)| {
+                (widen(found) - expected).norm() < 8.0 * T::EPSILON
+            };
+            assert!(found.iter().zip(&expected).all(is_close), "{device}, {len} by {inner}");
+        }
+    }
 }
