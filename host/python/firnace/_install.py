@@ -165,6 +165,8 @@ def _obstacle(values: tuple[Any, ...], is_costly: bool) -> str:
     largest = second = 0
     for value in values:
         if isinstance(value, np.ndarray | list):
+            if not (isinstance(value, list) or value.dtype.isnative):
+                return "SciPy keeps a foreign byte order"
             size = len(value) if isinstance(value, list) else value.size
             largest, second = (size, largest) if size > largest else (largest, max(size, second))
         elif not (value is None or isinstance(value, PLAIN_TYPES) or callable(value)):

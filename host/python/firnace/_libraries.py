@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._exceptions import ForeignArray
+from ._files import may_share_file
 from ._types import Array, Shape, name_of
 
 R = TypeVar("R")
@@ -42,7 +43,7 @@ class NumPy:
         return tuple(stride // size * is_whole for stride in x.strides)
 
     def may_overlap(self, x: Array, y: Array) -> bool:
-        return bool(np.may_share_memory(x, y))
+        return bool(np.may_share_memory(x, y)) or may_share_file(x, y)
 
     def card(self, x: Array) -> int | None:
         return None
@@ -331,6 +332,8 @@ def as_array(x: Array) -> Array:
     known = _BY_TYPE.get(type(x))
     if known is not None:
         return _without_empty_chunks(x) if type(known) is Dask else x
+    if isinstance(x, list | tuple) and x and is_lazy(x[0]):
+        raise TypeError("firnace would compute a list of lazy arrays whole: stack them with Dask")
     if isinstance(x, list | tuple | int | float):
         return np.asarray(x)
     if is_known(x := unlabelled(x)):

@@ -1,13 +1,14 @@
 """Memory-mapped arrays, piece by piece, so that no conversion or copy holds a whole one."""
 
 from collections.abc import Callable
-from mmap import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._cuts import cut
+from ._files import file_of
+from ._libraries import HOST
 from ._padding import part
 from ._step import Step
 from ._types import Array
@@ -20,25 +21,8 @@ def is_mapped(x: Array, out: Array) -> bool:
     """Whether one of them is, and a result can pass from one to the other in pieces."""
     if not (type(x) is type(out) is np.ndarray) or max(x.size, out.size) <= PIECE_SAMPLES:
         return False
-    return (_lies_in_file(x) or _lies_in_file(out)) and not _overlap(x, out)
-
-
-def _lies_in_file(x: object) -> bool:
-    while isinstance(x, np.ndarray | memoryview):
-        x = x.base if isinstance(x, np.ndarray) else x.obj
-    return isinstance(x, mmap)
-
-
-def _overlap(x: Host, out: Host) -> bool:
-    """Two maps of one file share their pages, though not their addresses."""
-    names = [_file_of(array) for array in (x, out)]
-    return bool(np.may_share_memory(x, out)) or (names[0] is not None and names[0] == names[1])
-
-
-def _file_of(x: object) -> str | None:
-    while isinstance(x, np.ndarray) and not isinstance(x, np.memmap):
-        x = x.base
-    return getattr(x, "filename", None)
+    has_file = file_of(x) is not None or file_of(out) is not None
+    return has_file and not HOST.may_overlap(x, out)
 
 
 def in_pieces(

@@ -41,9 +41,12 @@ def extended(x: Array, axis: int, before: int, after: int, edge: str) -> Array:
         if edge != "odd":
             return mirrored if edge == "mirror" else along(1 - 2 * is_turned) * mirrored
         # Each reflection about an end turns the signal over, and two of them lift it.
-        low, high, turned = at(0 * places), at(0 * places + last), along(is_turned)
-        lift = along(2 * (places // period)) * (high - low)
-        return lift + 2 * turned * high + (1 - 2 * turned) * mirrored
+        values, periods = along(1 - 2 * is_turned) * mirrored, places // period
+        for place, count in ((0, -2 * periods), (last, 2 * (periods + is_turned))):
+            # The far end, which may be NaN, is no part of the first reflection.
+            share = along(count)
+            values = values + share * xp.where(share != 0, at(0 * places + place), 0)
+        return values
 
     return xp.concat([beyond(-before, 0), x, beyond(samples, samples + after)], axis=axis)
 

@@ -79,6 +79,8 @@ def test_a_lazy_array_inside_xarray_stays_lazy():
         for x in (lazy, lazy.data):
             with pytest.raises(NotImplementedError, match="lazy array whole"):
                 call(x)
+    with pytest.raises(TypeError, match="lazy arrays whole"):
+        signal.welch([lazy.data] * 2)
     assert_same(signal.convolve(xarray.DataArray([1.0, 2]), [1, 10]), [1.0, 12, 20], "numpy")
 
 
@@ -156,9 +158,11 @@ def test_a_long_file_gives_it_too(folder, call):
     assert_same(call(x, out=np.zeros_like(expected)), expected)
 
 
-def test_two_maps_of_one_file_are_filtered_in_place(folder):
-    expected = ndimage.uniform_filter(x := mapped(folder / "both.npy", noise(500)), 9)
-    ndimage.uniform_filter(x, 9, np.load(folder / "both.npy", "r+"))
+@pytest.mark.parametrize("samples", [10, 100_000])
+def test_two_maps_of_one_file_are_filtered_in_place(folder, samples):
+    expected = ndimage.uniform_filter(x := mapped(folder / "both.npy", noise(samples)), 9)
+    (link := folder / f"link-{samples}.npy").symlink_to("both.npy")
+    ndimage.uniform_filter(x, 9, np.load(link, "r+"))
     assert_same(x, expected)
 
 

@@ -58,3 +58,18 @@ def test_integer_results_saturate_once(place):
         exact = getattr(scipy.ndimage, name)(x.astype(float), mode=("reflect", "mirror"))
         found = getattr(ndimage, name)(put(place, x), mode=("reflect", "mirror"))
         assert_same(found, exact.clip(0, 255).astype("uint8"), place)
+
+
+@pytest.mark.parametrize("mode", ["antireflect", "antisymmetric", "smooth"])
+def test_a_nan_at_one_end_stays_away_from_the_other(place, mode):
+    x = np.r_[np.nan, np.arange(49.0)]
+    for line in (x, x[::-1]):
+        found = signal.upfirdn([1.0, 1, 1], put(place, line), mode=mode)
+        assert_same(found, scipy.signal.upfirdn([1.0, 1, 1], line, mode=mode))
+
+
+def test_absurd_settings_take_no_memory_and_no_time():
+    x = noise((1000, 100))
+    found = signal.upfirdn([1.0, 1], x, 1, 1 << 24, mode="line")
+    assert_same(found, scipy.signal.upfirdn([1.0, 1], x, 1, 1 << 24, mode="line"))
+    assert not signal.savgol_filter(x, 5, 2, 10**9, 2).any()

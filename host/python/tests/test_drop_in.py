@@ -143,12 +143,24 @@ def test_install_reaches_modules_that_came_before_and_can_be_undone(monkeypatch)
 
 X = noise((30, 40))
 SPOILED = np.where(X > 2, np.nan, X)
+LOUD = np.int16([30_000, -30_000] * 20)
 LEFT_TO_SCIPY = [
     ("truncates", lambda: scipy.ndimage.gaussian_filter(np.uint8(abs(50 * X)), 2)),
     ("truncates", lambda: scipy.ndimage.sobel(np.uint8(abs(50 * X)))),
     ("truncates", lambda: scipy.ndimage.gaussian_laplace(np.int32(50 * X), 1)),
     ("truncates", lambda: scipy.signal.convolve(np.int8(30 * X[0]), np.int8([9, 9]))),
     ("truncates", lambda: scipy.ndimage.maximum_filter(9 * X, 3, output=int)),
+    ("wraps around", lambda: scipy.signal.filtfilt([1], [1, 0.5], LOUD)),
+    ("wraps around", lambda: scipy.signal.filtfilt([0.5, 0.5], 1, LOUD)),
+    ("wraps around", lambda: scipy.signal.stft(LOUD, nperseg=8, boundary="odd")[2]),
+    ("the level", lambda: scipy.signal.resample_poly(LOUD, 1, 2, padtype="minimum")),
+    ("holes", lambda: scipy.signal.order_filter(X[0], np.array([1, 0, 1, 0, 1]), 1)),
+    ("overwrites", lambda: scipy.ndimage.white_tophat(y := X.copy(), 3, output=y)),
+    ("overwrites", lambda: scipy.ndimage.laplace(y := X.copy(), y)),
+    ("a difference", lambda: scipy.ndimage.morphological_gradient(LOUD, 3, output=float)),
+    ("to float64", lambda: scipy.ndimage.maximum_filter(np.full(9, 2**60 + 1), 3)),
+    ("byte order", lambda: scipy.signal.detrend(X.astype(">f4"))),
+    ("NaN otherwise", lambda: scipy.ndimage.correlate(SPOILED, [[1, 1e-20, 1]])),
     ("NaNs lie", lambda: scipy.ndimage.median_filter(SPOILED, 3)),
     ("no sample", lambda: scipy.ndimage.minimum_filter(X, 3, mode="constant", cval=np.nan)),
     ("infinity", lambda: scipy.ndimage.gaussian_filter(np.where(X > 2, np.inf, X), 9)),
@@ -220,7 +232,9 @@ def test_any_call_gives_what_scipy_would(family, data):
 
 
 SCRIPT = """
-import sys, numpy, scipy.ndimage, neighbour
+import atexit, os, pickle, sys, numpy, scipy.ndimage, neighbour
+class Late: pass
+atexit.register(lambda: print(os.path.isabs(__file__), len(pickle.dumps(Late())) > 0))
 scipy.ndimage.gaussian_filter(numpy.ones((99, 99)), 2)
 scipy.ndimage.gaussian_filter(numpy.ones((9, 9)), 2)
 print(__name__, *sys.argv[1:])
@@ -237,11 +251,17 @@ def run(*arguments, **options):
 def test_a_program_runs_unchanged_with_its_arguments(tmp_path, is_module):
     (tmp_path / "program.py").write_text(SCRIPT)
     (tmp_path / "neighbour.py").touch()
-    program = ("-m", "program") if is_module else (tmp_path / "program.py",)
+    program = ("-m", "program") if is_module else (f"{tmp_path.name}/program.py",)
     done = run(
-        "--report", *program, "--report", "-h", "--", "x", cwd=tmp_path if is_module else "/"
+        "--report",
+        *program,
+        "--report",
+        "-h",
+        "--",
+        "x",
+        cwd=tmp_path if is_module else tmp_path.parent,
     )
-    assert (done.returncode, done.stdout) == (3, "__main__ --report -h -- x\n")
+    assert (done.returncode, done.stdout) == (3, "__main__ --report -h -- x\nTrue True\n")
     assert re.search(r"ndimage.gaussian_filter +2 +[\d.]+ +1  1: SciPy is faster", done.stderr)
 
 
@@ -250,6 +270,7 @@ def test_a_program_runs_unchanged_with_its_arguments(tmp_path, is_module):
     [
         ((), "name a script"),
         (("absent.py",), "no file"),
+        (("-m", "absent"), "no module"),
         (("--device", "cuda:99", __file__), "CUDA"),
     ],
 )

@@ -62,8 +62,8 @@ def test_convolutions_are_differentiable_in_both_operands(device, call, names):
 @given(data=st.data())
 def test_every_linear_function_is_differentiable_in_its_arrays(device, family, data):
     call = data.draw(family(WIDE))
-    # The magnitude has no slope at 0, and a padding that follows from coefficients has none at all.
     assume("magnitude" not in call.name)
+    # test_recursion.py has the feedback.
     check_gradients(call, [name for name in call.operands if name not in ("sos", "a")], device)
 
 
@@ -285,6 +285,16 @@ def test_a_rank_filter_is_mapped_but_not_differentiated(device):
             jacobian(median)(x)
     with pytest.raises(NotImplementedError, match="detach"):
         torch.func.jacrev(lambda x: torch.vmap(median)(x))(x)
+
+
+def test_a_plateau_gives_the_gradients_magnitude_a_finite_gradient(device):
+    x = leaf(np.pad(np.ones((3, 3)), 9), device)
+    ndimage.gaussian_gradient_magnitude(x, 1).sum().backward()
+    assert x.grad.isfinite().all()
+    x = leaf(noise((5, 6)), device)
+    assert torch.autograd.gradcheck(
+        partial(ndimage.gaussian_gradient_magnitude, sigma=1), x, nondet_tol=1e-12
+    )
 
 
 def test_structural_similarity_is_a_loss(device):

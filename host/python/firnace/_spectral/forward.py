@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._cache import PLANS, Cache
 from .._dispatch import apply
+from .._equivalence import check_reflection
 from .._geometry import frame_count, frames_of
 from .._libraries import Dask, as_array, has_gradient, library_of, moveaxis
 from .._mapped import PIECE_SAMPLES, is_mapped
@@ -105,6 +106,8 @@ def spectra(
 
 def with_margins(x: Array, axis: int, step: Step) -> tuple[Array, Step]:
     """The signal with its margins, and the step for that."""
+    if step.edge(0) == "odd":
+        check_reflection(x)
     # An odd reflection makes new values, so it takes the precision of the result.
     x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
     framing = step.framing

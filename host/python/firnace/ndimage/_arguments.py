@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._dispatch import apply
+from .._exceptions import differs
+from .._libraries import HOST
 from .._output import delivered
 from .._step import Step, fill_of, running
 from .._types import Array, DType, chosen, is_complex, name_of, promoted
@@ -37,6 +39,8 @@ def result_type(x: Array, weights: Array | None, output: Any, dtype: DType | Non
         if isinstance(output, str) and np.dtype(output).kind not in "fc":
             raise RuntimeError(f"output is {output!r}, which is not a type of numbers") from error
         raise
+    if isinstance(output, str | np.dtype) and name != "bfloat16" and not np.dtype(output).isnative:
+        differs("SciPy keeps a foreign byte order")
     if dtype is not None and name_of(dtype) != name:
         raise ValueError(f"output has the type {name}, but dtype is {name_of(dtype)}")
     if is_array and tuple(output.shape) != tuple(x.shape):
@@ -60,6 +64,12 @@ def filtered(step: Step, x: Array, taps: Array, output: Any) -> Array:
     if x.ndim == 0:
         return stored_in(apply(step, x[None], taps).reshape(()), output)
     return apply(step, x, taps, out=output if output is not None and _is_array(output) else None)
+
+
+def note_reuse(x: Array, output: Any) -> None:
+    """For a filter that reads its input several times."""
+    if type(x) is np.ndarray and isinstance(output, np.ndarray) and HOST.may_overlap(x, output):
+        differs("SciPy overwrites the input before it has read all that it needs")
 
 
 def stored_in(result: Array, output: Any) -> Array:

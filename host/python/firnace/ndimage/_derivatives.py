@@ -10,13 +10,13 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._exceptions import differs
-from .._libraries import as_array
+from .._libraries import as_array, has_gradient
 from .._memo import designed
 from .._public import public
 from .._ranges import retyped
 from .._step import Method
 from .._types import WIDE, Array, DType, is_complex, is_integer, name_of, sample_type
-from ._arguments import Each, axes_of, for_each, result_type, stored_in
+from ._arguments import Each, axes_of, for_each, note_reuse, result_type, stored_in
 from ._kernels import correlate, correlate1d
 from ._passes import Pass, Steps, run_passes, steps_of
 from ._smoothing import gaussian_filter
@@ -76,6 +76,7 @@ def laplace(
     """As `scipy.ndimage.laplace`."""
     x, extras = as_array(input), {"method": method, "device": device}
     axes = axes_of(axes, x.ndim)
+    note_reuse(x, output)
     if isinstance(mode, str) and 1 <= len(axes) <= MOST_KERNEL_AXES:
         cross = _cross(len(axes))
         return _correlate(x, cross, output, mode, cval, axes=axes, dtype=dtype, **extras)
@@ -167,6 +168,7 @@ def _combined(
 ) -> Array:
     """From a term for each axis, which has that axis's edge rule along all of them."""
     result = result_type(x, None, output, dtype)
+    note_reuse(x, output)
     if is_integer(result) or is_integer(name_of(x.dtype)) and not axes:
         differs("SciPy truncates integers and wraps them around")
     is_wide = result in WIDE or name_of(x.dtype) in WIDE
@@ -183,7 +185,11 @@ def _total(terms: Iterable[Array]) -> Array:
 def _magnitude(terms: Iterable[Array]) -> Array:
     first, *others = terms
     xp = array_namespace(first)
-    if is_complex(name_of(first.dtype)) or type(first) is np.ndarray:
-        return xp.sqrt(_total(term * term for term in (first, *others)))
+    if is_complex(name_of(first.dtype)) or type(first) is np.ndarray or has_gradient(first):
+        square = _total(term * term for term in (first, *others))
+        if not has_gradient(first):
+            return xp.sqrt(square)
+        # A root has no slope at 0, which would give every plateau a gradient of NaN.
+        return xp.where(square == 0, square, xp.sqrt(xp.where(square == 0, 1, square)))
     # On a card, this takes one pass for each term.
     return reduce(xp.hypot, others, first) if others else abs(first)

@@ -9,7 +9,7 @@ from .._libraries import Torch, as_array, library_of
 from .._public import public
 from .._ranges import retyped
 from .._types import Array, DType, name_of
-from ._arguments import Each, result_type, stored_in
+from ._arguments import Each, note_reuse, result_type, stored_in
 from ._windows import MAXIMUM, MINIMUM, Extras, Rank, Window, ranked, window_of
 
 
@@ -105,7 +105,7 @@ def white_tophat(
 ) -> Array:
     """As `scipy.ndimage.white_tophat`."""
     flat = _flat(size, footprint, structure, mode, cval, origin, axes)
-    x = as_array(input)
+    x = _read_twice(input, output)
     return _difference(x, _opened(x, flat, None, _inner(extras)), output, extras)
 
 
@@ -125,7 +125,7 @@ def black_tophat(
 ) -> Array:
     """As `scipy.ndimage.black_tophat`."""
     flat = _flat(size, footprint, structure, mode, cval, origin, axes)
-    x = as_array(input)
+    x = _read_twice(input, output)
     return _difference(_closed(x, flat, None, _inner(extras)), x, output, extras)
 
 
@@ -145,7 +145,7 @@ def morphological_gradient(
 ) -> Array:
     """As `scipy.ndimage.morphological_gradient`."""
     flat = _flat(size, footprint, structure, mode, cval, origin, axes)
-    x, inner = as_array(input), _inner(extras)
+    x, inner = _read_twice(input, output), _inner(extras)
     dilated, eroded = _dilated(x, flat, None, inner), _eroded(x, flat, None, inner)
     return _difference(dilated, eroded, output, extras)
 
@@ -172,6 +172,14 @@ def _flat(size: Any, footprint: Array | None, structure: Array | None, *settings
     return Flat(
         window_of(size, footprint, *settings, follows_axes=False), float(heights.sum()) or 0
     )
+
+
+def _read_twice(input: Array, output: Any) -> Array:
+    x = as_array(input)
+    note_reuse(x, output)
+    if x.dtype == "bool" or not (output is None or isinstance(output, np.ndarray)):
+        differs("SciPy has its own rules for the type of a difference")
+    return x
 
 
 def _inner(extras: Extras) -> Extras:

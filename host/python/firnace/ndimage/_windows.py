@@ -96,6 +96,8 @@ def ranked(
         isnan(window.cval) or is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
     ):
         differs("SciPy has its own rules for a cval that is no sample")
+    if x.ndim == 1 and window.footprint is not None and rank not in (MINIMUM, MAXIMUM):
+        differs("SciPy fills the holes of a footprint on a line")
     if window.is_reflected and window.axes is not None:
         differs("SciPy centres a dilation along some axes by the lengths of others")
     if result != stored and _fill(window.cval, stored)[0] != window.cval:

@@ -153,7 +153,7 @@ def _smoother(
     edge, fill = ("constant", 0) if mode == "interp" else (mode, cval)
     step = centered("separable", axes, [0], [edge], fill, stored, result, method, device)
     fit, values = _fit(length, operator.index(order), operator.index(deriv))
-    values, half = values / delta**deriv, length // 2
+    values, half = values / np.float64(delta) ** min(deriv, order), length // 2
     ends = []
     for own in (values[:half], values[half + 1 :]) if mode == "interp" and half else ():
         matrices = [own @ fit] if half * length <= MOST_ENTRIES else [fit, own]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._cuts import reach
 from .._dispatch import apply
-from .._exceptions import NotOffered
+from .._exceptions import NotOffered, differs
 from .._geometry import length
 from .._libraries import as_array, library_of
 from .._limits import at_most, check_factors, check_taps
@@ -49,6 +49,8 @@ EDGES = {
     "wrap": "wrap",
 }
 LEVELS = ("mean", "median", "minimum", "maximum")
+# Extrapolation adds a period to each line.
+LONGEST_PERIOD = 1 << 10
 UNCHANGED = frozen(np.ones(1))
 
 
@@ -101,6 +103,8 @@ def resample_poly(
     if padtype not in LEVELS or step.up == step.down:
         return _resampled(step, x, taps, out)
 
+    if is_integer(name_of(x.dtype)):
+        differs("SciPy subtracts the level in the samples' type")
     xp, library, floats = array_namespace(x), library_of(x), inexact(step.dtype)
     is_wide, has_two_parts = floats in WIDE, is_complex(name_of(x.dtype))
     x = library.cast(x, sample_type(is_wide=is_wide, has_two_parts=has_two_parts))
@@ -129,6 +133,8 @@ def decimate(
 ) -> Array:
     """As `scipy.signal.decimate`."""
     x, dtype = as_array(x), type_for(out, dtype)
+    if q == 1:
+        differs("SciPy may skip the filter at a factor of 1")
     # A system has a hash, but may change.
     translate = _decimator if isinstance(ftype, str) else _decimator.__wrapped__  # type: ignore[attr-defined]
     step, taps = translate(x.ndim, x.dtype, q, n, ftype, axis, zero_phase, dtype, method, device)
@@ -145,6 +151,8 @@ def _resampled(step: Step, x: Array, taps: Array, out: Array | None) -> Array:
     # Whole periods leave the outputs in their places.
     period = step.down // gcd(step.up, step.down)
     added = -(-reach(step, 0, taps) // period) * period
+    if period > max(x.shape[axis], LONGEST_PERIOD):
+        raise NotOffered("firnace extrapolates no line that is shorter than such a decimation")
     first, count = added * step.up // step.down, length(step, x.shape[axis], taps.shape[0])
     x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
     y = apply(plain, extended(x, axis, added, added, edge), taps)

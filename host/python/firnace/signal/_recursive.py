@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._dispatch import apply
+from .._equivalence import check_reflection
 from .._exceptions import NotOffered, differs
 from .._libraries import as_array, library_of, moveaxis, together
 from .._limits import at_most, check_taps
@@ -283,6 +284,7 @@ def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Ar
 def _both_ways(step: Step, x: Array, taps: Array) -> Array:
     """Zero phase for plain taps, as two passes, which keep taps on a card there."""
     (axis,), count = step.axes, taps.shape[0]
+    check_reflection(x)
     x, kept = padded(step, x, 3 * max(step.lengths))
     # Each pass starts in the steady state of its first sample.
     forward = Step(
