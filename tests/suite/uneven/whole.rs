@@ -8,7 +8,12 @@ use super::data::{TapKind, taps, uneven};
 use super::rules::{Judge, judge_line};
 use crate::common::{Case, Value, noise};
 
-for_each_type!(kernels_keep_the_rules, lines_keep_the_rules, a_batch_and_an_edge_are_kept);
+for_each_type!(
+    kernels_keep_the_rules,
+    lines_keep_the_rules,
+    masks_are_convolved_exactly,
+    a_batch_and_an_edge_are_kept
+);
 
 /// Noise of both signs and of one, which need few repairs; noise that fades, which needs more; and data that it leaves.
 fn inputs<T: Value>(shape: &[usize], window: &[usize]) -> [ArrayD<T>; 5] {
@@ -65,6 +70,23 @@ fn lines_keep_the_rules<T: Value>() {
                 .assert(&plan.apply(signal).unwrap(), format_args!("{case}, input {number}"));
         }
     }
+}
+
+fn masks_are_convolved_exactly<T: Value>() {
+    let disk = |radius: usize| {
+        ArrayD::from_shape_fn(&[2 * radius; 2][..], |at| {
+            T::real(f64::from(
+                at[0].abs_diff(radius).pow(2) + at[1].abs_diff(radius).pow(2) < radius.pow(2),
+            ))
+        })
+    };
+    let (fir, input) =
+        (binding::kernel_once(FirNd::new(disk(15).view()).unwrap().mode(Mode::Full)), disk(30));
+    let [whole, direct] = [Method::Auto, Method::Direct].map(|method| {
+        fir.clone().method(method).plan::<T>(&[Axis(0), Axis(1)], &Device::cpu()).unwrap()
+    });
+    assert!(whole.explain(input.shape()).unwrap().to_string().contains("circular"));
+    assert_eq!(whole.apply(input.view()).unwrap(), direct.apply(input.view()).unwrap());
 }
 
 fn a_batch_and_an_edge_are_kept<T: Value>() {

@@ -6,7 +6,7 @@ pub(super) struct Lengths {
     /// The samples under some window. The zeros past a signal's ends are left out.
     pub samples: usize,
     pub taps: usize,
-    /// Where the outputs start in the full convolution of those.
+    /// Where the outputs start in the full convolution of those. It is less than `taps`.
     pub first: usize,
     pub outputs: usize,
 }

@@ -18,7 +18,7 @@ use super::recipe::CpuRecipe;
 use super::repair::is_trusted_at;
 use crate::array::{Edge, Method, PerAxis, Role, Volume, boxes, dense_strides};
 use crate::error::Result;
-use crate::exec::simd::{Real, level_of};
+use crate::exec::simd::{Real, level_of, vectorised};
 use crate::ops::fir::problem::Problem;
 use crate::size;
 
@@ -100,6 +100,7 @@ impl Whole {
         let (mut samples, mut results) =
             (size::zeros(count(|axis| axis.samples))?, size::zeros(count(|axis| axis.outputs))?);
         let (taps, mut circular) = (in_order(volume, reversed)?, None);
+        let reversed = Vec::from_iter(taps.iter().rev().copied());
         let one_line =
             volume.axes.iter().map(|axis| if axis.is_filtered() { axis.length } else { 1 });
         for outputs in boxes(volume.shape(), one_line.collect()) {
@@ -112,8 +113,10 @@ impl Whole {
             convert::gather(&line, &self.gathered, &input[offsets[0]..], &mut samples);
             let level = level_of(&samples);
             let screen =
-                (!filter.is_plain).then(|| Screen::new(axes, filter.parts, &samples, &taps, level));
-            if !is_trusted_at(level) || screen.as_ref().is_some_and(Screen::may_have_plateau) {
+                Screen { axes, parts: filter.parts, samples: &samples, reversed: &reversed };
+            let is_rounded = !filter.is_plain && screen.is_of_small_integers(level);
+            let is_screened = !(filter.is_plain || is_rounded);
+            if !is_trusted_at(level) || (is_screened && screen.may_have_plateau()?) {
                 return Ok(false);
             }
             let circular = match &mut circular {
@@ -124,7 +127,14 @@ impl Whole {
             };
             circular.convolve(&samples, &mut results)?;
             let budget_ns = 3.0 * REPAIR_RATIO * self.transform_ns;
-            if !screen.map_or(Ok(true), |screen| screen.repair(&mut results, budget_ns))? {
+            if is_rounded {
+                let round =
+                    |real: &mut R| *real = R::round_from((*real).into().round_ties_even() + 0.0);
+                vectorised(
+                    #[inline(always)]
+                    || results.iter_mut().for_each(round),
+                );
+            } else if is_screened && !screen.repair(level, &mut results, budget_ns)? {
                 return Ok(false);
             }
             let strides = dense_strides(line.shape().into_iter());
