@@ -26,8 +26,9 @@ pub fn cramped() -> Device {
     })
 }
 
+/// It comes last, since a card has the bits of the first simulator.
 fn with_cramped() -> Vec<Device> {
-    [vec![cramped()], devices()].concat()
+    [devices(), vec![cramped()]].concat()
 }
 
 for_each_type!(

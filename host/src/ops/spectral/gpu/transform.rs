@@ -21,11 +21,8 @@ use crate::runtime::{Allocator, DeviceProperties, Memory};
 
 /// The bytes of the longest column of a pass through memory. A block then has room for enough side by side.
 const COLUMN_BYTES: usize = 4 << 10;
-/// The points of a block, in bytes: of whole rows, and of columns.
-const ROWS_BYTES: usize = 32 << 10;
-const COLUMNS_BYTES: usize = 64 << 10;
-/// A block of columns takes no more than it needs to fill its cache lines and its threads.
-const ENOUGH_COLUMNS: u32 = 4;
+/// The points of a block, in bytes.
+const BLOCK_BYTES: usize = 32 << 10;
 
 /// What a plan keeps for a GPU, from its first call there on.
 #[derive(Default)]
@@ -191,8 +188,7 @@ impl GpuTransform {
     }
 
     fn slots(&self, block: &BlockDft) -> u32 {
-        let columns = block.slots_in(COLUMNS_BYTES).min(ENOUGH_COLUMNS);
-        let wanted = block.slots_in(ROWS_BYTES).max(if self.is_whole { 0 } else { columns });
+        let wanted = block.slots_in(BLOCK_BYTES);
         (0..=wanted).rfind(|&slots| block.shared_bytes(slots) <= self.shared_bytes).unwrap_or(0)
     }
 }
