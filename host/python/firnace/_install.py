@@ -19,12 +19,13 @@ from ._step import running
 from .signal import convolve
 
 # Up to so many samples, SciPy is done before firnace has read its arguments.
-FEW_SAMPLES = 4096
+FEW_SAMPLES = 8192
 # A second operand of this size takes about as long as reading the first.
 FEW_TAPS = 32
-# But it takes longer to start these, or far longer for each sample.
+# It takes about this many times as long for each sample in these.
+COSTLY_RATIO = 16
 COSTLY = re.compile("med|rank|order|percentile|gram|stft|welch|csd|coher|savgol|decimate|resample")
-PLAIN_TYPES = (np.ndarray, np.generic, np.dtype, int, float, complex, str, list, tuple, range, type)
+SETTINGS = {bool, int, float, str, tuple, type, type(None)}
 
 
 class Installation(NamedTuple):
@@ -125,11 +126,12 @@ def _stand_in(
     module: str, name: str, ours: Callable[..., Any] | None, theirs: Callable[..., Any]
 ) -> Callable[..., Any]:
     whole, installation = f"{module}.{name}", _latest
-    calls, is_costly, first = installation.calls, bool(COSTLY.search(name)), int("." in name)
+    calls, first = installation.calls, int("." in name)
+    fewest = FEW_SAMPLES // COSTLY_RATIO if COSTLY.search(name) else FEW_SAMPLES
 
     def compute(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, str]:
-        values = (*arguments[first:], *keywords.values())
-        reason = _obstacle(values, is_costly) if ours else "firnace has no such function"
+        values = (*arguments[first:], *keywords.values()) if keywords or first else arguments
+        reason = _obstacle(values, fewest) if ours else "firnace has no such function"
         if ours and not reason:
             token = STANDS_IN.set(True)
             try:
@@ -161,19 +163,21 @@ def _stand_in(
     return call
 
 
-def _obstacle(values: tuple[Any, ...], is_costly: bool) -> str:
+def _obstacle(values: tuple[Any, ...], fewest: int) -> str:
     largest = second = 0
     for value in values:
-        if isinstance(value, np.ndarray | list):
-            if not (isinstance(value, list) or value.dtype.isnative):
+        kind = type(value)
+        if kind in SETTINGS:
+            continue
+        if kind is np.ndarray or isinstance(value, np.ndarray):
+            if not value.dtype.isnative:
                 return "SciPy keeps a foreign byte order"
-            size = len(value) if isinstance(value, list) else value.size
-            largest, second = (size, largest) if size > largest else (largest, max(size, second))
-        elif not (value is None or isinstance(value, PLAIN_TYPES) or callable(value)):
-            if hasattr(value, "__dlpack__") or hasattr(value, "__dask_graph__"):
-                return "SciPy gives NumPy's arrays for those of other libraries"
-            largest = max(largest, getattr(value, "size", 0))
-    if not is_costly and largest * max(second, FEW_TAPS) < FEW_SAMPLES * FEW_TAPS:
+        elif hasattr(kind, "__dlpack__") or hasattr(kind, "__dask_graph__"):
+            return "SciPy gives NumPy's arrays for those of other libraries"
+        size = len(value) if kind is list else getattr(value, "size", 0)
+        if type(size) is int and size > second:
+            largest, second = (size, largest) if size > largest else (largest, size)
+    if largest < fewest and largest * second < fewest * FEW_TAPS:
         return "SciPy is faster on so few samples"
     return ""
 

@@ -20,7 +20,13 @@ def converted(x: Array, name: str) -> Array:
         return abs(x) > 0.5
     least, top, most = _bounds(name_of(x.dtype), name)
     # The namespace's `clip` would wait for a CuPy array.
-    clipped = library.cast(xp.round(xp.where(xp.isnan(x), 0.0, x.clip(least, top))), name)
+    clipped = x.clip(least, top)
+    if type(clipped) is np.ndarray:
+        # Each new array would cost more than its arithmetic.
+        np.copyto(np.rint(clipped, out=clipped), 0, where=np.isnan(clipped))
+    else:
+        clipped = xp.round(xp.where(xp.isnan(x), 0.0, clipped))
+    clipped = library.cast(clipped, name)
     if int(top) == most:
         return clipped
     # PyTorch has few operations on unsigned integers, so this goes by the same bits in `int64`.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ._libraries import library_of
 from ._memo import key_of
 from ._step import Step
-from ._types import SINGLES, WIDE, Array, DType, is_complex, is_integer, name_of
+from ._types import SINGLES, WIDE, Array, DType, Shape, is_complex, is_integer, name_of
 
 # Weights are a derivative if their sum is at most this share of that of their magnitudes.
 CANCELLED = 1e-2
@@ -32,12 +32,14 @@ def fitted(step: Step, x: Array, taps: Array, card: int | None) -> Step:
     taps = library.to_host(taps)
     if taps.nbytes > MOST_REMEMBERED_BYTES:
         return _for_weights(step, *arrays, taps)
-    return _remembered(step, *arrays, key_of(taps), taps.dtype)
+    return _remembered(step, *arrays, key_of(taps), taps.dtype, taps.shape)
 
 
 @lru_cache(256)
-def _remembered(step: Step, stored: DType, is_on_card: bool, values: bytes, dtype: DType) -> Step:
-    return _for_weights(step, stored, is_on_card, np.frombuffer(values, dtype))
+def _remembered(
+    step: Step, stored: DType, is_on_card: bool, values: bytes, dtype: DType, shape: Shape
+) -> Step:
+    return _for_weights(step, stored, is_on_card, np.frombuffer(values, dtype).reshape(shape))
 
 
 def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any] | int) -> Step:
@@ -50,6 +52,9 @@ def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any]
     has_zeros = isinstance(taps, int) or not taps.all()
     skips_zeros = step.kind == "kernel" and has_zeros and can_skip and not is_integer(name)
     step = step._replace(skips_zeros=skips_zeros, gains=())
+    if skips_zeros and step.method == "auto" and not has_two_parts and _has_hole(taps):
+        # The screen could clear no output of a transform, and its repairs are slower.
+        step = step._replace(method="direct")
     if step.dtype not in SINGLES or name in WIDE or step.is_double:
         return step
     if not is_on_card or has_two_parts:
@@ -65,6 +70,13 @@ def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any]
         if len(gains) == len(rows) and step.method != "fft":
             return step._replace(gains=gains)
         return step._replace(is_double=any(_cancels(row) or _is_mean(row) for row in rows))
+
+
+def _has_hole(taps: NDArray[Any] | int) -> bool:
+    """Whether a zero lies in the middle half of each axis, which is all that the screen probes."""
+    if isinstance(taps, int):
+        return False
+    return not taps[tuple(slice((n + 1) // 4, n - (n + 1) // 4) for n in taps.shape)].all()
 
 
 def _cancels(row: NDArray[np.float64]) -> bool:

@@ -44,7 +44,7 @@ HANDED_OVER = [
     lambda root, x: root.signal.find_peaks(x, height=0)[1]["peak_heights"],
     lambda root, x: root.signal.wiener(x),
     lambda root, x: root.ndimage.label(x > 0, np.ones(3))[0],
-    lambda root, x: root.ndimage.grey_erosion(x, structure=np.array([0.0, 1, 0])),
+    lambda root, x: root.ndimage.grey_erosion(x, None, np.ones(3, bool), np.array([0.0, 1, 0])),
 ]
 
 
@@ -281,7 +281,9 @@ def test_a_bad_command_line_is_explained(arguments, words):
 
 
 @pytest.mark.card
-def test_the_device_option_lets_host_arrays_take_the_card(tmp_path):
+def test_the_device_option_lets_host_arrays_take_the_card(tmp_path, monkeypatch):
+    # Many cores would beat the bus.
+    monkeypatch.setenv("RAYON_NUM_THREADS", "2")
     program = tmp_path / "program.py"
     program.write_text(
         "import numpy as n, firnace as f\nprint(f.Plan(n.ones(8192)).explain(n.ones(1 << 24)))"

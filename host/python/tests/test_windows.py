@@ -9,6 +9,8 @@ from common import assert_same, fetch, noise, put
 
 import firnace
 from firnace import ndimage, signal
+from firnace._step import Step
+from firnace._weights import fitted
 
 BOX, SQUARE = np.hanning(303)[1:-1] / 151, np.ones((25, 25)) / 625
 # The calls that SciPy sums directly, each with taps of one sign and the rank of its samples.
@@ -188,3 +190,12 @@ def test_a_nan_tap_spoils_no_other_line(place):
 def test_taps_too_large_for_single_precision_are_summed_in_double(place):
     x = np.full(3, 1e-30, "float32")
     assert_same(ndimage.convolve1d(put(place, x), [1e40]), np.full(3, 1e10, "float32"), place)
+
+
+@pytest.mark.parametrize(("inner", "method"), [(0, "auto"), (5, "direct")])
+def test_a_ring_is_summed_without_a_transform_that_could_clear_nothing(place, inner, method):
+    distances, x = np.hypot(*np.ogrid[-12:13, -12:13]), noise((60, 70))
+    weights = 1.0 * ((inner <= distances) & (distances <= 12))
+    step = Step("kernel", (0, 1), "float64", "centered", is_of_ndimage=True)
+    assert fitted(step, x, weights, 0).method == method
+    assert_same(ndimage.convolve(put(place, x), weights), scipy.ndimage.convolve(x, weights))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from operator import add
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -179,7 +179,7 @@ def _combined(
 
 
 def _total(terms: Iterable[Array]) -> Array:
-    return reduce(add, terms)
+    return reduce(iadd, terms)
 
 
 def _magnitude(terms: Iterable[Array]) -> Array:
