@@ -139,7 +139,7 @@ impl Case {
             };
             let (own, is_cross) = (of(first), matches!(self.output, Output::Cross | Output::Csd));
             let others = if is_cross { of(second) } else { own.clone() };
-            let row = |(bins, others): (Vec<(C64, f64)>, Vec<(C64, f64)>)| {
+            let row = |(bins, others): (Vec<(C64, f64)>, Vec<_>)| {
                 let value = |(&(bin, size), &(other, other_size)): (&(C64, f64), &(C64, f64))| {
                     let error = 16.0 * T::EPSILON * size;
                     match self.output {

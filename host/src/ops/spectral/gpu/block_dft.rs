@@ -169,7 +169,7 @@ impl BlockDft {
     /// The distance between `2^slots` transforms. Those take evenly spaced banks, and leave the rest to the
     /// next butterflies.
     fn pitch(&self, slots: u32) -> usize {
-        let apart = (BANK_BYTES / self.point_bytes >> slots).max(1);
+        let apart = ((BANK_BYTES / self.point_bytes) >> slots).max(1);
         if slots == 0 {
             self.extent
         } else {
