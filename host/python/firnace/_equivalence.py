@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._exceptions import STANDS_IN, differs
-from ._integers import magnitudes
+from ._exceptions import STANDS_IN, TRUNCATES, differs
+from ._integers import magnitudes, peak_of
 from ._step import Step
 from ._types import HALVES, Array, is_integer, name_of
 
@@ -27,7 +27,7 @@ def check(step: Step, x: NDArray[Any], taps: NDArray[Any]) -> None:
     if step.kind == "rank":
         if not is_integer(stored) and isnan(x.min()):
             differs("SciPy's rank of a window depends on where its NaNs lie")
-        if stored.endswith("int64") and max(int(x.max()), -int(x.min())) > LARGEST_WHOLE:
+        if stored.endswith("int64") and peak_of(x) > LARGEST_WHOLE:
             differs("SciPy rounds integers to float64")
         return
     largest = float(abs(taps).max())
@@ -74,4 +74,4 @@ def _check_integers(step: Step, x: NDArray[Any], taps: NDArray[Any]) -> None:
         fits = known.total * max(high, -low) <= min(limits.max, LARGEST_WHOLE)
         if fits and not (has_signs and limits.min == 0):
             return
-    differs("SciPy truncates integers and wraps them around")
+    differs(TRUNCATES)

@@ -4,6 +4,7 @@ from contextvars import ContextVar
 
 # Set while firnace stands in for SciPy in a program that asked for neither.
 STANDS_IN = ContextVar("firnace stands in", default=False)
+TRUNCATES = "SciPy truncates integers and wraps them around"
 
 
 class NotOffered(NotImplementedError):

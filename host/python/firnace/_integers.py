@@ -103,7 +103,7 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     peak = max(_peak_of_type(stored), fill := abs(step.fill[0]))
     # Looking at an array on a card would wait for it.
     if shape is None and library_of(x).card(x) is None:
-        peak = max(_peak(library_of(x).to_host(x)), fill)
+        peak = max(peak_of(library_of(x).to_host(x)), fill)
     if not isfinite(peak) or (known and _is_precise(known, peak, shared, DOUBLE)):
         return [Term(step, taps)]
     if known and known.unit == 1 and known.largest <= 2**64 and len(step.lengths) < 2:
@@ -196,7 +196,7 @@ def _peak_of_type(name: str) -> int:
     return max(np.iinfo(name).max, -np.iinfo(name).min)
 
 
-def _peak(x: NDArray[Any]) -> int:
+def peak_of(x: NDArray[Any]) -> int:
     return max(int(x.max(initial=0)), -int(x.min(initial=0)))
 
 

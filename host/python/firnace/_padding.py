@@ -10,9 +10,11 @@ from ._step import Step
 from ._types import WIDE, Array, inexact, name_of, promoted
 
 
-def extended(x: Array, axis: int, before: int, after: int, edge: str) -> Array:
-    """Floats with so many more at their ends. "odd" reflects them through the end's own sample."""
+def extended(x: Array, axis: int, before: int, after: int, edge: str, result: str) -> Array:
+    """With so many more samples at its ends. "odd" reflects them through the end's own sample."""
     xp, library, samples = array_namespace(x), library_of(x), x.shape[axis]
+    # Some edges make new values, so it takes the precision of the result.
+    x = library.cast(x, promoted(x.dtype, "float64" if result in WIDE else "float32"))
     last = samples - 1
 
     def at(places: Array) -> Array:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from array_api_compat import array_namespace
 
-from ._exceptions import differs
+from ._exceptions import TRUNCATES, differs
 from ._libraries import library_of
 from ._types import Array, is_integer, name_of
 
@@ -49,7 +49,7 @@ def retyped(x: Array, name: str) -> Array:
         return library.cast(x, name)
     stored = name_of(x.dtype)
     if not is_integer(stored) or not np.can_cast(stored, name):
-        differs("SciPy truncates integers and wraps them around")
+        differs(TRUNCATES)
     if not is_integer(stored):
         return converted(x, name)
     if "int" in stored and "int" in name and not np.can_cast(stored, name):

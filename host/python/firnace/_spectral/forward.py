@@ -18,7 +18,7 @@ from .._output import check_shape, delivered
 from .._padding import extended, part
 from .._ranges import converted
 from .._step import Framing, Step
-from .._types import WIDE, Array, name_of, promoted
+from .._types import Array, name_of, promoted
 from .settings import Detrend, Result, checked_detrend
 
 
@@ -108,12 +108,10 @@ def with_margins(x: Array, axis: int, step: Step) -> tuple[Array, Step]:
     """The signal with its margins, and the step for that."""
     if step.edge(0) == "odd":
         check_reflection(x)
-    # An odd reflection makes new values, so it takes the precision of the result.
-    x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
     framing = step.framing
     before, after = max(framing.before, 0), max(framing.after, 0)
     framing = framing._replace(before=framing.before - before, after=framing.after - after)
-    x = extended(x, axis, before, after, step.edge(0))
+    x = extended(x, axis, before, after, step.edge(0), step.dtype)
     return x, step._replace(edges=("constant",), framing=framing)
 
 

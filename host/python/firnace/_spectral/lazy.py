@@ -9,6 +9,7 @@ import dask.array as da
 from .._chain import check_sizes
 from .._geometry import frame_count, frames_of
 from .._libraries import library_of
+from .._padding import part
 from .._step import Framing, Step
 from .._types import Array, DType
 from .settings import Result
@@ -23,13 +24,13 @@ def rows(compute: Callable[..., Array], x: Array, axis: int, step: Step) -> Arra
     parts = []
     for first, end in pairwise(sorted({0, count, *(min(max(one, 0), count) for one in firsts)})):
         (start, stop), of_piece = frames_of(framing, samples, first, end)
-        piece = da.moveaxis(x[(*[slice(None)] * axis, slice(start, stop))], axis, -1)
+        piece = da.moveaxis(x[part(axis, start, stop)], axis, -1)
         piece = piece.rechunk(dict.fromkeys([*range(skipped), x.ndim - 1], -1))
         own = step._replace(framing=of_piece)
         chunks = (*piece.chunks[skipped:-1], *[(end - first,)] * (not framing.averages), (width,))
         work = partial(compute, axis=x.ndim - 1, step=own)
-        part = _blocks(work, piece, skipped, chunks, step.dtype)
-        parts.append(part * ((end - first) / count) if framing.averages else part)
+        frames = _blocks(work, piece, skipped, chunks, step.dtype)
+        parts.append(frames * ((end - first) / count) if framing.averages else frames)
     return da.stack(parts).sum(0) if framing.averages else da.concatenate(parts, -2)
 
 

@@ -3,17 +3,18 @@
 import operator
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._dispatch import apply
-from .._exceptions import differs
+from .._exceptions import TRUNCATES, differs
 from .._libraries import HOST
 from .._output import delivered
 from .._step import Step, fill_of, running
-from .._types import Array, DType, chosen, is_complex, name_of, promoted
+from .._types import Array, DType, chosen, is_complex, is_integer, name_of, promoted
 
 T = TypeVar("T")
 # One value for all the filtered axes, or one for each.
@@ -53,6 +54,13 @@ def result_type(x: Array, weights: Array | None, output: Any, dtype: DType | Non
         warnings.warn(f"{words}, since {name} cannot hold the result", stacklevel=4)
         return promoted(name, "complex64")
     return name
+
+
+def rounded(result: str) -> str:
+    """For a result with fractions. Noting the difference early saves work that would go unused."""
+    if is_integer(result):
+        differs(TRUNCATES)
+    return result
 
 
 def _is_array(output: Any) -> bool:
@@ -95,6 +103,12 @@ def centered(
     return Step(kind, tuple(axes), result, "centered", **running(method, device))._replace(
         origins=tuple(map(operator.index, origins)), edges=edges, fill=fill, is_of_ndimage=True
     )
+
+
+@cache
+def cross(rank: int) -> Array:
+    """The footprint of a sample and its nearest neighbours."""
+    return np.asarray(abs(np.indices((3,) * rank) - 1).sum(0) <= 1)
 
 
 def edge_of(mode: Any) -> str:

@@ -1,7 +1,6 @@
 """Binary morphology, as minima and maxima of masks."""
 
 import operator
-from functools import cache
 from itertools import count
 from typing import Any, Unpack
 
@@ -12,7 +11,7 @@ from .._libraries import Dask, as_array, library_of, together
 from .._public import public
 from .._ranges import retyped
 from .._types import Array, is_complex, name_of
-from ._arguments import Each, axes_of, result_type, stored_in
+from ._arguments import Each, axes_of, cross, result_type, stored_in
 from ._windows import MAXIMUM, MINIMUM, Extras, Rank, Window, ranked, window_of
 
 
@@ -121,7 +120,7 @@ def _binary(
             )
         mask = library_of(mask).cast(mask, "bool")
     if structure is None:
-        structure = _cross(len(axes_of(axes, x.ndim)))
+        structure = cross(len(axes_of(axes, x.ndim)))
     window = window_of(
         None, structure, "constant", bool(border_value), origin, axes, follows_axes=False
     )
@@ -132,11 +131,6 @@ def _binary(
             x, rank, window._replace(is_reflected=rank == MAXIMUM), iterations, mask, extras
         )
     return stored_in(x if result == "bool" else retyped(x, result), output)
-
-
-@cache
-def _cross(dimensions: int) -> Array:
-    return np.asarray(abs(np.indices((3,) * dimensions) - 1).sum(0) <= 1)
 
 
 def _repeated(

@@ -9,14 +9,13 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._exceptions import differs
 from .._libraries import as_array, has_gradient
 from .._memo import designed
 from .._public import public
 from .._ranges import retyped
 from .._step import Method
-from .._types import WIDE, Array, DType, is_complex, is_integer, name_of, sample_type
-from ._arguments import Each, axes_of, for_each, note_reuse, result_type, stored_in
+from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
+from ._arguments import Each, axes_of, cross, for_each, note_reuse, result_type, rounded, stored_in
 from ._kernels import correlate, correlate1d
 from ._passes import Pass, Steps, run_passes, steps_of
 from ._smoothing import gaussian_filter
@@ -76,13 +75,13 @@ def laplace(
     """As `scipy.ndimage.laplace`."""
     x, extras = as_array(input), {"method": method, "device": device}
     axes = axes_of(axes, x.ndim)
-    note_reuse(x, output)
     if isinstance(mode, str) and 1 <= len(axes) <= MOST_KERNEL_AXES:
-        cross = _cross(len(axes))
-        return _correlate(x, cross, output, mode, cval, axes=axes, dtype=dtype, **extras)
+        note_reuse(x, output)
+        weights = _laplacian(len(axes))
+        return _correlate(x, weights, output, mode, cval, axes=axes, dtype=dtype, **extras)
 
     def term(axis: int, mode: str, floats: str) -> Array:
-        return _correlate1d(x, _cross(1), axis, floats, mode, cval, **extras)
+        return _correlate1d(x, _laplacian(1), axis, floats, mode, cval, **extras)
 
     return _combined(x, axes, mode, term, _total, output, dtype)
 
@@ -142,9 +141,10 @@ def _edge_filter(middle: int, rank: int, axis: int, mode: Any, *shared: Any) -> 
 
 
 @designed
-def _cross(rank: int) -> Array:
-    distances = abs(np.indices((3,) * rank) - 1).sum(0)
-    return np.select([distances == 0, distances == 1], [-2.0 * rank, 1.0])
+def _laplacian(rank: int) -> Array:
+    weights = cross(rank).astype(float)
+    weights[(1,) * rank] = -2 * rank
+    return weights
 
 
 def _gaussian_term(
@@ -167,10 +167,8 @@ def _combined(
     dtype: DType | None,
 ) -> Array:
     """From a term for each axis, which has that axis's edge rule along all of them."""
-    result = result_type(x, None, output, dtype)
+    result = rounded(result_type(x, None, output, dtype))
     note_reuse(x, output)
-    if is_integer(result) or is_integer(name_of(x.dtype)) and not axes:
-        differs("SciPy truncates integers and wraps them around")
     is_wide = result in WIDE or name_of(x.dtype) in WIDE
     floats = sample_type(is_wide=is_wide, has_two_parts=is_complex(result))
     each = zip(axes, for_each("mode", mode, len(axes)) if axes else (), strict=True)

@@ -17,7 +17,7 @@ from .._memo import designed
 from .._native import HIGHEST_DERIVATIVE, MOST_TAPS
 from .._public import public
 from .._step import Method
-from .._types import Array, DType, Shape, is_integer
+from .._types import Array, DType, Shape
 from ._arguments import (
     Each,
     axes_of,
@@ -25,6 +25,7 @@ from ._arguments import (
     edge_of,
     for_each,
     result_type,
+    rounded,
 )
 from ._passes import Pass, Steps, run_passes, steps_of
 
@@ -50,7 +51,7 @@ def gaussian_filter(
 ) -> Array:
     """As `scipy.ndimage.gaussian_filter`."""
     x = as_array(input)
-    shared = (cval, x.dtype, _rounded(result_type(x, None, output, dtype)), method, device)
+    shared = (cval, x.dtype, rounded(result_type(x, None, output, dtype)), method, device)
     return run_passes(
         _gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared), x, output
     )
@@ -79,7 +80,7 @@ def gaussian_filter1d(
     if sigma < 0:
         raise ValueError(f"sigma is {sigma}, but must not be negative")
     axis = normalize_axis_index(axis, x.ndim)
-    shared = (cval, x.dtype, _rounded(result_type(x, None, output, dtype)), method, device)
+    shared = (cval, x.dtype, rounded(result_type(x, None, output, dtype)), method, device)
     return run_passes(
         _gaussian(x.shape, axis, sigma, order, mode, truncate, radius, *shared), x, output
     )
@@ -101,7 +102,7 @@ def uniform_filter(
 ) -> Array:
     """As `scipy.ndimage.uniform_filter`."""
     x = as_array(input)
-    shared = (cval, x.dtype, _rounded(result_type(x, None, output, dtype)), method, device)
+    shared = (cval, x.dtype, rounded(result_type(x, None, output, dtype)), method, device)
     return run_passes(_uniform(x.shape, axes, size, mode, origin, *shared), x, output)
 
 
@@ -125,15 +126,8 @@ def uniform_filter1d(
     if operator.index(size) < 1:
         raise RuntimeError(f"size is {size}, but must be at least 1")
     check_origin(origin, size)
-    shared = (cval, x.dtype, _rounded(result_type(x, None, output, dtype)), method, device)
+    shared = (cval, x.dtype, rounded(result_type(x, None, output, dtype)), method, device)
     return run_passes(_uniform(x.shape, axis, size, mode, origin, *shared), x, output)
-
-
-def _rounded(result: str) -> str:
-    """Noting the difference here saves a design that would go unused."""
-    if is_integer(result):
-        differs("SciPy truncates integers and wraps them around")
-    return result
 
 
 @designed

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from .._exceptions import differs
+from .._exceptions import STANDS_IN, differs
 from .._libraries import Dask, as_array, library_of
 from .._limits import check_taps
 from .._memo import frozen, memoized
@@ -91,15 +91,8 @@ def ranked(
     stored, result = name_of(x.dtype), result_type(x, None, output, dtype)
     if is_complex(stored):
         raise TypeError("complex numbers have no order, and so no rank")
-    is_constant = "constant" in str(window.mode)
-    if is_constant and (
-        isnan(window.cval) or is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
-    ):
-        differs("SciPy has its own rules for a cval that is no sample")
-    if x.ndim == 1 and window.footprint is not None and rank not in (MINIMUM, MAXIMUM):
-        differs("SciPy fills the holes of a footprint on a line")
-    if window.is_reflected and window.axes is not None:
-        differs("SciPy centres a dilation along some axes by the lengths of others")
+    if STANDS_IN.get():
+        _note_differences(x, rank, window, stored)
     if result != stored and _fill(window.cval, stored)[0] != window.cval:
         # The result's type may hold a constant that the samples' does not.
         x, stored = library_of(x).cast(x, "float64"), "float64"
@@ -114,6 +107,18 @@ def ranked(
     if result == stored:
         return filtered(step, x, footprint, output)
     return stored_in(retyped(filtered(step, x, footprint, None), result), output)
+
+
+def _note_differences(x: Array, rank: Rank, window: Window, stored: str) -> None:
+    is_constant = "constant" in str(window.mode)
+    if is_constant and (
+        isnan(window.cval) or is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
+    ):
+        differs("SciPy has its own rules for a cval that is no sample")
+    if x.ndim == 1 and window.footprint is not None and rank not in (MINIMUM, MAXIMUM):
+        differs("SciPy fills the holes of a footprint on a line")
+    if window.is_reflected and window.axes is not None:
+        differs("SciPy centres a dilation along some axes by the lengths of others")
 
 
 def _check_rank(rank: Rank, count: int) -> None:

@@ -39,7 +39,7 @@ def convolve(
     out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.convolve`. The added mode "causal" gives the first outputs of "full"."""
-    return _combine(in1, in2, out, "convolve", mode, method, type_for(out, dtype), device)
+    return _combine(in1, in2, out, "convolve", mode, method, dtype, device)
 
 
 @public
@@ -54,7 +54,7 @@ def correlate(
     out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.correlate`."""
-    return _combine(in1, in2, out, "correlate", mode, method, type_for(out, dtype), device)
+    return _combine(in1, in2, out, "correlate", mode, method, dtype, device)
 
 
 @public
@@ -70,7 +70,7 @@ def fftconvolve(
     out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.fftconvolve`. A short filter is summed directly, unless `method` says no."""
-    return _combine(in1, in2, out, "fftconvolve", mode, method, type_for(out, dtype), device, axes)
+    return _combine(in1, in2, out, "fftconvolve", mode, method, dtype, device, axes)
 
 
 @public
@@ -86,7 +86,7 @@ def oaconvolve(
     out: Array | None = None,
 ) -> Array:
     """As `scipy.signal.oaconvolve`. It is the same as `fftconvolve` here."""
-    return _combine(in1, in2, out, "fftconvolve", mode, method, type_for(out, dtype), device, axes)
+    return _combine(in1, in2, out, "fftconvolve", mode, method, dtype, device, axes)
 
 
 @public
@@ -104,17 +104,7 @@ def convolve2d(
 ) -> Array:
     """As `scipy.signal.convolve2d`."""
     return _combine(
-        in1,
-        in2,
-        out,
-        "convolve2d",
-        mode,
-        method,
-        type_for(out, dtype),
-        device,
-        None,
-        boundary,
-        fillvalue,
+        in1, in2, out, "convolve2d", mode, method, dtype, device, None, boundary, fillvalue
     )
 
 
@@ -133,17 +123,7 @@ def correlate2d(
 ) -> Array:
     """As `scipy.signal.correlate2d`."""
     return _combine(
-        in1,
-        in2,
-        out,
-        "correlate2d",
-        mode,
-        method,
-        type_for(out, dtype),
-        device,
-        None,
-        boundary,
-        fillvalue,
+        in1, in2, out, "correlate2d", mode, method, dtype, device, None, boundary, fillvalue
     )
 
 
@@ -155,7 +135,17 @@ class Combination(NamedTuple):
     part: tuple[slice, ...] | None
 
 
-def _combine(in1: Array, in2: Array, out: Array | None, function: str, *settings: Any) -> Array:
+def _combine(
+    in1: Array,
+    in2: Array,
+    out: Array | None,
+    function: str,
+    mode: str,
+    method: str,
+    dtype: DType | None,
+    *others: Any,
+) -> Array:
+    settings: tuple[Any, ...] = (mode, method, type_for(out, dtype), *others)
     x, taps = as_array(in1), as_array(in2)
     if x.ndim == taps.ndim == 0:
         return delivered(_combine(x[None], taps[None], None, function, *settings)[0], out)

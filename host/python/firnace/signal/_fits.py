@@ -148,8 +148,8 @@ def _smoother(
             f"polyorder is {order} and deriv {deriv}, but they must count from 0, "
             f"and window_length {length} must exceed the first"
         )
-    result, axes = chosen(dtype, name if name == "float32" else "float64"), [axis % max(rank, 1)]
-    normalize_axis_index(axis, rank)
+    result = chosen(dtype, name if name == "float32" else "float64")
+    axes = [normalize_axis_index(axis, rank)]
     edge, fill = ("constant", 0) if mode == "interp" else (mode, cval)
     step = centered("separable", axes, [0], [edge], fill, stored, result, method, device)
     fit, values = _fit(length, operator.index(order), operator.index(deriv))

@@ -154,8 +154,7 @@ def _resampled(step: Step, x: Array, taps: Array, out: Array | None) -> Array:
     if period > max(x.shape[axis], LONGEST_PERIOD):
         raise NotOffered("firnace extrapolates no line that is shorter than such a decimation")
     first, count = added * step.up // step.down, length(step, x.shape[axis], taps.shape[0])
-    x = library_of(x).cast(x, promoted(x.dtype, "float64" if step.dtype in WIDE else "float32"))
-    y = apply(plain, extended(x, axis, added, added, edge), taps)
+    y = apply(plain, extended(x, axis, added, added, edge, step.dtype), taps)
     return delivered(y[part(axis, first, first + count)], out)
 
 

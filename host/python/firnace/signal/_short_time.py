@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._geometry import frame_count
 from .._libraries import as_array, library_of, moveaxis
 from .._output import delivered
+from .._padding import part
 from .._public import public_method
 from .._ranges import converted
 from .._spectral.forward import rows, spectra, step_of, with_margins
@@ -209,7 +210,7 @@ def hilbert(
     result = result_of(inexact(x.dtype), True, **extras)
     # A constant has no Hilbert transform, so detrending only keeps the digits under an offset.
     step, _ = step_of(framing, length == size and "constant", result)
-    analytic = rows(x[(*[slice(None)] * axis, slice(length))], axis, FLAT, step)[..., 0, :]
+    analytic = rows(x[part(axis, 0, length)], axis, FLAT, step)[..., 0, :]
     return delivered(moveaxis(analytic, -1, axis), extras.get("out"))
 
 

@@ -11,6 +11,7 @@ from .._exceptions import differs
 from .._geometry import frame_count
 from .._libraries import as_array, library_of, moveaxis, together
 from .._output import delivered, type_for
+from .._padding import part
 from .._public import public_method
 from .._ranges import converted
 from .._spectral.forward import rows, step_of
@@ -50,7 +51,7 @@ def periodogram(
     if 0 in x.shape:
         return (empty(x, x.shape),) * 2
     axis = normalize_axis_index(axis, x.ndim)
-    x = x[(*[slice(None)] * axis, slice(nfft))]
+    x = x[part(axis, 0, nfft)]
     segments = (window, x.shape[axis], 0, nfft)
     return _mean([x], fs, segments, detrend, return_onesided, scaling, axis, "mean", extras)
 
