@@ -34,6 +34,7 @@ use crate::grid::spectral::channelize::{
 use crate::grid::spectral::fused::{SpectraArguments, spectra};
 use crate::grid::spectral::inverse::{InverseArguments, overlap_add, pack_bins};
 use crate::grid::spectral::mean::{MeanArguments, add_rows};
+use crate::grid::spectral::power_of_two::{power_of_two_analytic, power_of_two_spectra};
 use crate::grid::spectral::staged::{
     BandArguments, StagedArguments, cut_frames, emit_rows, sum_trends, weigh_bands,
 };
@@ -440,15 +441,17 @@ recursion_kernels! {
 #[allow(missing_docs, reason = "each field is the kernel of that name")]
 pub struct FrameKernels<R: 'static> {
     pub spectra: &'static Kernel<SpectraArguments<R>>,
+    pub power_of_two: Option<&'static Kernel<SpectraArguments<R>>>,
     pub sum_trends: &'static Kernel<StagedArguments<R>>,
     pub cut_frames: &'static Kernel<StagedArguments<R>>,
     pub emit_rows: &'static Kernel<StagedArguments<R>>,
 }
 
 macro_rules! frame_kernels {
-    ($($set:ident: $R:ty, $converts:literal, $resident:literal => $spectra:ident $trends:ident $cut:ident $emit:ident;)*) => {$(
+    ($($set:ident: $R:ty, $converts:literal, $resident:literal => $spectra:ident $trends:ident $cut:ident $emit:ident $($power_of_two:ident)?;)*) => {$(
         kernels! {
             static $spectra: SpectraArguments<$R> = spectra::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
+            $(static $power_of_two: SpectraArguments<$R> = power_of_two_spectra::<_, _, { per_vector::<$R>() }, $converts>, threads = dft::THREADS, resident = $resident;)?
             static $trends: StagedArguments<$R> = sum_trends::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
             static $cut: StagedArguments<$R> = cut_frames::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
             static $emit: StagedArguments<$R> = emit_rows::<_, _, $converts>, threads = dft::THREADS, resident = $resident;
@@ -456,15 +459,15 @@ macro_rules! frame_kernels {
 
         #[cfg(not(target_arch = "nvptx64"))]
         static $set: FrameKernels<$R> =
-            FrameKernels { spectra: &$spectra, sum_trends: &$trends, cut_frames: &$cut, emit_rows: &$emit };
+            FrameKernels { spectra: &$spectra, power_of_two: [$(Some(&$power_of_two),)? None][0], sum_trends: &$trends, cut_frames: &$cut, emit_rows: &$emit };
     )*};
 }
 
 frame_kernels! {
-    FRAMES_F32: f32, false, 3 => SPECTRA_F32 SUM_TRENDS_F32 CUT_FRAMES_F32 EMIT_ROWS_F32;
-    FRAMES_F64: f64, false, 2 => SPECTRA_F64 SUM_TRENDS_F64 CUT_FRAMES_F64 EMIT_ROWS_F64;
+    FRAMES_F32: f32, false, 3 => SPECTRA_F32 SUM_TRENDS_F32 CUT_FRAMES_F32 EMIT_ROWS_F32 POWER_OF_TWO_SPECTRA_F32;
+    FRAMES_F64: f64, false, 2 => SPECTRA_F64 SUM_TRENDS_F64 CUT_FRAMES_F64 EMIT_ROWS_F64 POWER_OF_TWO_SPECTRA_F64;
     CONVERTING_FRAMES_F32: f32, true, 2 =>
-        CONVERTING_SPECTRA_F32 CONVERTING_SUM_TRENDS_F32 CONVERTING_CUT_FRAMES_F32 CONVERTING_EMIT_ROWS_F32;
+        CONVERTING_SPECTRA_F32 CONVERTING_SUM_TRENDS_F32 CONVERTING_CUT_FRAMES_F32 CONVERTING_EMIT_ROWS_F32 CONVERTING_POWER_OF_TWO_SPECTRA_F32;
     CONVERTING_FRAMES_F64: f64, true, 2 =>
         CONVERTING_SPECTRA_F64 CONVERTING_SUM_TRENDS_F64 CONVERTING_CUT_FRAMES_F64 CONVERTING_EMIT_ROWS_F64;
 }
@@ -477,6 +480,7 @@ pub struct SpectralKernels<R: 'static> {
     pub plain: &'static FrameKernels<R>,
     /// For those of any format, which takes more registers.
     pub converting: &'static FrameKernels<R>,
+    pub analytic: &'static Kernel<SpectraArguments<R>>,
     pub transform: &'static Kernel<TransformArguments<R>>,
     pub sum_branches: &'static Kernel<SumArguments<R>>,
     pub weigh_bands: &'static Kernel<BandArguments<R>>,
@@ -487,8 +491,9 @@ pub struct SpectralKernels<R: 'static> {
 
 macro_rules! spectral_kernels {
     ($($set:ident: $R:ty, [$transforms:literal, $sums:literal] => $plain:ident $converting:ident
-        $transform:ident $branches:ident $weigh:ident $add:ident $pack:ident $overlap:ident;)*) => {$(
+        $analytic:ident $transform:ident $branches:ident $weigh:ident $add:ident $pack:ident $overlap:ident;)*) => {$(
         kernels! {
+            static $analytic: SpectraArguments<$R> = power_of_two_analytic::<_, _, { per_vector::<$R>() }>, threads = dft::THREADS, resident = 8 / size_of::<$R>() as u32;
             static $transform: TransformArguments<$R> = transform, threads = dft::THREADS, resident = $transforms;
             static $branches: SumArguments<$R> = sum_branches, threads = branches::THREADS, resident = $sums;
             static $weigh: BandArguments<$R> = weigh_bands, threads = dft::THREADS, resident = 4;
@@ -500,7 +505,7 @@ macro_rules! spectral_kernels {
         #[doc = concat!("For `", stringify!($R), "`.")]
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: SpectralKernels<$R> = SpectralKernels {
-            plain: &$plain, converting: &$converting, transform: &$transform, sum_branches: &$branches,
+            plain: &$plain, converting: &$converting, analytic: &$analytic, transform: &$transform, sum_branches: &$branches,
             weigh_bands: &$weigh, add_rows: &$add, pack_bins: &$pack, overlap_add: &$overlap,
         };
     )*};
@@ -508,9 +513,9 @@ macro_rules! spectral_kernels {
 
 spectral_kernels! {
     SPECTRAL_F32: f32, [3, 4] => FRAMES_F32 CONVERTING_FRAMES_F32
-        TRANSFORM_F32 SUM_BRANCHES_F32 WEIGH_BANDS_F32 ADD_ROWS_F32 PACK_BINS_F32 OVERLAP_ADD_F32;
+        POWER_OF_TWO_ANALYTIC_F32 TRANSFORM_F32 SUM_BRANCHES_F32 WEIGH_BANDS_F32 ADD_ROWS_F32 PACK_BINS_F32 OVERLAP_ADD_F32;
     SPECTRAL_F64: f64, [2, 2] => FRAMES_F64 CONVERTING_FRAMES_F64
-        TRANSFORM_F64 SUM_BRANCHES_F64 WEIGH_BANDS_F64 ADD_ROWS_F64 PACK_BINS_F64 OVERLAP_ADD_F64;
+        POWER_OF_TWO_ANALYTIC_F64 TRANSFORM_F64 SUM_BRANCHES_F64 WEIGH_BANDS_F64 ADD_ROWS_F64 PACK_BINS_F64 OVERLAP_ADD_F64;
 }
 
 kernels! {

@@ -142,10 +142,18 @@ impl<R: Real> Bins<R> {
         low: u32,
         points: impl Fn(u32) -> Complex<R>,
     ) -> [Complex<R>; 2] {
-        let (first, second) = (points(low), points(self.last - low));
-        if self.paired == 0 {
-            return [first, second];
-        }
+        let pair = [points(low), points(self.last - low)];
+        if self.paired > 0 { self.parted::<IS_SHARED>(thread, low, pair) } else { pair }
+    }
+
+    /// Those two bins of a paired frame, out of its transform's points there.
+    #[inline(always)]
+    pub fn parted<const IS_SHARED: bool>(
+        &self,
+        thread: impl Thread,
+        low: u32,
+        [first, second]: [Complex<R>; 2],
+    ) -> [Complex<R>; 2] {
         let (even, odd) = (first + second.conj(), first - second.conj());
         let odd = Complex::new(odd.im, -odd.re) * self.roots.at::<IS_SHARED>(thread, low);
         [even + odd, (even - odd).conj()]

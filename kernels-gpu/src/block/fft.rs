@@ -340,7 +340,9 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
 
 /// `N` points, of which `load` gives `P` from an index on.
 #[inline(always)]
-fn run<T: Plain, const N: usize, const P: usize>(load: impl Fn(u32) -> [T; P]) -> [T; N] {
+pub(crate) fn run<T: Plain, const N: usize, const P: usize>(
+    load: impl Fn(u32) -> [T; P],
+) -> [T; N] {
     let mut values = [T::ZERO; N];
     unroll!(first in 0..N => if first.is_multiple_of(P) {
         let vector = load(first as u32);
@@ -351,7 +353,10 @@ fn run<T: Plain, const N: usize, const P: usize>(load: impl Fn(u32) -> [T; P]) -
 
 /// Stores `N` points from `place` on, `P` at a time.
 #[inline(always)]
-fn store_run<T: Plain, const N: usize, const P: usize>(place: impl View<T>, values: [T; N]) {
+pub(crate) fn store_run<T: Plain, const N: usize, const P: usize>(
+    place: impl View<T>,
+    values: [T; N],
+) {
     unroll!(first in 0..N => if first.is_multiple_of(P) {
         let mut vector = const { [T::ZERO; P] };
         unroll!(lane in 0..P => vector[lane] = values[first + lane]);

@@ -11,19 +11,20 @@ use crate::{Complex, Number, Plain, Real, Span, Thread, View, unroll};
 pub const BATCH: usize = 8;
 
 /// Points that a thread has loaded together.
-pub struct Batch<R> {
+pub struct Batch<R, const N: usize = BATCH> {
     first: u32,
     step: u32,
     /// How far past the first there are points, unless all are.
     left: Option<u32>,
-    values: [Complex<R>; BATCH],
+    /// The points.
+    pub values: [Complex<R>; N],
 }
 
-impl<R: Real> Batch<R> {
+impl<R: Real, const N: usize> Batch<R, N> {
     #[inline(always)]
     fn empty(first: u32, step: u32, left: Option<u32>) -> Self {
         // The top bit is 0. Adding it keeps the multiples of the step out of registers between batches.
-        Self { first, step: step + (first >> 31), left, values: [Complex::ZERO; BATCH] }
+        Self { first, step: step + (first >> 31), left, values: [Complex::ZERO; N] }
     }
 
     #[inline(always)]
@@ -43,9 +44,9 @@ impl<R: Real> Batch<R> {
 
     /// What `change` gives for the number of each.
     #[inline(always)]
-    pub fn map(&self, change: impl Fn(u32) -> Complex<R>) -> [Complex<R>; BATCH] {
+    pub fn map(&self, change: impl Fn(u32) -> Complex<R>) -> [Complex<R>; N] {
         let mut changed = self.values;
-        unroll!(k in 0..BATCH => if self.has(k) {
+        unroll!(k in 0..N => if self.has(k) {
             changed[k] = change(self.first + k as u32 * self.step);
         });
         changed
@@ -55,10 +56,10 @@ impl<R: Real> Batch<R> {
     #[inline(always)]
     pub fn zip(
         &self,
-        others: &[Complex<R>; BATCH],
+        others: &[Complex<R>; N],
         mut visit: impl FnMut(u32, Complex<R>, Complex<R>),
     ) {
-        unroll!(k in 0..BATCH => if self.has(k) {
+        unroll!(k in 0..N => if self.has(k) {
             visit(self.first + k as u32 * self.step, self.values[k], others[k]);
         });
     }
@@ -70,19 +71,24 @@ impl<R: Real> Batch<R> {
         TrendSums { pivot, plain, moment }: &mut TrendSums<R>,
         frames: &Frames<R>,
     ) {
-        if frames.detrend != Detrend::None {
-            self.for_each(
+        match frames.detrend {
+            Detrend::None => {}
+            Detrend::Constant => self.for_each(
                 #[inline(always)]
                 |_, value| *plain = *plain + (value - *pivot),
-            );
-        }
-        if frames.detrend == Detrend::Linear {
-            self.for_each(
-                #[inline(always)]
-                |point, value| {
-                    *moment = (value - *pivot).scale_add(frames.position(point), *moment)
-                },
-            );
+            ),
+            Detrend::Linear => {
+                // With the zero, the differences are not made before the branch, where all would need registers.
+                let zero = R::from_parts(|_| unknown_zero().into());
+                let pivot = *pivot + Complex::new(zero, zero);
+                self.for_each(
+                    #[inline(always)]
+                    |point, value| {
+                        *plain = *plain + (value - pivot);
+                        *moment = (value - pivot).scale_add(frames.position(point), *moment)
+                    },
+                )
+            }
         }
     }
 }
@@ -159,12 +165,17 @@ impl<'a, M: Thread, R: Real, const CONVERTS: bool> Frame<'a, M, R, CONVERTS> {
     /// The pivot of its [`TrendSums`], or 0 without detrending.
     #[inline(always)]
     pub fn pivot(&self) -> Complex<R> {
+        self.pivot_by::<false>()
+    }
+
+    /// [`Self::pivot`], with no code for the edge rule if the frame `IS_INSIDE` its line.
+    #[inline(always)]
+    fn pivot_by<const IS_INSIDE: bool>(&self) -> Complex<R> {
         let &Frames { mut pivots, detrend, paired, .. } = self.frames;
         let mut samples = [Complex::ZERO; 3];
         let is_quick = const { !CONVERTS }
             && detrend != Detrend::None
-            && self.is_inside()
-            && !self.frames.input.is_paired;
+            && (IS_INSIDE || self.is_inside() && !self.frames.input.is_paired);
         if is_quick {
             unroll!(k in 0..3 => samples[k] = self.stored(pivots[k].into()));
         }
@@ -178,7 +189,7 @@ impl<'a, M: Thread, R: Real, const CONVERTS: bool> Frame<'a, M, R, CONVERTS> {
 
     /// Fills a batch that lies within the line.
     #[inline(always)]
-    fn filled(&self, mut batch: Batch<R>) -> Batch<R> {
+    fn filled<const N: usize>(&self, mut batch: Batch<R, N>) -> Batch<R, N> {
         let &Frames { ref points, strides, paired, merged, step, .. } = self.frames;
         let first = (self.start >> merged) + step * i64::from(batch.first);
         let distance = step * i64::from(batch.step);
@@ -186,26 +197,70 @@ impl<'a, M: Thread, R: Real, const CONVERTS: bool> Frame<'a, M, R, CONVERTS> {
             // Two rounds of one load take half the code of two. The odd samples come first.
             for half in (0..opaque(1 + paired - merged)).rev() {
                 let place = points.at(self.thread, first + i64::from(half) * strides[2]);
-                let loaded: [[Complex<R>; 1]; BATCH] = place.load(distance, |k| batch.has(k));
-                unroll!(k in 0..BATCH => {
+                let loaded: [[Complex<R>; 1]; N] = place.load(distance, |k| batch.has(k));
+                unroll!(k in 0..N => {
                     let ([value], earlier) = (loaded[k], batch.values[k].re);
                     batch.values[k] = Complex::new(value.re, if paired > merged { earlier } else { value.im });
                 });
             }
         } else if points.is_paired {
             let from = self.reals(points, 2 * first);
-            unroll!(k in 0..BATCH => if batch.has(k) {
+            unroll!(k in 0..N => if batch.has(k) {
                 [batch.values[k].re, batch.values[k].im] = from.offset(2 * k as i64 * distance).load_array(0);
             });
         } else {
             let from = self.reals(points, first);
-            unroll!(k in 0..BATCH => if batch.has(k) {
+            unroll!(k in 0..N => if batch.has(k) {
                 let from = from.offset(k as i64 * distance);
                 batch.values[k] = Complex::new(from.load(0), from.offset(strides[2] * i64::from(paired)).load(0));
             });
-            unroll!(k in 0..BATCH => batch.values[k].im = if paired > 0 { batch.values[k].im } else { R::ZERO });
+            unroll!(k in 0..N => batch.values[k].im = if paired > 0 { batch.values[k].im } else { R::ZERO });
         }
         batch
+    }
+
+    /// A thread's whole `share` of `N` points, and the [pivot](Self::pivot), which is also the padding.
+    ///
+    /// Those of a frame that is padded or converted, or reaches past its line, pass through `staging`.
+    #[inline(always)]
+    pub fn at_once<const N: usize>(
+        &self,
+        share: Share,
+        staging: impl View<Complex<R>>,
+    ) -> (Batch<R, N>, Complex<R>) {
+        let count = N as u32 * share.lanes;
+        let is_whole = const { !CONVERTS }
+            && self.is_inside()
+            && self.frames.len >> self.frames.paired == count;
+        let mut batch = Batch::empty(share.lane, share.lanes, None);
+        let pivot;
+        if is_whole {
+            // The loads of both are in flight together, unless doubles leave no registers for that.
+            let early =
+                if const { size_of::<R>() == 8 } { Some(self.pivot_by::<true>()) } else { None };
+            batch = self.filled(batch);
+            pivot = early.unwrap_or_else(
+                #[inline(always)]
+                || self.pivot_by::<true>(),
+            );
+        } else {
+            let shift = share.lanes.trailing_zeros();
+            pivot = self.pivot();
+            self.for_points(
+                share,
+                count,
+                pivot,
+                #[inline(always)]
+                |batch| {
+                    batch.for_each(
+                        #[inline(always)]
+                        |point, value| staging.store(point >> shift, value),
+                    )
+                },
+            );
+            unroll!(k in 0..N => batch.values[k] = staging.load(k as u32));
+        }
+        (batch, pivot)
     }
 
     /// Visits a thread's `share` of `count` points. Past the frame's end they are `padding`.
@@ -231,7 +286,7 @@ impl<'a, M: Thread, R: Real, const CONVERTS: bool> Frame<'a, M, R, CONVERTS> {
         }
         while point < count {
             let (mut batch, mut value, mut index) =
-                (Batch::empty(point, 0, Some(0)), padding, point << paired);
+                (Batch::<R>::empty(point, 0, Some(0)), padding, point << paired);
             while index < len.min((point + 1) << paired) {
                 let sample = self.sample(index);
                 value = match (paired, index & 1) {

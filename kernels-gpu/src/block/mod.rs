@@ -11,6 +11,7 @@ pub mod marks;
 pub mod matrix;
 pub mod plane;
 pub mod probes;
+pub mod register_dft;
 pub mod scan;
 pub mod screen;
 pub mod segment;

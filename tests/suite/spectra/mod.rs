@@ -33,6 +33,7 @@ fn with_cramped() -> Vec<Device> {
 
 for_each_type!(
     any_settings_match_the_definition,
+    powers_of_two_match_the_definition,
     frames_past_a_block_match_the_definition,
     frames_without_a_transform_lose_only_their_trend,
     the_inverse_gives_the_signal_back
@@ -76,6 +77,24 @@ fn any_settings_match_the_definition<T: Value>() {
             case.check(&devices(), &noisy::<T>([outer, samples, inner], 3));
         },
     );
+}
+
+/// Each size of the kernel for them, on rows and on interleaved lines, with frames that are whole, padded or past an end.
+fn powers_of_two_match_the_definition<T: Value>() {
+    let sizes = (7..12).flat_map(|power| [1 << (power + u32::from(!T::COMPLEX)); 2]);
+    for (number, size) in sizes.enumerate() {
+        let case = Case {
+            size,
+            detrend: DETRENDS[(number + 1) % 3],
+            mode: [Mode::Valid, Mode::Same][number / 2 % 2],
+            edge: Edge::Mirror,
+            ..Case::new(size - [0, 0, 0, 5][number % 4], size / 2 + number % 3, OUTPUTS[number % 6])
+        };
+        let signal = noisy::<T>([1, size + size / 2 + 2, 1 + 2 * (number % 2)], 21);
+        let explanation = case.run(&Device::simulator(), [signal.view(); 2]).1;
+        assert!(explanation.contains("power-of-two"), "{case:?}: {explanation}");
+        case.check(&devices(), &signal);
+    }
 }
 
 fn frames_past_a_block_match_the_definition<T: Value>() {
@@ -137,8 +156,9 @@ fn a_loud_frame_or_a_nan_reaches_no_other() {
         (64, Detrend::None, Output::Stft),
         (50, Detrend::Constant, Output::Bands),
         (37, Detrend::Linear, Output::Cross),
+        (256, Detrend::Constant, Output::Power),
     ] {
-        let case = Case { detrend, ..Case::new(len, 16, output) };
+        let case = Case { detrend, ..Case::new(len, 16.max(len / 4), output) };
         case.check(&devices(), &signal);
         case.check(&devices(), &signal.slice(s![.., .., ..1]).to_owned());
     }
@@ -403,9 +423,10 @@ fn analytic_signals_match_the_definition<T: Value + firnace::Sample<Real = T>>()
 where
     T::Complex: Value,
 {
-    for len in [1, 2, 3, 4, 22, 23, 45, 256, 1009, 1575, 2 * 523, 2048] {
+    for len in [1, 2, 3, 4, 22, 23, 45, 256, 512, 1009, 1024, 1575, 2 * 523, 2048, 4096] {
+        let lines = if len == 512 || len == 4096 { 1 } else { 2 };
         let signal: Array3<T> =
-            noisy::<f64>([1, len, 2], 20).mapv(|sample| T::real(sample + 1000.0));
+            noisy::<f64>([1, len, lines], 20).mapv(|sample| T::real(sample + 1000.0));
         let exact = signal.lanes(Axis(1)).into_iter().flat_map(|line| {
             let centred: Vec<_> = line.iter().map(|&sample| widen(sample) - 1000.0).collect();
             let sign =
@@ -423,7 +444,7 @@ where
                 .unwrap()
                 .apply_axis(signal.view(), Axis(1))
                 .unwrap();
-            assert_eq!(found.shape(), [1, 1, 2, len]);
+            assert_eq!(found.shape(), [1, 1, lines, len]);
             for ((&found, &sample), exact) in found.iter().zip(signal.t().iter()).zip(&exact) {
                 let (found, context) = (widen(found), format!("{len} on {device}"));
                 assert_eq!(found.re, widen(sample).re, "{context}");

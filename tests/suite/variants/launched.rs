@@ -136,8 +136,9 @@ fn launch_rank_filters<E: Ranked + Default>(simulator: &Device) {
 }
 
 fn launch_spectra<T: Value>() {
-    let device = crate::spectra::cramped();
-    for len in [4, 2048] {
+    let (cramped, roomy) = (crate::spectra::cramped(), Device::simulator());
+    for (len, device) in [(4, &cramped), (2048, &cramped), (256, &roomy)] {
+        let device = device.clone();
         let spectra = Spectra::new(&vec![1.0; len]).unwrap().detrend(Detrend::Constant);
         let scaled =
             spectra.stft::<T>(&device).unwrap().reading(Scaling { scale: 2.0, offset: 0.0 });
@@ -165,6 +166,8 @@ fn every_shipped_kernel_gets_launched() {
     }
     launch_spectra::<f32>();
     launch_spectra::<f64>();
+    Spectra::analytic::<f32>(256, &simulator).unwrap().apply(&[0.0; 256]).unwrap();
+    Spectra::analytic::<f64>(256, &simulator).unwrap().apply(&[0.0; 256]).unwrap();
     launch_recursions(&simulator);
     launch_for_ndimage(&simulator);
     launch_rank_filters::<f32>(&simulator);

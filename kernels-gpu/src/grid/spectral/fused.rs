@@ -3,7 +3,7 @@
 //! A block has a few *rows* of outputs. For a mean, a row is the sum over several frames, one in each round.
 
 use crate::block::bins::{BandWeights, Bins, Quantity, RowView, Rows};
-use crate::block::dft::{Dft, Share, Taper, weigh};
+use crate::block::dft::{Dft, Share, THREADS, Taper, weigh};
 use crate::block::frame_loads::Frame;
 use crate::block::frames::{Detrend, Frames, RowOrder, Trend, TrendSums, windowed};
 use crate::machine::unknown_zero;
@@ -87,25 +87,36 @@ impl<R: Real> SpectraArguments<R> {
             .shared(self.notes_at + ((round & 1) << self.dft.slots | slot) * NOTE_BYTES + 16 * part)
     }
 
-    /// One thread finds the frame of each slot, and notes its place, its pivot, and its row unless it has none.
+    /// The indices of the frame that one of the block's rows takes in a round, and those of that row.
     ///
-    /// Slots past the last frame repeat that.
+    /// Past the last frame that is repeated, and there is no row.
+    #[inline(always)]
+    pub(super) fn find(
+        &self,
+        thread: impl Thread,
+        row: u32,
+        round: u32,
+    ) -> ([u32; 3], Option<[u32; 3]>) {
+        let row = (thread.block() << self.block_rows) + row;
+        let index @ [outer, along, column] = self.order.unravel(row.min(self.order.count - 1));
+        let number = along + round * self.order.rows.count;
+        let exists = row < self.order.count && number < self.line_frames;
+        ([outer, number.min(self.line_frames - 1), column], exists.then_some(index))
+    }
+
+    /// One thread finds the frame of each slot, and notes its place, its pivot, and its row unless it has none.
     #[inline(always)]
     fn locate<const CONVERTS: bool>(&self, thread: impl Thread, round: u32) {
         let (slot, signals) = (thread.index() + unknown_zero(), self.bins.quantity.signals());
         if slot >> self.dft.slots > 0 {
             return;
         }
-        let row = (thread.block() << self.block_rows) + (slot >> signals);
-        let index @ [outer, along, column] = self.order.unravel(row.min(self.order.count - 1));
-        let number = along + round * self.order.rows.count;
-        let exists = row < self.order.count && number < self.line_frames;
-        let frame = [outer, number.min(self.line_frames - 1), column];
+        let (frame, row) = self.find(thread, slot >> signals, round);
         let frame = Frame::<_, _, CONVERTS>::new(thread, &self.frames, slot & signals, frame);
         self.note(thread, slot, round, PLACE).store_array(0, frame.place());
         self.note(thread, slot, round, PIVOT).store(0, frame.pivot());
         self.note(thread, slot, round, ROW)
-            .store(0, if exists { self.output.offset(index) } else { -1 });
+            .store(0, row.map_or(-1, |index| self.output.offset(index)));
     }
 
     #[inline(always)]
@@ -145,21 +156,52 @@ impl<R: Real> SpectraArguments<R> {
                 batch.add_to(&mut sums, frames);
             },
         );
-        if frames.detrend == Detrend::None {
-            return;
+        if frames.detrend != Detrend::None {
+            self.leave_sums(thread, share, self.add_within_warp(thread, sums));
         }
-        let (warp, bits) = (Warp::of(thread), self.warp_bits + unknown_zero());
-        for bit in 0..bits {
-            let other = 1 << (bit + if self.loads_across { dft.slots } else { 0 });
+    }
+
+    /// Whether the threads that load a frame are all in one warp.
+    #[inline(always)]
+    pub(super) fn is_within_warps(&self) -> bool {
+        !self.loads_across && self.warp_bits + self.dft.slots == THREADS.ilog2()
+    }
+
+    /// The sums of the threads in this warp that load the same frame.
+    #[inline(always)]
+    pub(super) fn add_within_warp(
+        &self,
+        thread: impl Thread,
+        mut sums: TrendSums<R>,
+    ) -> TrendSums<R> {
+        let (warp, zero) = (Warp::of(thread), unknown_zero());
+        let lowest = (self.dft.slots + zero) * u32::from(self.loads_across);
+        for bit in 0..self.warp_bits + zero {
+            let other = 1 << (lowest + bit);
             sums.plain = sums.plain + warp.shuffle_xor(sums.plain, other);
-            if frames.detrend == Detrend::Linear {
+            if self.frames.detrend == Detrend::Linear {
                 sums.moment = sums.moment + warp.shuffle_xor(sums.moment, other);
             }
         }
-        if share.lane & ((1 << bits) - 1) == 0 {
-            let part = (share.slot * share.lanes + share.lane) >> bits;
+        sums
+    }
+
+    /// One of those threads stores them for the block.
+    #[inline(always)]
+    pub(super) fn leave_sums(&self, thread: impl Thread, share: Share, sums: TrendSums<R>) {
+        if share.lane & ((1 << self.warp_bits) - 1) == 0 {
+            let part = (share.slot * share.lanes + share.lane) >> self.warp_bits;
             sums.store(thread.shared(self.trends_at), part);
         }
+    }
+
+    /// All that were stored for a frame.
+    #[inline(always)]
+    pub(super) fn total_sums(&self, thread: impl Thread, share: Share) -> TrendSums<R> {
+        // A step that the compilers do not know keeps them from unrolling so short a loop.
+        let alone = Share { lane: 0, lanes: 1 + unknown_zero(), ..share };
+        let parts = share.lanes >> self.warp_bits;
+        TrendSums::total(thread.shared(self.trends_at), share.slot * parts, parts, alone)
     }
 
     #[inline(always)]
@@ -167,14 +209,7 @@ impl<R: Real> SpectraArguments<R> {
         let (share, mut trend) = (Share::of(thread, self.dft.slots, true), Trend::NONE);
         let detrend = self.frames.detrend;
         if detrend != Detrend::None {
-            // A step that the compilers do not know keeps them from unrolling so short a loop.
-            let (parts, alone) = (
-                share.lanes >> self.warp_bits,
-                Share { lane: 0, lanes: 1 + unknown_zero(), ..share },
-            );
-            let sums =
-                TrendSums::total(thread.shared(self.trends_at), share.slot * parts, parts, alone);
-            trend = self.frames.trend(sums);
+            trend = self.frames.trend(self.total_sums(thread, share));
         }
         // A slope would take the first pass's registers, so it has a step of its own.
         if detrend == Detrend::Linear {
@@ -194,7 +229,7 @@ impl<R: Real> SpectraArguments<R> {
     }
 
     #[inline(always)]
-    fn row_in_block<M: Thread>(&self, thread: M, slot: u32) -> M::Shared<R> {
+    pub(super) fn row_in_block<M: Thread>(&self, thread: M, slot: u32) -> M::Shared<R> {
         thread.shared(self.rows_at + slot * self.row_pitch * size_of::<R>() as u32)
     }
 
@@ -230,7 +265,7 @@ impl<R: Real> SpectraArguments<R> {
 
     /// Takes the rows from shared memory to the output.
     #[inline(always)]
-    fn store(&self, thread: impl Thread) {
+    pub(super) fn store(&self, thread: impl Thread) {
         let share = Share::of(thread, self.block_rows, false);
         let row = (thread.block() << self.block_rows) + share.slot;
         if row >= self.order.count {

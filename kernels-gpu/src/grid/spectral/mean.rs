@@ -42,7 +42,7 @@ pub fn add_rows<M: Thread, R: Real>(thread: M, arguments: &MeanArguments<R>) {
     let (outer, column) = width.unravel(number.min(last));
     let from = thread.global(rows).offset((outer * count * width.count + column).into());
     let (mut sum, own) = (0.0, (count + lanes - 1 - lane) >> lanes.trailing_zeros());
-    unroll!(k in 0_u32..own, by 8 => sum += from.load((lane + k * lanes) * width.count).to_f64());
+    unroll!(k in 0_u32..own, by 32 => sum += from.load((lane + k * lanes) * width.count).to_f64());
 
     let (sums, mut half) = (thread.shared::<f64>(0), THREADS / 2);
     while half >= 1 << slots {

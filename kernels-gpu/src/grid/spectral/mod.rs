@@ -5,5 +5,6 @@ pub mod channelize;
 pub mod fused;
 pub mod inverse;
 pub mod mean;
+pub mod power_of_two;
 pub mod staged;
 pub mod transform;

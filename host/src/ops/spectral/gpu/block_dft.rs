@@ -16,7 +16,7 @@ use crate::ops::spectral::settings::Framing;
 use crate::ops::spectral::sizes::small_factors;
 
 /// The bytes that shared memory serves at once.
-const BANK_BYTES: usize = 128;
+pub(super) const BANK_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Digit {

@@ -99,7 +99,8 @@ impl fmt::Display for SpectraKernels<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.recipe.fused {
             Some(block) => {
-                write!(f, "kernel spectra, on {} {}", 1 << block.slots, self.recipe.transform)
+                let name = if block.registers.is_some() { "power-of-two" } else { "spectra" };
+                write!(f, "kernel {name}, on {} {}", 1 << block.slots, self.recipe.transform)
             }
             None => write!(f, "frames in scratch memory, and {}", self.recipe.transform),
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use firnace_kernels::block::bins::{BandWeights, Rows};
+use firnace_kernels::block::bins::{BandWeights, Quantity, Rows};
 use firnace_kernels::block::dft::THREADS;
 use firnace_kernels::block::frames::{Detrend, Frames, RowOrder, TrendSums};
 use firnace_kernels::block::signal::Extent;
@@ -48,7 +48,11 @@ pub(super) fn table_bytes(recipe: &Recipe<'_>) -> usize {
         window_points(recipe) + recipe.fused.map_or(0, |_| tabled_phasors(framing).iter().sum());
     let bands =
         framing.settings.bands.as_ref().map_or(0, |bands| bands.runs.len() + bands.weights.len());
-    recipe.transform.table_bytes() + 2 * framing.filter.real_bytes * points + 8 * bands
+    let transform = match recipe.fused.and_then(|block| block.registers) {
+        Some(own) => own.table_bytes(),
+        None => recipe.transform.table_bytes(),
+    };
+    transform + 2 * framing.filter.real_bytes * points + 8 * bands
 }
 
 pub(super) struct BoxLaunch<'a> {
@@ -218,11 +222,22 @@ impl BoxLaunch<'_> {
     ) -> Result<()> {
         let (framing, dft) =
             (self.recipe.framing, self.recipe.transform.whole().expect("a block holds it"));
+        let (session, mut bins) = (self.session, self.session.bins(framing, true)?);
+        let (kernel, dft) = match block.registers {
+            Some(own) if bins.quantity == Quantity::Analytic => {
+                bins.roots = own.roots(session)?;
+                (R::kernels().analytic, own.arguments(session)?)
+            }
+            Some(own) => {
+                (self.kernels().power_of_two.expect("it was offered"), own.arguments(session)?)
+            }
+            None => (self.kernels().spectra, dft.arguments(session, Some(framing), block.slots)?),
+        };
         let arguments = SpectraArguments {
             frames: self.input(),
-            dft: dft.arguments(self.session, Some(framing), block.slots)?,
+            dft,
             window: self.window()?,
-            bins: self.session.bins(framing, true)?,
+            bins,
             bands: self.bands()?,
             output,
             order,
@@ -237,8 +252,8 @@ impl BoxLaunch<'_> {
             row_pitch: block.row_pitch as u32,
         };
         let blocks = (order.count as usize * framing.signals()).div_ceil(1 << block.slots);
-        self.session.launcher.launch(
-            self.kernels().spectra,
+        session.launcher.launch(
+            kernel,
             shape(&[blocks], THREADS, block.bytes as u32)?,
             &arguments,
             &writes,

@@ -6,5 +6,6 @@ pub(super) mod forward;
 pub(super) mod inverse;
 mod launch;
 mod recipe;
+mod register_dft;
 pub(super) mod tables;
 pub(super) mod transform;

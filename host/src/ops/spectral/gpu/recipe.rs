@@ -5,6 +5,7 @@ use firnace_kernels::block::frames::{Detrend, TrendSums};
 use firnace_kernels::grid::spectral::fused::NOTE_BYTES;
 
 use super::block_dft::BlockDft;
+use super::register_dft::RegisterLayout;
 use super::transform::GpuTransform;
 use crate::exec::{Cutter, LAUNCH_OUTPUTS};
 use crate::ops::spectral::frames::FramedLines;
@@ -24,6 +25,8 @@ const MOST_BLOCKS: usize = 4096;
 /// The shared memory of a block of the kernel `spectra`.
 #[derive(Clone, Copy)]
 pub(super) struct FusedBlock {
+    /// `Some` for the kernels that take a power of two of points.
+    pub registers: Option<RegisterLayout>,
     pub slots: u32,
     pub loads_across: bool,
     pub warp_bits: u32,
@@ -39,27 +42,33 @@ impl FusedBlock {
     fn fitting(
         framing: &Framing,
         dft: &BlockDft,
-        inner: usize,
+        lines: &FramedLines,
         properties: DeviceProperties,
     ) -> Option<Self> {
         let (settings, real_bytes) = (&framing.settings, framing.filter.real_bytes);
-        let (signals, loads_across) = (settings.quantity.signals(), inner > 1);
+        let (signals, loads_across) = (settings.quantity.signals(), lines.problem.inner > 1);
         let wide = if loads_across { dft.slots_in(2 * BLOCK_BYTES).min(3) } else { 0 };
         let wanted = dft.slots_in(BLOCK_BYTES);
-        let of = |slots: u32| {
+        let of = |slots: u32, registers: Option<RegisterLayout>| {
             let warp_bits = if loads_across {
                 5_u32.saturating_sub(slots)
             } else {
                 (THREADS.ilog2() - slots).min(5)
             };
             let sums = if settings.detrend == Detrend::None { 0 } else { THREADS >> warp_bits };
-            let notes_at = dft.shared_bytes(slots).next_multiple_of(16);
-            let trends_at = notes_at + ((2 * NOTE_BYTES) << slots) as usize;
+            let (points, notes, pitch) = match registers {
+                // The rows that a warp adds to lie side by side on the banks.
+                Some(own) => (own.shared_bytes(), 0, framing.points() + own.lanes().min(16)),
+                None => (dft.shared_bytes(slots), (2 * NOTE_BYTES) << slots, framing.bins | 1),
+            };
+            let notes_at = points.next_multiple_of(16);
+            let trends_at = notes_at + notes as usize;
             let end = trends_at + (sums * TrendSums::<f32>::POINTS) as usize * 2 * real_bytes;
             let keeps_rows = settings.averages || settings.bands.is_some();
-            let row_pitch = if keeps_rows { (framing.bins | 1) * framing.parts() } else { 0 };
+            let row_pitch = if keeps_rows { pitch * framing.parts() } else { 0 };
             let bytes = end + ((row_pitch * real_bytes) << (slots - signals));
             Self {
+                registers,
                 slots,
                 loads_across,
                 warp_bits,
@@ -70,9 +79,11 @@ impl FusedBlock {
                 bytes,
             }
         };
-        (signals..=wanted.max(wide).max(signals))
-            .rev()
-            .map(of)
+        let general = (signals..=wanted.max(wide).max(signals)).rev().map(|slots| of(slots, None));
+        let tuned = RegisterLayout::new(framing, lines).map(|own| of(own.slots, Some(own)));
+        tuned
+            .into_iter()
+            .chain(general)
             .find(|block| block.bytes <= properties.shared_bytes_per_block as usize)
     }
 }
@@ -110,9 +121,8 @@ impl<'a> Recipe<'a> {
         limit: usize,
     ) -> Self {
         let problem = &lines.problem;
-        let fused = transform
-            .whole()
-            .and_then(|dft| FusedBlock::fitting(framing, dft, problem.inner, properties));
+        let fused =
+            transform.whole().and_then(|dft| FusedBlock::fitting(framing, dft, lines, properties));
         let piece = [
             problem.outer,
             lines.mean.map_or(problem.length, |mean| mean.group.min(problem.length)),

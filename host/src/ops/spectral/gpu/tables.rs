@@ -37,6 +37,7 @@ pub(crate) enum TableName {
     /// Of the transforms in a block, by their size.
     Places(usize),
     Factors(usize),
+    Twiddles,
     Before,
     Spectrum,
     After,
