@@ -1,5 +1,7 @@
 """Filters that are reduced to others. test_properties.py has them on random calls."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -28,6 +30,57 @@ def test_derivatives_keep_the_digits_under_an_offset(place):
     ]:
         np.testing.assert_allclose(fetch(found)[:, inside], slope, rtol=2e-3)
     assert not fetch(ndimage.laplace(put(place, x)))[:, inside].any()
+
+
+def antisymmetric(length, dtype="float64"):
+    return noise(length, dtype) - noise(length, dtype)[::-1]
+
+
+def along_last(x, weights):
+    return weights.reshape(*[1] * (x.ndim - 1), -1)
+
+
+DERIVATIVES = [
+    ndimage.sobel,
+    ndimage.prewitt,
+    ndimage.laplace,
+    *(partial(ndimage.gaussian_filter, sigma=2, order=order) for order in (1, 3)),
+    *(partial(ndimage.gaussian_gradient_magnitude, sigma=sigma) for sigma in (0.7, 9, 40)),
+    *(partial(ndimage.gaussian_filter, sigma=9, order=1, mode=m) for m in ("wrap", "nearest")),
+    *(partial(ndimage.correlate1d, weights=antisymmetric(n)) for n in (2, 3, 9, 301)),
+    *(partial(ndimage.correlate1d, weights=antisymmetric(n, "complex128")) for n in (5, 301)),
+    *(lambda x, n=n: ndimage.correlate(x, along_last(x, antisymmetric(n))) for n in (4, 5, 301)),
+    lambda x: ndimage.correlate(x, antisymmetric(8**x.ndim).reshape((8,) * x.ndim)),
+]
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+@pytest.mark.parametrize("shape", [(5,), (30_000,), (60, 70), (12, 13, 14)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_derivative_of_a_plateau_is_zero(derivative, shape, dtype):
+    for level in (0.1, 1 / 3, -7.7, 1e6 + 0.1):
+        assert not derivative(np.full(shape, level, dtype)).any()
+
+
+@pytest.mark.parametrize("length", [5, 9, 301])
+@pytest.mark.parametrize("method", ["auto", "direct"])
+def test_only_flat_windows_give_that_zero(length, method):
+    x, weights = np.full(30_000, 0.1), antisymmetric(length)
+    x[[5000, 10_000, 20_000]] = np.nan, 0.1 + 2e-15, 7
+    x[25_000:26_000] = np.inf
+    found = ndimage.correlate1d(x, weights, mode="constant", method=method)
+    with np.errstate(invalid="ignore"):
+        expected = scipy.ndimage.correlate1d(x, weights, mode="constant")
+    assert not found[1000:4000].any()
+    assert found[10_000 - length : 10_000 + length].any()
+    assert np.array_equal(np.isfinite(found), np.isfinite(expected))
+    assert_same(found[np.isfinite(found)], expected[np.isfinite(found)])
+
+
+def test_taps_past_both_ends_cancel_nothing():
+    weights = antisymmetric(301)
+    found = ndimage.correlate1d(np.full(20, 0.1), weights, mode="constant")
+    assert_same(found, scipy.ndimage.correlate1d(np.full(20, 0.1), weights, mode="constant"))
 
 
 @pytest.mark.parametrize("samples", [2, 63, 4096, 70_001, 300_000])

@@ -208,11 +208,16 @@ def _folded(whole: Pass, samples: int) -> Pass:
     if not 1 < 2 * samples + 1 < count:
         return whole
     samples, lags = int(samples), np.arange(count) - (count // 2 + whole.origin)
+    distances = abs(lags)
     periods = {"wrap": samples, "reflect": 2 * samples, "mirror": max(2 * samples - 2, 1)}
     if period := periods.get(edge_of(whole.mode)):
-        lags = (lags + period // 2) % period - period // 2
-    else:
-        lags = lags.clip(-samples, samples)
-    first = int(lags.min())
-    taps = np.bincount(lags - first, whole.taps).astype("float64", copy=False)
+        distances = (distances + period // 2) % period - period // 2
+    places = np.sign(lags) * distances.clip(max=samples)
+    first = int(places.min())
+    # Both sides are summed alike, so that a derivative's taps still cancel without rounding.
+    later, earlier = (
+        np.bincount((places - first)[::way], (whole.taps * side)[::way])
+        for way, side in ((1, lags >= 0), (-1, lags < 0))
+    )
+    taps = (later + earlier).astype("float64", copy=False)
     return whole._replace(taps=taps, origin=-first - len(taps) // 2)

@@ -15,6 +15,7 @@ use super::scratch::{FrameLayout, Scratch};
 use super::terms;
 use super::tiles::{Output, Tile};
 use super::weighted_sum::WeightedSum;
+use super::zero_sum::{self, ZeroSum};
 use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::pool::Buffer;
@@ -53,7 +54,7 @@ impl<'a, R> PhaseTaps<'a, R> {
 
 pub(super) fn filter<R: Real>(
     call: &HostProblem<R>,
-    phases: PhaseTaps<R>,
+    (phases, zero_sum): (PhaseTaps<R>, Option<ZeroSum>),
     tile: Tile,
     scratch: &mut Scratch<R>,
     output: &Output<R>,
@@ -114,7 +115,7 @@ pub(super) fn filter<R: Real>(
         }
     };
     if in_place {
-        call.write_in_place(tile, output, |frames| sum(0, 0).write(frames));
+        call.write_in_place(tile, output, |frames| zero_sum::write(sum(0, 0), zero_sum, frames));
         return Ok(());
     }
 
@@ -138,7 +139,8 @@ pub(super) fn filter<R: Real>(
         for index in indices {
             let results = &mut results[index * group_len..];
             if lane_pitch.is_none() {
-                sum(index, 0).write(&mut results[..MAX_LANES.max(frames(index) * width)]);
+                let results = &mut results[..MAX_LANES.max(frames(index) * width)];
+                zero_sum::write(sum(index, 0), zero_sum, results);
             } else {
                 for frame in 0..frames(index) {
                     sum(index, frame).write(&mut results[frame * width..][..MAX_LANES.max(width)]);

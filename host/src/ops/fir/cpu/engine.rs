@@ -12,6 +12,7 @@ use super::recipe::{CpuAlgorithm, CpuRecipe};
 use super::repair::{Windows, summarise};
 use super::scratch::ScratchPool;
 use super::tiles::TileWork;
+use super::zero_sum::ZeroSum;
 use super::{convert, direct, few_outputs, fft, tiles};
 use crate::array::{Filter, InOut, PerAxis, Volume};
 use crate::error::Result;
@@ -30,6 +31,7 @@ pub(crate) struct CpuEngine<R: Real> {
     /// Where the taps lie, if they are a kernel of several dimensions with gaps between its rows.
     spread: Option<TapBox>,
     phases: OnceLock<Vec<R>>,
+    zero_sum: OnceLock<Option<ZeroSum>>,
     spectra: Mutex<Vec<(SpectraKey, Arc<Spectra<R>>)>>,
     /// A kernel of several dimensions as the long filters that these copies make of it.
     flattened: Mutex<Vec<(Volume, Arc<Self>)>>,
@@ -38,8 +40,8 @@ pub(crate) struct CpuEngine<R: Real> {
 
 impl<R: Real> CpuEngine<R> {
     pub fn new(filter: Filter, taps: Arc<Bytes>) -> Self {
-        let (phases, spectra, flattened, scratch) = Default::default();
-        Self { filter, taps, spread: None, phases, spectra, flattened, scratch }
+        let (phases, zero_sum, spectra, flattened, scratch) = Default::default();
+        Self { filter, taps, spread: None, phases, zero_sum, spectra, flattened, scratch }
     }
 
     /// The memory of its taps, its tables and its idle scratch.
@@ -55,16 +57,18 @@ impl<R: Real> CpuEngine<R> {
         let mut for_each =
             |work: &TileWork<R>| tiles::for_each(&self.scratch, problem, &recipe, output, work);
         let Filter { skipped, len, .. } = problem.filter;
+        // Taps that were trimmed away meet zeros, so the others alone do not cancel.
+        let zero_sum = self.zero_sum().filter(|_| len == self.filter.len);
         let windows = || {
             let outputs = (recipe.tile[ALONG].min(problem.length) - 1) * problem.filter.down + 1;
             let ns = recipe.ns_per_output * recipe.tile[ALONG].min(problem.length) as f64;
-            Windows::new(&problem.filter, self.shape(len), outputs, ns)
+            Windows::new(&problem.filter, self.shape(len), zero_sum, outputs, ns)
         };
         match recipe.way {
             CpuAlgorithm::Direct => {
                 let taps = self.phases(skipped)?;
                 for_each(&|tile, scratch, output| {
-                    direct::filter(&call, taps, tile, scratch, output)
+                    direct::filter(&call, (taps, zero_sum), tile, scratch, output)
                 })
             }
             CpuAlgorithm::OverlapSave(size) => {
@@ -103,6 +107,11 @@ impl<R: Real> CpuEngine<R> {
         Ok(PhaseTaps { reals: &phases[skipped * tap_parts..], pitch: len * tap_parts })
     }
 
+    pub(super) fn zero_sum(&self) -> Option<ZeroSum> {
+        let taps: &[R] = bytemuck::cast_slice(&self.taps);
+        *self.zero_sum.get_or_init(|| ZeroSum::of(&self.filter, taps))
+    }
+
     /// The engine for [`Flat::problem`].
     pub fn flattened(&self, flat: &Flat, volume: &Volume) -> Result<Arc<Self>> {
         let (mut known, spreading) = (lock(&self.flattened), flat.spreading(volume));
@@ -118,8 +127,8 @@ impl<R: Real> CpuEngine<R> {
             &self.taps,
             bytemuck::cast_slice_mut(&mut taps),
         );
-        let engine =
-            Arc::new(Self { spread: Some(flat.taps(volume)), ..Self::new(filter, Arc::new(taps)) });
+        let (spread, zero_sum) = (Some(flat.taps(volume)), OnceLock::from(self.zero_sum()));
+        let engine = Arc::new(Self { spread, zero_sum, ..Self::new(filter, Arc::new(taps)) });
         known.push((spreading, engine.clone()));
         Ok(engine)
     }

@@ -29,6 +29,7 @@ mod terms;
 mod tiles;
 pub(crate) mod weighted_sum;
 mod whole;
+mod zero_sum;
 
 use std::sync::Arc;
 

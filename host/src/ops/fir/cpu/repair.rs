@@ -14,6 +14,7 @@ use num_complex::Complex;
 use super::marks::Marks;
 use super::recipe::CpuRecipe;
 use super::terms;
+use super::zero_sum::ZeroSum;
 use crate::array::Filter;
 use crate::error::Result;
 use crate::exec::simd::{Real, level_of, vectorised};
@@ -29,6 +30,7 @@ pub(super) struct Windows {
     /// The part of a window that surely counts: all of it, unless taps of zero do not.
     core: TapBox,
     probes: Probes,
+    zero_sum: Option<ZeroSum>,
     /// What a transform costs, in direct sums of an output.
     transform_sums: f64,
 }
@@ -96,12 +98,18 @@ pub(super) fn summarise<R: Real>(filter: &Filter, shape: &TapBox, taps: &[R]) ->
 
 impl Windows {
     /// For transforms that take `ns` for up to so many `outputs`, before any are dropped.
-    pub fn new(filter: &Filter, shape: TapBox, outputs: usize, ns: f64) -> Self {
+    pub fn new(
+        filter: &Filter,
+        shape: TapBox,
+        zero_sum: Option<ZeroSum>,
+        outputs: usize,
+        ns: f64,
+    ) -> Self {
         let core = if filter.skips_zeros { shape.core() } else { shape };
         let terms = f64::from(shape.taps()) * filter.tap_parts as f64;
         let sum_ns = filter.parts as f64 * CpuRecipe::sum_ns(filter.real_bytes, terms);
         let probes = Probes::new(&core, outputs as u32, u32::MAX);
-        Self { filter: *filter, shape, core, probes, transform_sums: ns / sum_ns }
+        Self { filter: *filter, shape, core, probes, zero_sum, transform_sums: ns / sum_ns }
     }
 
     pub fn shape(&self) -> &TapBox {
@@ -257,7 +265,7 @@ impl Windows {
         direct.for_each_run(|run| outputs.push(run));
         terms::sum_some(
             &self.filter,
-            (&taps, runs(shape).flatten()),
+            (&taps, runs(shape).flatten(), self.zero_sum),
             samples,
             &outputs,
             line.results,
@@ -266,6 +274,9 @@ impl Windows {
 
     /// The output of a window whose samples are all `sample`.
     fn of_flat<R: Real>(&self, [re, im]: [R; 2], summary: &TapSummary, taps: &[R]) -> [R; 2] {
+        if self.zero_sum.is_some() {
+            return [R::zero(); 2];
+        }
         if !self.filter.sums_plateaus() {
             let product =
                 Complex::new(re.into(), im.into()) * Complex::new(summary.sum.re, summary.sum.im);

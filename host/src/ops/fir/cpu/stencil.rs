@@ -9,6 +9,7 @@ use super::engine::CpuEngine;
 use super::recipe::CpuRecipe;
 use super::scratch::Scratch;
 use super::terms::Terms;
+use super::zero_sum::ZeroSum;
 use super::{convert, terms};
 use crate::array::{Dimension, InOut, Method, PerAxis, Role, Volume};
 use crate::error::Result;
@@ -88,7 +89,7 @@ impl CpuStencil {
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        let weights = engine.phases(0)?.reals;
+        let (weights, zero_sum) = (engine.phases(0)?.reals, engine.zero_sum());
         let flat = self
             .flat
             .as_ref()
@@ -96,7 +97,8 @@ impl CpuStencil {
             .transpose()?;
         boxes::for_each(volume, &self.shape, self.ns, output, &|outputs, output| {
             let (piece, offsets) = volume.part(outputs);
-            let piece = StencilPiece { volume: piece, weights, input: &input[offsets.input..] };
+            let input = &input[offsets.input..];
+            let piece = StencilPiece { volume: piece, weights, zero_sum, input };
             engine.scratch.lend(|scratch| match &flat {
                 Some((flat, engine)) => piece.transform(flat, engine, scratch, output),
                 None => piece.sum(scratch, output),
@@ -108,6 +110,7 @@ impl CpuStencil {
 struct StencilPiece<'a, R> {
     volume: Volume,
     weights: &'a [R],
+    zero_sum: Option<ZeroSum>,
     input: &'a [u8],
 }
 
@@ -159,14 +162,14 @@ impl<R: Real> StencilPiece<'_, R> {
                 .sum();
             let (values, offsets) =
                 (&cast_slice(self.input)[first * parts..], place(volume, 0, &mut scratch.places)?);
-            (Terms { weights, values, offsets, ahead: None }, volume)
+            (Terms { weights, values, offsets, ahead: None, zero_sum: self.zero_sum }, volume)
         } else {
             let values = scratch.samples.take(terms::room(&filter, reals))?;
             convert::gather(volume, &windows, self.input, values);
             (
                 Terms::new(
                     &filter,
-                    weights,
+                    (*weights, self.zero_sum),
                     (values, reals),
                     place(&padded, reals, &mut scratch.places)?,
                 ),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::weighted_sum::{WeightedSum, dot};
+use super::zero_sum::{self, ZeroSum};
 use crate::array::{Filter, InOut};
 use crate::error::Result;
 use crate::exec::simd::{MAX_LANES, Real};
@@ -18,6 +19,7 @@ pub(super) struct Terms<'a, R> {
     pub offsets: &'a [usize],
     /// As for a [`WeightedSum`].
     pub ahead: Option<InOut<usize>>,
+    pub zero_sum: Option<ZeroSum>,
 }
 
 /// The room that [`Terms::new`] needs for `reals` of samples.
@@ -44,7 +46,7 @@ impl<'a, R: Real> Terms<'a, R> {
     /// For the `reals` at the start of `values`, which has their [`room`].
     pub fn new(
         filter: &Filter,
-        weights: &'a [R],
+        (weights, zero_sum): (&'a [R], Option<ZeroSum>),
         (values, reals): (&'a mut [R], usize),
         offsets: &'a [usize],
     ) -> Self {
@@ -56,12 +58,12 @@ impl<'a, R: Real> Terms<'a, R> {
                 *rotated = [-im, re];
             }
         }
-        Self { weights, values, offsets, ahead: None }
+        Self { weights, values, offsets, ahead: None, zero_sum }
     }
 
     /// The outputs whose oldest samples start `at` that many reals.
     pub fn write(&self, at: usize, output: &mut [R]) {
-        let Self { weights, offsets, ahead, .. } = *self;
+        let Self { weights, offsets, ahead, zero_sum, .. } = *self;
         let sum = WeightedSum {
             weights,
             lane_pitch: None,
@@ -71,10 +73,10 @@ impl<'a, R: Real> Terms<'a, R> {
             ahead,
         };
         if output.len() >= MAX_LANES {
-            return sum.write(output);
+            return zero_sum::write(sum, zero_sum, output);
         }
         let mut vector = [R::zero(); MAX_LANES];
-        sum.write(&mut vector);
+        zero_sum::write(sum, zero_sum, &mut vector[..]);
         output.copy_from_slice(&vector[..output.len()]);
     }
 }
@@ -109,7 +111,7 @@ impl<R: Real> WithSimd for Dot<'_, R> {
 /// Sums these rising `runs` of outputs of `line`, under those of the reversed `taps` that lie at `places`.
 pub(super) fn sum_some<R: Real>(
     filter: &Filter,
-    (taps, places): (&[R], impl Iterator<Item = usize>),
+    (taps, places, zero_sum): (&[R], impl Iterator<Item = usize>, Option<ZeroSum>),
     line: &[R],
     mut runs: &[Range<usize>],
     results: &mut [R],
@@ -125,7 +127,7 @@ pub(super) fn sum_some<R: Real>(
         (weights, offsets) = without_zeros(filter, &weights, &offsets);
     }
     let is_one_run = parts == 1 && weights.len() == filter.len;
-    let terms = Terms::new(filter, &weights, (&mut values, line.len()), &offsets);
+    let terms = Terms::new(filter, (&weights[..], zero_sum), (&mut values, line.len()), &offsets);
 
     let (mut sums, mut next) = ([R::zero(); 2 * GROUP], 0);
     while let Some(first) = runs.first() {
