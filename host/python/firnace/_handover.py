@@ -1,5 +1,6 @@
 """What firnace does not compute goes to SciPy, or for arrays on a card to CuPy's namesake."""
 
+from abc import ABCMeta
 from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
@@ -44,6 +45,8 @@ def complete(namespace: dict[str, Any], late: str = "") -> None:
         found = of_scipy(module, name)
         if callable(found) and not isclass(found):
             found = _forwarding(module, name, found)
+        elif isclass(found) and "__call__" in dir(found):
+            found = _guarded(module, name, found)
         return namespace.setdefault(name, found)
 
     namespace.update(__getattr__=find, __dir__=lambda: sorted({*namespace, *find("__all__")}))
@@ -56,6 +59,22 @@ def _forwarding(module: str, name: str, theirs: Callable[..., Any]) -> Callable[
 
     call.__module__, call.__qualname__ = f"firnace.{module}", name
     return call
+
+
+def _guarded(module: str, name: str, theirs: type) -> type:
+    """A subclass whose objects are called as a function is. SciPy's objects count as its own."""
+
+    def includes(cls: type, other: type) -> Any:
+        return issubclass(other, theirs) if cls is guarded else NotImplemented
+
+    members: dict[str, Any] = {
+        "__call__": _forwarding(module, f"{name}.__call__", theirs.__call__),
+        "__doc__": theirs.__doc__,
+        "__module__": f"firnace.{module}",
+        "__subclasshook__": classmethod(includes),
+    }
+    guarded: type = ABCMeta(name, (theirs,), members)
+    return guarded
 
 
 def handed_over(

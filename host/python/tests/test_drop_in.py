@@ -7,6 +7,7 @@ import subprocess
 import sys
 import types
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.datasets
@@ -54,6 +55,27 @@ def test_what_firnace_lacks_is_computed_where_the_arrays_are(place, call):
     assert_same(call(firnace, put(place, x)), call(scipy, x), place)
 
 
+@pytest.mark.parametrize(("name", "settings"), [("CZT", (40, 9)), ("ZoomFFT", (40, 0.5))])
+def test_a_transform_object_guards_its_arrays_and_keeps_its_family(name, settings):
+    ours, theirs = (getattr(root.signal, name)(*settings) for root in (firnace, scipy))
+    x = noise(40)
+    assert_same(pickle.loads(pickle.dumps(ours))(x), theirs(x))
+    assert_same(ours(torch.from_numpy(x), axis=0), theirs(x), "torch-cpu")
+
+    class Derived(type(ours)):
+        pass
+
+    for transform in (ours, Derived(*settings)):
+        with pytest.raises(NotImplementedError, match="lazy array whole"):
+            transform(da.from_array(x))
+    for transform in (ours, theirs, Derived(*settings)):
+        assert isinstance(transform, type(ours))
+        assert isinstance(transform, type(theirs))
+        assert isinstance(transform, signal.CZT)
+    assert not isinstance(ours, Derived)
+    assert not isinstance(signal.CZT(40), signal.ZoomFFT)
+
+
 def test_an_option_or_a_type_goes_to_scipy_with_the_added_keywords():
     x, out = noise(40), np.zeros(40, "float32")
     assert signal.filtfilt([1], [1, 0.5], x, method="gust", device="cpu", out=out) is out
@@ -66,6 +88,8 @@ def test_an_option_or_a_type_goes_to_scipy_with_the_added_keywords():
 def test_data_never_leaves_the_card(card_place):
     with pytest.raises(NotImplementedError, match="CuPy has no watershed_ift"):
         ndimage.watershed_ift(put(card_place, np.ones(3, "uint8")), np.ones(3, "int8"))
+    with pytest.raises(NotImplementedError, match="copy the arrays to the host"):
+        signal.CZT(3)(put(card_place, np.ones(3)))
     output = put(card_place, np.zeros(3))
     ndimage.shift(put(card_place, [1.0, 2, 3]), 1, output, order=0)
     assert fetch(output).tolist() == [0, 1, 2]
