@@ -16,6 +16,7 @@ import numpy as np
 from ._exceptions import STANDS_IN
 from ._handover import ORIGINALS, OWN
 from ._step import running
+from ._usual import check_forms
 from .signal import convolve
 
 # Up to so many samples, SciPy is done before firnace has read its arguments.
@@ -135,6 +136,7 @@ def _stand_in(
         if ours and not reason:
             token = STANDS_IN.set(True)
             try:
+                check_forms(whole, theirs, arguments, keywords)
                 return _laid_out(ours(*arguments, **keywords, **installation.keywords), values), ""
             except Exception as error:  # noqa: BLE001
                 # SciPy then gives its own result or its own error.

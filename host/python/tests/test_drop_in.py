@@ -207,6 +207,55 @@ def test_a_call_that_would_differ_goes_to_scipy(installed, reason, call):
     np.testing.assert_array_equal(found, call(), strict=True)
 
 
+SHORT_TIME = scipy.signal.ShortTimeFFT(np.hanning(8), 2, 1.0)
+REFUSED = [
+    lambda: scipy.signal.convolve(X, X, "causal"),
+    lambda: scipy.signal.lfilter([1.0], [1, 0.5], X, dtype="float32"),
+    lambda: scipy.signal.filtfilt(2.0, 1.0, X),
+    lambda: scipy.signal.sosfiltfilt(np.float16([[1, 0, 0, 1, 0.5, 0]]), X),
+    lambda: scipy.signal.medfilt2d(X, 3.0),
+    lambda: scipy.signal.upfirdn([1.0, 1], X, cval="3"),
+    lambda: scipy.signal.savgol_filter(X, 5, 2, delta=None),
+    lambda: scipy.signal.detrend(X, bp=[]),
+    lambda: scipy.signal.welch(X, nperseg=8, detrend=0),
+    lambda: scipy.signal.stft(X, window=(-1,), nperseg=8),
+    lambda: scipy.signal.csd(X, 1j * X, nperseg=8),
+    lambda: scipy.signal.coherence(X, X[:, :20], nperseg=32),
+    lambda: SHORT_TIME.stft(X, p0=0.5),
+    lambda: scipy.ndimage.median_filter(X, 3, nan_policy="omit"),
+    lambda: scipy.ndimage.gaussian_laplace(X, 1, device="cpu"),
+    lambda: scipy.ndimage.gaussian_filter(X, 1, cval=None),
+    lambda: scipy.ndimage.gaussian_filter1d(X, 1, order=[1]),
+    lambda: scipy.ndimage.uniform_filter1d(X, 3, mode=("wrap",)),
+    lambda: scipy.ndimage.sobel(X, output=complex),
+    lambda: scipy.ndimage.sobel(1j * X, output=float),
+    lambda: scipy.ndimage.maximum_filter(X, 3, output="float16"),
+    lambda: scipy.ndimage.grey_opening(X, 2.5),
+    lambda: scipy.ndimage.grey_erosion(X, structure=np.zeros((3, 3)), mode=("wrap", "mirror")),
+    lambda: scipy.ndimage.binary_erosion(X > 0, border_value=0.5),
+    lambda: scipy.ndimage.binary_erosion(X > 0, np.zeros(2)),
+    lambda: scipy.ndimage.binary_dilation(np.float16(X)),
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("call", REFUSED)
+def test_what_scipy_refuses_is_refused_in_its_words(installed, call):
+    with pytest.raises((AttributeError, IndexError, RuntimeError, TypeError, ValueError)) as found:
+        call()
+    firnace.uninstall()
+    with pytest.raises(found.type, match=re.escape(str(found.value))):
+        call()
+
+
+def test_usual_arguments_stay_with_firnace(installed):
+    scipy.ndimage.gaussian_laplace(X, np.array([1.0, 2]), None, ["wrap"] * 2, 0, truncate=3)
+    scipy.ndimage.median_filter(X, [np.int64(3), 5], cval=False, origin=np.array([0, 1]))
+    scipy.signal.welch(X, 100, np.hanning(8), detrend=False)
+    for name in ("ndimage.gaussian_laplace", "ndimage.median_filter", "signal.welch"):
+        assert line_of(name).split()[3:] == ["1"]
+
+
 def test_exact_integers_and_nans_in_windows_stay_with_firnace(installed):
     neighbours = scipy.ndimage.convolve(np.uint8(X > 0), np.ones((3, 3), int))
     blurred = scipy.ndimage.gaussian_filter(SPOILED.T, 0.5)

@@ -14,7 +14,7 @@ from .._exceptions import TRUNCATES, differs
 from .._libraries import HOST
 from .._output import delivered
 from .._step import Step, fill_of, running
-from .._types import Array, DType, chosen, is_complex, is_integer, name_of, promoted
+from .._types import HALVES, Array, DType, chosen, is_complex, is_integer, name_of, promoted
 
 T = TypeVar("T")
 # One value for all the filtered axes, or one for each.
@@ -42,6 +42,8 @@ def result_type(x: Array, weights: Array | None, output: Any, dtype: DType | Non
         raise
     if isinstance(output, str | np.dtype) and name != "bfloat16" and not np.dtype(output).isnative:
         differs("SciPy keeps a foreign byte order")
+    if name in HALVES or is_complex(name) != is_complex(natural):
+        differs("SciPy may refuse such a type of output")
     if dtype is not None and name_of(dtype) != name:
         raise ValueError(f"output has the type {name}, but dtype is {name_of(dtype)}")
     if is_array and tuple(output.shape) != tuple(x.shape):

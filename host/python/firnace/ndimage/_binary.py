@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from array_api_compat import array_namespace
 
+from .._exceptions import differs
 from .._libraries import Dask, as_array, library_of, together
 from .._public import public
 from .._ranges import retyped
@@ -146,6 +147,7 @@ def _repeated(
     for _ in range(iterations) if iterations >= 1 else count():
         before = x
         if is_void:
+            differs("SciPy checks the other arguments of a structure of zeros too")
             x = array_namespace(x).full_like(x, rank == MINIMUM)
         else:
             x = ranked(x, rank, window, None, **extras)

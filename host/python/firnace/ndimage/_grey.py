@@ -168,6 +168,8 @@ def _flat(size: Any, footprint: Array | None, structure: Array | None, *settings
         raise NotOffered("firnace takes only a flat structure, whose values are all equal")
     if heights.any():
         differs("SciPy adds the height of a structure in the samples' own type")
+    if not isinstance(settings[0], str):
+        differs("SciPy refuses a mode for each axis beside a structure")
     size = structure.shape if footprint is None else size
     return Flat(
         window_of(size, footprint, *settings, follows_axes=False), float(heights.sum()) or 0

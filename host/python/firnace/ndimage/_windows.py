@@ -111,8 +111,8 @@ def ranked(
 
 def _note_differences(x: Array, rank: Rank, window: Window, stored: str) -> None:
     is_constant = "constant" in str(window.mode)
-    if is_constant and (
-        isnan(window.cval) or is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
+    if isnan(window.cval) or (
+        is_constant and is_integer(stored) and _fill(window.cval, stored)[0] != window.cval
     ):
         differs("SciPy has its own rules for a cval that is no sample")
     if x.ndim == 1 and window.footprint is not None and rank not in (MINIMUM, MAXIMUM):

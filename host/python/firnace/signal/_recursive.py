@@ -112,6 +112,8 @@ def filtfilt(
         raise NotOffered("firnace does not have Gustafsson's method")
     b, a, x = _vector(b, "b"), _vector(a, "a"), as_array(x)
     lengths, dtypes = (b.shape[-1], a.shape[-1]), (b.dtype, a.dtype, x.dtype)
+    if lengths == (1, 1):
+        differs("SciPy refuses a filter that has no state")
     step = _zero_phase(
         lengths, dtypes, x.ndim, axis, padtype, padlen, type_for(out, dtype), "auto", device
     )

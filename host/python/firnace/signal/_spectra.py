@@ -117,6 +117,8 @@ def coherence(
         (window, nperseg, noverlap, nfft),
         type_for(extras.get("out"), extras.get("dtype")),
     )
+    if x.shape != y.shape:
+        differs("SciPy may choose other frames for each signal")
     is_one_sided = not is_complex(promoted(x.dtype, y.dtype))
     (_, first), (_, second), (f, cross) = (
         _mean(signals, fs, segments, detrend, is_one_sided, "density", axis, "mean", extras | wide)
@@ -205,6 +207,8 @@ def _mean(
 
 def paired(x: Array, y: Array, axis: int) -> tuple[Array, int]:
     """Both along a new first axis, with the shorter one padded. The lines lie along the last."""
+    if x.ndim != y.ndim or is_complex(name_of(x.dtype)) != is_complex(name_of(y.dtype)):
+        differs("SciPy may refuse two signals of different kinds")
     xp, library, name = array_namespace(x), library_of(x), promoted(x.dtype, y.dtype)
     signals = [moveaxis(library.cast(signal, name), axis, -1) for signal in (x, y)]
     others = np.broadcast_shapes(*(tuple(signal.shape[:-1]) for signal in signals))
