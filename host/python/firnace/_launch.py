@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from math import prod
 from threading import get_ident
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
@@ -29,6 +30,7 @@ LARGE_TABLES_BYTES = 16 << 20
 MOST_CALLS = 64
 # `cudaStreamPerThread`, which means another stream on each thread.
 PER_THREAD_STREAM = 2
+_design = lru_cache(256)(_native.Design)
 
 
 class Ready(NamedTuple):
@@ -172,7 +174,7 @@ def new_plan(
     """For taps on a card, a plan that takes them with each call."""
     types = step.types(stored, taps.dtype)
     given = widened(step, taps) if type(taps) is np.ndarray else None
-    return _native.Plan((step, types, taps_shape), given, place)
+    return _native.Plan(_design((step, types, taps_shape)), given, place)
 
 
 def arranged(step: Step, types: Types, taps: Array) -> Array:

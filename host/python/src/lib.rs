@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::error::CoefficientError;
     #[pymodule_export]
-    use crate::plan::{Plan, trim_cards, trim_heap};
+    use crate::plan::{Plan, SharedDesign, trim_cards, trim_heap};
     #[pymodule_export]
     use crate::stream::Stream;
 

@@ -1,4 +1,6 @@
-//! The class `Plan`.
+//! The class `Plan`, and the `Design` that it is made from.
+
+use std::sync::Arc;
 
 use firnace::Device;
 use firnace::binding::{self, AnyPlan};
@@ -8,13 +10,14 @@ use crate::call::Call;
 use crate::design::{Design, Taps};
 use crate::driver::card_in_use;
 use crate::error::{Result, invalid};
+use crate::host::HostArray;
 use crate::interrupt::OnInterrupt::Abandon;
 
 /// `"auto"`, `"cpu"`, or the number of a card.
 #[derive(FromPyObject)]
 pub enum Place {
-    Card(usize),
     Named(String),
+    Card(usize),
 }
 
 impl Place {
@@ -29,16 +32,34 @@ impl Place {
     }
 }
 
+/// Reading a design takes longer than planning a short filter, so plans for new taps share one.
+#[pyclass(frozen, name = "Design", module = "firnace._native")]
+pub struct SharedDesign(Arc<Design>);
+
+#[pymethods]
+impl SharedDesign {
+    #[new]
+    fn new(design: Design) -> Self {
+        Self(Arc::new(design))
+    }
+}
+
 #[pyclass(frozen, module = "firnace._native")]
 pub struct Plan {
     plan: AnyPlan,
-    design: Design,
+    design: Arc<Design>,
 }
 
 #[pymethods]
 impl Plan {
     #[new]
-    fn new(py: Python<'_>, design: Design, taps: Option<Taps>, place: Place) -> Result<Self> {
+    fn new(
+        py: Python<'_>,
+        design: &Bound<'_, SharedDesign>,
+        taps: Option<HostArray>,
+        place: Place,
+    ) -> Result<Self> {
+        let (design, taps) = (design.get().0.clone(), taps.map(Taps::Host));
         Abandon.if_long(taps.is_some() && design.is_long(1)).run(py, move || {
             Ok(Self { plan: design.plan(taps.as_ref(), &place.device()?)?, design })
         })
@@ -51,7 +72,7 @@ impl Plan {
         strides: Option<Vec<isize>>,
         is_on_card: bool,
     ) -> Result<Call> {
-        Call::new(py, (&self.plan, &self.design), shape, strides, is_on_card)
+        Call::new(py, (&self.plan, &*self.design), shape, strides, is_on_card)
     }
 
     fn explain(&self, py: Python<'_>, shape: Vec<usize>, is_on_card: bool) -> Result<String> {

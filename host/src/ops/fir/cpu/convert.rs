@@ -12,6 +12,8 @@ use crate::exec::simd::{Real, vectorised};
 
 /// Scattered elements are converted this many at a time.
 const CHUNK: usize = 256;
+/// The same for a reflected edge, which takes less time than clearing a whole chunk would.
+const SHORT_CHUNK: usize = 16;
 
 /// Fills `values`, of `parts` reals each, from the elements `first`, `first + step`, ... of `bytes`.
 pub(crate) fn decode<R: Real>(
@@ -22,25 +24,36 @@ pub(crate) fn decode<R: Real>(
 ) {
     let ((bytes, first, step), len) = (from, values.len() / parts);
     let reals = &mut values[..len * format.parts];
-    if step == 1 {
+    if step == 1 || len == 1 {
         widen(format, &bytes[first * format.bytes..][..len * format.bytes], reals);
+    } else if len <= SHORT_CHUNK {
+        widen_scattered::<R, SHORT_CHUNK>(format, from, reals);
     } else {
-        let mut chunk = [[0_f64; 2]; CHUNK];
-        for (reals, done) in reals.chunks_mut(CHUNK * format.parts).zip((0..).step_by(CHUNK)) {
-            let (chunk, len) = (cast_slice_mut(&mut chunk), reals.len() / format.parts);
-            copy_elements(
-                format.bytes,
-                len,
-                (bytes, first.wrapping_add_signed(done * step), step),
-                (chunk, 0, 1),
-            );
-            widen(format, &chunk[..len * format.bytes], reals);
-        }
+        widen_scattered::<R, CHUNK>(format, from, reals);
     }
     if parts > format.parts {
         for index in (0..len).rev() {
             [values[2 * index], values[2 * index + 1]] = [values[index], R::zero()];
         }
+    }
+}
+
+/// [`widen`] for elements that lie `step` apart, `N` at a time.
+fn widen_scattered<R: Real, const N: usize>(
+    format: &Format,
+    (bytes, first, step): (&[u8], usize, isize),
+    reals: &mut [R],
+) {
+    let mut chunk = [[0_f64; 2]; N];
+    for (reals, done) in reals.chunks_mut(N * format.parts).zip((0_isize..).step_by(N)) {
+        let (chunk, len) = (cast_slice_mut(&mut chunk[..]), reals.len() / format.parts);
+        copy_elements(
+            format.bytes,
+            len,
+            (bytes, first.wrapping_add_signed(done * step), step),
+            (chunk, 0, 1),
+        );
+        widen(format, &chunk[..len * format.bytes], reals);
     }
 }
 

@@ -110,6 +110,13 @@ impl CpuRecipe {
         costs(real_bytes).output + terms * costs(real_bytes).term
     }
 
+    /// No FFT gives so many `outputs` in less time, whatever the taps.
+    pub fn least_fft_ns(filter: &Filter, outputs: usize) -> f64 {
+        let point = costs(filter.real_bytes).transform_point.into_iter().fold(f64::MAX, f64::min);
+        let real_ns = point / 2.0 + filter.real_bytes as f64 * FFT_BYTE_NS;
+        FFT_CALL_NS + (outputs * filter.parts) as f64 * real_ns
+    }
+
     pub fn method(&self) -> Method {
         if self.way == CpuAlgorithm::Direct { Method::Direct } else { Method::Fft }
     }

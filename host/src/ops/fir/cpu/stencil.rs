@@ -44,9 +44,12 @@ impl CpuStencil {
         let ns =
             (volume.outputs() * filter.parts) as f64 * CpuRecipe::sum_ns(filter.real_bytes, terms);
         let direct = Self { flat: None, shape: boxes::shape(volume, 2), ns };
-        let by_fft = Flat::ways(volume)
-            .filter(|_| filter.method != Method::Direct)
-            .map(|flat| Self::by_fft(volume, flat));
+        // Costing the transforms takes longer than the sums of a small call.
+        let least_fft_ns = CpuRecipe::least_fft_ns(&filter, volume.outputs());
+        if filter.method == Method::Direct || (filter.method != Method::Fft && ns < least_fft_ns) {
+            return direct;
+        }
+        let by_fft = Flat::ways(volume).map(|flat| Self::by_fft(volume, flat));
         match by_fft.min_by(|a, b| a.ns.total_cmp(&b.ns)) {
             Some(by_fft) if filter.method == Method::Fft || by_fft.ns < direct.ns => by_fft,
             _ => direct,
