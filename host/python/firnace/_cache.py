@@ -31,9 +31,9 @@ class Cache:
 
     def put(self, key: Hashable, value: Any, size: int) -> None:
         """Also gives a present entry its new size, and drops it if that is past the limit."""
-        self.drop(key)
         with self.lock:
-            if size <= self.most_bytes and key not in self.entries:
+            self.size -= self.entries.pop(key, (None, 0))[1]
+            if size <= self.most_bytes:
                 self.entries[key] = value, size
                 self.size += size
             while self.size > self.most_bytes or len(self.entries) > self.most_entries:

@@ -7,7 +7,7 @@ bits. Each pair of limbs is then filtered exactly, and the results are shifted a
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import inf, isfinite, log2, prod, sqrt
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if not is_integer(step.dtype) or not is_integer(stored):
         return [Term(step, taps)]
     if step.is_recursive or 0 in taps.shape:
-        return [Term(step._replace(is_double=True), taps)]
+        return [Term(_summed(step, step.method, True), taps)]
 
     choice = _by_types(step, stored, shape or x.shape, taps.shape, magnitudes(step, taps))
     step, known, shared, is_settled = choice
@@ -136,11 +136,16 @@ def _by_types(
             return step, known, shared, True
         is_direct = step.method == "direct" or (is_auto and terms <= 4 * FEW_TAPS)
         if is_direct and _is_precise(known, peak, 0, SINGLE):
-            return step._replace(method="direct"), known, 0, True
-    if step.method == "direct" or (is_auto and terms <= FEW_TAPS):
-        step, shared = step._replace(method="direct"), 0
+            return _summed(step, "direct", step.is_double), known, 0, True
+    method = "direct" if is_auto and terms <= FEW_TAPS else step.method
+    shared = 0 if method == "direct" else shared
     is_precise = known is not None and _is_precise(known, peak, shared, DOUBLE)
-    return step._replace(is_double=True), known, shared, is_precise
+    return _summed(step, method, True), known, shared, is_precise
+
+
+@lru_cache(256)
+def _summed(step: Step, method: str, is_double: bool) -> Step:
+    return step._replace(method=method, is_double=is_double)
 
 
 def magnitudes(step: Step, taps: Array) -> Magnitudes | None:
@@ -162,31 +167,32 @@ def _remembered(step: Step, values: bytes, dtype: DType, shape: Shape) -> Magnit
 
 def _measured(step: Step, taps: NDArray[Any]) -> Magnitudes:
     sizes = np.abs(taps, dtype="float64")
-    count, largest = _count(step, taps.shape), float(sizes.max())
+    count, largest = _count(step, taps.shape), sizes.item(sizes.argmax())
     if not largest < LARGEST_MEASURED:
         return Magnitudes(count, inf, largest, 0)
-    if step.kind == "kernel":
+    if step.kind == "kernel" and count < sizes.size:
         total = float(sizes.sum(step.axes).max())
+    elif step.up > 1:
+        rows = np.split(sizes, [*accumulate(step.lengths[:-1])])
+        total = prod(float(np.bincount(np.arange(len(r)) % step.up, r).max()) for r in rows)
     else:
-        ends = pairwise([0, *accumulate(step.lengths or [len(sizes)])])
-        rows = [sizes[first:end] for first, end in ends]
-        if step.up > 1:
-            total = prod(float(np.bincount(np.arange(len(r)) % step.up, r).max()) for r in rows)
-        else:
-            total = prod(float(row.sum()) for row in rows)
-    units = (1, FINEST_FRACTION)
-    unit = next((unit for unit in units if not (largest % unit or (sizes % unit).any())), 0)
-    return Magnitudes(count, total, largest, unit)
+        total = prod(np.add.reduceat(sizes.ravel(), [0, *accumulate(step.lengths[:-1])]).tolist())
+    for unit in (1, FINEST_FRACTION):
+        if not (largest % unit or (sizes % unit).any()):
+            return Magnitudes(count, total, largest, unit)
+    return Magnitudes(count, total, largest, 0)
 
 
 def _count(step: Step, taps_shape: Shape) -> int:
     if step.kind == "kernel":
-        return -(-prod(taps_shape[axis] for axis in step.axes) // step.up)
+        return -(-prod([taps_shape[axis] for axis in step.axes]) // step.up)
     return -(-taps_shape[0] // step.up)
 
 
 def _padded_size(step: Step, shape: Shape, taps_shape: Shape) -> int:
-    return prod(shape[axis] + step.taps_along(at, taps_shape) for at, axis in enumerate(step.axes))
+    return prod(
+        [shape[axis] + step.taps_along(at, taps_shape) for at, axis in enumerate(step.axes)]
+    )
 
 
 @lru_cache

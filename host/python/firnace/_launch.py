@@ -30,7 +30,16 @@ LARGE_TABLES_BYTES = 16 << 20
 MOST_CALLS = 64
 # `cudaStreamPerThread`, which means another stream on each thread.
 PER_THREAD_STREAM = 2
-_design = lru_cache(256)(_native.Design)
+
+
+class Setup(NamedTuple):
+    """What the plans of a step share, whatever the values of their taps."""
+
+    types: Types
+    design: _native.Design
+    # The design's fields, for keys. A set remembers its hash, where a tuple works it out each time.
+    name: frozenset[Hashable]
+    casts_samples: bool
 
 
 class Ready(NamedTuple):
@@ -66,8 +75,8 @@ def launch(
     state: Array | None,
 ) -> Array:
     """The result is `out` if it could be written there. A `state` is replaced by the next."""
-    types = step.types(x.dtype, taps.dtype)
-    x = x if name_of(x.dtype) == types.reads else library.cast(x, types.reads)
+    types, design, name, casts_samples = _setup(step, x.dtype, taps.dtype, taps_shape)
+    x = library.cast(x, types.reads) if casts_samples else x
     taps = taps if type(taps) is np.ndarray else arranged(step, types, taps)
     card, is_on_host, is_dense = library.card(x), type(taps) is np.ndarray, library.is_dense(x)
     stream = None if card is None else cast("CardLibrary", library).raw_stream(card)
@@ -78,13 +87,13 @@ def launch(
     key = None
     if not is_on_host or taps.size <= FEWEST_TAPS_OF_DATA or _is_worth_keeping(step, x, taps):
         values = key_of(taps) if is_on_host else layout
-        key = (values, step, types, taps_shape, taps.dtype, place)
+        key = (values, name, taps.dtype, place)
     entry = cache.get(key) or Planned(
-        new_plan(step, x.dtype, taps, taps_shape, place) if is_on_host else None
+        _native.Plan(design, widened(step, taps), place) if is_on_host else None
     )
     ready = entry.calls.get(layout)
     if is_new_call := ready is None:
-        plan = entry.plan or new_plan(step, x.dtype, taps, taps_shape, place)
+        plan = entry.plan or _native.Plan(design, None, place)
         ready = _ready(plan.call(layout[0], layout[1], card is not None))
         del plan
         if len(entry.calls) >= MOST_CALLS:
@@ -122,6 +131,13 @@ def launch(
     if order is not None:
         out = array_namespace(out).permute_dims(out, tuple(np.argsort(order).tolist()))
     return out if types.writes == step.dtype else converted(out, step.dtype)
+
+
+@lru_cache(1024)
+def _setup(step: Step, stored: DType, taps: DType, taps_shape: Shape) -> Setup:
+    types = step.types(stored, taps)
+    fields = (step, types, taps_shape)
+    return Setup(types, _native.Design(fields), frozenset([fields]), name_of(stored) != types.reads)
 
 
 def _is_worth_keeping(step: Step, x: Array, taps: NDArray[Any]) -> bool:
@@ -172,9 +188,8 @@ def new_plan(
     step: Step, stored: DType, taps: Array, taps_shape: Shape, place: str | int
 ) -> _native.Plan:
     """For taps on a card, a plan that takes them with each call."""
-    types = step.types(stored, taps.dtype)
     given = widened(step, taps) if type(taps) is np.ndarray else None
-    return _native.Plan(_design((step, types, taps_shape)), given, place)
+    return _native.Plan(_setup(step, stored, taps.dtype, taps_shape).design, given, place)
 
 
 def arranged(step: Step, types: Types, taps: Array) -> Array:
@@ -204,10 +219,10 @@ def settled(step: Step, taps: Array) -> Array:
 def widened(step: Step, taps: NDArray[Any]) -> NDArray[Any]:
     """Taps on the host, as the extension module takes them."""
     # SciPy refuses other values, which the Rust library would divide by.
-    if step.kind == "sections" and np.any(taps[..., 3::6] != 1):
+    if step.kind == "sections" and np.count_nonzero(taps[..., 3::6] != 1):
         raise ValueError(f"a0 must be 1 in every section, but they are {taps[..., 3::6].tolist()}")
     wide = "complex128" if is_complex(name_of(taps.dtype)) else "float64"
-    return np.require(taps, wide, ["C", "A"])
+    return np.array(taps, wide, order="C", copy=None if taps.flags.aligned else True)
 
 
 def place_of(step: Step, card: int | None) -> str | int:

@@ -30,9 +30,17 @@ def fitted(step: Step, x: Array, taps: Array, card: int | None) -> Step:
     if library.card(taps) is not None:
         return _for_weights(step, *arrays, int(np.prod(taps.shape)))
     taps = library.to_host(taps)
+    if card is None and (step.kind != "kernel" or np.count_nonzero(taps) == taps.size):
+        return _without_zeros(step, x.dtype)
     if taps.nbytes > MOST_REMEMBERED_BYTES:
         return _for_weights(step, *arrays, taps)
     return _remembered(step, *arrays, key_of(taps), taps.dtype, taps.shape)
+
+
+@lru_cache(256)
+def _without_zeros(step: Step, stored: DType) -> Step:
+    """On the host only a kernel's zeros count, so all other weights have the same step."""
+    return _for_weights(step, stored, False, np.ones(1))
 
 
 @lru_cache(256)
