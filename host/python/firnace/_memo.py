@@ -14,6 +14,7 @@ from ._step import Step
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
 PLAIN_TYPES = {bool, int, float, str, type(None), Step}
+SEQUENCES = (tuple, list)
 
 
 def memoized(translate: Callable[[*Ts], R]) -> Callable[[*Ts], R]:
@@ -66,7 +67,7 @@ def _leaves(value: Any, attribute: str) -> list[Any]:
     for part in rest:
         if type(part) in PLAIN_TYPES:
             continue
-        if isinstance(part, tuple | list):
+        if isinstance(part, SEQUENCES):
             rest += part
         elif hasattr(part, attribute):
             found.append(part)

@@ -11,6 +11,7 @@ Method: TypeAlias = Literal["auto", "direct", "fft"]
 
 # The quantities that have a value for each sample of a frame.
 WHOLE_FRAMES = ("analytic", "samples")
+CARD = re.compile(r"cuda(?::(\d+))?")
 
 
 class Framing(NamedTuple):
@@ -158,7 +159,7 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
 def running(method: str, device: object) -> dict[str, Any]:
     """The fields for the keywords that every function has."""
     name = "auto" if device is None else str(device)
-    card = re.fullmatch(r"cuda(?::(\d+))?", name)
+    card = CARD.fullmatch(name)
     if not card and name not in ("auto", "cpu"):
         raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or such as 'cuda:1'")
     return {

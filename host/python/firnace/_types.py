@@ -41,6 +41,7 @@ def is_integer(name: str) -> bool:
     return name == "bool" or "int" in name
 
 
+@cache
 def promoted(*dtypes: DType) -> str:
     """NumPy's result type. It has no bfloat16, which yields to larger types as float16 does."""
     names = {name_of(dtype) for dtype in dtypes}

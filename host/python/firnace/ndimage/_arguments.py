@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._dispatch import apply
 from .._exceptions import TRUNCATES, differs
@@ -19,6 +19,7 @@ from .._types import HALVES, Array, DType, chosen, is_complex, is_integer, name_
 T = TypeVar("T")
 # One value for all the filtered axes, or one for each.
 Each: TypeAlias = T | Sequence[T]
+SINGLE_VALUES = (str, int, float, type(None))
 EDGES = {
     **{name: name for name in ("reflect", "constant", "nearest", "mirror", "wrap")},
     "grid-mirror": "reflect",
@@ -125,11 +126,14 @@ def check_origin(origin: int, taps: int) -> None:
 
 
 def axes_of(axes: Any, rank: int) -> tuple[int, ...]:
-    return normalize_axis_tuple(range(rank) if axes is None else axes, rank, "axes")
+    if type(axes) is int:
+        return (normalize_axis_index(axes, rank, "axes"),)
+    return tuple(range(rank)) if axes is None else normalize_axis_tuple(axes, rank, "axes")
 
 
 def for_each(name: str, value: Any, count: int) -> list[Any]:
-    values = [value] * count if isinstance(value, str) or not np.iterable(value) else list(value)
-    if len(values) != count:
+    if isinstance(value, SINGLE_VALUES) or not np.iterable(value):
+        return [value] * count
+    if len(values := list(value)) != count:
         raise RuntimeError(f"{name} has {len(values)} values, but {count} axes are filtered")
     return values

@@ -143,7 +143,7 @@ def _repeated(
         raise NotImplementedError("firnace needs a number of iterations for a Dask array")
     # A look at the result waits for a card, so it is taken only where it may save most of the work.
     stops_early = not is_lazy and not 1 <= iterations <= max((1, *x.shape))
-    is_void = type(window.footprint) is np.ndarray and not window.footprint.any()
+    is_void = type(window.footprint) is np.ndarray and not np.count_nonzero(window.footprint)
     for _ in range(iterations) if iterations >= 1 else count():
         before = x
         if is_void:

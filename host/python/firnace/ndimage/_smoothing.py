@@ -1,13 +1,13 @@
 """Gaussian and box filters, as a pass along each axis."""
 
 import operator
+from collections.abc import Iterator
 from math import isnan
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.polynomial.hermite_e import hermeval
 from numpy.typing import NDArray
 
 from .._exceptions import differs
@@ -142,34 +142,46 @@ def _gaussian(
     *shared: Any,
 ) -> Steps:
     axes = axes_of(given_axes, len(shape))
-    named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
-    each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
+    each = _by_axis(axes, sigma=sigma, order=order, radius=radius, mode=mode)
     passes = [
-        _folded(Pass(axis, _bell(sigma, order, truncate, radius, shape[axis]), mode), shape[axis])
+        _folded(
+            Pass(axis, _checked_bell(sigma, order, truncate, radius, shape[axis]), mode),
+            shape[axis],
+        )
         for axis, sigma, order, radius, mode in each
         if _number("sigma", sigma) > LEAST_SIGMA
     ]
     return steps_of(passes, len(shape), *shared)
 
 
-def _bell(
+def _checked_bell(
     sigma: Any, order: int, truncate: float, radius: Any, samples: int
 ) -> NDArray[np.float64]:
     sigma = float(sigma)
     reach = _number("truncate * sigma", truncate * sigma) if radius is None else radius
     _check_length(2 * reach + 1, samples)
     radius = int(reach + 0.5) if radius is None else radius
-    if not isinstance(radius, Integral) or radius < 0 or order < 0:
+    if not isinstance(radius, (int, Integral)) or radius < 0 or order < 0:
         raise ValueError(f"radius is {radius} and order is {order}, but both must count from 0")
     at_most("the order", order, HIGHEST_DERIVATIVE)
-    deviations = np.arange(-int(radius), int(radius) + 1) / sigma
-    bell: NDArray[np.float64] = np.exp(-(deviations**2) / 2)
-    bell /= bell.sum()
+    return _bell(sigma, operator.index(order) if order else 0, int(radius))
+
+
+@designed
+def _bell(sigma: float, order: int, radius: int) -> NDArray[np.float64]:
+    """A Gaussian, or its derivative. The axes of a filter, and the terms of a sum, share these."""
+    deviations = np.arange(-radius, radius + 1.0) / sigma
+    bell: NDArray[np.float64] = np.exp(deviations * deviations * -0.5)
+    bell /= np.add.reduce(bell)
     if not order:
         return bell
-    return np.asarray(
-        hermeval(deviations, [0] * operator.index(order) + [(-1 / sigma) ** order]) * bell
-    )
+    # Hermite's polynomials, by their recurrence.
+    lower: Any = 1.0
+    hermite = deviations
+    for degree in range(1, order):
+        lower, hermite = hermite, deviations * hermite - degree * lower
+    bell *= hermite * (-1 / sigma) ** order
+    return bell
 
 
 @designed
@@ -177,10 +189,8 @@ def _uniform(
     shape: Shape, given_axes: Any, size: Any, mode: Any, origin: Any, *shared: Any
 ) -> Steps:
     axes = axes_of(given_axes, len(shape))
-    named = {"size": size, "mode": mode, "origin": origin}
-    each = zip(axes, *(for_each(*pair, len(axes)) for pair in named.items()), strict=True)
     passes = []
-    for axis, length, edge, shift in each:
+    for axis, length, edge, shift in _by_axis(axes, size=size, mode=mode, origin=origin):
         if _number("size", length) > 1:
             _check_length(length, shape[axis])
             check_origin(shift, taps := int(length))
@@ -188,6 +198,14 @@ def _uniform(
             box = Pass(axis, np.full(taps, 1 / taps), edge, taps % 2 - 1 - shift)
             passes.append(_folded(box, shape[axis]))
     return steps_of(passes, len(shape), *shared)
+
+
+def _by_axis(axes: Shape, **settings: Any) -> Iterator[tuple[Any, ...]]:
+    """Each axis with its own value of each setting."""
+    count = len(axes)
+    return zip(
+        axes, *[for_each(name, value, count) for name, value in settings.items()], strict=True
+    )
 
 
 def _number(name: str, value: Any) -> Any:

@@ -66,10 +66,11 @@ def window_of(
     footprint = as_array(footprint)
     if isinstance(library_of(footprint), Dask):
         footprint = footprint.compute()
-    shape, is_known = tuple(footprint.shape), type(footprint) is np.ndarray
-    if is_known and follows_axes and not footprint.any():
+    shape = tuple(footprint.shape)
+    count = np.count_nonzero(footprint) if type(footprint) is np.ndarray else None
+    if follows_axes and count == 0:
         raise ValueError("the footprint is all zeros, but needs at least one sample")
-    if is_known and footprint.size and footprint.all():
+    if count and count == footprint.size:
         return Window(None, shape, mode, cval, origin, axes, follows_axes)
     return Window(
         library_of(footprint).cast(footprint, "bool"), shape, mode, cval, origin, axes, False
@@ -101,7 +102,10 @@ def ranked(
         x.ndim, stored, rank, nan_policy, method, device, window.footprint is None, *window[1:]
     )
     if type(footprint) is np.ndarray:
-        _check_rank(rank, prod(step.lengths) if window.footprint is None else int(footprint.sum()))
+        _check_rank(
+            rank,
+            prod(step.lengths) if window.footprint is None else int(np.count_nonzero(footprint)),
+        )
     if window.is_reflected and window.footprint is not None:
         footprint = footprint.flip(0) if hasattr(footprint, "flip") else footprint[::-1]
     if result == stored:
