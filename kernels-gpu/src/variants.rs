@@ -7,12 +7,14 @@ use crate::block::dft;
 use crate::grid::banded::{self, BandedArguments, banded};
 use crate::grid::bank::{BankArguments, bank};
 use crate::grid::batched_fft::{self, BatchedFftArguments, batched_fft};
+use crate::grid::box_mean::{self, BoxMeanArguments, box_mean};
 use crate::grid::cascade::{self, CascadeArguments, cascade};
 use crate::grid::column::{self, ColumnArguments, column};
 use crate::grid::decimate::{self, DecimateArguments, decimate};
 use crate::grid::difference::{self, LaggedArguments, feed_back, feed_forward};
 use crate::grid::direct::{self, DirectArguments, direct};
 use crate::grid::formats::Converting;
+use crate::grid::image_fft::{ImageFftArguments, image_fft};
 use crate::grid::multipass::{self, PassArguments, merge, split};
 use crate::grid::overlap_save::{self, OverlapSaveArguments, overlap_save};
 use crate::grid::padded::{self, PaddedArguments, crop, pad};
@@ -24,7 +26,7 @@ use crate::grid::rank::networks::{Large, Medium, NetworkArguments, Small, networ
 use crate::grid::rank::select::{SelectArguments, select};
 use crate::grid::repair::{RepairArguments, repair};
 use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
-use crate::grid::separable::{SeparableArguments, separable};
+use crate::grid::separable::{SeparableArguments, TwoTermsArguments, separable, two_terms};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
 use crate::grid::simple::{SimpleArguments, simple};
 use crate::grid::spectral::branches::{self, SumArguments, sum_branches};
@@ -43,6 +45,7 @@ use crate::grid::split_sum::{
     self, SplitSumArguments, TotalArguments, sliding_decimate, sparse_decimate, total,
 };
 use crate::grid::stencil::{self, StencilArguments, stencil};
+use crate::grid::strided::{self, StridedArguments, strided};
 use crate::grid::tables::{
     self, AnalyseArguments, ArrangeArguments, SummariseArguments, analyse, arrange, summarise,
 };
@@ -74,6 +77,8 @@ pub struct SlidingKernels<T: Number, H: 'static> {
 pub struct DirectKernels<T: Number, H: 'static> {
     pub sliding: &'static SlidingKernels<T, H>,
     pub decimate: &'static Kernel<DecimateArguments<T, H>>,
+    pub strided: Option<&'static Kernel<StridedArguments<T, H>>>,
+    pub two_terms: Option<&'static Kernel<TwoTermsArguments<T, H>>>,
     pub polyphase: &'static Kernel<PolyphaseArguments<T, H>>,
     pub stencil: &'static Kernel<StencilArguments<T, H>>,
     pub stencil_without_zeros: Option<&'static Kernel<StencilArguments<T, H>>>,
@@ -105,6 +110,8 @@ pub struct SampleKernels<T: Number> {
     pub batched_fft: BySize<BatchedFftArguments<T>>,
     pub converting_overlap_save: BySize<Converting<OverlapSaveArguments<T>, T::Real>>,
     pub converting_batched_fft: BySize<Converting<BatchedFftArguments<T>, T::Real>>,
+    pub image_fft: BySize<ImageFftArguments<T>>,
+    pub box_mean: Option<&'static Kernel<BoxMeanArguments<T>>>,
     pub bank: BySize<BankArguments<T>>,
     pub repair: BySize<RepairArguments<T>>,
     /// The radix of `split` and `merge`.
@@ -177,9 +184,10 @@ sliding_kernels! {
 }
 
 macro_rules! direct_kernels {
-    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $sliding:ident $decimate:ident $polyphase:ident $stencil:ident $(converting $converting:ident)? $(, $without_zeros:ident)? $(=> $widening:ident)?;)*) => {$(
+    ($($set:ident: $T:ty, $H:ty, $P:literal to a vector => $any:ident $sliding:ident $decimate:ident $polyphase:ident $stencil:ident $([$strided:ident])? $(converting $converting:ident)? $(, $without_zeros:ident)? $(=> $widening:ident)?;)*) => {$(
         kernels! {
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
+            $(static $strided: StridedArguments<$T, $H> = strided::<_, _, _, $P>, threads = strided::THREADS, resident = 5;)?
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
             static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P, false>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
             $(static $without_zeros: StencilArguments<$T, $H> = stencil::<_, _, _, $P, true>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };)?
@@ -192,6 +200,7 @@ macro_rules! direct_kernels {
         #[cfg(not(target_arch = "nvptx64"))]
         pub static $set: DirectKernels<$T, $H> = DirectKernels {
             sliding: &$sliding, decimate: &$decimate, polyphase: &$polyphase, stencil: &$stencil,
+            strided: [$(Some(&$strided),)? None][0], two_terms: None,
             converting_direct: [$(Some(&$widening),)? None][0],
             converting: [$(Some(&$converting),)? None][0], stencil_without_zeros: [$(Some(&$without_zeros),)? None][0], any: &$any,
         };
@@ -199,18 +208,22 @@ macro_rules! direct_kernels {
 }
 
 direct_kernels! {
-    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 SLIDING_F32 DECIMATE_F32 POLYPHASE_F32 STENCIL_F32 converting CONVERTING_DECIMATE_F32, STENCIL_WITHOUT_ZEROS_F32;
-    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 SLIDING_F64 DECIMATE_F64 POLYPHASE_F64 STENCIL_F64, STENCIL_WITHOUT_ZEROS_F64 => CONVERTING_DIRECT_F64;
+    F32_BY_F32: f32, f32, 4 to a vector => ANY_F32 SLIDING_F32 DECIMATE_F32 POLYPHASE_F32 STENCIL_F32 [STRIDED_F32] converting CONVERTING_DECIMATE_F32, STENCIL_WITHOUT_ZEROS_F32;
+    F64_BY_F64: f64, f64, 2 to a vector => ANY_F64 SLIDING_F64 DECIMATE_F64 POLYPHASE_F64 STENCIL_F64 [STRIDED_F64], STENCIL_WITHOUT_ZEROS_F64 => CONVERTING_DIRECT_F64;
     C32_BY_C32: C32, C32, 2 to a vector => ANY_C32 SLIDING_C32 DECIMATE_C32 POLYPHASE_C32 STENCIL_C32;
     C64_BY_C64: C64, C64, 1 to a vector => ANY_C64 SLIDING_C64 DECIMATE_C64 POLYPHASE_C64 STENCIL_C64;
-    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 SLIDING_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 STENCIL_C32_F32 converting CONVERTING_DECIMATE_C32_F32;
+    C32_BY_F32: C32, f32, 2 to a vector => ANY_F32 SLIDING_C32_F32 DECIMATE_C32_F32 POLYPHASE_C32_F32 STENCIL_C32_F32 [STRIDED_C32_F32] converting CONVERTING_DECIMATE_C32_F32;
     C64_BY_F64: C64, f64, 1 to a vector => ANY_F64 SLIDING_C64_F64 DECIMATE_C64_F64 POLYPHASE_C64_F64 STENCIL_C64_F64;
 }
 
-/// For `f32` samples and a table for sums by parts. Only `sliding` and `any.simple` can read that.
+kernels! {
+    static TWO_TERMS_F32: TwoTermsArguments<f32, f32> = two_terms::<_, _, _, 4>, threads = 256, resident = 2;
+}
+
+/// For `f32` samples and a table for sums by parts. Only `sliding`, `two_terms` and `any.simple` can read that.
 #[cfg(not(target_arch = "nvptx64"))]
 pub static F32_BY_PARTS: DirectKernels<f32, f32> =
-    DirectKernels { sliding: &SLIDING_BY_PARTS, ..F32_BY_F32 };
+    DirectKernels { sliding: &SLIDING_BY_PARTS, two_terms: Some(&TWO_TERMS_F32), ..F32_BY_F32 };
 
 /// The points in 16 bytes.
 const fn per_vector<T: Number>() -> usize {
@@ -262,15 +275,20 @@ macro_rules! sample_kernels {
             $($bank:ident = $ba:literal x $bb:literal x $bc:literal;)*
         } {
             $($repair:ident = $ra:literal x $rb:literal x $rc:literal;)*
-        }
+        } $({
+            $image:ident = $ia:literal x $ib:literal x $ic:literal;
+            $box_mean:ident;
+        })?
     )*) => {$(
         kernels! {
             $(static $fused: OverlapSaveArguments<$T> = overlap_save::<_, _, $a, $b, $c, { per_vector::<$T>() }>,
                 threads = $b * $c, resident = $resident;)*
             $(static $batched_fft: BatchedFftArguments<$T> = batched_fft::<_, _, $ta, $tb, $tc, { per_vector::<$T>() }>, threads = batched_fft::most_threads::<$T>();)*
-            $(static $converting: Converting<BatchedFftArguments<$T>, f32> = batched_fft::converting::<_, _, $ca, $cb, $cc, 2>, threads = batched_fft::most_threads::<$T>();)*
-            $(static $converting_fused: Converting<OverlapSaveArguments<$T>, f32> = overlap_save::converting::<_, _, $fa, $fb, $fc, 2>,
-                threads = $fb * $fc, resident = if size_of::<$T>() == 4 { 3 } else { 4 };)*
+            $(static $converting: Converting<BatchedFftArguments<$T>, <$T as Number>::Real> = batched_fft::converting::<_, _, $ca, $cb, $cc, { per_vector::<$T>() }>, threads = batched_fft::most_threads::<$T>();)*
+            $(static $converting_fused: Converting<OverlapSaveArguments<$T>, <$T as Number>::Real> = overlap_save::converting::<_, _, $fa, $fb, $fc, { per_vector::<$T>() }>,
+                threads = $fb * $fc, resident = if size_of::<$T>() == 8 { 512 } else { 384 } / ($fb * $fc);)*
+            $(static $image: ImageFftArguments<$T> = image_fft::<_, _, $ia, $ib, $ic, { per_vector::<$T>() }>, threads = $ib * $ic, resident = 2;
+            static $box_mean: BoxMeanArguments<$T> = box_mean, threads = box_mean::most_threads::<$T>(), resident = 2;)?
             $(static $bank: BankArguments<$T> = bank::<_, _, $ba, $bb, $bc, { per_vector::<$T>() }>, threads = $bb * $bc, resident = 3;)*
             $(static $repair: RepairArguments<$T> = repair::<_, _, $ra, $rb, $rc, { per_vector::<$T>() }, { 16 / size_of::<$T>() }>,
                 threads = $rb * $rc, resident = 256 / ($rb * $rc);)*
@@ -289,6 +307,8 @@ macro_rules! sample_kernels {
             batched_fft: &[$((Radices { a: $ta, b: $tb, c: $tc }, &$batched_fft)),*],
             converting_overlap_save: &[$((Radices { a: $fa, b: $fb, c: $fc }, &$converting_fused)),*],
             converting_batched_fft: &[$((Radices { a: $ca, b: $cb, c: $cc }, &$converting)),*],
+            image_fft: &[$((Radices { a: $ia, b: $ib, c: $ic }, &$image))?],
+            box_mean: [$(Some(&$box_mean),)? None][0],
             bank: &[$((Radices { a: $ba, b: $bb, c: $bc }, &$bank)),*],
             repair: &[$((Radices { a: $ra, b: $rb, c: $rc }, &$repair)),*],
             outer_radix: $radix,
@@ -323,6 +343,9 @@ sample_kernels! {
     } {
         REPAIR_1024_F32 = 32 x 1 x 32;
         REPAIR_4096_F32 = 32 x 8 x 16;
+    } {
+        IMAGE_FFT_F32 = 32 x 8 x 32;
+        BOX_MEAN_F32;
     }
     FOR_C32: C32, TABLES_F32, outer radix 32 => SPLIT_C32 MERGE_C32 GATHER_C32 SCATTER_C32 PAD_C32 CROP_C32 {
         FFT_1024_C32 = 32 x 1 x 32, resident 16;
@@ -348,11 +371,19 @@ sample_kernels! {
     } {
         BATCHED_FFT_256_F64 = 16 x 1 x 16;
         BATCHED_FFT_2048_F64 = 16 x 8 x 16;
-    } converting {} {} {
+    } converting {
+        CONVERTING_FFT_2048_F64 = 16 x 8 x 16;
+        CONVERTING_FFT_4096_F64 = 16 x 16 x 16;
+    } {
+        CONVERTING_BATCHED_FFT_2048_F64 = 16 x 8 x 16;
+    } {
         BANK_2048_F64 = 16 x 8 x 16;
     } {
         REPAIR_512_F64 = 16 x 4 x 8;
         REPAIR_2048_F64 = 16 x 8 x 16;
+    } {
+        IMAGE_FFT_F64 = 16 x 16 x 16;
+        BOX_MEAN_F64;
     }
     FOR_C64: C64, TABLES_F64, outer radix 16 => SPLIT_C64 MERGE_C64 GATHER_C64 SCATTER_C64 PAD_C64 CROP_C64 {
         FFT_2048_C64 = 16 x 8 x 16, resident 4;
@@ -361,7 +392,9 @@ sample_kernels! {
     } {
         BATCHED_FFT_256_C64 = 16 x 1 x 16;
         BATCHED_FFT_2048_C64 = 16 x 8 x 16;
-    } converting {} {} {
+    } converting {
+        CONVERTING_FFT_2048_C64 = 16 x 8 x 16;
+    } {} {
         BANK_2048_C64 = 16 x 8 x 16;
     } {
         REPAIR_512_C64 = 16 x 4 x 8;

@@ -246,6 +246,38 @@ fn the_common_kernels_take_no_scratch_memory_to_convert() {
     run::<Complex32, Complex<i8>, Complex32>("stencil", [300, 3], 1);
 }
 
+/// SciPy's designs are in `f64`, so this is its usual call on `f32` and on integers.
+#[test]
+fn transforms_in_f64_widen_as_they_load() {
+    fn run<T: Value, I: Stored>(kernel: &'static str, shape: [usize; 2]) {
+        let (stored, wide) = samples::<T, I>(&shape, Scaling::NONE);
+        let fir = Fir::new(&noise::<f64>(300, 1)).unwrap().edge(Edge::Mirror);
+        on_each(&devices(), |device| {
+            let is_forced = device.kind() != firnace::DeviceKind::Cpu;
+            let tuning = if is_forced { only(kernel) } else { Tuning::default() };
+            let plain = fir.clone().tuning(tuning).plan::<T>(device).unwrap();
+            let exact = plain.apply_axis(wide.view(), Axis(0)).unwrap();
+            let records = plain.workspace_bytes(&shape, Axis(0));
+            let plan = plain.reading::<I>(Scaling::NONE).unwrap();
+            assert_eq!(plan.workspace_bytes(&shape, Axis(0)), records, "{kernel}");
+            let found = Vec::from_iter(plan.apply_axis(stored.view(), Axis(0)).unwrap());
+            let [found_wide, exact] =
+                [&found[..], exact.as_slice().unwrap()].map(crate::common::widened);
+            assert!(
+                crate::common::relative_l2(&found_wide, &exact) < T::FFT_L2,
+                "{kernel} on {device}"
+            );
+            found
+        });
+    }
+    run::<f64, f32>("fft-2048", [20_000, 1]);
+    run::<f64, i16>("fft-4096", [20_000, 1]);
+    run::<f64, u16>("fft-2048", [9000, 1]);
+    run::<f64, i8>("fft-2048", [9000, 1]);
+    run::<f64, u8>("batched-fft-2048", [9000, 4]);
+    run::<Complex<f64>, Complex32>("fft-2048", [9000, 1]);
+}
+
 #[test]
 fn direct_sums_in_f64_widen_as_they_load() {
     let fir = Fir::new(&noise::<f64>(9, 1)).unwrap().edge(Edge::Reflect).method(Method::Direct);

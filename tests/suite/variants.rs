@@ -149,6 +149,29 @@ fn row_kernels_take_every_alignment<T: Value>() {
     }
 }
 
+/// Around its tiles, with the bits of the plain sum. No instance takes complex taps or the widest samples.
+#[test]
+fn strided_takes_every_small_factor() {
+    fn check_factors<T: Value>() {
+        let tile = 128 * 9 * vector::<T>();
+        for (down, (taps, samples)) in (2..=5).flat_map(|down| {
+            [(1, 3), (7, tile - 1), (41, tile + 9), (67, 2 * tile + 700)].map(|sizes| (down, sizes))
+        }) {
+            let (case, signal) =
+                (Case { down, ..case::<T>(taps, 2 * (taps + down) + 1) }, noise::<T>(samples, 4));
+            for device in gpus() {
+                let [found, plain] = ["strided", "simple"].map(|kernel| {
+                    forced(&case, kernel).plan::<T>(&device).unwrap().apply(&signal).unwrap()
+                });
+                assert_same_bits(&found, &plain, format!("{case} on {device}"));
+            }
+        }
+    }
+    check_factors::<f32>();
+    check_factors::<f64>();
+    check_factors::<firnace::Complex<f32>>();
+}
+
 fn rate_kernels_take_any_factors<T: Value>() {
     let long = 2 * 512 * vector::<T>();
     let decimations = [

@@ -98,6 +98,8 @@ class Step(NamedTuple):
     fill_bits: int = 0
     omits_nan: bool = False
     framing: Framing = Framing()
+    # "sum" or "magnitude", if `lengths` go over the axes again for a second term. That takes a card.
+    join: str = ""
 
     @property
     def is_spectral(self) -> bool:
@@ -130,7 +132,8 @@ class Step(NamedTuple):
             gives_samples = is_inverse or self.framing.quantity == "samples"
             writes_two = self.framing.is_two_sided if gives_samples else has_two_parts
             return spectral_types(stored, taps, self.dtype, is_inverse, writes_two)
-        flags = (self.is_double, self.runs_as_recursion, self.is_of_ndimage)
+        is_plain_sum = self.kind in ("kernel", "separable") and self.padding is None
+        flags = (self.is_double, self.runs_as_recursion, is_plain_sum)
         return types_of(stored, taps, self.dtype, *flags)
 
     @property

@@ -90,17 +90,18 @@ def types_of(
     result: str,
     is_double: bool,
     is_recursion: bool,
-    widens_singles: bool,
+    is_plain_sum: bool,
 ) -> Types:
-    # The types that a plan in double precision can convert as it loads them.
-    widens = (*NARROW, *SINGLES) if is_recursion else SINGLES if widens_singles else ()
     name, is_wide = name_of(stored), is_double or name_of(stored) in WIDE or result in WIDE
     samples, taps_type, reads = (
         sample_type(is_wide=is_wide, has_two_parts=is_complex(like))
         for like in (result, name_of(taps), name)
     )
     taps_type = state_type(name_of(taps)) if is_recursion else taps_type
-    if widens and is_wide:
+    if is_wide and (is_recursion or is_plain_sum):
+        # The types that a plan in double precision can convert as it loads them.
+        integers = () if is_complex(result) else tuple(filter(is_integer, NARROW))
+        widens = (*SINGLES, *(NARROW if is_recursion else integers))
         reads = name if name in widens else "float32" if name in NARROW else reads
         return Types(samples, taps_type, reads, result if result in SINGLES else samples)
     if samples != "float32":

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+pub use firnace_kernels::grid::separable::Join;
+
 use super::fir::Fir;
 use super::fir_nd::FirNd;
 pub use super::line::reach;
-pub use super::plan_nd::separable;
+pub use super::plan_nd::{separable, two_terms};
 pub use super::rank::rank_filter;
 pub use super::spectra::{inverse_spectra, spectra};
 pub use super::state::{apply_bytes_with_state, state_len};
@@ -106,6 +108,12 @@ pub fn kernel_without_zeros(mut kernel: FirNd) -> FirNd {
 /// A gain of 1 promises weights that fall off from the middle. Any other is always summed directly.
 pub fn by_parts(mut filter: Fir, gain: f64) -> Fir {
     filter.gain = Some(gain);
+    filter
+}
+
+/// One row of taps that are all `1 / len`, and keep their rate. Their cost then does not grow with their number.
+pub fn box_mean(mut filter: Fir) -> Fir {
+    filter.is_box = true;
     filter
 }
 

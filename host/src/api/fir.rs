@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
+use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
@@ -61,7 +61,11 @@ pub struct Fir {
     pub(super) in_chunks: bool,
     pub(super) skips_zeros: bool,
     pub(super) gain: Option<f64>,
+    pub(super) is_box: bool,
 }
+
+/// Direct sums are as fast for a shorter box. Samples of a longer one could not be counted in `f32`.
+const LONG_BOXES: Range<usize> = 33..1 << 24;
 
 #[derive(Clone)]
 enum Coefficients {
@@ -169,6 +173,7 @@ impl Fir {
             in_chunks: false,
             skips_zeros: false,
             gain: None,
+            is_box: false,
         }
     }
 
@@ -317,6 +322,9 @@ impl Fir {
             in_chunks: self.in_chunks,
             skips_zeros: self.skips_zeros,
             gain,
+            is_box: self.is_box
+                && (self.method, samples.parts) == (Method::Auto, 1)
+                && LONG_BOXES.contains(&len),
             once: self.once,
             is_phase: false,
             real_bytes,

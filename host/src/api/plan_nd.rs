@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use firnace_kernels::grid::separable::Join;
 use ndarray::{Array, ArrayView, ArrayViewMut, Axis, Dimension};
 
 use super::fir::Fir;
@@ -149,6 +150,23 @@ pub fn separable(filters: &[(Axis, &Fir)], samples: Element, device: &Device) ->
     if filters.is_empty() {
         return Err(Error::unsupported("a separable filter along no axis", "name at least one"));
     }
+    Ok(AnyPlan::new(passes(filters, samples, device)?, device))
+}
+
+/// Two separable filters on the last two axes of an array, joined in one pass. It runs only on a GPU.
+///
+/// All four go [by parts](super::binding::by_parts), and those along one axis differ only in their taps.
+pub fn two_terms(
+    [first, second]: [&[(Axis, &Fir)]; 2],
+    join: Join,
+    samples: Element,
+    device: &Device,
+) -> Result<AnyPlan> {
+    let filter = passes(first, samples, device)?.joined(join, passes(second, samples, device)?)?;
+    Ok(AnyPlan::new(filter, device))
+}
+
+fn passes(filters: &[(Axis, &Fir)], samples: Element, device: &Device) -> Result<AxesFilter> {
     let pass = |(number, &(Axis(axis), fir)): (usize, &(Axis, &Fir))| {
         let plan = fir.plan_any(samples, device)?;
         let LineFilter { geometry, pairing, backends } = line::whole(&plan)?;
@@ -159,5 +177,5 @@ pub fn separable(filters: &[(Axis, &Fir)], samples: Element, device: &Device) ->
         Ok((FilteredAxis { axis, geometry, role: Role::Pass(number) }, backends))
     };
     let (filtered, passes) = filters.iter().enumerate().map(pass).collect::<Result<_>>()?;
-    Ok(AnyPlan::new(AxesFilter::new(filtered, passes)?, device))
+    AxesFilter::new(filtered, passes)
 }

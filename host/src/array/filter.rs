@@ -31,6 +31,8 @@ pub(crate) struct Filter {
     pub skips_zeros: bool,
     /// The exact sum of real taps in `f32`, if a GPU is to sum by parts. 1 also promises that none is negative.
     pub gain: Option<f64>,
+    /// Whether it is a long mean of real samples with equal weights, which needs no look at its taps.
+    pub is_box: bool,
     /// Whether it serves one call only, which must then repay its tables.
     pub once: bool,
     /// Whether it stands for the phases of an up-sampling filter.
@@ -58,6 +60,7 @@ impl Filter {
             in_chunks: false,
             skips_zeros: false,
             gain: None,
+            is_box: false,
             once: false,
             is_phase: false,
             real_bytes,

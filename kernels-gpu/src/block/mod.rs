@@ -6,6 +6,7 @@ pub mod dft;
 pub mod fft;
 pub mod frame_loads;
 pub mod frames;
+pub mod image_strips;
 pub mod levels;
 pub mod marks;
 pub mod matrix;

@@ -5,7 +5,7 @@
 
 use super::segment::Packed;
 use super::signal::{EdgeRule, Extent, Source, for_outside};
-use super::stored::{Stored, StoredSignal};
+use super::stored::{Encoding, Stored, StoredSignal};
 use crate::machine::primitives::WARP_SIZE;
 use crate::machine::{opaque, unknown_zero};
 use crate::thread::phasor::Shift;
@@ -32,10 +32,11 @@ pub struct StoredLines {
 }
 
 impl StoredLines {
-    /// With the size of its reals a constant, so that no path for `f32` is compiled.
+    /// With its format a constant, so that no path for another is compiled.
     #[inline(always)]
     fn double(&self) -> Stored<f64> {
-        Stored { size_log2: 3 + u32::from(self.double.is_paired), ..self.double }
+        let size_log2 = 3 + u32::from(self.double.is_paired);
+        Stored { size_log2, encoding: Encoding::Float, ..self.double }
     }
 
     /// Where line `(o, c)` starts.

@@ -62,7 +62,8 @@ pub fn bank<
         let segment = |filter| {
             segmentation.segment::<M, A>(thread, (filter, index), thread.index(), radices.threads())
         };
-        begin_segment((segmentation, group()), (&transform, 0), &segment(0));
+        let screening = (screen, &segmentation.lines.extent, group());
+        begin_segment(screening, (&transform, 0), &segment(0));
         // All filters share a record, which is left to the block that has the first of them.
         let record = || screen.record(thread, 0, index + unknown_zero());
         // With ranges it starts as zeros, since other blocks may have added to it.

@@ -179,7 +179,7 @@ fn batched_fft_in<
         screen.open(group_of(roles[1]), record);
     }
     begin_segment(
-        (segmentation, group_of(roles[0])),
+        (screen, &lines.extent, group_of(roles[0])),
         (&transform_for(roles), roles[0].0 * bytes),
         &segment,
     );

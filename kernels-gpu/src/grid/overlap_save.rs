@@ -11,7 +11,7 @@ use crate::block::fft::{Radices, ThreadPosition, Transform};
 use crate::block::levels::Samples;
 use crate::block::screen::{Group, Screen, group_bytes};
 use crate::block::segment::{Packed, Segment};
-use crate::block::signal::{Sink, Source, for_strided};
+use crate::block::signal::{Extent, Sink, Source, for_strided};
 use crate::machine::{opaque, unknown_zero};
 use crate::{Complex, Number, Span, Thread, View};
 
@@ -124,14 +124,14 @@ pub fn staging<M: Thread, T: Packed, const A: usize, const B: usize, const C: us
 /// thread's samples go to its `group`. The block must synchronise before it goes on.
 #[inline(always)]
 pub fn begin_segment<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>(
-    (segmentation, group): (&Segmentation<T>, Group<M>),
+    (screen, extent, group): (&Screen, &Extent<T>, Group<M>),
     (transform, bytes): (&Transform<M, T, A, B, C>, u32),
     segment: &Segment<impl Source<T>, impl Sink<T>, T, A>,
 ) {
     let (staging, staging_stride) = staging(group.thread, transform, bytes);
-    let pairs = segmentation.screen.pairs(segment, &segmentation.lines.extent);
+    let pairs = screen.pairs(segment, extent);
     let points = segment.load(staging, staging_stride);
-    segmentation.screen.witness(group, pairs, Samples::<T, A>(&points));
+    screen.witness(group, pairs, Samples::<T, A>(&points));
     let level = Samples::<T, A>(&points).level();
     // The first pass sums each thread's samples anyway, which shows a NaN.
     group.put_level(level, transform.begin(points, T::RIGHT_ANGLED));
@@ -211,7 +211,7 @@ fn overlap_save_in<
     let anew =
         || Screen { tiles: screen.tiles + if is_crowded { unknown_zero() } else { 0 }, ..*screen };
     anew().open(group(), screen.record(thread, row, index));
-    begin_segment((segmentation, group()), (&transform, 0), &segment);
+    begin_segment((screen, &segmentation.lines.extent, group()), (&transform, 0), &segment);
     // Doubles leave no register for the place of the segment.
     let again = |place| if size_of::<T::Real>() == 8 { locate(unknown_zero()) } else { place };
     let (row, index) = again((row, index));

@@ -4,13 +4,15 @@
 //! threads take neighbouring rows, each a run of outputs within its row.
 
 use super::lines::{Filters, Lines, TAP_ALIGNMENT, staged_bytes, unravel};
+use crate::block::bins::magnitude;
+use crate::block::segment::Packed;
 use crate::block::signal::{EdgeRule, Extent, for_outside};
 use crate::block::strip::{self, ROWS, Strip};
-use crate::machine::opaque;
+use crate::machine::{opaque, unknown_zero};
 use crate::thread::by_parts::weigh;
 use crate::thread::index::Divisor;
 use crate::thread::window::Tap;
-use crate::{Number, Thread, View, unroll};
+use crate::{Complex, Number, Thread, View, unroll};
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
@@ -59,29 +61,96 @@ pub const fn shared_bytes<H>(taps: [u32; 2]) -> u32 {
     tile_bytes(taps[0]) + staged_bytes::<H>(taps[0]) + staged_bytes::<H>(taps[1])
 }
 
+/// How the two terms of an output are joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Join {
+    /// By their sum.
+    Sum,
+    /// By the root of the sum of their squares.
+    Magnitude,
+}
+
+/// The arguments of [`two_terms`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TwoTermsArguments<T, H> {
+    /// The images, and the filters of the first term.
+    pub first: SeparableArguments<T, H>,
+    /// Those of the second, which are as long.
+    pub second: [Filters<H>; 2],
+    /// What is made of both.
+    pub join: Join,
+}
+
+/// The distance between the rows of a tile after the first filter: an odd number of vectors, so that they start in different banks.
+const PITCH_VECTORS: u32 = 33;
+
+impl<T, H> SeparableArguments<T, H> {
+    /// The image of a block, its first output's row and column, and its rows and columns of outputs.
+    #[inline(always)]
+    fn locate(&self, block: u32) -> (i64, [i64; 2], [u32; 2]) {
+        let width = tile_columns::<T>(self.filters[1].taps);
+        let (rest, across) = self.tiles[1].unravel(block);
+        let (outer, down) = self.tiles[0].unravel(rest);
+        let first_row = i64::from(down) * i64::from(HEIGHT);
+        let first_column = i64::from(across) * i64::from(width);
+        let rows = (self.lines.length - first_row).min(HEIGHT.into()) as u32;
+        let columns = (self.row_length - first_column).min(width.into()) as u32;
+        (i64::from(outer), [first_row, first_column], [rows, columns])
+    }
+}
+
 /// Filters an image. `P` is the number of samples in 16 bytes.
 #[inline(always)]
 pub fn separable<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
     thread: M,
     arguments: &SeparableArguments<T, H>,
 ) {
-    let SeparableArguments { lines, filters: [vertical, horizontal], row_extent, .. } = arguments;
-    let (tile, taps_start) = (thread.shared::<T>(0), tile_bytes(vertical.taps));
+    let sums = filter_tile::<M, T, H, P, BY_PARTS>(thread, arguments, &arguments.filters, 0);
+    store_tile::<M, T, H, P>(thread, arguments, sums);
+}
+
+/// Filters an image twice by parts, and joins the results. The second term finds its samples in the cache.
+#[inline(always)]
+pub fn two_terms<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
+    thread: M,
+    TwoTermsArguments { first, second, join }: &TwoTermsArguments<T, H>,
+) {
+    let [mut earlier, mut sums] = const { [[[T::ZERO; P]; VECTORS]; 2] };
+    for term in 0..2 + unknown_zero() {
+        let span =
+            |axis: usize| if term == 0 { first.filters[axis].span } else { second[axis].span };
+        let filters = [0, 1].map(|axis| Filters { span: span(axis), ..first.filters[axis] });
+        earlier = sums;
+        sums = filter_tile::<M, T, H, P, true>(thread, first, &filters, unknown_zero());
+    }
+    unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
+        let (a, b) = (earlier[vector][k], sums[vector][k]);
+        sums[vector][k] = match join {
+            Join::Sum => a + b,
+            Join::Magnitude => T::unpack(0, magnitude(Complex::new(a.point().re, b.point().re)).point()),
+        };
+    }));
+    store_tile::<M, T, H, P>(thread, first, sums);
+}
+
+/// Gives the thread's run of outputs, after a barrier. What follows from `zero` is worked out anew for each.
+#[inline(always)]
+fn filter_tile<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS: bool>(
+    thread: M,
+    arguments: &SeparableArguments<T, H>,
+    [vertical, horizontal]: &[Filters<H>; 2],
+    zero: u32,
+) -> [[T; P]; VECTORS] {
+    let SeparableArguments { lines, row_extent, .. } = arguments;
+    let (tile, taps_start) = (thread.shared::<T>(zero), tile_bytes(vertical.taps));
     let vertical_taps = thread.shared::<H>(taps_start);
     let horizontal_taps = thread.shared::<H>(taps_start + staged_bytes::<H>(vertical.taps));
     let strip = Strip::<M, T, P>::new(thread, tile);
-
     let width = tile_columns::<T>(horizontal.taps);
-    let locate = |block: u32| {
-        let (rest, across) = arguments.tiles[1].unravel(block);
-        let (outer, down) = arguments.tiles[0].unravel(rest);
-        let first_row = i64::from(down) * i64::from(HEIGHT);
-        let first_column = i64::from(across) * i64::from(width);
-        let rows = (lines.length - first_row).min(HEIGHT.into()) as u32;
-        let columns = (arguments.row_length - first_column).min(width.into()) as u32;
-        (i64::from(outer), [first_row, first_column], [rows, columns])
-    };
-    let (outer, [first_row, first_column], [rows, columns]) = locate(thread.block());
+    let (outer, [first_row, first_column], [rows, columns]) =
+        arguments.locate(thread.block() + zero);
 
     // Each half of the block brings one filter, so that the taps are in flight along with the tile.
     let own_tap = |index: u32| {
@@ -119,8 +188,7 @@ pub fn separable<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS
     }
     thread.sync_block();
 
-    // An odd number of vectors, so that neighbouring rows start in different banks.
-    let (pitch, lane) = (33 * P as u32, opaque(thread.index()) % 32);
+    let (pitch, lane) = (PITCH_VECTORS * P as u32, opaque(thread.index()) % 32);
     let band = tile.offset((strip.first_row() * pitch + lane).into());
     let place = |row: usize, column: usize| row as u32 * pitch + 32 * column as u32;
     unroll!(row in 0..ROWS => unroll!(column in 0..P => {
@@ -155,6 +223,20 @@ pub fn separable<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS
         }
     }
     thread.sync_block();
+    sums
+}
+
+/// Writes each thread's run, through shared memory so that a warp's stores are contiguous.
+#[inline(always)]
+fn store_tile<M: Thread, T: Number, H, const P: usize>(
+    thread: M,
+    arguments: &SeparableArguments<T, H>,
+    sums: [[T; P]; VECTORS],
+) {
+    let (lines, tile, pitch) = (&arguments.lines, thread.shared::<T>(0), PITCH_VECTORS * P as u32);
+    let (width, (run, row)) =
+        (tile_columns::<T>(arguments.filters[1].taps), unravel(thread.index(), HEIGHT));
+    let own = tile.offset((row * pitch + run * (width / 4)).into());
     unroll!(vector in 0..VECTORS => if ((vector * P) as u32) < width / 4 {
         own.store_array((vector * P) as u32, sums[vector]);
     });
@@ -162,9 +244,13 @@ pub fn separable<M: Thread, T: Number, H: Tap<T>, const P: usize, const BY_PARTS
 
     let along = lines.output.along;
     // Worked out again, since the sums leave no register to keep it in.
-    let (outer, [first_row, first_column], [rows, columns]) = locate(opaque(thread.block()));
+    let (outer, [first_row, first_column], [rows, columns]) =
+        arguments.locate(opaque(thread.block()));
     let corner = lines.output.line(thread, outer, first_row * along + first_column);
-    strip.store((corner, along), rows, 0..columns, |row, column| band.load(place(row, column)));
+    let strip = Strip::<M, T, P>::new(thread, tile);
+    let band = tile.offset((strip.first_row() * pitch + opaque(thread.index()) % 32).into());
+    let sum = |row: usize, column: usize| band.load(row as u32 * pitch + 32 * column as u32);
+    strip.store((corner, along), rows, 0..columns, sum);
 }
 
 /// Gives the first `V` vectors of `sums` the outputs of a `run`.

@@ -5,7 +5,10 @@
 use super::lines::unravel;
 use super::phases::{AnyLines, Chains, divide};
 use crate::block::signal::Source;
-use crate::{Number, Thread, View};
+use crate::{Number, Thread, View, unroll, unroll_array};
+
+/// The terms of a sum that are loaded together.
+const IN_FLIGHT: usize = 4;
 
 /// The arguments of [`simple`].
 #[derive(Clone, Copy, Debug)]
@@ -72,10 +75,19 @@ pub fn simple<M: Thread, T: Number + PartialEq>(
         let mut chain = T::ZERO;
         if inside && !skips_zeros {
             let mut from = signal.at(window.first + i64::from(term));
+            let apart = i64::from(partial_sums) * signal.stride;
+            // Few outputs leave nothing else to hide the wait for each load.
+            while term + (IN_FLIGHT as u32 - 1) * partial_sums < terms.end {
+                let pairs = unroll_array!(k in 0..IN_FLIGHT => {
+                    [from.offset(k as i64 * apart).load(0), taps.load(term + k as u32 * partial_sums)]
+                });
+                unroll!(k in 0..IN_FLIGHT => chain = pairs[k][0].fma(pairs[k][1], chain));
+                (term, from) =
+                    (term + IN_FLIGHT as u32 * partial_sums, from.offset(IN_FLIGHT as i64 * apart));
+            }
             while term < terms.end {
                 chain = from.load(0).fma(taps.load(term), chain);
-                (term, from) =
-                    (term + partial_sums, from.offset(i64::from(partial_sums) * signal.stride));
+                (term, from) = (term + partial_sums, from.offset(apart));
             }
         }
         while term < terms.end {

@@ -423,7 +423,12 @@ fn analytic_signals_match_the_definition<T: Value + firnace::Sample<Real = T>>()
 where
     T::Complex: Value,
 {
-    for len in [1, 2, 3, 4, 22, 23, 45, 256, 512, 1009, 1024, 1575, 2 * 523, 2048, 4096] {
+    // A plain DFT of this size has too few digits to judge doubles by.
+    let longest = (size_of::<T>() == 4).then_some(4096);
+    for len in [1, 2, 3, 4, 22, 23, 45, 256, 512, 1009, 1024, 1575, 2 * 523, 2048]
+        .into_iter()
+        .chain(longest)
+    {
         let lines = if len == 512 || len == 4096 { 1 } else { 2 };
         let signal: Array3<T> =
             noisy::<f64>([1, len, lines], 20).mapv(|sample| T::real(sample + 1000.0));

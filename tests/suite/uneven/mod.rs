@@ -1,6 +1,8 @@
 //! By default an output depends on its own window alone: on silence, bursts, plateaus, masks and fill values.
 
+mod boxes;
 mod data;
+mod images;
 mod rules;
 mod whole;
 

@@ -29,13 +29,14 @@ fn launch_all<T: Value>(simulator: &Device) {
     long.plan::<T>(simulator).unwrap().apply(&noise::<T>(2200, 1)).unwrap();
     let settings = [0, 1]
         .into_iter()
-        .flat_map(|seed| [(seed, 1, 1), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
+        .flat_map(|seed| [(seed, 1, 1), (seed, 1, 2), (seed, 1, 7), (seed, 1, 200), (seed, 3, 1)]);
     for (seed, up, down) in settings {
         let case = Case { up, down, ..case::<T>(5, seed) };
         // The inner passes of longer transforms are the kernels of shorter ones.
         let long = transforms::<T>(simulator, "3-pass-")[0].0;
         let is_tried = |name: &&str| match name.contains("pass") {
             true => *name == long && (up, down) == (1, 1),
+            false if down == 2 => *name == "strided",
             false => !name.contains("fft") || down < 200,
         };
         for kernel in unstable::kernels().into_iter().filter(is_tried) {
@@ -63,12 +64,14 @@ fn launch_all<T: Value>(simulator: &Device) {
                     })
                     .and_then(|plan| plan.apply(image([2, 2]).view()))
                     .map(drop),
-                FirNd::new(Array2::<f32>::ones([2, 2]).view())
-                    .and_then(|kernel_nd| {
-                        kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
-                    })
-                    .and_then(|plan| plan.apply(image([2, 2]).view()))
-                    .map(drop),
+                FirNd::new(
+                    Array2::<f32>::ones([if kernel == "image-fft" { 9 } else { 2 }, 2]).view(),
+                )
+                .and_then(|kernel_nd| {
+                    kernel_nd.tuning(only(kernel)).plan::<T>(&[Axis(0), Axis(1)], simulator)
+                })
+                .and_then(|plan| plan.apply(image([2, 2]).view()))
+                .map(drop),
                 fir.plan::<T>(simulator)
                     .and_then(|plan| plan.reading::<T>(Scaling { scale: 2.0, offset: 0.0 }))
                     .and_then(|plan| plan.apply(&noise::<T>(9, 1)))
@@ -115,6 +118,17 @@ fn launch_for_ndimage(simulator: &Device) {
     for fir in ["separable", "separable-planes"].map(forced) {
         Separable::<f32>::new(&fir, &fir, simulator).unwrap().apply(samples.view()).unwrap();
     }
+    let (term, mut output) = ([(Axis(0), &mean), (Axis(1), &mean)], [0.0_f32; 4]);
+    binding::two_terms([&term; 2], binding::Join::Sum, binding::Element::of::<f32>(), simulator)
+        .and_then(|plan| {
+            let (input, output) =
+                (bytemuck::cast_slice(&[0.0_f32; 4]), bytemuck::cast_slice_mut(&mut output));
+            plan.apply_bytes((&[2, 2], None, None), input, output)
+        })
+        .unwrap();
+    let long = binding::box_mean(Fir::new(&[1.0 / 64.0; 64]).unwrap());
+    long.plan::<f32>(simulator).unwrap().apply(&[1.0]).unwrap();
+    long.plan::<f64>(simulator).unwrap().apply(&[1.0]).unwrap();
     let diagonal = binding::kernel_without_zeros(FirNd::new(Array2::<f32>::eye(2).view()).unwrap());
     let (diagonal, axes) = (diagonal.tuning(only("stencil")), [Axis(0), Axis(1)]);
     diagonal.plan::<f32>(&axes, simulator).unwrap().apply(samples.view()).unwrap();

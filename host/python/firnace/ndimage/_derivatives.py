@@ -9,19 +9,22 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._libraries import as_array, has_gradient
-from .._memo import designed
+from .._libraries import CardLibrary, Torch, as_array, has_gradient, library_of
+from .._memo import designed, frozen
 from .._public import public
 from .._ranges import retyped
 from .._step import Method
 from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
+from .._weights import fitted
 from ._arguments import Each, axes_of, cross, for_each, note_reuse, result_type, rounded, stored_in
 from ._kernels import correlate, correlate1d
 from ._passes import Pass, Steps, run_passes, steps_of
-from ._smoothing import gaussian_filter
+from ._smoothing import gaussian_filter, gaussian_steps
 
 # Along up to so many axes, a Laplacian is one small kernel.
 MOST_KERNEL_AXES = 3
+# Two terms of up to so many taps fit the one pass that joins them, on any card.
+MOST_JOINED_TAPS = 49
 
 
 @public
@@ -104,8 +107,7 @@ def gaussian_laplace(
     sigmas = for_each("sigma", sigma, len(axes))
     if len(axes) < x.ndim:
         sigmas = [dict(zip(axes, sigmas, strict=True)).get(axis, 0) for axis in range(x.ndim)]
-    term = _gaussian_term(x, tuple(sigmas), 2, cval, kwargs)
-    return _combined(x, axes, mode, term, _total, output, dtype)
+    return _of_gaussians(x, tuple(sigmas), "sum", axes, mode, cval, output, dtype, **kwargs)
 
 
 @public
@@ -122,8 +124,8 @@ def gaussian_gradient_magnitude(
 ) -> Array:
     """As `scipy.ndimage.gaussian_gradient_magnitude`, which also smooths outside `axes`."""
     x = as_array(input)
-    term = _gaussian_term(x, sigma, 1, cval, kwargs)
-    return _combined(x, axes_of(axes, x.ndim), mode, term, _magnitude, output, dtype)
+    axes = axes_of(axes, x.ndim)
+    return _of_gaussians(x, sigma, "magnitude", axes, mode, cval, output, dtype, **kwargs)
 
 
 # The wrapper of the outer call has done its work.
@@ -147,14 +149,52 @@ def _laplacian(rank: int) -> Array:
     return weights
 
 
-def _gaussian_term(
-    x: Array, sigma: Any, order: int, cval: complex, keywords: dict[str, Any]
-) -> Callable[[int, str, str], Array]:
-    def term(axis: int, mode: str, floats: str) -> Array:
-        orders = tuple(order * (other == axis) for other in range(x.ndim))
-        return _gaussian_filter(x, sigma, orders, floats, mode, cval, **keywords)
+def _of_gaussians(
+    x: Array,
+    sigma: Any,
+    join: str,
+    axes: tuple[int, ...],
+    mode: Any,
+    cval: complex,
+    output: Any,
+    dtype: DType | None,
+    **keywords: Any,
+) -> Array:
+    """The "sum" of the second derivatives along the axes, or the "magnitude" of the first."""
+    order, combine = (2, _total) if join == "sum" else (1, _magnitude)
 
-    return term
+    def orders(axis: int) -> tuple[int, ...]:
+        return tuple(order * (other == axis) for other in range(x.ndim))
+
+    def term(axis: int, mode: str, floats: str) -> Array:
+        return _gaussian_filter(x, sigma, orders(axis), floats, mode, cval, **keywords)
+
+    is_image = axes == (x.ndim - 2, x.ndim - 1) and isinstance(mode, str)
+    if is_image and _can_join(x) and result_type(x, None, output, dtype) == "float32":
+        terms = [
+            gaussian_steps(x, sigma, orders(axis), "float32", mode, cval, **keywords)
+            for axis in axes
+        ]
+        if both := _joined(terms, join, axes, x):
+            return run_passes(both, x, output)
+    return _combined(x, axes, mode, term, combine, output, dtype)
+
+
+def _can_join(x: Array) -> bool:
+    library = library_of(x)
+    if isinstance(library, Torch) and library.needs_operator(x, np.empty(0)):
+        return False
+    is_on_card = isinstance(library, CardLibrary) and library.card(x) is not None
+    return is_on_card and name_of(x.dtype) == "float32"
+
+
+def _joined(terms: list[Steps], join: str, axes: tuple[int, ...], x: Array) -> Steps:
+    """One step for two terms, or none unless a card sums all their filters by parts."""
+    (step, first), (_, second) = (steps[0] for steps in terms)
+    if step.axes != axes or step.method == "fft" or max(step.lengths) > MOST_JOINED_TAPS:
+        return []
+    step, taps = step._replace(lengths=2 * step.lengths, join=join), np.concatenate([first, second])
+    return [(step, frozen(taps))] if fitted(step, x, taps, library_of(x).card(x)).gains else []
 
 
 def _combined(

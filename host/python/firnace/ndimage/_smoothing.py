@@ -51,10 +51,26 @@ def gaussian_filter(
 ) -> Array:
     """As `scipy.ndimage.gaussian_filter`."""
     x = as_array(input)
-    shared = (cval, x.dtype, rounded(result_type(x, None, output, dtype)), method, device)
-    return run_passes(
-        _gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared), x, output
-    )
+    result = rounded(result_type(x, None, output, dtype))
+    settings = (mode, cval, truncate, radius, axes, method, device)
+    return run_passes(gaussian_steps(x, sigma, order, result, *settings), x, output)
+
+
+def gaussian_steps(
+    x: Array,
+    sigma: Each[float],
+    order: Each[int],
+    result: str,
+    mode: Each[str],
+    cval: complex,
+    truncate: float = 4.0,
+    radius: Each[int | None] = None,
+    axes: Each[int] | None = None,
+    method: Method = "auto",
+    device: str | None = None,
+) -> Steps:
+    shared = (cval, x.dtype, result, method, device)
+    return _gaussian(x.shape, axes, sigma, order, mode, truncate, radius, *shared)
 
 
 @public

@@ -3,9 +3,10 @@
 mod rank;
 mod spectral;
 
-use firnace::binding::{self, AnyPlan, Element, Order};
+use firnace::binding::{self, AnyPlan, Element, Join, Order};
 use firnace::half::{bf16, f16};
 use firnace::ndarray::{ArrayView, Axis};
+use firnace::reference::widen;
 use firnace::{
     Channelizer, Complex, Device, DeviceView, Edge, Fir, FirNd, Iir, Method, Mode, Padding, Sample,
     Scaling,
@@ -33,6 +34,8 @@ pub struct Step {
     once: bool,
     skips_zeros: bool,
     gains: Vec<f64>,
+    is_of_ndimage: bool,
+    join: String,
     shift: Option<f64>,
     lengths: Vec<usize>,
     padding: Option<String>,
@@ -168,10 +171,16 @@ impl Design {
         let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(|| invalid("too few taps"))?;
         match (&*step.kind, &shape[..], &parts[..]) {
             ("separable", _, [_, _, ..]) => {
-                let pass = |(number, taps)| step.pass(number, Fir::new(taps)?);
+                let pass = |(number, taps)| step.pass(number, step.weights(taps)?);
                 let passes = parts.into_iter().enumerate().map(pass).collect::<Result<Vec<_>>>()?;
-                let passes: Vec<_> = step.axes.iter().copied().map(Axis).zip(&passes).collect();
-                Ok(binding::separable(&passes, on.0, on.1)?)
+                let passes: Vec<_> =
+                    step.axes.iter().copied().map(Axis).cycle().zip(&passes).collect();
+                let (first, second) = passes.split_at(step.axes.len().min(passes.len()));
+                Ok(match &*step.join {
+                    "sum" => binding::two_terms([first, second], Join::Sum, on.0, on.1),
+                    "magnitude" => binding::two_terms([first, second], Join::Magnitude, on.0, on.1),
+                    _ => binding::separable(first, on.0, on.1),
+                }?)
             }
             (_, shape, _) if step.axes.len() > 1 => {
                 step.kernel(FirNd::new(ArrayView::from_shape(shape, taps).map_err(invalid)?)?, on)
@@ -180,7 +189,7 @@ impl Design {
                 let rows = ArrayView::from_shape([rows, len], taps).map_err(invalid)?;
                 step.line(Fir::per_line(rows)?, on)
             }
-            _ => step.line(Fir::new(taps)?, on),
+            _ => step.line(step.weights(taps)?, on),
         }
     }
 
@@ -240,13 +249,21 @@ impl Step {
         matches!(&*self.kind, "sections" | "recursive")
     }
 
+    /// One row of taps on the host. `ndimage` may take a mean of equal weights as a box.
+    fn weights<H: Sample>(&self, taps: &[H]) -> Result<Fir> {
+        let (fir, equal) = (Fir::new(taps)?, Complex::from((taps.len() as f64).recip()));
+        let is_box = self.is_of_ndimage && taps.iter().all(|&tap| widen(tap) == equal);
+        Ok(if is_box { binding::box_mean(fir) } else { fir })
+    }
+
     fn line(&self, fir: Fir, (samples, device): (Element, &Device)) -> Result<AnyPlan> {
         Ok(self.pass(0, fir)?.plan_any(samples, device)?)
     }
 
-    /// `fir` with the settings for that one of the filtered axes.
+    /// `fir` with the settings for that one of the filters. Those of a second term go over the axes again.
     fn pass(&self, number: usize, fir: Fir) -> Result<Fir> {
-        let mut fir = fir.mode(self.mode(number)?).complex_edge(self.edge(number)?);
+        let axis = number % self.axes.len().max(1);
+        let mut fir = fir.mode(self.mode(axis)?).complex_edge(self.edge(axis)?);
         fir = fir.method(self.method()?).rate(self.up, self.down);
         if self.correlate {
             fir = fir.correlate();

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use firnace_kernels::grid::separable::Join;
+
 use super::backends::Backends;
 use super::geometry::Geometry;
 use super::kernel_call::KernelCall;
 use super::line_call::LineCall;
 use super::separable_call::SeparableCall;
 use crate::array::{
-    Conversion, Dimension, Edge, Element, Filter, InOut, MAX_AXES, Mode, PerAxis, Role, Volume,
+    Conversion, Dimension, Edge, Element, Filter, InOut, MAX_AXES, Method, Mode, PerAxis, Role,
+    Volume,
 };
 use crate::error::{Error, Result};
 use crate::exec::cache::Arena;
@@ -21,6 +24,8 @@ pub(crate) struct AxesFilter {
     filtered: Vec<FilteredAxis>,
     /// The one kernel, or the filters that the roles number.
     pub backends: Vec<Arc<Backends>>,
+    /// With one, as many filters follow for a second term.
+    join: Option<Join>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +43,28 @@ impl AxesFilter {
             let what = format!("filtering along the axes {axes:?}");
             return Err(Error::unsupported(what, "name each axis once"));
         }
-        Ok(Self { filtered, backends })
+        Ok(Self { filtered, backends, join: None })
+    }
+
+    /// This and a `second` term, each of which has a filter down the columns and then one along the rows.
+    pub fn joined(mut self, join: Join, second: Self) -> Result<Self> {
+        let settings = |term: &Self| {
+            let of = |&FilteredAxis { axis, geometry, role }| {
+                (
+                    axis,
+                    geometry,
+                    role,
+                    Filter { gain: None, method: Method::Direct, ..*term.filter_of(role) },
+                )
+            };
+            term.filtered.iter().map(of).collect::<Vec<_>>()
+        };
+        let roles = self.filtered.iter().map(|filtered| filtered.role);
+        if !roles.eq([Role::Pass(0), Role::Pass(1)]) || settings(&self) != settings(&second) {
+            return Err(Error::unsupported("joining these terms", "only their taps may differ"));
+        }
+        self.backends.extend(second.backends);
+        Ok(Self { join: Some(join), ..self })
     }
 
     pub fn is_kernel(&self) -> bool {
@@ -135,7 +161,7 @@ impl Operation for AxesFilter {
         }
         Ok(match self.is_kernel() {
             true => any_call(KernelCall { backends: &self.backends[0], volume }),
-            false => any_call(SeparableCall { filters: &self.backends, volume }),
+            false => any_call(SeparableCall { filters: &self.backends, volume, join: self.join }),
         })
     }
 
@@ -147,13 +173,16 @@ impl Operation for AxesFilter {
     fn takes_order(&self, _: &[usize], _: Option<usize>, order: &[usize]) -> bool {
         let has_constant = |taps: &Arc<Backends>| matches!(taps.filter.edge, Edge::Constant(_));
         let is_filtered = |&&axis: &&usize| self.filtered.iter().any(|other| other.axis == axis);
+        if self.join.is_some() {
+            return order.is_sorted();
+        }
         self.is_kernel()
             || !self.backends.iter().any(has_constant)
             || order.iter().filter(is_filtered).is_sorted()
     }
 
-    fn widens(&self, element: Element) -> bool {
-        element.is_float()
+    fn widens(&self, element: Element, writes: bool) -> bool {
+        element.widens_in(self.types(), writes)
     }
 
     fn table_arena(&self) -> Option<&Arena> {

@@ -91,9 +91,10 @@ impl Backends {
         self.host.as_ref().map(|(_, cpu)| cpu).ok_or_else(refusal)
     }
 
-    /// `problem` without the taps that meet no sample, unless they are baked into a kernel or summed by parts.
+    /// `problem` without the taps that meet no sample, unless they are baked into a kernel, summed by parts or a box.
     pub fn trimmed(&self, problem: Problem) -> Problem {
-        if self.is_baked() || self.filter.gain.is_some() { problem } else { problem.trimmed() }
+        let is_whole = self.is_baked() || self.filter.gain.is_some() || self.filter.is_box;
+        if is_whole { problem } else { problem.trimmed() }
     }
 
     /// The first `allocator` that it gets holds its tables, and so must be that of this filter's device.

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::size;
 
 /// All that decides where outputs lie.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Geometry {
     pub taps: usize,
     pub mode: Mode,

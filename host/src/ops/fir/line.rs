@@ -172,8 +172,8 @@ impl Operation for LineFilter {
         order
     }
 
-    fn widens(&self, element: Element) -> bool {
-        element.is_float()
+    fn widens(&self, element: Element, writes: bool) -> bool {
+        element.widens_in(self.types(), writes)
     }
 
     fn table_arena(&self) -> Option<&Arena> {

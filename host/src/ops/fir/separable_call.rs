@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use firnace_kernels::grid::separable::Join;
+
 use super::backends::Backends;
 use super::cpu::{self, CpuFilter};
 use super::gpu::Passes;
 use crate::array::{Method, PerAxis, Volume};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{Call, CpuCost, Piece, Queue, TakeStep, in_pieces};
 use crate::runtime::Allocator;
 
@@ -14,6 +16,8 @@ pub(super) struct SeparableCall<'a> {
     /// `Role::Pass` indexes these.
     pub filters: &'a [Arc<Backends>],
     pub volume: Volume,
+    /// With one, the last two filters are a second term.
+    pub join: Option<Join>,
 }
 
 impl Call for SeparableCall<'_> {
@@ -22,7 +26,7 @@ impl Call for SeparableCall<'_> {
     }
 
     fn can_run_on_cpu(&self) -> bool {
-        self.filters.iter().all(|backends| backends.is_on_host())
+        self.join.is_none() && self.filters.iter().all(|backends| backends.is_on_host())
     }
 
     fn cpu_cost(&self) -> CpuCost {
@@ -37,6 +41,12 @@ impl Call for SeparableCall<'_> {
     }
 
     fn run_on_cpu(&self, input: &[u8], output: &mut [u8]) -> Result<()> {
+        if self.join.is_some() {
+            return Err(Error::unsupported(
+                "two terms on the CPU",
+                "filter by each, and join them",
+            ));
+        }
         let filters: PerAxis<_> =
             self.filters.iter().map(|taps| taps.cpu()).collect::<Result<_>>()?;
         CpuFilter::run_passes(&filters, &self.volume, input, output)
@@ -44,7 +54,7 @@ impl Call for SeparableCall<'_> {
 
     fn steps(&self, allocator: &Allocator, take: &mut TakeStep<'_>) -> Result<()> {
         let filters = self.filters.iter().map(|backends| backends.gpu(allocator)).collect();
-        Passes { filters, volume: &self.volume }.steps(allocator, take)
+        Passes { filters, volume: &self.volume, join: self.join }.steps(allocator, take)
     }
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {

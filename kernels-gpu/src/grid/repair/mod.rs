@@ -18,6 +18,7 @@ use self::tile::{Place, Tile};
 use super::overlap_save::Segmentation;
 use super::phases::Phases;
 use crate::block::fft::{Radices, Transform};
+use crate::block::image_strips::ImageStrips;
 use crate::block::marks::SLACK_WORDS;
 use crate::block::segment::Packed;
 use crate::block::signal::for_strided;
@@ -38,6 +39,9 @@ pub struct RepairArguments<T: Number> {
     pub conversion: Conversion<T::Real>,
     /// The lines and their transforms.
     pub segmentation: Segmentation<T>,
+    /// Where the lines lie, if they are strips of images. A block must then have a thread for each column, and the
+    /// lines' extent and strides are those of a column.
+    pub strips: ImageStrips<T>,
     /// The reversed taps, as reals.
     pub taps: Phases<T::Real>,
     /// For each row of taps, the summaries of its pieces.

@@ -1,6 +1,7 @@
 //! A tile of outputs: where its samples and taps lie, and what its transform's record says of it.
 
 use super::RepairArguments;
+use crate::block::image_strips::{ImageStrip, SPAN};
 use crate::block::probes::{Verdict, is_trusted};
 use crate::block::screen::Record;
 use crate::block::segment::{Packed, huge};
@@ -50,7 +51,7 @@ pub struct Tile<'a, M: Thread, T: Packed> {
     pub report: Report<T::Real>,
     /// The index of the oldest sample under its first output.
     pub first_sample: i64,
-    /// Where its line starts in the input, and it in the output.
+    /// Where its line starts in the input, and it in the output. Strips lie 1 apart, so the first is a strip's number.
     offsets: [i64; 2],
 }
 
@@ -165,6 +166,15 @@ impl<'a, T: Packed> Place<'a, T> {
     }
 }
 
+/// The samples of a signal that one thread loads.
+pub struct Samples<'a, M, T: Packed> {
+    pub signal: StoredSignal<'a, M, T>,
+    pub first: i64,
+    pub step: u32,
+    /// Whether those of all threads lie within the array.
+    pub is_inside: bool,
+}
+
 /// A stretch of the taps, no longer than a tile.
 #[derive(Clone, Copy)]
 pub struct Part {
@@ -220,27 +230,58 @@ impl<'a, M: Thread, T: Packed> Tile<'a, M, T> {
         self.loud(level) * T::Real::from_f64(self.summary.norm)
     }
 
+    /// Whether its line is a strip of an image. That takes a block of a certain number of `threads`.
     #[inline(always)]
-    pub fn signal(&self) -> StoredSignal<'a, M, T> {
-        let (conversion, lines) = (&self.arguments.conversion, &self.arguments.segmentation.lines);
-        let place = conversion.input.at(self.thread, self.offsets[0]);
-        // Hidden, or multiples of these would be held in registers all through the kernel.
-        let zero = i64::from(unknown_zero());
-        let extent = Extent { samples: lines.extent.samples + zero, ..lines.extent };
-        StoredSignal {
-            place,
-            stride: lines.input.along + zero,
-            extent,
-            shift: Shift { step: conversion.shift.step + zero as u64, ..conversion.shift },
-        }
+    fn is_strip(&self, threads: u32) -> bool {
+        T::PER_POINT == 2 && threads == SPAN && self.arguments.strips.step > 0
     }
 
-    /// The place of its first output, and the distance to the next.
     #[inline(always)]
-    pub fn output(&self) -> (StoredView<'a, M, T>, i64) {
+    fn strip(&self) -> ImageStrip<'a, M, T> {
+        let RepairArguments { strips, conversion, .. } = self.arguments;
+        ImageStrip::new(self.thread, strips, conversion, self.offsets[0] as u32 + unknown_zero())
+    }
+
+    /// The share of thread `index` in the `count` samples under `part`. That is a multiple of `threads`.
+    #[inline(always)]
+    pub fn samples(&self, part: Part, [index, threads]: [u32; 2], count: u32) -> Samples<'a, M, T> {
+        let (conversion, lines) = (&self.arguments.conversion, &self.arguments.segmentation.lines);
+        let start = self.first_sample + i64::from(part.first);
+        let (place, first, step, is_inside);
+        if self.is_strip(threads) {
+            let strip = self.strip();
+            let (column, row) = strip.column(start >> SPAN.ilog2(), index);
+            let is_within = row >= 0 && row + i64::from(count / SPAN) <= lines.extent.samples;
+            (place, first, step, is_inside) =
+                (column.place, row, 1, strip.is_inside() && is_within);
+        } else {
+            place = conversion.input.at(self.thread, self.offsets[0]);
+            (first, step) = (start + i64::from(index), threads);
+            is_inside = start >= 0 && start + i64::from(count) <= lines.extent.samples;
+        }
+        // Hidden, or multiples of these would be held in registers all through the kernel.
+        let zero = i64::from(unknown_zero());
+        let signal = StoredSignal {
+            place,
+            stride: lines.input.along + zero,
+            extent: Extent { samples: lines.extent.samples + zero, ..lines.extent },
+            shift: Shift { step: conversion.shift.step + zero as u64, ..conversion.shift },
+        };
+        Samples { signal, first, step, is_inside }
+    }
+
+    /// The place of output `index`, whether it is stored, and the distance to that of `threads` later.
+    #[inline(always)]
+    pub fn output(&self, [index, threads]: [u32; 2]) -> (StoredView<'a, M, T>, bool, i64) {
         let RepairArguments { conversion, segmentation, taps, .. } = self.arguments;
         let along = i64::from(taps.up + unknown_zero()) * segmentation.lines.output.along;
-        (conversion.output.at(self.thread, self.offsets[1]), along)
+        if self.is_strip(threads) {
+            let strip = self.strip();
+            let place = strip.output(self.first_sample >> SPAN.ilog2(), index);
+            return (place, index < strip.outputs(), along);
+        }
+        let place = conversion.output.at(self.thread, self.offsets[1] + i64::from(index) * along);
+        (place, true, i64::from(threads) * along)
     }
 
     /// The tap at that place.

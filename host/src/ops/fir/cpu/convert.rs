@@ -146,15 +146,20 @@ fn map<A: Pod, B: Pod, X: Pod, Y: Pod>(from: &[A], to: &mut [B], convert: impl F
     cast_slice_mut(to).iter_mut().zip(cast_slice(from)).for_each(|(to, &from)| *to = convert(from));
 }
 
+#[inline(always)]
+fn integers<I: Pod + Into<f64>, R: Real>(bytes: &[u8], reals: &mut [R]) {
+    map(bytes, reals, |integer: I| R::round_from(integer.into()));
+}
+
 fn widen<R: Real>(format: &Format, bytes: &[u8], reals: &mut [R]) {
     vectorised(
         #[inline(always)]
         || {
             match format.encoding {
-                Encoding::U8 => map::<_, _, u8, _>(bytes, reals, f32::from),
-                Encoding::I8 => map::<_, _, i8, _>(bytes, reals, f32::from),
-                Encoding::U16 => map::<_, _, u16, _>(bytes, reals, f32::from),
-                Encoding::I16 => map::<_, _, i16, _>(bytes, reals, f32::from),
+                Encoding::U8 => integers::<u8, R>(bytes, reals),
+                Encoding::I8 => integers::<i8, R>(bytes, reals),
+                Encoding::U16 => integers::<u16, R>(bytes, reals),
+                Encoding::I16 => integers::<i16, R>(bytes, reals),
                 Encoding::F16 => {
                     cast_slice::<_, f16>(bytes).convert_to_f32_slice(cast_slice_mut(reals))
                 }

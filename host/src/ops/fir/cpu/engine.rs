@@ -13,7 +13,7 @@ use super::repair::{Windows, summarise};
 use super::scratch::ScratchPool;
 use super::tiles::TileWork;
 use super::zero_sum::ZeroSum;
-use super::{convert, direct, few_outputs, fft, tiles};
+use super::{box_mean, convert, direct, few_outputs, fft, tiles};
 use crate::array::{Filter, InOut, PerAxis, Volume};
 use crate::error::Result;
 use crate::exec::simd::Real;
@@ -70,6 +70,9 @@ impl<R: Real> CpuEngine<R> {
                 for_each(&|tile, scratch, output| {
                     direct::filter(&call, (taps, zero_sum), tile, scratch, output)
                 })
+            }
+            CpuAlgorithm::BoxMean => {
+                for_each(&|tile, scratch, output| box_mean::filter(&call, tile, scratch, output))
             }
             CpuAlgorithm::OverlapSave(size) => {
                 let taps =

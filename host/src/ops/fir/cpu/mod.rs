@@ -1,7 +1,7 @@
 //! Problems on the CPU.
 //!
 //! A call is cut into tiles that fit in cache ([`tiles`]). A tile's samples are gathered with their edges
-//! ([`frames`]), filtered ([`direct`] or [`fft`], as [`recipe`] decides) and scattered to the output. A transform's
+//! ([`frames`]), filtered ([`direct`], [`fft`] or [`box_mean`], as [`recipe`] decides) and scattered to the output. A transform's
 //! outputs first go through [`repair`].
 //!
 //! Calls of several dimensions, and those that [`convert`], are first cut into [boxes](crate::exec::boxes).
@@ -10,6 +10,7 @@
 //!
 //! Sums see arrays of `f32` or `f64`, in which a complex sample is two neighbours.
 
+mod box_mean;
 pub(crate) mod convert;
 mod converted;
 pub(crate) mod direct;

@@ -49,6 +49,9 @@ const CACHED_PLANES_RATIO: f64 = 1.7;
 const UNCACHED_PLANES_RATIO: f64 = 3.8;
 /// Summarising a filter, and the memory for its tables, for each point.
 const TABLE_NS: f64 = 10.0;
+/// For each mean of a box, along one row and across many lines.
+const BOX_ROW_NS: f64 = 3.0;
+const BOX_FRAMES_NS: f64 = 1.5;
 /// Starting the problem of one phase.
 const PHASE_NS: f64 = 1000.0;
 
@@ -64,6 +67,8 @@ const WINDOW_BYTES: usize = 24 << 10;
 const SCRATCH_BYTES: usize = 4 << 20;
 /// One register tile of AVX2.
 const VECTOR_TILE_BYTES: usize = 384;
+/// A tile of a box spans at least this many windows, and reads one more.
+const BOX_WINDOWS: usize = 4;
 /// Rows with fewer reals than this are filtered side by side.
 const TINY_ROW: usize = 128;
 
@@ -71,6 +76,7 @@ const TINY_ROW: usize = 128;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CpuAlgorithm {
     Direct,
+    BoxMean,
     OverlapSave(usize),
     FewOutputs(usize),
     /// Each phase of an up-sampling is a problem of its own.
@@ -90,6 +96,9 @@ impl CpuRecipe {
             return Self::fft(filter, problem);
         }
         let direct = Self::direct(filter, problem);
+        if filter.is_box {
+            return direct.for_box(problem);
+        }
         let outputs = problem.outer as f64 * problem.length as f64 * problem.inner as f64;
         if method == Method::Direct
             || filter.up > filter.len
@@ -118,7 +127,16 @@ impl CpuRecipe {
     }
 
     pub fn method(&self) -> Method {
-        if self.way == CpuAlgorithm::Direct { Method::Direct } else { Method::Fft }
+        let sums = matches!(self.way, CpuAlgorithm::Direct | CpuAlgorithm::BoxMean);
+        if sums { Method::Direct } else { Method::Fft }
+    }
+
+    /// The lines of a direct tile, and a whole number of windows along them.
+    fn for_box(self, problem: &Problem) -> Self {
+        let ([outer, outputs, inner], len) = (self.tile, problem.filter.len);
+        let tile = [outer, outputs.max(BOX_WINDOWS * len).next_multiple_of(len), inner];
+        let ns_per_output = if outer * inner == 1 { BOX_ROW_NS } else { BOX_FRAMES_NS };
+        Self { way: CpuAlgorithm::BoxMean, tile, ns_per_output }
     }
 
     fn direct(filter: &Filter, problem: &Problem) -> Self {
@@ -244,6 +262,7 @@ impl fmt::Display for CpuRecipe {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.way {
             CpuAlgorithm::Direct => write!(formatter, "register tiles"),
+            CpuAlgorithm::BoxMean => write!(formatter, "prefixes and suffixes"),
             CpuAlgorithm::OverlapSave(size) => write!(formatter, "overlap-save, {size} points"),
             CpuAlgorithm::FewOutputs(size) => write!(formatter, "blocks of taps, {size} points"),
             CpuAlgorithm::ByPhase => write!(formatter, "overlap-save, phase by phase"),

@@ -41,6 +41,20 @@ pub(super) struct DeviceVolume<'a> {
     pub scratch: u64,
 }
 
+impl DeviceVolume<'_> {
+    /// Calls `launch` for its parts of at most that shape.
+    pub fn for_parts(
+        &self,
+        most: &[usize],
+        launch: impl Fn(&DeviceVolume<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.volume.parts(most.into()).try_for_each(|(volume, offsets)| {
+            let addresses = self.addresses.offset_by(offsets);
+            launch(&DeviceVolume { volume: &volume, addresses, ..*self })
+        })
+    }
+}
+
 /// The array of `shape` at `address`.
 pub(super) fn array<T>(address: u64, shape: [usize; 3], strides: Strides) -> Array<T> {
     let span = Span::new(address, strides.extent(shape) as u64);

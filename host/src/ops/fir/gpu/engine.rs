@@ -6,6 +6,7 @@
 use std::any::Any;
 
 use firnace_kernels::block::segment::Packed;
+use firnace_kernels::grid::separable::Join;
 use firnace_kernels::{Plain, variants};
 
 use super::call::{DeviceProblem, DeviceVolume};
@@ -23,13 +24,18 @@ pub(super) trait GpuEngine: Any + Send + Sync {
     fn launch(&self, recipe: &Recipe, call: &DeviceProblem<'_>) -> Result<()>;
     fn choose_kernel(&self, volume: &Volume, scratch_bytes: usize) -> Result<KernelRecipe>;
     fn launch_kernel(&self, recipe: &KernelRecipe, call: &DeviceVolume<'_>) -> Result<()>;
-    /// One launch for two filters, with its microseconds.
-    fn fuse(&self, along_rows: &dyn GpuEngine, volume: &Volume) -> Option<(FusedPasses, f64)>;
+    /// One launch for two filters, or for two terms of such, with its microseconds.
+    fn fuse(
+        &self,
+        along_rows: &dyn GpuEngine,
+        volume: &Volume,
+        join: Option<Join>,
+    ) -> Option<(FusedPasses, f64)>;
     fn launch_fused(
         &self,
         recipe: &FusedPasses,
         launcher: Launcher<'_>,
-        tables: [&Tables; 2],
+        tables: &[&Tables],
         volume: &Volume,
         addresses: InOut<u64>,
     ) -> Result<()>;
@@ -81,9 +87,14 @@ impl<T: Packed, H: Plain> GpuEngine for Kernels<T, H> {
         recipe.launch(self, call)
     }
 
-    fn fuse(&self, along_rows: &dyn GpuEngine, volume: &Volume) -> Option<(FusedPasses, f64)> {
+    fn fuse(
+        &self,
+        along_rows: &dyn GpuEngine,
+        volume: &Volume,
+        join: Option<Join>,
+    ) -> Option<(FusedPasses, f64)> {
         let (recipe, cycles) =
-            FusedPasses::offer([self, (along_rows as &dyn Any).downcast_ref()?], volume)?;
+            FusedPasses::offer([self, (along_rows as &dyn Any).downcast_ref()?], volume, join)?;
         Some((recipe, cycles / f64::from(self.properties.megahertz)))
     }
 
@@ -91,7 +102,7 @@ impl<T: Packed, H: Plain> GpuEngine for Kernels<T, H> {
         &self,
         recipe: &FusedPasses,
         launcher: Launcher<'_>,
-        tables: [&Tables; 2],
+        tables: &[&Tables],
         volume: &Volume,
         addresses: InOut<u64>,
     ) -> Result<()> {

@@ -4,11 +4,13 @@
 use std::fmt;
 use std::ops::Range;
 
+use firnace_kernels::grid::separable::Join;
+
 use super::filter::{GpuFilter, LineKernels};
 use super::kernels::FusedPasses;
 use super::planner::{PassSchedule, PassStage};
 use crate::array::{InOut, PerAxis, Role, Volume};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{
     Address, Addresses, Cutter, Launchable, Requirements, Step, TakeStep, launch_shape,
 };
@@ -18,6 +20,8 @@ use crate::runtime::{Allocator, Launcher, Memory};
 pub(crate) struct Passes<'a> {
     pub filters: PerAxis<&'a GpuFilter>,
     pub volume: &'a Volume,
+    /// With one, two more filters are a second term.
+    pub join: Option<Join>,
 }
 
 impl Passes<'_> {
@@ -52,7 +56,14 @@ impl Passes<'_> {
                         take_at(&LineKernels { filter, recipe, batch }, part.offsets)
                     }),
                     PassStage::Fused { numbers, recipe, microseconds } => {
-                        let filters = numbers.map(|number| self.filters[number]);
+                        let mut filters =
+                            PerAxis::from_iter(numbers.map(|number| self.filters[number]));
+                        filters.extend(
+                            self.join
+                                .map(|_| [self.filters[2], self.filters[3]])
+                                .into_iter()
+                                .flatten(),
+                        );
                         take_at(
                             &FusedKernel { filters, recipe, volume, microseconds },
                             InOut::both(0),
@@ -73,6 +84,11 @@ impl Passes<'_> {
             });
             each.sum::<f64>() / band.iter().product::<usize>() as f64
         };
+        if self.join.is_some() {
+            let reason = "it takes short filters by parts, on the last two axes of plain images";
+            let refusal = || Error::KernelRefused { kernel: "separable", reason: reason.into() };
+            return self.schedule(true, limit)?.ok_or_else(refusal);
+        }
         // Half of the scratch memory holds a band between the stages, and half is the stages' own.
         match (self.schedule(true, limit / 2), self.schedule(false, limit / 2)) {
             (Ok(Some(fused)), Ok(Some(apart))) if time(&apart) <= time(&fused) => Ok(apart),
@@ -120,7 +136,7 @@ impl Passes<'_> {
                     let recipe = first.choose(&lines.problem, limit)?;
                     PassStage::Single { number: numbers[0], recipe }
                 }
-                _ => match first.fuse(last, &part) {
+                _ => match first.fuse(last, &part, self.join) {
                     Some((recipe, microseconds)) => {
                         PassStage::Fused { numbers, recipe, microseconds }
                     }
@@ -136,7 +152,7 @@ impl Passes<'_> {
 
 /// One kernel for a filter down the columns and one along the rows.
 struct FusedKernel<'a> {
-    filters: [&'a GpuFilter; 2],
+    filters: PerAxis<&'a GpuFilter>,
     recipe: FusedPasses,
     volume: &'a Volume,
     microseconds: f64,
@@ -149,8 +165,14 @@ impl Launchable for FusedKernel<'_> {
     }
 
     fn launch(&self, launcher: Launcher<'_>, at: Addresses) -> Result<()> {
-        let (tables, addresses) = (self.filters.map(|filter| &filter.tables), at.arrays());
-        self.filters[0].engine.launch_fused(&self.recipe, launcher, tables, self.volume, addresses)
+        let tables: PerAxis<_> = self.filters.iter().map(|filter| &filter.tables).collect();
+        self.filters[0].engine.launch_fused(
+            &self.recipe,
+            launcher,
+            &tables,
+            self.volume,
+            at.arrays(),
+        )
     }
 }
 

@@ -10,7 +10,9 @@ use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 
 use super::call::{DeviceProblem, DeviceVolume};
-use super::kernels::{Family, Flattened, FusedPasses, Kernels, Stencil, Strategy, cheapest};
+use super::kernels::{
+    Family, Flattened, FusedPasses, ImageFft, Kernels, Stencil, Strategy, cheapest,
+};
 use crate::array::{Filter, Method, PerAxis, Volume};
 use crate::error::{Error, Result};
 use crate::exec::{LAUNCH_OUTPUTS, Requirements, launch_shape, launches};
@@ -69,8 +71,9 @@ pub(super) struct KernelRecipe {
 
 #[derive(Clone, Debug)]
 enum KernelStrategy {
-    /// With the shape of the largest part that is launched at once.
+    /// These two with the shape of the largest part that is launched at once.
     Direct(Stencil, PerAxis<usize>),
+    Images(ImageFft, PerAxis<usize>),
     Fft(Flattened),
 }
 
@@ -81,19 +84,27 @@ impl KernelRecipe {
         limit: usize,
     ) -> Result<Self> {
         let megahertz = f64::from(kernels.properties.megahertz);
+        let most = |cycles| launch_shape(volume, launches(kernels.properties, cycles / megahertz));
         let direct = Stencil::offer_for_kernel(kernels, volume).map(|(stencil, cycles)| {
-            let most = launch_shape(volume, launches(kernels.properties, cycles / megahertz));
-            ((KernelStrategy::Direct(stencil, most), Requirements::NONE), cycles)
+            ((KernelStrategy::Direct(stencil, most(cycles)), Requirements::NONE), cycles)
         });
-        let by_fft = Flattened::offer(kernels, volume, limit).map(|(flattened, cycles)| {
-            let Flattened { scratch_bytes, table_bytes, .. } = flattened;
-            let requirements =
-                Requirements { method: Method::Fft, scratch_bytes, table_bytes, microseconds: 0.0 };
+        let by_fft = |scratch_bytes, table_bytes| Requirements {
+            method: Method::Fft,
+            scratch_bytes,
+            table_bytes,
+            microseconds: 0.0,
+        };
+        let images = ImageFft::offer(kernels, volume, limit).map(|(images, cycles)| {
+            let requirements = by_fft(images.scratch_bytes, images.table_bytes);
+            ((KernelStrategy::Images(images, most(cycles)), requirements), cycles)
+        });
+        let flattened = Flattened::offer(kernels, volume, limit).map(|(flattened, cycles)| {
+            let requirements = by_fft(flattened.scratch_bytes, flattened.table_bytes);
             ((KernelStrategy::Fft(flattened), requirements), cycles)
         });
         let filter = Filter { len: volume.taps(), ..*volume.types() };
-        let ((strategy, requirements), cycles) =
-            cheapest([direct, by_fft]).ok_or_else(|| refusal(kernels.forced, &filter))?;
+        let ((strategy, requirements), cycles) = cheapest([direct, images, flattened])
+            .ok_or_else(|| refusal(kernels.forced, &filter))?;
         Ok(Self {
             strategy,
             requirements: Requirements { microseconds: cycles / megahertz, ..requirements },
@@ -107,13 +118,10 @@ impl KernelRecipe {
     ) -> Result<()> {
         match &self.strategy {
             KernelStrategy::Direct(stencil, most) => {
-                call.volume.parts(most.clone()).try_for_each(|(volume, offsets)| {
-                    let addresses = call.addresses.offset_by(offsets);
-                    stencil.launch_kernel(
-                        kernels,
-                        &DeviceVolume { volume: &volume, addresses, ..*call },
-                    )
-                })
+                call.for_parts(most, |part| stencil.launch_kernel(kernels, part))
+            }
+            KernelStrategy::Images(images, most) => {
+                call.for_parts(most, |part| images.launch(kernels, part))
             }
             KernelStrategy::Fft(flattened) => flattened.launch(kernels, call),
         }
@@ -155,6 +163,7 @@ impl fmt::Display for KernelRecipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.strategy {
             KernelStrategy::Direct(recipe, _) => recipe.fmt(f),
+            KernelStrategy::Images(recipe, _) => recipe.fmt(f),
             KernelStrategy::Fft(recipe) => recipe.fmt(f),
         }
     }

@@ -495,14 +495,12 @@ impl<
         thread.sync_block();
 
         // Neighbouring threads now take neighbouring outputs.
-        let (masks, bit) =
-            (masks.offset((self.index / Self::OWN).into()), 1 << (self.index % Self::OWN));
+        let (first, is_stored, apart) = self.tile.output([self.index, Self::THREADS]);
+        let masks = masks.offset((self.index / Self::OWN).into());
+        let bit = u32::from(is_stored) << (self.index % Self::OWN);
         let is_settled = |turn: u32| masks.load(turn * Self::THREADS / Self::OWN) & bit != 0;
         let results = results.offset(Self::place(self.index).into());
         let result = |turn: u32| results.load(turn * Self::place(Self::THREADS));
-        let (first, along) = self.tile.output();
-        let (first, apart) =
-            (first.offset(i64::from(self.index) * along), i64::from(Self::THREADS) * along);
         let Some(mut place) = first.plain() else {
             return for_strided(
                 0,

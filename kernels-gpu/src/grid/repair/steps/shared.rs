@@ -5,7 +5,7 @@ use crate::block::marks::SLACK_WORDS;
 use crate::block::segment::Packed;
 use crate::block::signal::{Sink, Source, for_strided};
 use crate::grid::repair::VECTORS;
-use crate::grid::repair::tile::Part;
+use crate::grid::repair::tile::{Part, Samples};
 use crate::{Plain, Real, Thread, View, Warp, math, unroll};
 
 impl<
@@ -58,11 +58,11 @@ impl<
         let own = self.buffer::<T>(0).offset(Self::place(index).into());
         let keep = |n: u32, sample: T| own.store(n * Self::place(Self::THREADS), sample);
         tile.thread.sync_block();
-        let (first, signal) = (tile.first_sample + i64::from(part.first), tile.signal());
         let (half, mut filled) = (Self::OWN / 2, count);
         let rounded = needed.next_multiple_of(Self::TILE / 2);
-        let is_inside = first >= 0 && first + i64::from(rounded) <= signal.extent.samples;
-        match signal.place.offset((first + i64::from(index)) * signal.stride).plain() {
+        let Samples { signal, first, step, is_inside } =
+            tile.samples(part, [index, Self::THREADS], rounded);
+        match signal.place.offset(first * signal.stride).plain() {
             Some(mut from) if is_inside && !(T::PER_POINT == 1 && signal.shift.turns()) => {
                 filled = rounded / Self::THREADS;
                 for_strided(0, filled, Self::OWN, |done| {
@@ -71,7 +71,7 @@ impl<
                     unroll!(turn in 0..2 => if turn == 0 || is_whole {
                         unroll!(vector in 0..VECTORS => unroll!(k in 0..P => if 2 * vector / VECTORS == turn {
                             batch[vector][k] = from.load(0);
-                            from = from.offset(i64::from(Self::THREADS) * signal.stride);
+                            from = from.offset(i64::from(step) * signal.stride);
                         }));
                     });
                     // Without it, the assembler would wait for each load before the next.
@@ -81,7 +81,7 @@ impl<
                     }));
                 });
             }
-            _ => signal.gather::<8, 0>(first + i64::from(index), Self::THREADS, count, keep),
+            _ => signal.gather::<8, 0>(first, step, count, keep),
         }
         for_strided(filled, 2 * Self::OWN, 1, |n| keep(n, T::ZERO));
         tile.thread.sync_block();

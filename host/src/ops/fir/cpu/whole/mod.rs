@@ -46,7 +46,8 @@ impl Whole {
     /// Only for a plan of one call. Any other keeps the tables of overlap-save, which is then faster.
     pub fn of_lines(problem: &Problem) -> Option<Self> {
         let rival_ns = || CpuRecipe::choose(problem).ns_per_output * problem.outputs() as f64;
-        problem.filter.once.then(|| Self::offer(&problem.into(), rival_ns()))?
+        (problem.filter.once && !problem.filter.is_box)
+            .then(|| Self::offer(&problem.into(), rival_ns()))?
     }
 
     /// For one kernel, or one filter of lines, if it takes less than `rival_ns`.

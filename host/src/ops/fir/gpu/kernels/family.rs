@@ -7,6 +7,7 @@ use firnace_kernels::grid::direct::DirectArguments;
 use firnace_kernels::variants::{DirectKernels, SampleKernels};
 use firnace_kernels::{Complex, Plain};
 
+use super::box_mean;
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::vector;
@@ -84,13 +85,15 @@ impl<T: Packed, H> Kernels<T, H> {
     /// [`Self::allow`] for a kernel that can convert.
     pub fn allow_converting(&self, name: &str, method: Method, filter: &Filter) -> Option<Costs> {
         let suits = [Method::Auto, method].contains(&filter.method);
+        let is_box = box_mean::takes(filter);
         let can_sum = match (filter.gain, filter.skips_zeros) {
+            _ if is_box => box_mean::NAMES.contains(&name),
             (Some(_), _) => BY_PARTS.contains(&name),
             (None, true) => WITHOUT_ZEROS.contains(&name),
             (None, false) => true,
         };
         (suits
-            && (can_sum || method == Method::Fft)
+            && (can_sum || (method == Method::Fft && !is_box))
             && self.forced.is_none_or(|forced| forced == name))
         .then(|| Costs::new(self.properties, filter))
     }

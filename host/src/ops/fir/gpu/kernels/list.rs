@@ -7,8 +7,8 @@ use firnace_kernels::block::segment::Packed;
 
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::{
-    banded, bank, batched_fft, column, decimate, direct, multipass, overlap_save, polyphase,
-    simple, split_sum, stencil,
+    banded, bank, batched_fft, box_mean, column, decimate, direct, multipass, overlap_save,
+    polyphase, simple, split_sum, stencil, strided,
 };
 use crate::array::Method;
 use crate::error::Result;
@@ -67,6 +67,8 @@ macro_rules! families {
 families! {
     simple::Simple,
     direct::Direct,
+    box_mean::BoxMean,
+    strided::Strided,
     decimate::Decimate,
     polyphase::Polyphase,
     banded::Banded,

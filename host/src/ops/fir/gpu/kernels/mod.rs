@@ -3,12 +3,14 @@
 mod banded;
 mod bank;
 mod batched_fft;
+mod box_mean;
 mod column;
 mod converted;
 mod decimate;
 mod direct;
 mod family;
 mod flattened;
+mod image_fft;
 mod list;
 mod multipass;
 mod overlap_save;
@@ -23,10 +25,12 @@ mod simple;
 mod split_sum;
 mod stencil;
 mod strategy;
+mod strided;
 mod transposed;
 
 pub(super) use family::{Family, Kernels, cheapest};
 pub(super) use flattened::Flattened;
+pub(super) use image_fft::ImageFft;
 pub(super) use separable::FusedPasses;
 pub(super) use stencil::Stencil;
 pub(super) use strategy::Strategy;
@@ -37,6 +41,8 @@ pub(crate) fn names() -> Vec<&'static str> {
     let families: [&[&str]; _] = [
         &simple::NAMES,
         &direct::NAMES,
+        &box_mean::NAMES,
+        &strided::NAMES,
         &decimate::NAMES,
         &polyphase::NAMES,
         &banded::NAMES,
@@ -46,7 +52,7 @@ pub(crate) fn names() -> Vec<&'static str> {
         &batched_fft::NAMES,
         &bank::NAMES,
         &multipass::NAMES,
-        &[separable::NAME, separable_planes::NAME, stencil::NAME],
+        &[separable::NAME, separable_planes::NAME, stencil::NAME, image_fft::NAME],
     ];
     families.concat()
 }

@@ -1,9 +1,11 @@
 //! The launch that follows every launch of transforms, and does again what they got wrong.
 
 use firnace_kernels::block::fft::Radices;
+use firnace_kernels::block::image_strips::ImageStrips;
 use firnace_kernels::block::probes::{Probes, bearable_ratio};
 use firnace_kernels::block::screen::Screen;
 use firnace_kernels::block::segment::Packed;
+use firnace_kernels::block::stored::Conversion;
 use firnace_kernels::block::tap_box::TapBox;
 use firnace_kernels::grid::overlap_save::Segmentation;
 use firnace_kernels::grid::repair::{RepairArguments, shared_bytes, tile_len};
@@ -11,7 +13,7 @@ use firnace_kernels::thread::index::Divisor;
 use firnace_kernels::{Footprint, Span};
 
 use super::family::Kernels;
-use crate::array::{Filter, InOut};
+use crate::array::{Dimension, Filter, InOut};
 use crate::error::Result;
 use crate::exec::arguments;
 use crate::exec::sizes::{count, of_size, shape};
@@ -86,10 +88,34 @@ impl Repair {
         call: &DeviceProblem<'_>,
         segmentation: Segmentation<T>,
     ) -> Result<()> {
+        let addresses = InOut { input: call.input, output: call.output };
+        let conversion = arguments::conversion(&(&call.problem).into(), addresses);
+        // Without a step, nothing else of these is looked at.
+        let (line, one) = (
+            arguments::axis(&Dimension::batch(&call.problem.filter, 1, InOut::both(0))),
+            Divisor::new(1),
+        );
+        let strips = ImageStrips {
+            rows: line,
+            columns: line,
+            image_strides: [0; 2],
+            channels: one,
+            lines: one,
+            step: 0,
+        };
+        self.launch_on(kernels, call, segmentation, (conversion, strips))
+    }
+
+    /// [`Self::launch`] for lines that may be strips of the arrays in a conversion.
+    pub fn launch_on<T: Packed, H>(
+        &self,
+        kernels: &Kernels<T, H>,
+        call: &DeviceProblem<'_>,
+        segmentation: Segmentation<T>,
+        (conversion, strips): (Conversion<T::Real>, ImageStrips<T>),
+    ) -> Result<()> {
         let (problem, tables, radices) = (&call.problem, call.tables, self.radices);
         let (filter, whole) = (&problem.filter, &tables.filter);
-        let addresses = InOut { input: call.input, output: call.output };
-        let conversion = arguments::conversion(&problem.into(), addresses);
         let (transforms, each) = (segmentation.transforms, segmentation.screen.tiles);
         let together = (self.tile / segmentation.step).max(1);
         let counts =
@@ -100,6 +126,7 @@ impl Repair {
         let arguments = RepairArguments {
             conversion,
             segmentation,
+            strips,
             taps: tables.reals(problem)?,
             summaries: tables.summaries(problem)?,
             twiddles: tables.twiddles.of_block(radices, T::RIGHT_ANGLED)?,

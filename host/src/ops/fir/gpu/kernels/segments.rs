@@ -133,6 +133,13 @@ impl Segments {
         })
     }
 
+    /// With a step of whole rows of so many samples, if that leaves any, and with room for all its records.
+    pub fn in_rows(self, row: u32, problem: &Problem) -> Option<Self> {
+        let segments = Self { step: self.step / row * row, ..self };
+        (segments.step > 0)
+            .then(|| Self { scratch_bytes: segments.record_bytes(problem), ..segments })
+    }
+
     /// The segments of a part of the problem.
     pub fn of_part<T: Packed>(&self, problem: &Problem) -> Self {
         let step =

@@ -7,7 +7,8 @@ use firnace_kernels::Span;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::separable::{
-    HEIGHT, LONGEST, SeparableArguments, THREADS, shared_bytes, tile_columns,
+    HEIGHT, Join, LONGEST, SeparableArguments, THREADS, TwoTermsArguments, shared_bytes,
+    tile_columns,
 };
 use firnace_kernels::thread::index::Divisor;
 
@@ -36,6 +37,8 @@ const PRODUCT_RATIO: f64 = 1.4;
 pub enum FusedPasses {
     /// For a row of plain images with one channel.
     Images,
+    /// The same for two terms.
+    TwoTerms(Join),
     Planes(SeparablePlanes),
 }
 
@@ -61,9 +64,18 @@ fn tiles<T>([batch, rows, columns]: &[Dimension; 3]) -> [usize; 3] {
 
 impl FusedPasses {
     /// For a volume with two filtered axes, which have a set of `kernels` each.
-    pub fn offer<T: Packed, H>(kernels: [&Kernels<T, H>; 2], volume: &Volume) -> Offer<Self> {
+    pub fn offer<T: Packed, H>(
+        kernels: [&Kernels<T, H>; 2],
+        volume: &Volume,
+        join: Option<Join>,
+    ) -> Offer<Self> {
         // One kernel sums both ways alike.
         std::ptr::eq(kernels[0].direct, kernels[1].direct).then_some(())?;
+        if let Some(join) = join {
+            let (_, cycles) =
+                kernels[0].direct.two_terms.and(Self::offer_images(kernels, volume))?;
+            return Some((Self::TwoTerms(join), 2.0 * cycles));
+        }
         let planes = SeparablePlanes::offer(kernels, volume)
             .map(|(recipe, cycles)| (Self::Planes(recipe), cycles));
         cheapest([Self::offer_images(kernels, volume), planes])
@@ -88,7 +100,7 @@ impl FusedPasses {
         &self,
         kernels: &Kernels<T, H>,
         launcher: Launcher<'_>,
-        tables: [&Tables; 2],
+        tables: &[&Tables],
         volume: &Volume,
         addresses: InOut<u64>,
     ) -> Result<()> {
@@ -114,7 +126,7 @@ impl FusedPasses {
         let lookahead =
             if height * row_length > 2 * ahead { ahead / height / 128 * 128 } else { below };
         let taps = |index: usize| {
-            tables[index].reversed(&Problem::dense(axes[1 + index].filter, [1; 3], 0, 1))
+            tables[index].reversed(&Problem::dense(axes[1 + index % 2].filter, [1; 3], 0, 1))
         };
         let arguments = SeparableArguments {
             lines: Lines {
@@ -132,12 +144,15 @@ impl FusedPasses {
             tiles: [tiles[1], tiles[2]].map(|count| Divisor::new(count as u32)),
         };
         let shape = shape(&tiles, THREADS, shared_bytes::<H>([down.taps, across.taps]))?;
-        launcher.launch(
-            kernels.direct.sliding.separable,
-            shape,
-            &arguments,
-            &[footprint(volume, addresses.output)],
-        )
+        let writes = &[footprint(volume, addresses.output)];
+        match (*self, kernels.direct.two_terms) {
+            (Self::TwoTerms(join), Some(kernel)) => {
+                let both =
+                    TwoTermsArguments { first: arguments, second: [taps(2)?, taps(3)?], join };
+                launcher.launch(kernel, shape, &both, writes)
+            }
+            _ => launcher.launch(kernels.direct.sliding.separable, shape, &arguments, writes),
+        }
     }
 }
 
@@ -145,6 +160,7 @@ impl fmt::Display for FusedPasses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Images => write!(f, "kernel {NAME}"),
+            Self::TwoTerms(_) => write!(f, "kernel {NAME}, for two terms"),
             Self::Planes(recipe) => recipe.fmt(f),
         }
     }

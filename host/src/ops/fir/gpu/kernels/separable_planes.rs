@@ -74,7 +74,7 @@ impl SeparablePlanes {
         &self,
         kernels: &Kernels<T, H>,
         launcher: Launcher<'_>,
-        tables: [&Tables; 2],
+        tables: &[&Tables],
         volume: &Volume,
         addresses: InOut<u64>,
     ) -> Result<()> {
