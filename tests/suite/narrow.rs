@@ -278,6 +278,35 @@ fn transforms_in_f64_widen_as_they_load() {
     run::<Complex<f64>, Complex32>("fft-2048", [9000, 1]);
 }
 
+/// Through the nearest `f32`, one output in a few hundred would round the wrong way.
+#[test]
+fn sums_in_f64_round_once_to_integers() {
+    let image = ndarray::Array2::from_shape_vec([60, 300], noise::<f64>(18_000, 1)).unwrap();
+    let mut image = image.mapv(|sample| 20_000.0 * sample).into_dyn();
+    image[[30, 150]] = f64::NAN;
+    let (axes, kernel) = ([Axis(0), Axis(1)], noise::<f64>(13 * 13, 2));
+    let kernel = ndarray::Array2::from_shape_vec([13, 13], kernel).unwrap() / 4.0;
+    for (device, method) in crate::common::with_each_method(devices()) {
+        let along = |axis: Axis, taps: usize| {
+            let taps = Vec::from_iter(noise::<f64>(taps, 3).iter().map(|tap| tap / 3.0));
+            let fir = Fir::new(&taps).unwrap().method(method);
+            firnace::PlanNd::<f64>::separable(&[(axis, &fir)], &device).unwrap()
+        };
+        let whole = firnace::FirNd::new(kernel.view()).unwrap().method(method);
+        // A forced transform would spread the NaN.
+        let image = image.mapv(|x| if x.is_nan() && method == Method::Fft { 0.0 } else { x });
+        for plan in [along(Axis(0), 9), along(Axis(1), 70), whole.plan(&axes, &device).unwrap()] {
+            let exact = plan.apply(image.view()).unwrap();
+            let found = plan.writing::<i16>(Scaling::NONE).unwrap().apply(image.view()).unwrap();
+            for (&found, exact) in found.iter().zip(exact) {
+                let exact = if exact.is_nan() { 0.0 } else { exact.clamp(-32_768.0, 32_767.0) };
+                let error = (f64::from(found) - exact).abs();
+                assert!(error < 0.5 + 1e-7, "{device}, {method}: {found}, not {exact}");
+            }
+        }
+    }
+}
+
 #[test]
 fn direct_sums_in_f64_widen_as_they_load() {
     let fir = Fir::new(&noise::<f64>(9, 1)).unwrap().edge(Edge::Reflect).method(Method::Direct);

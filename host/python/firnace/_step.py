@@ -98,7 +98,7 @@ class Step(NamedTuple):
     fill_bits: int = 0
     omits_nan: bool = False
     framing: Framing = Framing()
-    # "sum" or "magnitude", if `lengths` go over the axes again for a second term. That takes a card.
+    # "sum" or "magnitude", if `lengths` go over the axes again for a second term, on a card.
     join: str = ""
 
     @property

@@ -103,7 +103,8 @@ def types_of(
         integers = () if is_complex(result) else tuple(filter(is_integer, NARROW))
         widens = (*SINGLES, *(NARROW if is_recursion else integers))
         reads = name if name in widens else "float32" if name in NARROW else reads
-        return Types(samples, taps_type, reads, result if result in SINGLES else samples)
+        is_stored = result in SINGLES or (result in integers and not is_recursion)
+        return Types(samples, taps_type, reads, result if is_stored else samples)
     if samples != "float32":
         return Types(samples, taps_type, reads, samples)
     return Types(samples, taps_type, *(end if end in NARROW else samples for end in (name, result)))

@@ -126,3 +126,18 @@ def test_absurd_settings_take_no_memory_and_no_time():
     found = signal.upfirdn([1.0, 1], x, 1, 1 << 24, mode="line")
     assert_same(found, scipy.signal.upfirdn([1.0, 1], x, 1, 1 << 24, mode="line"))
     assert not signal.savgol_filter(x, 5, 2, 10**9, 2).any()
+
+
+@pytest.mark.parametrize("name", ["gaussian_laplace", "gaussian_gradient_magnitude"])
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "int16", "uint16"])
+@pytest.mark.parametrize(("sigma", "mode"), [(0.8, "reflect"), (2, "constant"), (7, "wrap")])
+def test_two_terms_of_an_image(place, name, dtype, sigma, mode):
+    x = (100 * abs(noise((150, 310)))).clip(0, 255).astype(dtype)
+    x[20:100, 40:200] = 77
+    found = fetch(getattr(ndimage, name)(put(place, x), sigma, mode=mode))
+    exact = getattr(scipy.ndimage, name)(x.astype(float), sigma, mode=mode)
+    assert found.dtype == dtype
+    if dtype == "float32":
+        assert_same(found, np.float32(exact))
+    else:
+        assert abs(found - exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)).max() < 0.501

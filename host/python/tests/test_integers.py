@@ -5,6 +5,7 @@ from fractions import Fraction
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.signal
 from common import assert_same, fetch, put
 from hypothesis import given
@@ -124,3 +125,19 @@ def test_a_state_is_carried_exactly(place):
     limits = np.iinfo("int64")
     x, state = put(place, [limits.max, limits.min]), put(place, [9, -9])
     assert_same(signal.lfilter([1, 0, 0], 1, x, zi=state, dtype="int64")[0], fetch(x))
+
+
+@pytest.mark.parametrize("size", [9, 45, 113, 301])
+def test_sums_in_double_round_a_16_bit_image_once(place, size):
+    image = np.random.default_rng(1).integers(0, 1 << 16, (330, 350), "uint16")
+    kernel = np.random.default_rng(2).random((min(size, 31),) * 2) / min(size, 31) ** 2 * 3.5
+    for name, argument in [
+        ("uniform_filter", size),
+        ("gaussian_filter", size / 8),
+        ("convolve", kernel),
+    ]:
+        found = fetch(getattr(ndimage, name)(put(place, image), argument))
+        exact = getattr(scipy.ndimage, name)(image.astype(float), argument).clip(0, 65535)
+        assert found.dtype == "uint16"
+        # Few taps are summed in single precision.
+        assert abs(found - exact).max() < 0.5 + (0.1 if size < 100 else 1e-8)

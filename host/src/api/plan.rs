@@ -35,9 +35,9 @@ pub struct Plan<T: Sample, I = T, O = T>(pub(super) AnyPlan, pub(super) PhantomD
 impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     /// This plan, for an input that is stored as `S`, and converted as it is loaded.
     ///
-    /// The result is that of converting first. An edge's constant is a sample, not a stored number. Integers
-    /// and half floats need a plan in `f32`, and a plan for complex samples also reads real ones. An
-    /// [`Iir`](crate::Iir)'s plan in `f64` takes those and `f32` too, with [`Scaling::NONE`].
+    /// The result is that of converting first. An edge's constant is a sample, not a stored number. A plan for
+    /// complex samples also reads real ones. A plan in `f64` needs [`Scaling::NONE`] for any narrower type. It then takes
+    /// `f32`, and integers if it is real. An [`Iir`](crate::Iir)'s takes every type.
     ///
     /// ```
     /// use firnace::{Device, Fir, Mode, Scaling};

@@ -81,10 +81,10 @@ impl Element {
         self.encoding == Encoding::Float
     }
 
-    /// Whether sums in `f64` under `filter` convert it themselves: `f32`, and real integers that they read.
-    pub(crate) fn widens_in(self, filter: &Filter, writes: bool) -> bool {
+    /// Whether sums in `f64` under `filter` convert it themselves: `f32`, and integers if the sums are real.
+    pub(crate) fn widens_in(self, filter: &Filter) -> bool {
         let is_half = matches!(self.encoding, Encoding::F16 | Encoding::Bf16);
-        self.is_float() || !(writes || is_half || filter.parts > 1)
+        self.is_float() || !(is_half || filter.parts > 1)
     }
 
     /// The size of a real in the plans that take it.

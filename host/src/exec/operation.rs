@@ -48,8 +48,8 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         true
     }
 
-    /// Whether a plan in `f64` can read, or write, an element that is meant for one in `f32`.
-    fn widens(&self, _: Element, _writes: bool) -> bool {
+    /// Whether a plan in `f64` can read and write an element that is meant for one in `f32`.
+    fn widens(&self, _: Element) -> bool {
         false
     }
 

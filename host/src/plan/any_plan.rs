@@ -54,7 +54,7 @@ impl AnyPlan {
             element,
             self.converting_types()?,
             scaling,
-            self.operation().widens(element, false),
+            self.operation().widens(element),
         )?;
         Ok(self)
     }
@@ -65,7 +65,7 @@ impl AnyPlan {
             element,
             self.converting_types()?,
             scaling,
-            self.operation().widens(element, true),
+            self.operation().widens(element),
         )?;
         Ok(self)
     }

@@ -21,8 +21,8 @@ pub enum Encoding {
     I16,
     F16,
     Bf16,
-    /// `f32` or `f64`, as its size tells. Arithmetic in `f64` stores no other encoding, and
-    /// loads only real integers beside it.
+    /// `f32` or `f64`, as its size tells. Arithmetic in `f64` takes only integers beside it, and
+    /// only if it is real.
     Float,
 }
 
@@ -61,11 +61,11 @@ pub struct Conversion<R> {
 /// Calls `$self.$method::<E, PARTS, ..>` with the type of the stored reals, and their number in an
 /// element. Only the formats that samples `T` can be read from, or written to, are compiled.
 macro_rules! by_format {
-    ($self:ident.$method:ident::<$($count:ident),+>$arguments:tt, $is_paired:expr, $loads:literal) => {{
+    ($self:ident.$method:ident::<$($count:ident),+>$arguments:tt, $is_paired:expr) => {{
         let is_single = const { size_of::<T::Real>() == 4 };
         let encoding = match $self.array.encoding {
             Encoding::F16 | Encoding::Bf16 if !is_single => Encoding::Float,
-            encoding if is_single || const { $loads && T::PER_POINT == 2 } => encoding,
+            encoding if is_single || const { T::PER_POINT == 2 } => encoding,
             _ => Encoding::Float,
         };
         let is_narrowed = !is_single && $self.array.real_bytes() == 4;
@@ -157,8 +157,7 @@ impl<M: Thread, T: Packed> StoredView<'_, M, T> {
         distance: i64,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
-        let mut samples =
-            by_format!(self.load_as::<P, N>(distance, live), self.array.is_paired, true);
+        let mut samples = by_format!(self.load_as::<P, N>(distance, live), self.array.is_paired);
         let Stored { scale, offset, is_scaled, is_paired, .. } = *self.array;
         if is_scaled {
             let offsets = Complex::new(offset, if is_paired { offset } else { T::Real::ZERO });
@@ -215,7 +214,7 @@ impl<M: Thread, T: Packed> StoredView<'_, M, T> {
                 });
             }));
         }
-        by_format!(self.store_as::<P, N>(distance, count, samples), true, false);
+        by_format!(self.store_as::<P, N>(distance, count, samples), true);
     }
 
     #[inline(always)]

@@ -42,6 +42,8 @@ pub struct BoxMeanArguments<T: Number> {
     pub kept: u32,
     /// The blocks across the neighbours, and along a line.
     pub tiles: [Divisor; 2],
+    /// How much later the block is that this one prefetches for.
+    pub ahead: u32,
 }
 
 /// The shared memory of a block: each thread's total, its samples, and where they change.
@@ -57,8 +59,8 @@ pub fn box_mean<M: Thread, T: Packed>(thread: M, arguments: &BoxMeanArguments<T>
     } = arguments;
     let (index, threads, width) = (thread.index(), thread.block_size(), 1 << width_log2);
     let (run, runs) = (index >> width_log2, threads >> width_log2);
-    let locate = |zero: u32| {
-        let (rest, across) = arguments.tiles[0].unravel(thread.block() + zero);
+    let locate = |later: u32| {
+        let (rest, across) = arguments.tiles[0].unravel(thread.block() + later);
         let (outer, along) = arguments.tiles[1].unravel(rest);
         let first = i64::from(along) * i64::from(arguments.kept);
         let outputs = (lines.length - first).min(arguments.kept.into()) as u32;
@@ -69,6 +71,16 @@ pub fn box_mean<M: Thread, T: Packed>(thread: M, arguments: &BoxMeanArguments<T>
     let tile = thread.shared::<T>(8 * threads);
     let (spread, own) =
         (tile.offset(index.into()), tile.offset((index + run * width * (RUN as u32 - 1)).into()));
+
+    let (outer, line, first, _) = locate(arguments.ahead);
+    // Interleaved lines share their cache lines, so each thread then takes other samples.
+    let (turn, turns) = if apart[0] == 1 { (index, threads) } else { (run, runs) };
+    let step = if lines.input.along == 1 { conversion.input.per_cache_line() } else { 1 };
+    let later = outer * lines.input.outer + i64::from(line) * apart[0];
+    for_strided(turn * step, runs * RUN as u32, turns * step, |n| {
+        let sample = lines.origin + first + i64::from(n);
+        conversion.input.prefetch(thread, later + sample * lines.input.along);
+    });
 
     let (outer, line, first, outputs) = locate(0);
     let offset = outer * lines.input.outer + i64::from(line.min(neighbours - 1)) * apart[0];

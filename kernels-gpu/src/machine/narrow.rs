@@ -4,7 +4,7 @@ use super::element::Element;
 use super::half::{Bf16, F16};
 use super::number::Real;
 
-/// All but the [`Real`]s convert to and from `f32` only.
+/// Half floats convert to and from `f32` only.
 pub trait Narrow: Element {
     /// The value as an `R`, which is exact.
     fn widen<R: Real>(self) -> R;
@@ -28,7 +28,7 @@ impl<F: Real> Narrow for F {
 }
 
 macro_rules! narrow {
-    ($($type:ty: $widen:expr, $narrow:expr;)*) => {$(
+    ($($type:ty: $widen:expr, $single:expr, $narrow:expr;)*) => {$(
         impl Narrow for $type {
             #[inline(always)]
             fn widen<R: Real>(self) -> R {
@@ -37,7 +37,7 @@ macro_rules! narrow {
 
             #[inline(always)]
             fn narrow<R: Real>(value: R) -> Self {
-                $narrow(value.widen::<f32>()) as _
+                $narrow($single(value)) as _
             }
         }
     )*};
@@ -58,11 +58,22 @@ fn rounded(value: f32) -> f32 {
     value.round_ties_even()
 }
 
+/// An `f32` that rounds to the same small integer as `value`. The nearest one may be a tie where `value` is none.
+#[inline(always)]
+fn for_rounding<R: Real>(value: R) -> f32 {
+    /// A sum of this size has no bits for a fraction.
+    const ROUNDS: f64 = (3_u64 << 51) as f64;
+    match const { size_of::<R>() == 8 } {
+        true => (value.to_f64() + ROUNDS - ROUNDS).widen(),
+        false => value.widen(),
+    }
+}
+
 narrow! {
-    u8: f32::from, round_to_u8;
-    i8: f32::from, round_to_i8;
-    u16: f32::from, round_to_u16;
-    i16: f32::from, round_to_i16;
-    F16: F16::to_f32, F16::from_f32;
-    Bf16: Bf16::to_f32, Bf16::from_f32;
+    u8: f32::from, for_rounding, round_to_u8;
+    i8: f32::from, for_rounding, round_to_i8;
+    u16: f32::from, for_rounding, round_to_u16;
+    i16: f32::from, for_rounding, round_to_i16;
+    F16: F16::to_f32, Narrow::widen::<f32>, F16::from_f32;
+    Bf16: Bf16::to_f32, Narrow::widen::<f32>, Bf16::from_f32;
 }

@@ -394,13 +394,16 @@ fn sums_by_parts_give_what_sums_in_double_would() {
 
 #[test]
 fn a_plan_in_double_reads_and_writes_singles() {
-    let image = uneven::<f32>(&[40, 300], &[5, 70], 2)
+    let filled = uneven::<f32>(&[40, 300], &[5, 70], 2)
         .mapv(|pixel| if pixel.is_finite() { pixel } else { 0.0 });
+    let even = Array2::from_shape_vec([40, 300], noise::<f32>(12_000, 2)).unwrap().into_dyn();
     let (fir, kernel) = (
         Fir::new(&noise::<f64>(70, 1)).unwrap(),
         Array2::from_shape_vec([3, 5], noise::<f64>(15, 1)).unwrap(),
     );
     for (device, method) in crate::common::with_each_method(devices()) {
+        // A forced transform spreads a fill value's error by its size, which conversions may change.
+        let image = if method == Method::Fft { &even } else { &filled };
         let (fir, axes) = (fir.clone().method(method), [Axis(0), Axis(1)]);
         let plans = [
             FirNd::new(kernel.view()).unwrap().method(method).plan::<f64>(&axes, &device).unwrap(),

@@ -14,7 +14,7 @@ from .._memo import designed, frozen
 from .._public import public
 from .._ranges import retyped
 from .._step import Method
-from .._types import WIDE, Array, DType, is_complex, name_of, sample_type
+from .._types import NARROW, WIDE, Array, DType, is_complex, name_of, sample_type
 from .._weights import fitted
 from ._arguments import Each, axes_of, cross, for_each, note_reuse, result_type, rounded, stored_in
 from ._kernels import correlate, correlate1d
@@ -25,6 +25,7 @@ from ._smoothing import gaussian_filter, gaussian_steps
 MOST_KERNEL_AXES = 3
 # Two terms of up to so many taps fit the one pass that joins them, on any card.
 MOST_JOINED_TAPS = 49
+JOINED_TYPES = ("float32", *NARROW)
 
 
 @public
@@ -170,13 +171,17 @@ def _of_gaussians(
         return _gaussian_filter(x, sigma, orders(axis), floats, mode, cval, **keywords)
 
     is_image = axes == (x.ndim - 2, x.ndim - 1) and isinstance(mode, str)
-    if is_image and _can_join(x) and result_type(x, None, output, dtype) == "float32":
+    result = result_type(x, None, output, dtype)
+    if is_image and _can_join(x) and result in JOINED_TYPES:
+        single = library_of(x).cast(x, "float32")
         terms = [
-            gaussian_steps(x, sigma, orders(axis), "float32", mode, cval, **keywords)
+            gaussian_steps(single, sigma, orders(axis), "float32", mode, cval, **keywords)
             for axis in axes
         ]
-        if both := _joined(terms, join, axes, x):
-            return run_passes(both, x, output)
+        if both := _joined(terms, join, axes, single):
+            if result == "float32":
+                return run_passes(both, single, output)
+            return _narrowed(run_passes(both, single, None), rounded(result), output)
     return _combined(x, axes, mode, term, combine, output, dtype)
 
 
@@ -185,7 +190,7 @@ def _can_join(x: Array) -> bool:
     if isinstance(library, Torch) and library.needs_operator(x, np.empty(0)):
         return False
     is_on_card = isinstance(library, CardLibrary) and library.card(x) is not None
-    return is_on_card and name_of(x.dtype) == "float32"
+    return is_on_card and name_of(x.dtype) in JOINED_TYPES
 
 
 def _joined(terms: list[Steps], join: str, axes: tuple[int, ...], x: Array) -> Steps:
@@ -213,7 +218,14 @@ def _combined(
     floats = sample_type(is_wide=is_wide, has_two_parts=is_complex(result))
     each = zip(axes, for_each("mode", mode, len(axes)) if axes else (), strict=True)
     found = combine(term(*pair, floats) for pair in each) if axes else x * 1
+    if axes and result in NARROW:
+        return _narrowed(found, result, output)
     return stored_in(retyped(found, result), output)
+
+
+def _narrowed(x: Array, result: str, output: Any) -> Array:
+    """A filter of one tap rounds and saturates in one pass, where an array library takes five."""
+    return run_passes(steps_of([], x.ndim, 0, x.dtype, result, "auto", None), x, output)
 
 
 def _total(terms: Iterable[Array]) -> Array:

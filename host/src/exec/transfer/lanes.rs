@@ -14,8 +14,7 @@ use crate::interrupt::{self, Interrupt};
 use crate::lock::lock;
 use crate::runtime::{Allocator, Memory, Pinned, RoundTrip, Staging, Stream, is_pinned};
 
-/// A core copies several times more slowly than the bus, so staging takes more threads: host-1024
-/// takes 3.4 pinned uploads with 8, and 2.4 with 16.
+/// A core copies several times more slowly than the bus, so staging takes more threads.
 const MOST_LANES: usize = 16;
 /// Where a long filter makes pieces large, there are fewer lanes, so as to pin no more than this.
 const MOST_PINNED_BYTES: usize = 512 << 20;

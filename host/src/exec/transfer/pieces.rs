@@ -12,9 +12,11 @@ pub(super) const FEWEST_LANES: usize = 4;
 /// Where a piece's output starts, after its input.
 pub(super) const ALIGNMENT: usize = 256;
 
-/// The input and output of a piece together. A copy of half this hides the cost of the driver
-/// calls, while filling and draining the lanes still takes a small part of a large call.
-const PREFERRED_BYTES: usize = 4 << 20;
+/// The input and output of a piece together. Each piece costs several calls of the driver, which
+/// lanes make one at a time.
+const PREFERRED_BYTES: [usize; 2] = [4 << 20, 16 << 20];
+/// With so many pieces, filling and draining the lanes takes a small part of a call.
+const PREFERRED_PIECES: usize = 32;
 /// Past this, a piece spans fewer lengths of its filters, rather than pin as much host memory.
 const LARGE_BYTES: usize = 128 << 20;
 /// Neighbouring pieces share a filter's length of input, so each should span this many lengths.
@@ -134,11 +136,13 @@ impl<'a> Pieces<'a> {
     pub fn choose(transfer: &'a Transfer<'a>, budget: usize) -> Result<Self> {
         let (volume, room) = (&transfer.volume, transfer.room(budget));
         let mut cutter = Cutter::new(&volume.shape(), |piece| bytes_of(volume, piece));
+        let [small, large] = PREFERRED_BYTES;
+        let preferred = (cutter.size() / PREFERRED_PIECES).clamp(small, large);
         for (number, axis @ Dimension { filter, .. }) in volume.axes.iter().enumerate() {
             let spanning = (filter.len * FILTER_LENGTHS).div_ceil(filter.down);
             let least = if axis.is_filtered() { spanning } else { 1 };
             let columns = if number + 1 == volume.axes.len() { FEWEST_COLUMNS } else { 1 };
-            cutter.shrink(number, least.max(columns), PREFERRED_BYTES.min(room / FEWEST_LANES));
+            cutter.shrink(number, least.max(columns), preferred.min(room / FEWEST_LANES));
         }
         for number in (0..volume.axes.len()).filter(|&number| !volume.axes[number].is_filtered()) {
             cutter.shrink(number, 1, room);

@@ -181,8 +181,8 @@ impl Operation for AxesFilter {
             || order.iter().filter(is_filtered).is_sorted()
     }
 
-    fn widens(&self, element: Element, writes: bool) -> bool {
-        element.widens_in(self.types(), writes)
+    fn widens(&self, element: Element) -> bool {
+        element.widens_in(self.types())
     }
 
     fn table_arena(&self) -> Option<&Arena> {

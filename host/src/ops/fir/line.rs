@@ -172,8 +172,8 @@ impl Operation for LineFilter {
         order
     }
 
-    fn widens(&self, element: Element, writes: bool) -> bool {
-        element.widens_in(self.types(), writes)
+    fn widens(&self, element: Element) -> bool {
+        element.widens_in(self.types())
     }
 
     fn table_arena(&self) -> Option<&Arena> {

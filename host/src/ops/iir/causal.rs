@@ -118,7 +118,7 @@ impl Operation for RecursiveFilter {
             && (self.state.is_none() || LineSettings::keeps_lines(shape, axis, order))
     }
 
-    fn widens(&self, _: Element, _: bool) -> bool {
+    fn widens(&self, _: Element) -> bool {
         true
     }
 }

@@ -154,7 +154,7 @@ impl Operation for ZeroPhaseFilter {
         self.added.saturating_add(1)
     }
 
-    fn widens(&self, _: Element, _: bool) -> bool {
+    fn widens(&self, _: Element) -> bool {
         self.taps.is_none()
     }
 }

@@ -137,7 +137,7 @@ impl Operation for SpectralOperation {
         self.framing.filter.len
     }
 
-    fn widens(&self, element: Element, _: bool) -> bool {
+    fn widens(&self, element: Element) -> bool {
         element.is_float()
     }
 }

@@ -179,14 +179,19 @@ fn widen<R: Real>(format: &Format, bytes: &[u8], reals: &mut [R]) {
 
 fn narrow<R: Real>(format: &Format, reals: &mut [R], bytes: &mut [u8]) {
     macro_rules! saturating {
-        ($type:ty) => {
-            map(reals, bytes, |value: f32| {
+        ($type:ty) => {{
+            let of_single = |value: f32| {
                 // Adding this leaves the rounded integer in the low bits, and vectorises where a cast does not.
                 const ROUNDS: f32 = (3 << 22) as f32;
                 let value = if value.is_nan() { 0.0 } else { value.clamp(<$type>::MIN.into(), <$type>::MAX.into()) };
                 (value + ROUNDS).to_bits() as $type
-            })
-        };
+            };
+            match size_of::<R>() {
+                // The nearest `f32` may be a tie where the value is none.
+                8 => map(reals, bytes, |real: f64| of_single(real.round_ties_even() as f32)),
+                _ => map(reals, bytes, of_single),
+            }
+        }};
     }
     vectorised(
         #[inline(always)]

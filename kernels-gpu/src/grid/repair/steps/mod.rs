@@ -509,7 +509,9 @@ impl<
                 #[inline(always)]
                 |turn| {
                     if is_settled(turn) {
-                        first.offset(i64::from(turn) * apart).store(0, 1, [[result(turn)]]);
+                        // The zero keeps an address for each format out of the registers.
+                        let place = first.offset(i64::from(turn + unknown_zero()) * apart);
+                        place.store(0, 1, [[result(turn)]]);
                     }
                 },
             );

@@ -28,7 +28,9 @@ pub const NAMES: [&str; 4] =
 const EXPOSED_MEMORY_SHARE: f64 = 0.5;
 /// What such a block waits for wasted sectors, over their time, if its runs are shorter than a sector:
 /// columns-2049 4.4 with 4 lines.
-const SHORT_RUN_WAIT_RATIO: f64 = 2.5;
+const SHORT_RUN_WAIT_RATIO: f64 = 1.5;
+/// What the L2 cache takes for each such run in a cache line of its own: channels-385-3001 5.9 with 2 lines.
+const SHORT_RUN_CYCLES: f64 = 3.0;
 /// The share of arithmetic that never hides behind memory.
 const EXPOSED_WORK_SHARE: f64 = 0.05;
 
@@ -167,7 +169,10 @@ impl BatchedFft {
         } * wasted
             * memory
             / f64::from(resident.pow(2));
-        let busy = (work + waits).max((floors + wasted) * memory) + EXPOSED_WORK_SHARE * work;
+        let runs = (loaded + problem.outputs() as f64) / f64::from(width);
+        let in_cache = if run < 32 && pitch > 128 { SHORT_RUN_CYCLES * runs } else { 0.0 };
+        let busy = (work + waits).max((floors + wasted) * memory).max(in_cache)
+            + EXPOSED_WORK_SHARE * work;
         let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(groups)));
         Some((
             Self { segments, width, groups },

@@ -12,7 +12,7 @@ use crate::array::{Filter, InOut, Method};
 use crate::error::Result;
 use crate::exec::arguments;
 use crate::exec::sizes::{count, shape};
-use crate::ops::fir::gpu::call::DeviceProblem;
+use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::Problem;
 
@@ -24,7 +24,9 @@ const LONGEST: usize = 2048;
 // Counted: the operations in `f64` for each sample.
 const DOUBLE_OPERATIONS: f64 = 6.0;
 // Fitted.
-const SAMPLE_SLOTS: f64 = 30.0;
+const SAMPLE_SLOTS: f64 = 50.0;
+/// The size of a block whose barriers would double its time.
+const WAITING_THREADS: f64 = 1500.0;
 /// For each whole run in a window.
 const RUN_SLOTS: f64 = 4.0;
 
@@ -74,6 +76,7 @@ impl BoxMean {
             _ => costs.touch(problem.inner.min(width as usize), problem.input.along, size),
         });
         let each = f64::from(threads) * (costs.arithmetic(slots) + RUN as f64 * touches.sum());
+        let each = each * (1.0 + f64::from(threads) / WAITING_THREADS);
         let busy = Costs::overlapped(blocks * each, costs.memory(problem.bytes()));
         Some((recipe, costs.launch(busy, each)))
     }
@@ -113,6 +116,8 @@ impl Family for BoxMean {
             weight: (problem.filter.len as f64).recip(),
             kept: self.kept,
             tiles: [blocks[0], blocks[1]].map(|count| Divisor::new(count as u32)),
+            ahead: (PrefetchDistance::NEAR.samples::<T>(kernels.properties) as u32)
+                .div_ceil(self.threads * RUN as u32),
         };
         let shape = shape(&blocks, self.threads, shared_bytes::<T>(self.threads))?;
         call.launch(kernels.samples.box_mean.expect("it was offered"), shape, &arguments)

@@ -60,8 +60,7 @@ impl Family for Direct {
         let outputs = (VECTORS * vector::<T>()) as f64;
         let sums = PRODUCT_RATIO * costs.products(taps as f64 * outputs);
         let slots = THREAD_SLOTS + sums + outputs * Costs::converting(problem);
-        let bytes = outputs * problem.sizes().sum() as f64;
-        Some((Self { threads, baked: None }, costs.threads(all, bytes, slots)))
+        Some((Self { threads, baked: None }, costs.threads(all, problem.bytes() / all, slots)))
     }
 
     fn launch<T: Packed, H: Plain>(

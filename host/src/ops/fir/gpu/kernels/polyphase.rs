@@ -25,6 +25,8 @@ const THREAD_BYTES: f64 = (32 * VECTORS) as f64;
 const THREAD_SLOTS: f64 = 600.0;
 /// The least for each tap. Shared memory sets the pace, and moves the same bytes for every type.
 const TAP_SLOTS: f64 = 74.0;
+/// What is left of that for complex samples, where a whole warp reads the same one.
+const BROADCAST_SHARE: f64 = 0.4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Polyphase {
@@ -56,7 +58,8 @@ impl Family for Polyphase {
             problem.outer * problem.length.div_ceil(VECTORS * vector::<T>() * period as usize);
         let products = costs.products((VECTORS * vector::<T>()) as f64);
         // Samples further apart meet in the banks of shared memory.
-        let conflicts = (f64::from(down) / f64::from(up)).max(1.0);
+        let least = if filter.parts == 2 && up > 256 * down { BROADCAST_SHARE } else { 1.0 };
+        let conflicts = (f64::from(down) / f64::from(up)).max(least);
         let slots = THREAD_SLOTS + products.max(TAP_SLOTS * conflicts) * f64::from(taps);
         let all = blocks as f64 * f64::from(period.next_multiple_of(threads));
         Some((Self { threads, period }, costs.threads(all, THREAD_BYTES, slots)))

@@ -31,6 +31,8 @@ const TABLE_BYTES: usize = 64 << 20;
 pub const STORE_CYCLES_PER_BYTE: f64 = 0.05;
 /// The share of a block's time alone that only other resident blocks can hide.
 pub const EXPOSED_LATENCY_SHARE: f64 = 0.8;
+/// A small transform of `f32` over one of complex samples, which has half as many to screen.
+const SMALL_REAL_RATIO: f64 = 1.15;
 /// What the host takes for a table, and for each twiddle factor in it.
 const TABLE_MICROSECONDS: f64 = 50.0;
 const TWIDDLE_MICROSECONDS: f64 = 0.02;
@@ -86,6 +88,8 @@ pub fn block_cycles<T: Packed>(
     radices: Radices,
 ) -> BlockCost {
     let BlockCost { busy, alone, floors } = measured(size_of::<T::Real>() == 8, radices.points());
+    let is_screen_felt = size_of::<T>() == 4 && radices.points() <= 1024;
+    let busy = if is_screen_felt { SMALL_REAL_RATIO * busy } else { busy };
     let resident = properties.shared_bytes_per_block / shared_bytes::<T>(radices);
     let busy =
         (busy * costs.slowdown()).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident.max(1)));

@@ -17,7 +17,7 @@ use crate::ops::fir::problem::Problem;
 pub const NAMES: [&str; 1] = ["strided"];
 
 // Fitted.
-const THREAD_SLOTS: f64 = 900.0;
+const THREAD_SLOTS: f64 = 1400.0;
 const PRODUCT_RATIO: f64 = 1.2;
 const TAP_SLOTS: f64 = 4.0;
 
