@@ -1,7 +1,7 @@
-"""Turns the results of run.py into a Markdown table, and into plots.
+"""Turns the results of run.py into a Markdown table, and into a plot.
 
 firnace bench sweep --json > sweep.jsonl
-report.py peers.json --sweep sweep.jsonl --plot docs/performance.svg --shapes docs/shapes.svg
+report.py peers.json --sweep sweep.jsonl --plot docs/performance.svg
 """
 
 import argparse
@@ -9,8 +9,6 @@ import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
-
-from cases import SHAPES
 
 Record = dict[str, Any]
 # Milliseconds by number of taps.
@@ -72,23 +70,6 @@ def subplots(height: float) -> tuple[Any, Any]:
     return plt.subplots(figsize=(8, height), layout="constrained")
 
 
-def plot_shapes(results: Record, path: Path) -> None:
-    rows = []
-    for ours in results["firnace"]:
-        times = [r["ms"] for r in results["rivals"] if r["case"] == ours["case"] and "ms" in r]
-        if times and ours["case"] in [case.name for case in SHAPES]:
-            rows.append((ours["case"], ours["ms"] / ours["copy_ms"], min(times) / ours["copy_ms"]))
-    names, floors, rival_floors = zip(*reversed(rows), strict=True)
-    canvas, axes = subplots(5.5)
-    axes.hlines(names, floors, rival_floors, color="lightgrey", zorder=1)
-    axes.scatter(floors, names, color="black", label="firnace")
-    axes.scatter(rival_floors, names, color="tab:orange", marker="s", label="fastest rival")
-    axes.set(xscale="log", xlim=(1, None), xlabel="floors", title=results["firnace"][0]["device"])
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.legend(frameon=False)
-    canvas.savefig(path, dpi=110, metadata={"Date": None})
-
-
 def plot(results: Record, sweep: list[Record], path: Path) -> None:
     automatic = [record for record in sweep if record["case"].endswith("/auto")]
     if not automatic:
@@ -122,12 +103,9 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="the file that run.py wrote")
     parser.add_argument("--sweep", type=Path, help="the output of `firnace bench sweep --json`")
     parser.add_argument("--plot", type=Path, default=Path("performance.svg"), help=".svg or .png")
-    parser.add_argument("--shapes", type=Path, help="where to plot the cases of other shapes")
     options = parser.parse_args()
     results = json.loads(options.results.read_text())
     print(table(results))
-    if options.shapes:
-        plot_shapes(results, options.shapes)
     if options.sweep:
         sweep = [json.loads(line) for line in options.sweep.read_text().splitlines()]
         plot(results, sweep, options.plot)

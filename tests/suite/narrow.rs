@@ -395,7 +395,7 @@ fn formats_that_do_not_go_with_the_samples_are_refused() {
     says(real().reading::<Complex<u8>>(Scaling::NONE).unwrap_err(), "complex samples");
     says(real().reading::<f64>(Scaling::NONE).unwrap_err(), "plan in f64");
     says(
-        fir.plan::<f64>(&device).unwrap().writing::<u8>(Scaling::NONE).unwrap_err(),
+        fir.plan::<f64>(&device).unwrap().writing::<f16>(Scaling::NONE).unwrap_err(),
         "plan in f32",
     );
     says(

@@ -1,6 +1,8 @@
 //! Short-time spectra, their inverse and the analytic signal, against a plain DFT.
 
+mod analytic;
 mod case;
+mod inverse;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use firnace::binding::{self, Element, SpectralSettings};
@@ -35,8 +37,7 @@ for_each_type!(
     any_settings_match_the_definition,
     powers_of_two_match_the_definition,
     frames_past_a_block_match_the_definition,
-    frames_without_a_transform_lose_only_their_trend,
-    the_inverse_gives_the_signal_back
+    frames_without_a_transform_lose_only_their_trend
 );
 
 fn any_settings_match_the_definition<T: Value>() {
@@ -353,121 +354,6 @@ fn a_stream_gives_the_bits_of_one_call() {
             assert_same_bits(&joined, whole.as_slice().unwrap(), format!("{case:?} on {device}"));
         }
     }
-}
-
-fn the_inverse_gives_the_signal_back<T: Value>() {
-    for (len, hop, size, samples) in [
-        (64, 16, 64, 300),
-        (45, 20, 45, 200),
-        (30, 30, 74, 90),
-        (1, 1, 1, 5),
-        (1600, 700, 1680, 3000),
-        (16, 5, 16, 9000),
-    ] {
-        let spectra = Case { size, mode: Mode::Full, ..Case::new(len, hop, Output::Stft) }
-            .spectra()
-            .density(48_000.0);
-        let signal = Array2::from_shape_vec((2, samples), noise::<T>(2 * samples, 18)).unwrap();
-        let frames =
-            spectra.stft::<T>(&Device::cpu()).unwrap().apply_axis(signal.view(), Axis(1)).unwrap();
-        let limited = with_cramped()
-            .into_iter()
-            .map(|device| device.with_memory_budget(if len < 1000 { 300 << 10 } else { 1 << 30 }));
-        on_each(
-            &limited
-                .skip(usize::from(len < 1000))
-                .take(if len < 1000 { 3 } else { 2 })
-                .collect::<Vec<_>>(),
-            |device| {
-                let back = spectra
-                    .inverse::<T>(device)
-                    .unwrap()
-                    .apply_axis(frames.view(), Axis(1))
-                    .unwrap();
-                assert_eq!(back.shape(), [2, (frames.shape()[1] - 1) * hop + 1]);
-                let kept = back.shape()[1].min(samples);
-                let [found, exact] = [back.slice(s![.., ..kept]), signal.slice(s![.., ..kept])]
-                    .map(|part| Vec::from_iter(part.iter().copied().map(widen)));
-                assert!(relative_l2(&found, &exact) < T::FFT_L2, "{len} every {hop} on {device}");
-                back.into_raw_vec_and_offset().0
-            },
-        );
-    }
-}
-
-#[test]
-fn a_complex_window_shifts_the_bins_and_is_undone() {
-    for size in [12, 11, 1500] {
-        let window: Vec<_> =
-            (0..size).map(|n| C64::cis(std::f64::consts::TAU * n as f64 / size as f64)).collect();
-        let (signal, spectra) = (noise::<C64>(size, 19), Spectra::new(&window).unwrap());
-        let mut exact = dft(&signal, size);
-        exact.rotate_right(1);
-        for device in with_cramped() {
-            let found = spectra.stft::<C64>(&device).unwrap().apply(&signal).unwrap();
-            assert!(
-                relative_l2(found.as_slice().unwrap(), &exact) < C64::FFT_L2,
-                "{size} on {device}"
-            );
-            let back =
-                spectra.inverse::<C64>(&device).unwrap().apply_axis(found.view(), Axis(0)).unwrap();
-            assert!(
-                relative_l2(back.as_slice().unwrap(), &signal) < C64::FFT_L2,
-                "{size} on {device}"
-            );
-        }
-    }
-}
-
-fn analytic_signals_match_the_definition<T: Value + firnace::Sample<Real = T>>()
-where
-    T::Complex: Value,
-{
-    // A plain DFT of this size has too few digits to judge doubles by.
-    let longest = (size_of::<T>() == 4).then_some(4096);
-    for len in [1, 2, 3, 4, 22, 23, 45, 256, 512, 1009, 1024, 1575, 2 * 523, 2048]
-        .into_iter()
-        .chain(longest)
-    {
-        let lines = if len == 512 || len == 4096 { 1 } else { 2 };
-        let signal: Array3<T> =
-            noisy::<f64>([1, len, lines], 20).mapv(|sample| T::real(sample + 1000.0));
-        let exact = signal.lanes(Axis(1)).into_iter().flat_map(|line| {
-            let centred: Vec<_> = line.iter().map(|&sample| widen(sample) - 1000.0).collect();
-            let sign =
-                |bin: usize| f64::from(bin > 0) * (len as f64 - 2.0 * bin as f64).clamp(-1.0, 1.0);
-            let turned: Vec<_> = dft(&centred, len)
-                .iter()
-                .enumerate()
-                .map(|(bin, value)| (-C64::I * value * sign(bin)).conj())
-                .collect();
-            dft(&turned, len).into_iter().map(|value| value.re / len as f64)
-        });
-        let exact: Vec<f64> = exact.collect();
-        on_each(&with_cramped(), |device| {
-            let found = Spectra::analytic::<T>(len, device)
-                .unwrap()
-                .apply_axis(signal.view(), Axis(1))
-                .unwrap();
-            assert_eq!(found.shape(), [1, 1, lines, len]);
-            for ((&found, &sample), exact) in found.iter().zip(signal.t().iter()).zip(&exact) {
-                let (found, context) = (widen(found), format!("{len} on {device}"));
-                assert_eq!(found.re, widen(sample).re, "{context}");
-                assert!(
-                    (found.im - exact).abs() < 32.0 * T::EPSILON,
-                    "{context}: {} for {exact}",
-                    found.im
-                );
-            }
-            found.into_raw_vec_and_offset().0
-        });
-    }
-}
-
-#[test]
-fn analytic_signals_match_the_definition_under_an_offset() {
-    analytic_signals_match_the_definition::<f32>();
-    analytic_signals_match_the_definition::<f64>();
 }
 
 #[test]

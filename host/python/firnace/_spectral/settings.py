@@ -128,8 +128,7 @@ def counted(like: Array, count: int) -> Array:
     library = library_of(like)
     if library is HOST or isinstance(library, Dask):
         return np.arange(count, dtype=float)
-    xp = array_namespace(like)
-    return xp.arange(count, dtype=xp.float64, device=like.device)
+    return library.cast(library.counted(0, count, like), "float64")
 
 
 def frequencies(like: Array, size: int, fs: float, *, is_two_sided: bool) -> Array:

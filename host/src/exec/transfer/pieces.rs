@@ -13,10 +13,10 @@ pub(super) const FEWEST_LANES: usize = 4;
 pub(super) const ALIGNMENT: usize = 256;
 
 /// The input and output of a piece together. Each piece costs several calls of the driver, which
-/// lanes make one at a time.
-const PREFERRED_BYTES: [usize; 2] = [4 << 20, 16 << 20];
+/// lanes make one at a time. With 2 MiB, host-1024 takes twice as long as with 8, and with 16 a third longer.
+const PREFERRED_BYTES: [usize; 2] = [4 << 20, 8 << 20];
 /// With so many pieces, filling and draining the lanes takes a small part of a call.
-const PREFERRED_PIECES: usize = 32;
+const PREFERRED_PIECES: usize = 64;
 /// Past this, a piece spans fewer lengths of its filters, rather than pin as much host memory.
 const LARGE_BYTES: usize = 128 << 20;
 /// Neighbouring pieces share a filter's length of input, so each should span this many lengths.

@@ -7,8 +7,8 @@ use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::box_mean::{BoxMeanArguments, RUN, most_threads, shared_bytes};
 use firnace_kernels::thread::index::Divisor;
 
-use super::family::{Family, Kernels, Offer, cheapest};
-use crate::array::{Filter, InOut, Method};
+use super::family::{Family, Kernels, Offer, cheapest, is_box};
+use crate::array::{InOut, Method};
 use crate::error::Result;
 use crate::exec::arguments;
 use crate::exec::sizes::{count, shape};
@@ -18,14 +18,11 @@ use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["box"];
 
-/// About half of a row's tile in `f64`.
-const LONGEST: usize = 2048;
-
 // Counted: the operations in `f64` for each sample.
 const DOUBLE_OPERATIONS: f64 = 6.0;
 // Fitted.
 const SAMPLE_SLOTS: f64 = 50.0;
-/// The size of a block whose barriers would double its time.
+/// The size of a block along a row whose barriers would double its time. Down columns, memory sets the pace.
 const WAITING_THREADS: f64 = 1500.0;
 /// For each whole run in a window.
 const RUN_SLOTS: f64 = 4.0;
@@ -35,11 +32,6 @@ pub struct BoxMean {
     threads: u32,
     width: u32,
     kept: u32,
-}
-
-/// Whether this is the filter's only kernel, so that a plateau has one value in calls of any shape.
-pub fn takes(filter: &Filter) -> bool {
-    filter.is_box && filter.len <= LONGEST
 }
 
 /// The sets of lines, the neighbours in each, and their distances. Rows are each other's neighbours.
@@ -76,7 +68,7 @@ impl BoxMean {
             _ => costs.touch(problem.inner.min(width as usize), problem.input.along, size),
         });
         let each = f64::from(threads) * (costs.arithmetic(slots) + RUN as f64 * touches.sum());
-        let each = each * (1.0 + f64::from(threads) / WAITING_THREADS);
+        let each = each * if width == 1 { 1.0 + f64::from(threads) / WAITING_THREADS } else { 1.0 };
         let busy = Costs::overlapped(blocks * each, costs.memory(problem.bytes()));
         Some((recipe, costs.launch(busy, each)))
     }
@@ -88,7 +80,7 @@ impl Family for BoxMean {
         problem: &Problem,
         _: usize,
     ) -> Offer<Self> {
-        kernels.samples.box_mean.filter(|_| takes(&problem.filter))?;
+        kernels.samples.box_mean.filter(|_| is_box(&problem.filter))?;
         let costs = kernels.allow_converting(NAMES[0], Method::Direct, &problem.filter)?;
         let blocks = [64, 128, 256, 512].into_iter().filter(|&threads| {
             threads <= most_threads::<T>() && kernels.fit(shared_bytes::<T>(threads))

@@ -7,7 +7,6 @@ use firnace_kernels::grid::direct::DirectArguments;
 use firnace_kernels::variants::{DirectKernels, SampleKernels};
 use firnace_kernels::{Complex, Plain};
 
-use super::box_mean;
 use crate::array::{Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::vector;
@@ -23,6 +22,13 @@ const TILE_BYTES: u32 = 56 << 10;
 /// The kernels that can sum by parts, and those that can pass over taps of zero.
 const BY_PARTS: [&str; 5] = ["simple", "direct", "column", "separable", "separable-planes"];
 const WITHOUT_ZEROS: [&str; 2] = ["simple", "stencil"];
+/// About half of the kernel `box`'s tile along a row in `f64`.
+const LONGEST_BOX: usize = 2048;
+
+/// Whether `box` is the filter's only kernel, so that a plateau has one value in calls of any shape.
+pub fn is_box(filter: &Filter) -> bool {
+    filter.is_box && filter.len <= LONGEST_BOX
+}
 
 /// The kernels that one filter may use on one card, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
@@ -85,9 +91,9 @@ impl<T: Packed, H> Kernels<T, H> {
     /// [`Self::allow`] for a kernel that can convert.
     pub fn allow_converting(&self, name: &str, method: Method, filter: &Filter) -> Option<Costs> {
         let suits = [Method::Auto, method].contains(&filter.method);
-        let is_box = box_mean::takes(filter);
+        let is_box = is_box(filter);
         let can_sum = match (filter.gain, filter.skips_zeros) {
-            _ if is_box => box_mean::NAMES.contains(&name),
+            _ if is_box => name == "box",
             (Some(_), _) => BY_PARTS.contains(&name),
             (None, true) => WITHOUT_ZEROS.contains(&name),
             (None, false) => true,
