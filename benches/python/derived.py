@@ -1,6 +1,6 @@
-"""Times the derived filters on a card, in copies of their arrays, beside CuPy.
+"""Times derived filters, f64 taps and boxes on a card, in copies of their arrays, beside CuPy.
 
-    python benches/python/derived.py [--alone]
+    python benches/python/derived.py [--alone] [--sizes] [--dtype int16]
 
 Every result is checked against SciPy's before it is timed.
 """
@@ -21,9 +21,10 @@ from measure import milliseconds
 import firnace
 
 LINE, IMAGE = (1 << 26,), (8192, 8192)
-# The last rows or samples are checked, from twice as many.
-CHECKED = 64
-CASES: list[tuple[str, tuple[int, ...], Callable[[Any, Any], Any]]] = [
+# The last rows or samples are checked, from enough of them for the longest filter.
+CHECKED, READ = 64, {LINE: 8192, IMAGE: 640}
+Case = tuple[str, tuple[int, ...], Callable[[Any, Any], Any]]
+CASES: list[Case] = [
     ("`savgol_filter`, 31, on a line", LINE, lambda root, x: root.signal.savgol_filter(x, 31, 3)),
     ("`detrend`, rows of 8192", IMAGE, lambda root, x: root.signal.detrend(x)),
     ("`sobel`", IMAGE, lambda root, x: root.ndimage.sobel(x)),
@@ -37,17 +38,36 @@ CASES: list[tuple[str, tuple[int, ...], Callable[[Any, Any], Any]]] = [
 ]
 
 
+def low_pass(taps: int) -> Case:
+    design = scipy.signal.firwin(taps, 0.2)
+    return f"`lfilter`, {taps} `f64` taps", LINE, lambda root, x: root.signal.lfilter(design, 1, x)
+
+
+def box(size: int) -> Case:
+    return f"`uniform_filter`, {size}", IMAGE, lambda root, x: root.ndimage.uniform_filter(x, size)
+
+
+SIZES = [*map(low_pass, (31, 257, 1024, 4097)), *map(box, (15, 31, 101, 301, 1001))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--alone", action="store_true", help="leave CuPy out")
-    roots = [firnace] if parser.parse_args().alone else [firnace, cupyx.scipy]
+    parser.add_argument("--sizes", action="store_true", help="time f64 taps and boxes instead")
+    parser.add_argument("--dtype", choices=["float32", "int16"], default="float32")
+    options = parser.parse_args()
+    roots = [firnace] if options.alone else [firnace, cupyx.scipy]
     print("| Case | firnace, copies | CuPy |\n|---|--:|--:|")
-    for title, shape, call in CASES:
-        x, row = cupy.random.default_rng(1).standard_normal(shape, "float32"), [title]
-        copy = milliseconds(partial(cupy.copyto, cupy.empty_like(x), x))
-        expected = call(scipy, x[-2 * CHECKED :].get().astype(float))[-CHECKED:]
+    source, target = cupy.zeros((2, 1 << 28), "uint8")
+    per_byte = milliseconds(partial(cupy.copyto, target, source)) / source.nbytes / 2
+    for title, shape, call in SIZES if options.sizes else CASES:
+        x, row = 1000 * cupy.random.default_rng(1).standard_normal(shape, "float32"), [title]
+        x = x.astype(options.dtype)
+        copy = per_byte * (x.nbytes + call(firnace, x).nbytes)
+        expected = call(scipy, x[-READ[shape] :].get().astype(float))[-CHECKED:]
         for root in roots:
-            error = np.abs(call(root, x)[-CHECKED:].get() - expected).max()
+            found = call(root, x)[-CHECKED:].get()
+            error = np.abs(found - expected).max() - 0.5 * (found.dtype.kind == "i")
             if not error < 1e-4 * np.abs(expected).max():
                 raise SystemExit(f"{root.__name__} is wrong by {error:.1e} on: {title}")
             row.append(f"{milliseconds(partial(call, root, x)) / copy:.2f}")

@@ -189,8 +189,8 @@ macro_rules! direct_kernels {
             static $decimate: DecimateArguments<$T, $H> = decimate::<_, _, _, $P>, threads = decimate::Tiling::PLAIN.threads, resident = if $P > 1 { 6 } else { 4 };
             $(static $strided: StridedArguments<$T, $H> = strided::<_, _, _, $P>, threads = strided::THREADS, resident = 5;)?
             static $polyphase: PolyphaseArguments<$T, $H> = polyphase::<_, _, _, $P>, threads = 256, resident = if $P > 1 { 3 } else { 2 };
-            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P, false>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };
-            $(static $without_zeros: StencilArguments<$T, $H> = stencil::<_, _, _, $P, true>, threads = stencil::THREADS, resident = if $P == 4 { 2 } else { 1 };)?
+            static $stencil: StencilArguments<$T, $H> = stencil::<_, _, _, $P, false>, threads = stencil::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 2 } else { 1 };
+            $(static $without_zeros: StencilArguments<$T, $H> = stencil::<_, _, _, $P, true>, threads = stencil::THREADS, resident = if size_of::<$T>() == size_of::<<$T as Number>::Real>() { 2 } else { 1 };)?
             $(static $converting: Converting<DecimateArguments<$T, $H>, f32> = decimate::converting::<_, _, _, $P>,
                 threads = decimate::Tiling::converting::<$T>().threads, resident = if $P == 2 { 4 } else { 6 };)?
             $(static $widening: Converting<DirectArguments<$T, $H>, f64> = direct::converting::<_, _, _, $P>, threads = 128, resident = 5;)?
@@ -248,13 +248,16 @@ macro_rules! table_kernels {
 table_kernels! {
     TABLES_F32: f32 => ARRANGE_F32 SUMMARISE_F32 {
         ANALYSE_256_F32 = 16 x 1 x 16;
+        ANALYSE_512_F32 = 32 x 1 x 16;
         ANALYSE_1024_F32 = 32 x 1 x 32;
+        ANALYSE_2048_F32 = 32 x 4 x 16;
         ANALYSE_4096_F32 = 32 x 8 x 16;
         ANALYSE_8192_F32 = 32 x 8 x 32;
         ANALYSE_16384_F32 = 32 x 32 x 16;
     }
     TABLES_F64: f64 => ARRANGE_F64 SUMMARISE_F64 {
         ANALYSE_256_F64 = 16 x 1 x 16;
+        ANALYSE_512_F64 = 16 x 4 x 8;
         ANALYSE_2048_F64 = 16 x 8 x 16;
         ANALYSE_4096_F64 = 16 x 16 x 16;
         ANALYSE_8192_F64 = 32 x 16 x 16;
@@ -331,7 +334,9 @@ sample_kernels! {
         FFT_16384_F32 = 32 x 32 x 16, resident 1;
     } {
         BATCHED_FFT_256_F32 = 16 x 1 x 16;
+        BATCHED_FFT_512_F32 = 32 x 1 x 16;
         BATCHED_FFT_1024_F32 = 32 x 1 x 32;
+        BATCHED_FFT_2048_F32 = 32 x 4 x 16;
         BATCHED_FFT_4096_F32 = 32 x 8 x 16;
     } converting {
         CONVERTING_FFT_4096_F32 = 32 x 8 x 16;
@@ -354,7 +359,9 @@ sample_kernels! {
         FFT_16384_C32 = 32 x 32 x 16, resident 1;
     } {
         BATCHED_FFT_256_C32 = 16 x 1 x 16;
+        BATCHED_FFT_512_C32 = 32 x 1 x 16;
         BATCHED_FFT_1024_C32 = 32 x 1 x 32;
+        BATCHED_FFT_2048_C32 = 32 x 4 x 16;
         BATCHED_FFT_4096_C32 = 32 x 8 x 16;
     } converting {
         CONVERTING_FFT_4096_C32 = 32 x 8 x 16;
@@ -370,11 +377,13 @@ sample_kernels! {
         FFT_8192_F64 = 32 x 16 x 16, resident 1;
     } {
         BATCHED_FFT_256_F64 = 16 x 1 x 16;
+        BATCHED_FFT_512_F64 = 16 x 4 x 8;
         BATCHED_FFT_2048_F64 = 16 x 8 x 16;
     } converting {
         CONVERTING_FFT_2048_F64 = 16 x 8 x 16;
         CONVERTING_FFT_4096_F64 = 16 x 16 x 16;
     } {
+        CONVERTING_BATCHED_FFT_512_F64 = 16 x 4 x 8;
         CONVERTING_BATCHED_FFT_2048_F64 = 16 x 8 x 16;
     } {
         BANK_2048_F64 = 16 x 8 x 16;
@@ -391,6 +400,7 @@ sample_kernels! {
         FFT_8192_C64 = 32 x 16 x 16, resident 1;
     } {
         BATCHED_FFT_256_C64 = 16 x 1 x 16;
+        BATCHED_FFT_512_C64 = 16 x 4 x 8;
         BATCHED_FFT_2048_C64 = 16 x 8 x 16;
     } converting {
         CONVERTING_FFT_2048_C64 = 16 x 8 x 16;

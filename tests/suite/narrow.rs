@@ -275,6 +275,7 @@ fn transforms_in_f64_widen_as_they_load() {
     run::<f64, u16>("fft-2048", [9000, 1]);
     run::<f64, i8>("fft-2048", [9000, 1]);
     run::<f64, u8>("batched-fft-2048", [9000, 4]);
+    run::<f64, i16>("batched-fft-512", [2000, 9]);
     run::<Complex<f64>, Complex32>("fft-2048", [9000, 1]);
 }
 

@@ -136,7 +136,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         [outer, inner]: [ThreadPosition<M::Shared<Complex<T::Real>>>; 2],
         twiddles: M::Global<Complex<T::Real>>,
     ) -> Self {
-        const { assert!((B == 1 || matches!(A / B, 1..=4) && (B * C).is_multiple_of(32)) && C <= A) };
+        const { assert!((B == 1 || matches!(A / B, 1..=8) && (B * C).is_multiple_of(32)) && C <= A) };
         Self { thread, outer, inner, twiddles }
     }
 
@@ -323,7 +323,7 @@ impl<M: Thread, T: Packed, const A: usize, const B: usize, const C: usize>
         unroll!(e in 0..5 => if INVERSE && 1 << e < B {
             shared_powers[e] = self.powers::<2>(c)(e as u32);
         });
-        unroll!(turn in 0..4 => if turn < A / B {
+        unroll!(turn in 0..8 => if turn < A / B {
             let a = first_a + (turn * 32 / C) as u32;
             let column = self.inner.points.offset((a * Self::OWN_STRIDE + c).into());
             let mut values = const { [Complex::ZERO; B] };

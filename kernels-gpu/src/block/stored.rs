@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 
 use super::segment::Packed;
 use super::signal::{Extent, Signal, Sink, Source, for_outside};
-use crate::machine::Narrow;
+use crate::machine::{Narrow, unknown_zero};
 use crate::thread::phasor::{Shift, phasor};
 use crate::{Bf16, Complex, F16, Number, Plain, Real, Span, Thread, View, unroll};
 
@@ -177,7 +177,12 @@ impl<M: Thread, T: Packed> StoredView<'_, M, T> {
         distance: i64,
         live: impl Fn(usize) -> bool,
     ) -> [[T; P]; N] {
-        let (mut from, mut raw) = (self.view::<E, PARTS>(), const { [[[E::ZERO; PARTS]; P]; N] });
+        // The two cases of bytes would share their addresses, which then take registers from every case.
+        let is_hidden = const { size_of::<E>() == 1 && size_of::<T::Real>() == 8 && P > 1 };
+        let offset =
+            if is_hidden { self.offset * i64::from(1 + unknown_zero()) } else { self.offset };
+        let (mut from, mut raw) =
+            (Self { offset, ..*self }.view::<E, PARTS>(), const { [[[E::ZERO; PARTS]; P]; N] });
         unroll!(group in 0..N => if live(group) {
             unroll!(k in 0..P => {
                 raw[group][k] = from.load_array(0);

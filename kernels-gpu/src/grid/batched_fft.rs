@@ -211,6 +211,9 @@ fn batched_fft_in<
     let zero = unknown_zero();
     let role = outer_role(thread.index() + zero);
     let along = i64::from(spectra.up + zero) * lines.output.along;
+    // Converted doubles leave none for the rest of the segment either.
+    let is_crowded = is_converted && const { size_of::<T::Real>() == 8 };
+    let segment = if is_crowded { segment_of(role) } else { segment };
     let segment = Segment { position: role.1, along, ..segment };
     if let (true, Some(record)) = (screen.has_ranges::<T>(), record_of(role.0)) {
         Screen::raise_own_outputs(record, Samples::<T, A>(&points).range(segment.output_masks()));

@@ -184,9 +184,11 @@ fn overlap_save_in<
 ) {
     let segmentation = &arguments.segmentation;
     let radices = Transform::<M, T, A, B, C>::RADICES;
-    let position = ThreadPosition { points: thread.shared(0), index: thread.index() };
-    let transform =
-        Transform::<M, T, A, B, C>::new(thread, [position; 2], thread.global(arguments.twiddles));
+    let transform_at = |index: u32| {
+        let position = ThreadPosition { points: thread.shared(0), index };
+        Transform::<M, T, A, B, C>::new(thread, [position; 2], thread.global(arguments.twiddles))
+    };
+    let transform = transform_at(thread.index());
     let locate = |zero: u32| {
         let across = arguments.rows + zero == 0;
         let (major, minor) = unravel(
@@ -243,6 +245,10 @@ fn overlap_save_in<
         );
     }
 
+    // Loads that widen to doubles leave no register for the thread's place among the points.
+    let is_widened = size_of::<T::Real>() == 8 && segment.signal.plain().is_none();
+    let transform =
+        if is_widened { transform_at(thread.index() + unknown_zero()) } else { transform };
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));

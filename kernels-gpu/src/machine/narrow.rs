@@ -32,7 +32,7 @@ macro_rules! narrow {
         impl Narrow for $type {
             #[inline(always)]
             fn widen<R: Real>(self) -> R {
-                $widen(self).widen()
+                $widen(self)
             }
 
             #[inline(always)]
@@ -69,11 +69,24 @@ fn for_rounding<R: Real>(value: R) -> f32 {
     }
 }
 
+/// A small integer as an `R`. For an `f64` that takes one addition, where a conversion takes four times as long.
+#[inline(always)]
+fn from_integer<R: Real>(integer: impl Into<i32> + Into<f32>) -> R {
+    /// Its last bit is worth 1, and its low half is far from a carry either way.
+    const BASE: f64 = ((1_u64 << 52) + (1 << 16)) as f64;
+    if const { size_of::<R>() == 8 } {
+        let low = (Into::<i32>::into(integer) + (1 << 16)) as u32;
+        (f64::from_bits(BASE.to_bits() >> 32 << 32 | u64::from(low)) - BASE).widen()
+    } else {
+        Into::<f32>::into(integer).widen()
+    }
+}
+
 narrow! {
-    u8: f32::from, for_rounding, round_to_u8;
-    i8: f32::from, for_rounding, round_to_i8;
-    u16: f32::from, for_rounding, round_to_u16;
-    i16: f32::from, for_rounding, round_to_i16;
-    F16: F16::to_f32, Narrow::widen::<f32>, F16::from_f32;
-    Bf16: Bf16::to_f32, Narrow::widen::<f32>, Bf16::from_f32;
+    u8: from_integer, for_rounding, round_to_u8;
+    i8: from_integer, for_rounding, round_to_i8;
+    u16: from_integer, for_rounding, round_to_u16;
+    i16: from_integer, for_rounding, round_to_i16;
+    F16: |half: F16| half.to_f32().widen(), Narrow::widen::<f32>, F16::from_f32;
+    Bf16: |half: Bf16| half.to_f32().widen(), Narrow::widen::<f32>, Bf16::from_f32;
 }

@@ -98,7 +98,7 @@ fn every_transform_keeps_the_rules<T: Value>() {
             found.into_iter().collect()
         });
     }
-    assert_eq!(checked, if is_single { 9 } else { 7 });
+    assert_eq!(checked, if is_single { 11 } else { 8 });
 }
 
 /// Applies `kernel` in mode Valid by transforms, on each device.

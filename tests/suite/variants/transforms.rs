@@ -10,6 +10,7 @@ use crate::common::{Case, Value, gpus, noise};
 for_each_type!(
     transforms_take_every_length_around_a_segment,
     transforms_take_the_shortest_and_longest_filter,
+    batched_transforms_take_interleaved_lines,
     outer_passes_take_batches_edges_and_nan,
     wide_outer_passes_take_edges_and_nan,
 );
@@ -65,6 +66,17 @@ fn transforms_take_the_shortest_and_longest_filter<T: Value>() {
         check(kernel, &Case { mode: Mode::Full, ..case::<T>(segment / 2 + 33, 0) }, &signal);
         let too_long = forced(&case::<T>(segment + 1, 2), kernel).plan::<T>(&gpus()[0]).unwrap();
         assert!(matches!(too_long.apply(&signal), Err(Error::KernelRefused { .. })));
+    }
+}
+
+fn batched_transforms_take_interleaved_lines<T: Value>() {
+    for (kernel, segment) in transforms::<T>(&gpus()[0], "batched-fft-") {
+        for (seed, lines) in [3, 9].into_iter().enumerate() {
+            let (case, mut input) =
+                (case::<T>(segment / 3, seed), image::<T>([segment + 7, lines]));
+            input[[segment / 2, 1]] = T::real(f64::NAN);
+            check_lines(&gpus(), &forced(&case, kernel), &case, input.view(), Axis(0));
+        }
     }
 }
 

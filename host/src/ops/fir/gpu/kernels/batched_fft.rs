@@ -20,8 +20,13 @@ use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::gpu::transform::Transform;
 use crate::ops::fir::problem::Problem;
 
-pub const NAMES: [&str; 4] =
-    ["batched-fft-256", "batched-fft-1024", "batched-fft-2048", "batched-fft-4096"];
+pub const NAMES: [&str; 5] = [
+    "batched-fft-256",
+    "batched-fft-512",
+    "batched-fft-1024",
+    "batched-fft-2048",
+    "batched-fft-4096",
+];
 
 // Fitted.
 /// What loads and stores add to the transforms of a block that has a multiprocessor to itself.
@@ -45,7 +50,7 @@ pub struct BatchedFft {
 }
 
 fn name(radices: Radices) -> &'static str {
-    NAMES[(radices.points() / 512).checked_ilog2().unwrap_or(0) as usize]
+    NAMES[(radices.points() / 256).ilog2() as usize]
 }
 
 impl Family for BatchedFft {

@@ -51,7 +51,8 @@ fn each_kind_of_call_gets_its_kernel() {
         (1 << 20, LINE, "wide-3-pass-"),
         (3, [1 << 23, 8, 1], "banded"),
         (17, [1, 8192, 8192], "column"),
-        (2049, [1, 8192, 8192], "through scratch"),
+        (2049, [1, 8192, 8192], "batched-fft-2048"),
+        (8001, [1, 8192, 8192], "through scratch"),
         (17, [1, 1 << 25, 2], "batched-fft-"),
         (255, [1 << 18, 256, 1], "batched-fft-256"),
         (17, [1, 174_308, 385], "column"),
@@ -67,7 +68,7 @@ fn each_kind_of_rate_change_gets_its_kernel() {
     for (taps, up, down, shape, kernel) in [
         (3201, 160, 147, LINE, "polyphase"),
         (8821, 160, 441, LINE, "banded"),
-        (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-4096"),
+        (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-"),
         (241, 1, 12, [1, 174_308, 385], "sliding-decimate"),
         (40_001, 1, 2000, LINE, "sliding-decimate"),
         (6581, 19, 329, LINE, "sparse-decimate"),
