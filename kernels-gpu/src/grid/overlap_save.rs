@@ -245,10 +245,13 @@ fn overlap_save_in<
         );
     }
 
-    // Loads that widen to doubles leave no register for the thread's place among the points.
+    // The widest samples and loads that widen to doubles leave no register for the thread's place among the points.
     let is_widened = size_of::<T::Real>() == 8 && segment.signal.plain().is_none();
-    let transform =
-        if is_widened { transform_at(thread.index() + unknown_zero()) } else { transform };
+    let transform = if is_crowded || is_widened {
+        transform_at(thread.index() + unknown_zero())
+    } else {
+        transform
+    };
     let part = (index & arguments.part_mask) * radices.points();
     let points =
         transform.convolve::<P>(arguments.spectra.of(thread, row.into()).offset(part.into()));

@@ -117,14 +117,10 @@ pub fn two_terms<M: Thread, T: Packed, H: Tap<T>, const P: usize>(
     thread: M,
     TwoTermsArguments { first, second, join }: &TwoTermsArguments<T, H>,
 ) {
-    let [mut earlier, mut sums] = const { [[[T::ZERO; P]; VECTORS]; 2] };
-    for term in 0..2 + unknown_zero() {
-        let span =
-            |axis: usize| if term == 0 { first.filters[axis].span } else { second[axis].span };
-        let filters = [0, 1].map(|axis| Filters { span: span(axis), ..first.filters[axis] });
-        earlier = sums;
-        sums = filter_tile::<M, T, H, P, true>(thread, first, &filters, unknown_zero());
-    }
+    let filters = [0, 1].map(|axis| Filters { span: second[axis].span, ..first.filters[axis] });
+    // A loop over the terms would spill registers.
+    let earlier = filter_tile::<M, T, H, P, true>(thread, first, &first.filters, unknown_zero());
+    let mut sums = filter_tile::<M, T, H, P, true>(thread, first, &filters, unknown_zero());
     unroll!(vector in 0..VECTORS => unroll!(k in 0..P => {
         let (a, b) = (earlier[vector][k], sums[vector][k]);
         sums[vector][k] = match join {

@@ -299,7 +299,8 @@ pub fn spectra<M: Thread, R: Real, const CONVERTS: bool>(
         if round + 1 < arguments.rounds {
             arguments.locate::<CONVERTS>(thread, round + 1);
         }
-        arguments.emit::<CONVERTS>(thread, round);
+        // The zero keeps what follows from the round out of the registers during the transform.
+        arguments.emit::<CONVERTS>(thread, round + unknown_zero());
     }
     if arguments.rows_at > 0 {
         thread.sync_block();
