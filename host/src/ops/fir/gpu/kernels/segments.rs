@@ -43,6 +43,8 @@ const SPECTRA_LATENCY_CYCLES: f64 = 10_000.0;
 /// Under three taps for each thread of a transform, the screen has no witness and probes every cell. That adds these
 /// copies, and these over the number of taps.
 const PROBE_COPIES: [f64; 2] = [0.1, 4.0];
+/// Up-sampling has as many probes for each output, but fewer bytes to hide them: resample-8-1-161 2.35, by sums 1.92.
+const UP_SAMPLING_PROBE_RATIO: f64 = 3.0;
 /// What a repair lasts that finds nothing to do.
 const REPAIR_LATENCY_CYCLES: f64 = 4000.0;
 /// What a mean is expected to lose to repairs, in copies of its outputs. Masks and plateaus are common in its
@@ -261,6 +263,7 @@ impl Segments {
             !filter.is_plain && filter.reach() < 3 * self.transform.radices.threads() as usize;
         let probes =
             if is_probed { PROBE_COPIES[0] + PROBE_COPIES[1] / filter.reach() as f64 } else { 0.0 };
+        let probes = if filter.up > 1 { UP_SAMPLING_PROBE_RATIO * probes } else { probes };
         let cycles = cycles
             + costs
                 .launch(costs.memory((repairs + probes) * problem.bytes()), REPAIR_LATENCY_CYCLES);
