@@ -53,8 +53,9 @@ FORMS: dict[str, Test] = {
     r":fillvalue": np.isscalar,
     r":border_value": lambda value: isinstance(value, int | np.integer),
     r"1d:(size|origin|order|radius)|:(axis|nperseg|padlen|[pk][01]|k_offset)": _is_integer,
+    # These take a negative axis only in a sequence.
     r"(median_filter|rank_filter|percentile_filter|binary_erosion):axes": lambda value: (
-        not np.isscalar(value)
+        value is None or value >= 0 if _is_integer(value) else _each(_is_integer)(value)
     ),
     r":(size|kernel_size|origin|order|radius|axes|bp)": _each(_is_integer),
     r"(signal.*|1d):mode": lambda value: isinstance(value, str) and value != "causal",

@@ -223,6 +223,7 @@ REFUSED = [
     lambda: scipy.signal.coherence(X, X[:, :20], nperseg=32),
     lambda: SHORT_TIME.stft(X, p0=0.5),
     lambda: scipy.ndimage.median_filter(X, 3, nan_policy="omit"),
+    lambda: scipy.ndimage.median_filter(X, 3, axes=-1),
     lambda: scipy.ndimage.gaussian_laplace(X, 1, device="cpu"),
     lambda: scipy.ndimage.gaussian_filter(X, 1, cval=None),
     lambda: scipy.ndimage.gaussian_filter1d(X, 1, order=[1]),
@@ -252,7 +253,9 @@ def test_usual_arguments_stay_with_firnace(installed):
     scipy.ndimage.gaussian_laplace(X, np.array([1.0, 2]), None, ["wrap"] * 2, 0, truncate=3)
     scipy.ndimage.median_filter(X, [np.int64(3), 5], cval=False, origin=np.array([0, 1]))
     scipy.signal.welch(X, 100, np.hanning(8), detrend=False)
-    for name in ("ndimage.gaussian_laplace", "ndimage.median_filter", "signal.welch"):
+    scipy.ndimage.percentile_filter(X, 30, 5, axes=1)
+    filters = ("gaussian_laplace", "median_filter", "percentile_filter")
+    for name in (*(f"ndimage.{name}" for name in filters), "signal.welch"):
         assert line_of(name).split()[3:] == ["1"]
 
 
