@@ -16,7 +16,7 @@ import cupyx.scipy.signal
 import numpy as np
 import scipy.ndimage
 import scipy.signal
-from measure import milliseconds
+from measure import copy_milliseconds_per_byte, milliseconds
 
 import firnace
 
@@ -58,8 +58,7 @@ def main() -> None:
     options = parser.parse_args()
     roots = [firnace] if options.alone else [firnace, cupyx.scipy]
     print("| Case | firnace, copies | CuPy |\n|---|--:|--:|")
-    source, target = cupy.zeros((2, 1 << 28), "uint8")
-    per_byte = milliseconds(partial(cupy.copyto, target, source)) / source.nbytes / 2
+    per_byte = copy_milliseconds_per_byte()
     for title, shape, call in SIZES if options.sizes else CASES:
         x, row = 1000 * cupy.random.default_rng(1).standard_normal(shape, "float32"), [title]
         x = x.astype(options.dtype)

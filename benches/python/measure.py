@@ -62,6 +62,12 @@ def milliseconds(call: Call) -> float:
     return median(times)
 
 
+def copy_milliseconds_per_byte() -> float:
+    """For each byte that a large copy reads or writes."""
+    source, target = cupy.zeros((2, 1 << 28), "uint8")
+    return milliseconds(partial(cupy.copyto, target, source)) / (2 << 28)
+
+
 def beside_cupy(_: str) -> None:
     line, image = cupy.asarray(noise(SAMPLES)), cupy.asarray(noise(SIDE, SIDE))
     taps, sections = cupy.asarray(noise(1024)), cupy.asarray(SOS)

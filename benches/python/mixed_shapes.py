@@ -17,7 +17,7 @@ import cupy
 import numpy as np
 import scipy.ndimage
 import scipy.signal
-from measure import milliseconds
+from measure import copy_milliseconds_per_byte, milliseconds
 from random_calls import Draw, words
 
 import firnace
@@ -113,8 +113,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--worst", type=int, default=10, help="how many calls to list")
     options = parser.parse_args()
-    source, target = cupy.zeros((2, 1 << 28), "uint8")
-    per_byte = milliseconds(partial(cupy.copyto, target, source)) / source.nbytes / 2
+    per_byte = copy_milliseconds_per_byte()
     kinds: tuple[Callable[[Draw], Case], ...] = (of_lines, of_images)
     timings = []
     for number in range(options.calls):

@@ -124,10 +124,9 @@ def by_npp(case: Case, x: Any) -> Call | None:
 def on_card(cases: list[Case], is_alone: bool) -> Iterator[list[str]]:
     import cupy
     import cupyx.scipy.ndimage
-    from measure import milliseconds
+    from measure import copy_milliseconds_per_byte, milliseconds
 
-    source, target = cupy.zeros((2, 1 << 28), "uint8")
-    per_byte = milliseconds(partial(cupy.copyto, target, source)) / source.nbytes
+    per_byte = copy_milliseconds_per_byte()
     yield ["Case", "firnace, copies", "CuPy", "NPP"]
     for case in cases:
         x, row = noise(cupy, case), [str(case)]
@@ -140,7 +139,7 @@ def on_card(cases: list[Case], is_alone: bool) -> Iterator[list[str]]:
         for name, call in calls.items():
             if call:
                 case.check(name, call(), x, cupy.asnumpy)
-            row.append(f"{milliseconds(call) / per_byte / x.nbytes:.2f}" if call else "")
+            row.append(f"{milliseconds(call) / (per_byte * 2 * x.nbytes):.2f}" if call else "")
         yield row
 
 

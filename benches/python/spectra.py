@@ -139,10 +139,9 @@ def by_torch(case: Case, x: Any) -> Call | None:
 def on_card(cases: list[Case], is_alone: bool) -> Iterator[list[str]]:
     import cupy
     import cupyx.scipy.signal
-    from measure import milliseconds
+    from measure import copy_milliseconds_per_byte, milliseconds
 
-    source, target = cupy.zeros((2, 1 << 28), "uint8")
-    per_byte = milliseconds(partial(cupy.copyto, target, source)) / source.nbytes / 2
+    per_byte = copy_milliseconds_per_byte()
     yield ["Case", "firnace, copies", "CuPy", "`torch.stft`"]
     for case in cases:
         x, row = case.signal(cupy), [str(case)]

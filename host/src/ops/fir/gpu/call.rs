@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use firnace_kernels::block::fft::Radices;
 use firnace_kernels::block::signal::Extent;
+use firnace_kernels::block::stored::Conversion;
 use firnace_kernels::grid::formats::Converting;
 use firnace_kernels::grid::lines::{Array, Lines};
 use firnace_kernels::grid::phases::AnyLines;
@@ -203,13 +204,15 @@ impl DeviceProblem<'_> {
         self.launcher.launch(kernel, shape, arguments, &[self.writes()])
     }
 
+    /// Its two arrays, for a kernel that converts.
+    pub fn conversion<R: Real>(&self) -> Conversion<R> {
+        let addresses = InOut { input: self.input, output: self.output };
+        arguments::conversion(&(&self.problem).into(), addresses)
+    }
+
     /// The `arguments` of a kernel, for its instance that converts.
     pub fn converting<A, R: Real>(&self, arguments: A) -> Converting<A, R> {
-        let addresses = InOut { input: self.input, output: self.output };
-        Converting {
-            arguments,
-            conversion: arguments::conversion(&(&self.problem).into(), addresses),
-        }
+        Converting { arguments, conversion: self.conversion() }
     }
 
     /// The name of the transform that this call launches, from the plain ones or those that convert.

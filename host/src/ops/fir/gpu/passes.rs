@@ -58,12 +58,9 @@ impl Passes<'_> {
                     PassStage::Fused { numbers, recipe, microseconds } => {
                         let mut filters =
                             PerAxis::from_iter(numbers.map(|number| self.filters[number]));
-                        filters.extend(
-                            self.join
-                                .map(|_| [self.filters[2], self.filters[3]])
-                                .into_iter()
-                                .flatten(),
-                        );
+                        if self.join.is_some() {
+                            filters.extend_from_slice(&self.filters[2..]);
+                        }
                         take_at(
                             &FusedKernel { filters, recipe, volume, microseconds },
                             InOut::both(0),

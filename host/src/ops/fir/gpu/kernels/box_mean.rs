@@ -8,9 +8,8 @@ use firnace_kernels::grid::box_mean::{BoxMeanArguments, RUN, most_threads, share
 use firnace_kernels::thread::index::Divisor;
 
 use super::family::{Family, Kernels, Offer, cheapest, is_box};
-use crate::array::{InOut, Method};
+use crate::array::Method;
 use crate::error::Result;
-use crate::exec::arguments;
 use crate::exec::sizes::{count, shape};
 use crate::ops::fir::gpu::call::{DeviceProblem, PrefetchDistance};
 use crate::ops::fir::gpu::costs::Costs;
@@ -97,9 +96,8 @@ impl Family for BoxMean {
     ) -> Result<()> {
         let (problem, blocks) = (&call.problem, self.blocks(&call.problem));
         let (_, neighbours, apart) = neighbours(problem);
-        let addresses = InOut { input: call.input, output: call.output };
         let arguments = BoxMeanArguments {
-            conversion: arguments::conversion(&problem.into(), addresses),
+            conversion: call.conversion(),
             lines: call.lines(),
             neighbours: count(&[neighbours])?,
             apart: apart.map(|distance| distance as i64),

@@ -112,16 +112,10 @@ impl Flattened {
         let [input, output, scratch] =
             [0, 1, 2].map(|index| call.scratch + index * self.bytes as u64);
         let launcher = call.launcher;
-        call.volume.parts(self.piece.clone()).try_for_each(|(volume, offsets)| {
-            let (problem, strips) = (self.flat.problem(&volume), &self.flat.strips(&volume));
+        call.for_parts(&self.piece, |&DeviceVolume { volume, addresses, .. }| {
+            let (problem, strips) = (self.flat.problem(volume), &self.flat.strips(volume));
             let len = samples(&problem) as u64;
-            let padded = Padded {
-                launcher,
-                kernels: kernels.samples,
-                volume: &volume,
-                addresses: call.addresses.offset_by(offsets),
-                strips,
-            };
+            let padded = Padded { launcher, kernels: kernels.samples, volume, addresses, strips };
             padded.pad(Span::new(input, len), Footprint::of(Span::<T>::new(input, len)))?;
             self.sum.launch(
                 kernels,

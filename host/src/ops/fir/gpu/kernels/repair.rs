@@ -88,8 +88,6 @@ impl Repair {
         call: &DeviceProblem<'_>,
         segmentation: Segmentation<T>,
     ) -> Result<()> {
-        let addresses = InOut { input: call.input, output: call.output };
-        let conversion = arguments::conversion(&(&call.problem).into(), addresses);
         // Without a step, nothing else of these is looked at.
         let (line, one) = (
             arguments::axis(&Dimension::batch(&call.problem.filter, 1, InOut::both(0))),
@@ -103,7 +101,7 @@ impl Repair {
             lines: one,
             step: 0,
         };
-        self.launch_on(kernels, call, segmentation, (conversion, strips))
+        self.launch_on(kernels, call, segmentation, (call.conversion(), strips))
     }
 
     /// [`Self::launch`] for lines that may be strips of the arrays in a conversion.

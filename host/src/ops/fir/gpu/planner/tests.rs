@@ -69,7 +69,7 @@ fn each_kind_of_rate_change_gets_its_kernel() {
         (3201, 160, 147, LINE, "polyphase"),
         (8821, 160, 441, LINE, "banded"),
         (161, 8, 1, [1, 1 << 23, 1], "banded"),
-        (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-"),
+        (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-4096"),
         (241, 1, 12, [1, 174_308, 385], "sliding-decimate"),
         (40_001, 1, 2000, LINE, "sliding-decimate"),
         (6581, 19, 329, LINE, "sparse-decimate"),
