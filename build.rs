@@ -1,4 +1,4 @@
-//! Embeds the kernels' PTX, and lets the crate link on a machine without CUDA.
+//! Embeds the kernels' PTX.
 
 use std::error::Error;
 use std::path::Path;
@@ -12,10 +12,7 @@ const SHIPPED: &str = "host/ptx";
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     embed_ptx()?;
-    name_entries()?;
-    #[cfg(feature = "cuda")]
-    libcuda::stand_in_if_missing()?;
-    Ok(())
+    name_entries()
 }
 
 /// Takes the shipped PTX unless the kernels have changed since it was made.
@@ -50,57 +47,4 @@ fn name_entries() -> Result<(), Box<dyn Error>> {
     let names: Vec<&str> = embedded.modules().map(|(name, _)| name).collect();
     println!("cargo::rustc-env=FIRNACE_ENTRIES={}", names.join(" "));
     Ok(())
-}
-
-/// Unless `host/no-toolkit` is patched in, `cust` asks the linker for `-lcuda`, though firnace loads
-/// the driver at run time.
-#[cfg(feature = "cuda")]
-mod libcuda {
-    use std::path::{Path, PathBuf};
-    use std::process::Command;
-    use std::{env, fs, io};
-
-    const LIBRARY: &str = "libcuda.so";
-
-    /// Answers the linker with an empty archive. That would hide a real library from a user's own
-    /// driver calls, so it is there only when no real one is.
-    pub fn stand_in_if_missing() -> io::Result<()> {
-        for variable in ["CUDA_LIBRARY_PATH", "LIBRARY_PATH"] {
-            println!("cargo::rerun-if-env-changed={variable}");
-        }
-        // On Windows, cust itself needs the toolkit.
-        let toolkit = find_cuda_helper::find_cuda_lib_dirs();
-        if env::var_os("CARGO_CFG_WINDOWS").is_some() || toolkit.is_empty() {
-            return Ok(());
-        }
-        if let Some(real) = find(toolkit) {
-            println!("cargo::rerun-if-changed={}", real.display());
-            return Ok(());
-        }
-        let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("libcuda");
-        fs::create_dir_all(&out)?;
-        fs::write(out.join("libcuda.a"), "!<arch>\n")?;
-        println!("cargo::rustc-link-search=native={}", out.display());
-        Ok(())
-    }
-
-    /// Looks where cust and the user's `-L` flags send the linker, then where it looks by itself.
-    fn find(toolkit: Vec<PathBuf>) -> Option<PathBuf> {
-        let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().replace("-L\x1f", "-L");
-        let named = flags.split('\x1f').filter_map(|flag| flag.strip_prefix("-L"));
-        let named = named.map(|folder| PathBuf::from(folder.trim_start_matches("native=")));
-        toolkit
-            .into_iter()
-            .chain(named)
-            .map(|folder| folder.join(LIBRARY))
-            .find(|library| library.exists())
-            .or_else(|| {
-                let linker = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
-                let answer =
-                    Command::new(linker).arg(format!("-print-file-name={LIBRARY}")).output();
-                let answer = String::from_utf8(answer.ok()?.stdout).ok()?;
-                // It repeats the bare name when it finds nothing.
-                Some(Path::new(answer.trim())).filter(|path| path.is_absolute()).map(PathBuf::from)
-            })
-    }
 }
