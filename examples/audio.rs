@@ -3,41 +3,40 @@
 use std::error::Error;
 use std::f64::consts::TAU;
 
-use firnace::ndarray::{Array2, Axis, s};
 use firnace::{Device, Fir};
 
 const FROM: usize = 44_100;
 const TO: usize = 48_000;
-const TIME: Axis = Axis(0);
+const CHANNELS: usize = 2;
+const BLOCK: usize = 4096;
 
-/// One second of a tone in each channel, as (frames, channels).
-fn tones(rate: usize) -> Array2<f32> {
-    let tone = |(frame, channel): (usize, usize)| {
-        let hertz = [440.0, 5000.0][channel];
-        (0.5 * (TAU * hertz * frame as f64 / rate as f64).sin()) as f32
+/// One second of a tone in each channel, interleaved.
+fn tones(rate: usize) -> Vec<f32> {
+    let frame = |index: usize| {
+        [440.0, 5000.0].map(|hertz| (0.5 * (TAU * hertz * index as f64 / rate as f64).sin()) as f32)
     };
-    Array2::from_shape_fn((rate, 2), tone)
+    (0..rate).flat_map(frame).collect()
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let plan = Fir::resampler(TO, FROM)?.plan::<f32>(&Device::auto())?;
-    let mut resampler = plan.streaming(2)?;
-    println!("{}", resampler.explain(4096)?);
+    let mut resampler = plan.streaming(CHANNELS)?;
+    println!("{}, with a delay of {:.1} frames", resampler.explain(BLOCK)?, resampler.delay());
 
-    let mut output = Array2::zeros((0, 2));
-    for block in tones(FROM).axis_chunks_iter(TIME, 4096) {
-        output.append(TIME, resampler.push_axis(block, TIME)?.view())?;
+    let (mut output, mut frames) = (vec![0.0; CHANNELS * plan.output_len(FROM)?], 0);
+    for block in tones(FROM).chunks(CHANNELS * BLOCK) {
+        frames += resampler.push_interleaved(block, &mut output[CHANNELS * frames..])?;
     }
-    output.append(TIME, resampler.flush_axis(TIME)?.view())?;
-    println!("{FROM} frames in, {} out", output.nrows());
-    if output.nrows() != TO {
+    frames += resampler.flush_interleaved(&mut output[CHANNELS * frames..])?;
+    println!("{FROM} frames in, {frames} out");
+    if frames != TO {
         return Err("one second went in, but not one second came out".into());
     }
 
     // The tones start and stop abruptly, so the filter rings at the ends.
-    let difference = output - tones(TO);
-    let errors = difference.slice(s![100..TO - 100, ..]).mapv(f32::abs);
-    let error = errors.into_iter().max_by(f32::total_cmp).ok_or("no outputs")?;
+    let errors = output.iter().zip(tones(TO)).map(|(found, exact)| (found - exact).abs());
+    let inside = errors.take(CHANNELS * (TO - 100)).skip(CHANNELS * 100);
+    let error = inside.max_by(f32::total_cmp).ok_or("no outputs")?;
     println!("at most {error:.1e} from the same tones made at {TO} Hz");
     if error < 1e-5 { Ok(()) } else { Err("the tones have changed".into()) }
 }

@@ -12,7 +12,7 @@ KERNELS = ROOT / "kernels-gpu/src"
 COMMAND = ROOT / "host/cli/src"
 PACKAGE = ROOT / "host/python/firnace"
 # Each may use those after it, and the remaining files.
-LAYERS = ["api", "plan", "device", "design", "ops", "exec", "runtime", "array"]
+LAYERS = ["api", "plan", "device", "ops", "design", "exec", "runtime", "array"]
 
 
 def file_of(crate: Path, path: list[str]) -> Path | None:

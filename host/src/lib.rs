@@ -19,8 +19,10 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Filter or resample a slice once | [`convolve`], [`correlate`], [`upfirdn`], [`resample_poly`] |
+//! | Filter or resample a slice once | [`convolve`], [`correlate`], [`resample`], [`upfirdn`], [`resample_poly`] |
 //! | Choose edges, axes, rates or the device, or reuse a filter | [`Fir`], then [`Plan`] |
+//! | Design a low-pass filter or a blur | [`Fir::band`], [`Fir::gaussian`] |
+//! | Resample by a ratio that drifts | [`Fir::variable_resampler`] |
 //! | Filter an image or a volume along several axes | [`FirNd`], [`PlanNd`], [`Separable`] |
 //! | Take a median, an erosion or a dilation | [`RankFilter`] |
 //! | Take a spectrum, a spectrogram or an analytic signal | [`Spectra`] |
@@ -67,7 +69,7 @@ pub use api::unstable;
 pub use api::{
     Channelizer, ChannelizerPlan, Fir, FirNd, Iir, Live, LiveTaps, LoadedKernel, Plan, PlanNd,
     Polynomial, Prepared, RankFilter, Separable, Spectra, SpectraPlan, Streaming, convolve,
-    correlate, resample_poly, upfirdn,
+    correlate, resample, resample_poly, upfirdn,
 };
 pub use array::{Edge, Method, Mode, Sample, Scaling, Stored};
 pub use device::{

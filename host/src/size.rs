@@ -43,6 +43,14 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     values.try_reserve(more).map_err(|_| Error::OutOfHostMemory { bytes })
 }
 
+/// Makes `values` at least `len` long. It need not keep them.
+pub(crate) fn grow<T: Zeroable>(values: &mut Vec<T>, len: usize) -> Result<()> {
+    if values.len() < len {
+        *values = zeros(len)?;
+    }
+    Ok(())
+}
+
 /// Each channel's share of a chunk.
 pub(crate) fn per_channel(samples: usize, channels: usize) -> Result<usize> {
     if !samples.is_multiple_of(channels) {

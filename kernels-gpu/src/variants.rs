@@ -25,6 +25,7 @@ use crate::grid::rank::maximum::{self, MaximumArguments, maximum};
 use crate::grid::rank::networks::{Large, Medium, NetworkArguments, Small, networks};
 use crate::grid::rank::select::{SelectArguments, select};
 use crate::grid::repair::{RepairArguments, repair};
+use crate::grid::resample::{self, ResampleArguments, resample};
 use crate::grid::section_tables::{self, SectionTablesArguments, section_tables};
 use crate::grid::separable::{SeparableArguments, TwoTermsArguments, separable, two_terms};
 use crate::grid::separable_planes::{self, PlanesArguments, separable_planes};
@@ -587,6 +588,14 @@ kernels! {
     pub static CHANNELIZE_F32: ChannelizeArguments<f32> = channelize, threads = channelize::THREADS;
     /// Ends the transforms that [`CHANNELIZE_F32`] began.
     pub static FINISH_BANDS_F32: FinishArguments<f32> = finish, threads = channelize::FINISH_THREADS, resident = 2;
+    /// Resamples `f32` by any ratio.
+    pub static RESAMPLE_F32: ResampleArguments<f32> = resample::<_, _, 4>, threads = resample::THREADS, resident = 3;
+    /// Resamples `f64` by any ratio.
+    pub static RESAMPLE_F64: ResampleArguments<f64> = resample::<_, _, 2>, threads = resample::THREADS, resident = 2;
+    /// Resamples `Complex<f32>` by any ratio.
+    pub static RESAMPLE_C32: ResampleArguments<C32> = resample::<_, _, 4>, threads = resample::THREADS, resident = 3;
+    /// Resamples `Complex<f64>` by any ratio.
+    pub static RESAMPLE_C64: ResampleArguments<C64> = resample::<_, _, 2>, threads = resample::THREADS, resident = 2;
     /// Evaluates a polynomial in `f32`.
     pub static POLYVAL_F32: PolyvalArguments<f32> = polyval::<_, _, 4>, threads = polyval::THREADS, resident = 8;
     /// Evaluates a polynomial in `f64`.

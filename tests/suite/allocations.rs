@@ -154,16 +154,18 @@ fn a_stream_takes_no_more_device_memory_for_longer_chunks_on_the_device() {
 fn a_stream_that_runs_out_of_memory_loses_no_outputs() {
     let chunk = Array2::from_shape_vec((777, 2), noise::<f32>(2 * 777, 1)).unwrap();
     let fir = Fir::new(&noise::<f32>(778, 2)).unwrap().mode(Mode::Full).method(Method::Direct);
-    let mut stream = fir.plan(&Device::cpu()).unwrap().streaming(2).unwrap();
+    let start = || fir.plan(&Device::cpu()).unwrap().streaming(2).unwrap();
+    let mut stream = start();
     let pushed = stream.push_axis(chunk.view(), Axis(0));
     let flushed = stream.flush_axis(Axis(0));
-    for granted in 0..3 {
-        let refuse = |granted| REFUSAL.set(Some((4 * chunk.len(), granted)));
-        refuse(granted);
+    // The result, the room for planar outputs, and the planar chunk.
+    for (bytes, granted) in [(4, 0), (8, 0), (4, 1)] {
+        let mut stream = start();
+        REFUSAL.set(Some((bytes * chunk.len(), granted)));
         let refused = stream.push_axis(chunk.view(), Axis(0));
         assert!(matches!(refused, Err(Error::OutOfHostMemory { .. })));
         assert_eq!(stream.push_axis(chunk.view(), Axis(0)), pushed);
-        refuse(granted % 2);
+        REFUSAL.set(Some((4 * chunk.len(), 0)));
         assert!(matches!(stream.flush_axis(Axis(0)), Err(Error::OutOfHostMemory { .. })));
         assert_eq!(stream.flush_axis(Axis(0)), flushed);
     }

@@ -241,7 +241,7 @@ fn what_a_live_stream_cannot_do_is_refused() {
     let cpu = Device::cpu();
     let fir = Fir::new(&[1.0, 2.0]).unwrap().mode(Mode::Causal);
     for fir in
-        [fir.clone().mode(Mode::Same), fir.clone().edge(Edge::Nearest), fir.clone().outputs(1..)]
+        [fir.clone().mode(Mode::Full), fir.clone().edge(Edge::Nearest), fir.clone().outputs(1..)]
     {
         assert!(matches!(
             fir.plan::<f32>(&cpu).unwrap().live(1, 8),

@@ -37,6 +37,7 @@ mod rank;
 mod raw_driver;
 mod recursive;
 mod reference;
+mod resample;
 mod scipy;
 mod shapes;
 mod spectra;

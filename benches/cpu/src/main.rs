@@ -18,7 +18,7 @@ fn main() -> Result<()> {
         [] => rivals::print_table(),
         ["costs"] => in_pool(1, costs::print_table),
         ["live"] => live::print_table(),
-        ["offline", job, folder] => offline::run(job, folder.as_ref()),
+        ["offline", job, channels, folder] => offline::run(job, channels.parse()?, folder.as_ref()),
         _ => bail!("unknown arguments {arguments:?}; give none, `costs` or `live`"),
     }
 }

@@ -51,7 +51,7 @@ pub fn run(
     let (axis, name) = (axes::resolve(axis, &signal.reader)?, &signal.reader.name);
     let [up, down] = match (to, signal.rate()) {
         (None, _) => [up, down],
-        (Some(to), Some(from)) => factors(from, to)
+        (Some(to), Some(from)) => factors(from, to, 1 << f64::MANTISSA_DIGITS)
             .with_context(|| format!("cannot resample {name} from {from} to {to} Hz"))?,
         (Some(_), None) => bail!("--to needs the rate of {name}; give it with --rate"),
     };

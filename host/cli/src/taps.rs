@@ -104,7 +104,8 @@ pub fn fit(taps: &mut Numbers, signal: &Signal, [up, down]: [usize; 2]) -> Resul
         return Ok(alignment);
     }
     let context = format!("cannot resample {} from {from} to {to} Hz", taps.name);
-    let factors = factors(from, to).context(context.clone())?;
+    // The taps are padded by several times the factors.
+    let factors = factors(from, to, 1 << 19).context(context.clone())?;
     let alignment = resample(&mut taps.values, alignment, factors, down).context(context)?;
     note!("{} is resampled from {from} to {to} Hz", taps.name);
     Ok(alignment)

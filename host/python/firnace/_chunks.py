@@ -15,9 +15,10 @@ from ._types import Array
 
 def apply(step: Step, x: Array, taps: Array) -> Array:
     _chain.check_sizes(x, taps)
-    if step.shift is not None or step.kind == "bands":
+    if step.shift is not None or step.kind in ("bands", "resample"):
         raise NotImplementedError(
-            "a shift or a channelizer takes no Dask array: push its chunks through a stream"
+            "a shift, a channelizer or a Resampler takes no Dask array: "
+            "push its chunks through a stream"
         )
     if not step.is_recursive:
         reaches = [_cuts.reach(step, number, taps) for number in range(len(step.axes))]

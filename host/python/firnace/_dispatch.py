@@ -55,7 +55,7 @@ def _reaches(step: Step, x: Array, taps: Array) -> dict[int, int]:
     reaches = {axis: 0 for axis in range(x.ndim) if axis not in step.axes}
     if step.kind == "kernel":
         reaches = {axis: 0 for axis in reaches if taps.shape[axis] == 1}
-    elif taps.ndim > 1 or step.kind == "bands":
+    elif taps.ndim > 1 or step.kind in ("bands", "resample"):
         return {}
     for number, axis in enumerate(step.axes):
         own = ringing(step, x, taps) if step.is_recursive else reach(step, number, taps)

@@ -23,6 +23,10 @@ def start(step: Step, number: int, samples: int, taps: int) -> int:
 def length(step: Step, samples: int, taps: int) -> int:
     if step.outputs:
         return step.outputs[1] - step.outputs[0]
+    if step.ratios:
+        # In the Rust library's units of 2^-64 samples, and with its rounding.
+        up, down = step.ratios[0].as_integer_ratio()
+        return max(-((2**39 - int(samples) * 2**64) // -(-down * 2**64 // up)), 0)
     if step.mode == "full" and samples:
         undecimated = (samples - 1) * step.up + taps
     elif step.mode == "valid" and samples:

@@ -93,7 +93,7 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     stored = name_of(x.dtype)
     if not is_integer(step.dtype) or not is_integer(stored):
         return [Term(step, taps)]
-    if step.is_recursive or 0 in taps.shape:
+    if step.is_recursive or step.ratios or 0 in taps.shape:
         return [Term(_summed(step, step.method, True), taps)]
 
     choice = _by_types(step, stored, shape or x.shape, taps.shape, magnitudes(step, taps))

@@ -28,7 +28,7 @@ EDGES = ("constant", "nearest", "reflect", "mirror", "wrap")
 
 
 class _Filter:
-    """What a plan and a channelizer share."""
+    """What a plan, a channelizer and a resampler share."""
 
     @public_method
     def _describe(self, step: Step, taps: Array, dtype: DType | None) -> None:
@@ -57,7 +57,9 @@ class _Filter:
         """A call by public names only, so that every later version can load it."""
         step = self._step
         device = step.place if isinstance(step.place, str) else f"cuda:{step.place}"
-        settings.update(down=step.down, shift=step.shift, dtype=self._dtype, device=device)
+        settings.update(dtype=self._dtype, device=device)
+        if not step.ratios:
+            settings.update(down=step.down, shift=step.shift)
         return partial(make, **settings), (taps,)
 
     def _step_for(self, stored: DType, rank: int, axis: int) -> Step:
@@ -242,3 +244,46 @@ class Channelizer(_Filter):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._pickled(type(self), self._taps, bands=self._step.bands, mode=self._step.mode)
+
+
+class Resampler(_Filter):
+    """Changes the sample rate by any `ratio`, which is the new rate over the old.
+
+    Aliases and images stay under -120 dB, and output m belongs to the time of sample `m / ratio`.
+    A stream may change the ratio within `limits`, which by default lie 1% to either side. The
+    filter is flat to 91% of the lowest Nyquist frequency that those allow. The other keywords are
+    those of a `Plan`.
+    """
+
+    def __init__(
+        self,
+        ratio: float,
+        *,
+        limits: tuple[float, float] | None = None,
+        edge: Literal["constant", "nearest", "reflect", "mirror", "wrap"] = "constant",
+        dtype: DType | None = None,
+        device: str | None = None,
+    ) -> None:
+        ratio = float(ratio)
+        lowest, highest = (0.99 * ratio, 1.01 * ratio) if limits is None else limits
+        step = Step("resample", (), "", "same", **running("auto", device))._replace(
+            edges=(one_of("edge", edge, EDGES),), ratios=(ratio, float(lowest), float(highest))
+        )
+        self._describe(step, np.ones(1), dtype)
+
+    @public_method
+    def __call__(self, x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
+        """Resamples every line of `x` along `axis`, to `ratio` times its length, rounded up."""
+        return self._apply(x, axis, out)
+
+    def explain(self, x: Array, axis: int = -1) -> str:
+        """As `Plan.explain`."""
+        return self._explain(x, axis)
+
+    def stream(self, axis: int = -1) -> Stream:
+        """As `Plan.stream`. `Stream.set_ratio` changes the ratio."""
+        return Stream(self._step_for, self._taps, axis)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        ratio, *limits = self._step.ratios
+        return self._pickled(type(self), ratio, limits=tuple(limits), edge=self._step.edges[0])

@@ -51,6 +51,7 @@ class Step(NamedTuple):
     sections   second-order sections, joined, or such a row for each line
     recursive  a numerator and a denominator of `lengths`, likewise
     bands      a channelizer's prototype
+    resample   a single 1, since the library designs the filter from `ratios`
     rank       the footprint of a window of `lengths`, flat, or one true value for all of its box
     spectra    a window, or one value for all of it, and then the weights of any bands
     inverse    the window of an overlap-add
@@ -100,6 +101,8 @@ class Step(NamedTuple):
     framing: Framing = Framing()
     # "sum" or "magnitude", if `lengths` go over the axes again for a second term, on a card.
     join: str = ""
+    # A resampler's ratio, and the lowest and the highest that a stream may change it to.
+    ratios: tuple[float, ...] = ()
 
     @property
     def is_spectral(self) -> bool:
@@ -114,7 +117,7 @@ class Step(NamedTuple):
         """Whether it is linear in its samples, and `_adjoints` has its gradient."""
         framing = self.framing
         if self.kind != "spectra":
-            return self.kind not in ("rank", "bands") and not framing.averages
+            return self.kind not in ("rank", "bands", "resample") and not framing.averages
         is_plain = not (framing.detrend or framing.averages) and self.edge(0) == "constant"
         return framing.quantity in WHOLE_FRAMES or (framing.quantity == "complex" and is_plain)
 
@@ -132,7 +135,7 @@ class Step(NamedTuple):
             gives_samples = is_inverse or self.framing.quantity == "samples"
             writes_two = self.framing.is_two_sided if gives_samples else has_two_parts
             return spectral_types(stored, taps, self.dtype, is_inverse, writes_two)
-        is_plain_sum = self.kind in ("kernel", "separable") and self.padding is None
+        is_plain_sum = self.kind in ("kernel", "separable", "resample") and self.padding is None
         flags = (self.is_double, self.runs_as_recursion, is_plain_sum)
         return types_of(stored, taps, self.dtype, *flags)
 
@@ -142,7 +145,7 @@ class Step(NamedTuple):
         is_plain = self.runs_as_recursion and not self.edges and self.padding is None
         is_of_sections = max(self.lengths, default=3) <= 3 and self.state in ("", "scipy")
         is_designed = self.is_recursive and not (is_plain and is_of_sections)
-        return self.kind == "rank" or self.is_spectral or is_designed
+        return self.kind in ("rank", "resample") or self.is_spectral or is_designed
 
     def edge(self, number: int) -> str:
         return self.edges[number] if self.edges else "constant"

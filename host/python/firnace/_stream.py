@@ -1,5 +1,6 @@
 """A signal that arrives in chunks."""
 
+import operator
 from collections.abc import Callable
 from math import prod
 from typing import Any, cast
@@ -30,7 +31,7 @@ LONGEST_TRANSFORM = 1 << 30
 
 
 class Stream:
-    """A filter in the middle of a signal. Only `Plan.stream` and `Channelizer.stream` make one.
+    """A filter in the middle of a signal. Only the `stream` method of a filter makes one.
 
     The outputs of `push` and of a last `flush`, joined, are those of one call on the whole signal.
     The first chunk fixes the library, the device, the type and the channels of all the others.
@@ -42,6 +43,8 @@ class Stream:
     ) -> None:
         self._step_for, self._taps, self._axis, self._plan = step_for, taps, axis, plan
         self._state: _State | None = None
+        # The calls of `set_ratio` before the first chunk.
+        self._glides: list[tuple[float, int]] = []
 
     @public_method
     def push(self, chunk: Array) -> Array:
@@ -55,6 +58,33 @@ class Stream:
         if self._state is None:
             raise ValueError("there is nothing to flush before the first chunk")
         return self._state.advance(None)
+
+    @property
+    def delay(self) -> float:
+        """The latency in outputs. In the mode "same", so many are held back until the flush."""
+        return self._running().delay()
+
+    def set_ratio(self, ratio: float, glide: int = 0) -> None:
+        """Moves a `Resampler`'s stream to another ratio, evenly over the next `glide` outputs."""
+        if operator.index(glide) < 0:
+            raise ValueError(f"glide is {glide}, but must not be negative")
+        self._running().set_ratio(ratio, glide)
+        if self._state is None:
+            self._glides.append((ratio, glide))
+
+    def _running(self) -> _native.Stream:
+        """Before the first chunk, a stream on the CPU stands in."""
+        if self._state:
+            return self._state.natives[0]
+        step = self._step_for(np.dtype("float32"), 1, 0)._replace(place="cpu")
+        taps = library_of(self._taps).to_host(self._taps)
+        return self._started(step, np.empty(0, "float32"), taps).natives[0]
+
+    def _started(self, step: Step, lines: Array, taps: Array) -> "_State":
+        state = _State(step, lines, taps)
+        for glide in self._glides:
+            state.natives[0].set_ratio(*glide)
+        return state
 
     def explain(self, chunk: Array) -> str:
         """Says where and how such a chunk would be filtered, as `Plan.explain` does."""
@@ -94,7 +124,7 @@ class Stream:
         if step.bands and chunk.ndim != 1:
             raise ValueError(f"the chunk has {chunk.ndim} axes, but a channelizer streams one")
         lines = moveaxis(chunk, step.axes[0], -1)
-        state = self._state or _State(step, lines, settled(step, self._taps))
+        state = self._state or self._started(step, lines, settled(step, self._taps))
         if _kind_of(lines) != state.kind:
             raise ValueError(f"the first chunk had {state.kind}, but this has {_kind_of(lines)}")
         return state, lines

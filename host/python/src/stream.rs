@@ -19,6 +19,8 @@ type Rows = (u64, usize);
 trait Running: Send {
     fn output_len(&self, chunk_len: Option<usize>) -> Result<usize>;
     fn explain(&self, chunk_len: usize) -> Result<String>;
+    fn delay(&self) -> f64;
+    fn set_ratio(&mut self, ratio: f64, glide_len: usize) -> Result<()>;
     fn snapshot(&self) -> Result<(u64, Vec<f64>)>;
     fn restore(&mut self, pushed: u64, state: &[f64]) -> Result<()>;
     fn push(&mut self, chunk: Option<&[u8]>, output: &mut [u8]) -> Result<usize>;
@@ -40,6 +42,14 @@ impl<T: Sample> Running for Streaming<T> {
 
     fn explain(&self, chunk_len: usize) -> Result<String> {
         Ok(self.explain(chunk_len)?.to_string())
+    }
+
+    fn delay(&self) -> f64 {
+        self.delay()
+    }
+
+    fn set_ratio(&mut self, ratio: f64, glide_len: usize) -> Result<()> {
+        Ok(self.set_ratio(ratio, glide_len)?)
     }
 
     fn snapshot(&self) -> Result<(u64, Vec<f64>)> {
@@ -130,6 +140,14 @@ impl Stream {
 
     fn explain(&self, py: Python<'_>, chunk_len: usize) -> Result<String> {
         self.with(py, |running| running.explain(chunk_len))
+    }
+
+    fn delay(&self, py: Python<'_>) -> Result<f64> {
+        self.with(py, |running| Ok(running.delay()))
+    }
+
+    fn set_ratio(&self, py: Python<'_>, ratio: f64, glide_len: usize) -> Result<()> {
+        self.with(py, |running| running.set_ratio(ratio, glide_len))
     }
 
     fn snapshot(&self, py: Python<'_>) -> Result<(u64, Vec<f64>)> {

@@ -11,6 +11,7 @@ use num_complex::Complex;
 use super::plan::Plan;
 use super::taps::Taps;
 use crate::array::{Edge, Element, Filter, Method, Mode, Sample, shift_by};
+use crate::design::{self, Band};
 use crate::device::{Device, DeviceView, DeviceView2};
 use crate::error::{Error, Result};
 use crate::exec::Tuning;
@@ -25,6 +26,7 @@ use crate::ops::iir::pass::Padding;
 use crate::ops::iir::recursion::Recursion;
 use crate::ops::iir::response::ResponseFilter;
 use crate::ops::iir::zero_phase::ZeroPhaseFilter;
+use crate::ops::resample::ResamplerDesign;
 use crate::plan::AnyPlan;
 use crate::runtime::Foreign;
 use crate::{array, size};
@@ -45,7 +47,7 @@ use crate::{array, size};
 #[derive(Clone)]
 #[must_use = "a filter does nothing until it is planned"]
 pub struct Fir {
-    source: Coefficients,
+    pub(super) source: Coefficients,
     pub(super) pairing: Pairing,
     pub(super) geometry: Geometry,
     edge: Edge<Complex<f64>>,
@@ -68,10 +70,12 @@ pub struct Fir {
 const LONG_BOXES: Range<usize> = 33..1 << 24;
 
 #[derive(Clone)]
-enum Coefficients {
+pub(super) enum Coefficients {
     Taps(Taps),
     /// The geometry counts it as one tap.
     Recursion(Arc<Recursion>),
+    /// So it does this, and keeps its rates at 1.
+    Resampler(ResamplerDesign),
 }
 
 impl Fir {
@@ -87,6 +91,27 @@ impl Fir {
     /// No taps, more than [`Fir::MAX_TAPS`], or a tap that is not finite.
     pub fn new<H: Sample>(taps: &[H]) -> Result<Self> {
         Ok(Self::of(Taps::on_host([1, taps.len()], taps.iter())?, |_| Pairing::Shared))
+    }
+
+    /// A low-pass, high-pass, band-pass or band-stop filter, for cutoffs in the unit of the sample `rate`.
+    ///
+    /// Its gain is a half at each cutoff. A tenth of the narrowest band away from those, it is flat within 0.001 dB on one
+    /// side and under -80 dB on the other. It does not delay the signal. [`design`](crate::design) makes other filters.
+    ///
+    /// # Errors
+    ///
+    /// Cutoffs that do not rise strictly between 0 and `rate / 2`, or a band so narrow that it takes too many taps.
+    pub fn band(band: Band, rate: f64) -> Result<Self> {
+        Self::new(&design::taps_for(band, rate)?)
+    }
+
+    /// The blur of `scipy.ndimage.gaussian_filter1d`, with a deviation of `sigma` samples and [`Edge::Reflect`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`design::gaussian`].
+    pub fn gaussian(sigma: f64) -> Result<Self> {
+        Ok(Self::new(&design::gaussian(sigma, 4.0)?)?.edge(Edge::Reflect))
     }
 
     /// A row of taps for each line of the input.
@@ -150,7 +175,7 @@ impl Fir {
         Self::starting(Coefficients::Taps(taps), pair(rows), len)
     }
 
-    fn starting(source: Coefficients, pairing: Pairing, len: usize) -> Self {
+    pub(super) fn starting(source: Coefficients, pairing: Pairing, len: usize) -> Self {
         Self {
             source,
             pairing,
@@ -301,16 +326,22 @@ impl Fir {
     /// [`Fir::plan`] for samples of a type that is a value. It must be that of a [`Sample`].
     #[doc(hidden)]
     pub fn plan_any(&self, samples: Element, device: &Device) -> Result<AnyPlan> {
+        let Geometry { taps: len, up, down, .. } = self.geometry;
+        let needs_taps =
+            self.method == Method::Fft || self.zero_phase.is_some() || (up, down) != (1, 1);
+        if needs_taps && let Some(exact) = self.with_exact_phases()? {
+            return exact.plan_any(samples, device);
+        }
         self.check(samples.parts == 2)?;
         let real_bytes = samples.real_bytes();
         let round = |part: f64| if real_bytes == 4 { f64::from(part as f32) } else { part };
-        let Geometry { taps: len, up, down, .. } = self.geometry;
         let gain = self.gain.filter(|_| (real_bytes, samples.parts) == (4, 1));
         let filter = Filter {
             len,
             count: match &self.source {
                 Coefficients::Taps(taps) => taps.shape[0],
                 Coefficients::Recursion(recursion) => recursion.count,
+                Coefficients::Resampler(_) => 1,
             },
             skipped: 0,
             up,
@@ -340,6 +371,9 @@ impl Fir {
     fn plan_filter(&self, filter: Filter, device: &Device) -> Result<AnyPlan> {
         let taps = match (&self.source, self.zero_phase) {
             (Coefficients::Taps(taps), None) => taps,
+            (Coefficients::Resampler(design), _) => {
+                return Ok(AnyPlan::new(design.interpolating(filter, self.geometry)?, device));
+            }
             _ => return self.plan_causal(filter, device),
         };
         // A correlation takes the taps in the other order than they were baked in.
@@ -381,6 +415,7 @@ impl Fir {
                     device,
                 )
             }
+            (Coefficients::Resampler(_), _) => unreachable!("it has its own plan"),
             (Coefficients::Recursion(recursion), padding)
                 if recursion.is_per_call()
                     && (padding.is_some()
@@ -427,6 +462,7 @@ impl Fir {
         match &self.source {
             Coefficients::Taps(taps) => taps.parts,
             Coefficients::Recursion(recursion) => recursion.parts,
+            Coefficients::Resampler(_) => 1,
         }
     }
 

@@ -33,7 +33,7 @@ pub use fir_nd::FirNd;
 pub use iir::Iir;
 pub use kernel::LoadedKernel;
 pub use live::{Live, LiveTaps};
-pub use one_off::{convolve, correlate, resample_poly, upfirdn};
+pub use one_off::{convolve, correlate, resample, resample_poly, upfirdn};
 pub use plan::Plan;
 pub use plan_nd::PlanNd;
 pub use polynomial::Polynomial;

@@ -46,7 +46,7 @@ pub fn upfirdn<T: Sample, H: Sample>(
 
 /// Changes a signal's rate by `up / down`, as `scipy.signal.resample_poly` with its default filter.
 ///
-/// That filter leaves aliases. For sound and radio, use [`Fir::resampler`].
+/// That filter leaves aliases. For sound and radio, use [`resample`].
 ///
 /// ```
 /// let at_48_khz = firnace::resample_poly(&[0.0f32; 441], 48_000, 44_100)?;
@@ -55,6 +55,17 @@ pub fn upfirdn<T: Sample, H: Sample>(
 /// ```
 pub fn resample_poly<T: Sample>(signal: &[T], up: usize, down: usize) -> Result<Vec<T>> {
     apply_once(Fir::resample_poly(up, down)?, signal)
+}
+
+/// Changes a signal's sample rate, with every alias and image under -120 dB. See [`Fir::resampler`].
+///
+/// ```
+/// let at_48_khz = firnace::resample(&[0.0f32; 441], 44_100, 48_000)?;
+/// assert_eq!(at_48_khz.len(), 480);
+/// # Ok::<(), firnace::Error>(())
+/// ```
+pub fn resample<T: Sample>(signal: &[T], from_rate: usize, to_rate: usize) -> Result<Vec<T>> {
+    apply_once(Fir::resampler(to_rate, from_rate)?, signal)
 }
 
 fn apply_once<T: Sample>(fir: Fir, signal: &[T]) -> Result<Vec<T>> {

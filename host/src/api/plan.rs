@@ -10,6 +10,7 @@ use crate::array::{Element, Sample, Scaling, Stored};
 use crate::device::{Device, DeviceView2};
 use crate::error::Result;
 use crate::exec::Explanation;
+use crate::ops::resample::Resampler;
 use crate::plan::AnyPlan;
 
 /// A [`Fir`](crate::Fir) for one sample type on one device.
@@ -96,7 +97,10 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
 
     /// The length of an output line, for an input line of `samples`.
     pub fn output_len(&self, samples: usize) -> Result<usize> {
-        line::settings(&self.0).geometry.length(samples)
+        match self.0.downcast::<Resampler>() {
+            Some(resampler) => Ok(resampler.outputs(samples)?.len()),
+            None => line::settings(&self.0).geometry.length(samples),
+        }
     }
 
     /// How far the filter reaches: an output depends on no sample that is this many from its place, or more.

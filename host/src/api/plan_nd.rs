@@ -27,10 +27,10 @@ use crate::plan::AnyPlan;
 ///
 /// ```
 /// use firnace::ndarray::{Array3, Axis};
-/// use firnace::{Device, Edge, Fir, PlanNd, Scaling, design};
+/// use firnace::{Device, Fir, PlanNd, Scaling};
 ///
 /// // Blurs a colour image of bytes, and halves its size.
-/// let blur = Fir::new(&design::gaussian(1.0, 4.0)?)?.edge(Edge::Reflect).rate(1, 2);
+/// let blur = Fir::gaussian(1.0)?.rate(1, 2);
 /// let plan = PlanNd::<f32>::separable(&[(Axis(0), &blur), (Axis(1), &blur)], &Device::auto())?;
 /// let plan = plan.reading::<u8>(Scaling::NONE)?.writing::<u8>(Scaling::NONE)?;
 /// assert_eq!(plan.apply(Array3::from_elem((6, 8, 3), 200).view())?, Array3::from_elem((3, 4, 3), 200));
@@ -168,7 +168,7 @@ pub fn two_terms(
 
 fn passes(filters: &[(Axis, &Fir)], samples: Element, device: &Device) -> Result<AxesFilter> {
     let pass = |(number, &(Axis(axis), fir)): (usize, &(Axis, &Fir))| {
-        let plan = fir.plan_any(samples, device)?;
+        let plan = fir.with_exact_phases()?.as_ref().unwrap_or(fir).plan_any(samples, device)?;
         let LineFilter { geometry, pairing, backends } = line::whole(&plan)?;
         if pairing != Pairing::Shared || plan.conversion.shift != Shift::default() {
             let what = "a separable filter with several rows of taps, or a frequency shift";

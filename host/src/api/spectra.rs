@@ -130,6 +130,20 @@ impl Spectra {
         Ok(self)
     }
 
+    /// The frequency of each bin for samples `T`, in the unit of the sample `rate`.
+    pub fn frequencies<T: Sample>(&self, rate: f64) -> Vec<f64> {
+        let (size, is_one_sided) = (self.settings.size.min(MAX_SIZE), self.is_one_sided::<T>());
+        let turns = |bin: usize| {
+            bin as f64 - if is_one_sided || 2 * bin < size { 0.0 } else { size as f64 }
+        };
+        let bins = if is_one_sided { size / 2 + 1 } else { size };
+        (0..bins).map(|bin| turns(bin) * rate / size as f64).collect()
+    }
+
+    fn is_one_sided<T: Sample>(&self) -> bool {
+        !(self.settings.is_two_sided || T::IS_COMPLEX) && self.settings.imaginary.is_empty()
+    }
+
     /// Plans the complex spectrum of each frame.
     pub fn stft<T: Sample>(&self, device: &Device) -> Result<SpectraPlan<T, T, T::Complex>> {
         self.plan(Quantity::Complex, false, device)
@@ -200,11 +214,9 @@ impl Spectra {
         averages: bool,
         device: &Device,
     ) -> Result<SpectraPlan<T, T, O>> {
-        let is_one_sided =
-            !(self.settings.is_two_sided || T::IS_COMPLEX) && self.settings.imaginary.is_empty();
         let is_power = matches!(quantity, Quantity::Power | Quantity::Cross)
             && !matches!(self.units, Units::Plain);
-        let interior = if is_one_sided && is_power { 2.0 } else { 1.0 };
+        let interior = if self.is_one_sided::<T>() && is_power { 2.0 } else { 1.0 };
         let settings = SpectralSettings {
             quantity,
             averages,

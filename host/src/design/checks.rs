@@ -25,7 +25,7 @@ pub(super) fn require_positive(parameter: &'static str, value: f64) -> Result<()
     require(value > 0.0 && value.is_finite(), parameter, value, "positive and finite")
 }
 
-pub(super) fn require(
+pub(crate) fn require(
     holds: bool,
     parameter: &'static str,
     value: f64,

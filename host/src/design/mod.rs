@@ -19,8 +19,9 @@ mod sections;
 mod windowed;
 
 pub use band::Band;
+pub(crate) use checks::require;
 pub use equalizer::{all_pass, bell, high_shelf, low_shelf};
 pub use gaussian::{gaussian, gaussian_derivative};
 pub use sections::{butterworth, notch};
-pub(crate) use windowed::resampling_order;
 pub use windowed::{Window, firwin, kaiserord};
+pub(crate) use windowed::{resampling_order, sinc, taps_for};

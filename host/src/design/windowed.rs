@@ -48,7 +48,7 @@ impl Window {
     }
 
     /// The weight at `x`, which runs from -1 to 1 across the window, up to a constant factor.
-    fn weight(self, x: f64) -> f64 {
+    pub(crate) fn weight(self, x: f64) -> f64 {
         match self {
             Self::Hamming => 0.54 + 0.46 * (PI * x).cos(),
             Self::Hann => 0.5 + 0.5 * (PI * x).cos(),
@@ -111,24 +111,38 @@ pub fn kaiserord(ripple_db: f64, width: f64, rate: f64) -> Result<(usize, f64)> 
     Ok((len as usize, beta))
 }
 
-/// The length and `beta` of a low pass for a rate change whose larger factor is `larger`.
+/// The taps of [`Fir::band`](crate::Fir::band).
+pub(crate) fn taps_for(band: Band, rate: f64) -> Result<Vec<f64>> {
+    /// Kaiser's formula is a fit, and the ripples of two cutoffs add up. So this asks for more than 80 dB.
+    const ATTENUATION_DB: f64 = 88.0;
+    let passes = pass_bands(band, nyquist(rate)?)?;
+    let mut borders: Vec<f64> = passes.into_iter().flat_map(<[f64; 2]>::from).collect();
+    borders.insert(0, 0.0);
+    borders.push(1.0);
+    borders.dedup();
+    let narrowest = borders.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f64::min);
+    let (len, beta) = kaiserord(ATTENUATION_DB, narrowest / 5.0, 2.0)?;
+    firwin(len | 1, band, Window::Kaiser { beta }, rate)
+}
+
+/// The length and `beta` of a low pass whose taps have `larger` times the lower of two rates.
 ///
 /// Its transition runs from `pass_band` times the lower Nyquist frequency to that frequency.
 pub(crate) fn resampling_order(
-    larger: usize,
+    larger: f64,
     pass_band: f64,
     attenuation_db: f64,
 ) -> Result<(usize, f64)> {
     require(pass_band > 0.0 && pass_band < 1.0, "the pass band", pass_band, "between 0 and 1")?;
     let is_attainable = (8.0..=300.0).contains(&attenuation_db);
     require(is_attainable, "the attenuation", attenuation_db, "from 8 to 300 dB")?;
-    let (len, beta) = kaiserord(attenuation_db, (1.0 - pass_band) / larger as f64, 2.0)?;
+    let (len, beta) = kaiserord(attenuation_db, (1.0 - pass_band) / larger, 2.0)?;
     // An odd length delays by whole samples, which mode Same takes back.
     Ok((len | 1, beta))
 }
 
 /// The ideal low-pass response at `lag`.
-fn sinc(cutoff: f64, lag: f64) -> f64 {
+pub(crate) fn sinc(cutoff: f64, lag: f64) -> f64 {
     if lag == 0.0 { cutoff } else { (PI * cutoff * lag).sin() / (PI * lag) }
 }
 

@@ -38,10 +38,7 @@ pub(crate) struct Buffer<R>(Vec<R>);
 impl<R: Zeroable> Buffer<R> {
     /// `len` values that start on a cache line and hold whatever was left there.
     pub fn take(&mut self, len: usize) -> Result<&mut [R]> {
-        let padded = len.saturating_add(CACHE_LINE);
-        if self.0.len() < padded {
-            self.0 = size::zeros(padded)?;
-        }
+        size::grow(&mut self.0, len.saturating_add(CACHE_LINE))?;
         let skip = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<R>();
         Ok(&mut self.0[skip..][..len])
     }

@@ -32,12 +32,14 @@ pub(crate) trait Real: rustfft::FftNum + Pod + Default + PartialOrd + Into<f64> 
         b: Self::Vector<S>,
         c: Self::Vector<S>,
     ) -> Self::Vector<S>;
+    /// Adds up a vector of samples, each of which has as many reals as `total`.
+    fn add_up<S: Simd>(simd: S, samples: Self::Vector<S>, total: &mut [Self]);
     /// Multiplies each complex number in `values` by its counterpart in `factors`.
     fn multiply_complex<S: Simd>(simd: S, values: &mut [Self], factors: &[Self]);
 }
 
 macro_rules! real {
-    ($real:ident, $vector:ident, $splat:ident, $fma:ident, $complex_mul:ident) => {
+    ($real:ident, $vector:ident, $splat:ident, $fma:ident, $complex_mul:ident, $sum:ident, $complex_sum:ident) => {
         impl Real for $real {
             type Vector<S: Simd> = S::$vector;
             const NAN: Self = $real::NAN;
@@ -84,6 +86,16 @@ macro_rules! real {
             }
 
             #[inline(always)]
+            fn add_up<S: Simd>(simd: S, samples: S::$vector, total: &mut [Self]) {
+                if let [re, im] = total {
+                    let sum = simd.$complex_sum(bytemuck::cast(samples));
+                    (*re, *im) = (sum.re, sum.im);
+                } else {
+                    total[0] = simd.$sum(samples);
+                }
+            }
+
+            #[inline(always)]
             fn multiply_complex<S: Simd>(simd: S, values: &mut [Self], factors: &[Self]) {
                 let factors = bytemuck::cast_slice(factors);
                 for (value, &factor) in bytemuck::cast_slice_mut(values).iter_mut().zip(factors) {
@@ -94,8 +106,8 @@ macro_rules! real {
     };
 }
 
-real!(f32, f32s, splat_f32s, mul_add_f32s, mul_e_c32s);
-real!(f64, f64s, splat_f64s, mul_add_f64s, mul_e_c64s);
+real!(f32, f32s, splat_f32s, mul_add_f32s, mul_e_c32s, reduce_sum_f32s, reduce_sum_c32s);
+real!(f64, f64s, splat_f64s, mul_add_f64s, mul_e_c64s, reduce_sum_f64s, reduce_sum_c64s);
 
 /// Runs an `#[inline(always)]` closure with the machine's best instructions.
 ///

@@ -7,4 +7,5 @@ pub(crate) mod fir;
 pub(crate) mod iir;
 pub(crate) mod polynomial;
 pub(crate) mod rank;
+pub(crate) mod resample;
 pub(crate) mod spectral;

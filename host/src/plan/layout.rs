@@ -62,7 +62,7 @@ pub(super) fn write_dense<T: Pod>(
     Ok(())
 }
 
-pub(crate) fn copy<T: Pod>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
+fn copy<T: Pod>(mut source: ArrayViewD<'_, T>, mut target: ArrayViewMutD<'_, T>) {
     // `ndarray` pays for each run along the last axis, and interleaved channels make those short.
     let last = source.ndim() - 1;
     if source.shape()[last] < SHORT_RUN {

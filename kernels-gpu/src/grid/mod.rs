@@ -21,6 +21,7 @@ pub mod polyphase;
 pub mod polyval;
 pub mod rank;
 pub mod repair;
+pub mod resample;
 pub mod section_tables;
 pub mod separable;
 pub mod separable_planes;

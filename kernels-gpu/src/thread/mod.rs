@@ -2,6 +2,7 @@
 
 pub mod by_parts;
 pub mod chain;
+pub mod clock;
 pub mod index;
 pub mod keys;
 pub mod phasor;

@@ -469,3 +469,21 @@ fn frames_without_a_transform_lose_only_their_trend<T: Value>() {
         }
     }
 }
+
+#[test]
+fn a_tone_peaks_in_the_bin_of_its_frequency() {
+    for (size, hertz) in [(16, 375.0), (15, -400.0), (16, -500.0)] {
+        let spectra = Spectra::new(&vec![1.0; size]).unwrap();
+        let turn = |index| Complex::cis(std::f64::consts::TAU * hertz * index as f64 / 1000.0);
+        let (tone, cpu) = (Vec::from_iter((0..size).map(turn)), Device::cpu());
+        let peak = |powers: firnace::ndarray::ArrayD<f64>, frequencies: Vec<f64>| {
+            assert_eq!(powers.len(), frequencies.len());
+            powers.into_iter().zip(frequencies).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1
+        };
+        let powers = spectra.welch(&cpu).unwrap().apply(&tone).unwrap();
+        assert_eq!(peak(powers, spectra.frequencies::<Complex<f64>>(1000.0)), hertz);
+        let real = Vec::from_iter(tone.iter().map(|sample| sample.re));
+        let powers = spectra.welch(&cpu).unwrap().apply(&real).unwrap();
+        assert_eq!(peak(powers, spectra.frequencies::<f64>(1000.0)), f64::abs(hertz));
+    }
+}

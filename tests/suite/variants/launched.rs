@@ -24,6 +24,8 @@ fn launch_all<T: Value>(simulator: &Device) {
             plan.apply_axis(image::<T>(shape).view(), Axis(0)).unwrap();
         }
     }
+    let resampler = Fir::variable_resampler(1.0).unwrap();
+    resampler.plan::<T>(simulator).unwrap().apply(&noise::<T>(2, 1)).unwrap();
     // A long filter takes the large repair.
     let long = Fir::new(&noise::<f32>(2100, 2)).unwrap().mode(Mode::Valid).method(Method::Fft);
     long.plan::<T>(simulator).unwrap().apply(&noise::<T>(2200, 1)).unwrap();

@@ -44,6 +44,16 @@ fn to_names_the_outputs_rate() {
         bench.run(&format!("resample {flags} -o y.wav"));
         assert_eq!(bench.read_wav("y.wav"), (rate, 1, vec![0.0; len]));
     }
+    // Exact phases for this ratio would take billions of taps.
+    let tone = |rate: f64, index: usize| (0.5 * (6000.0 * index as f64 / rate).sin()) as f32;
+    bench.write(
+        "tone.f32",
+        (0..2000).flat_map(|index| tone(44_100.123_456, index).to_le_bytes()).collect::<Vec<u8>>(),
+    );
+    bench.run("resample tone.f32 --rate 44100.123456 --to 48000 -o y.wav");
+    let (rate, _, outputs) = bench.read_wav("y.wav");
+    assert_eq!((rate, outputs.len()), (48_000, 2177));
+    assert!((200..1900).all(|index| (outputs[index] - tone(48_000.0, index)).abs() < 2e-6));
     for (flags, reason) in [
         ("x.f32 --to 8000", "--rate"),
         ("x.wav --to 0", "above 0"),

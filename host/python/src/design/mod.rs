@@ -46,6 +46,7 @@ pub struct Step {
     fill_bits: u64,
     omits_nan: bool,
     framing: spectral::Framing,
+    ratios: Vec<f64>,
 }
 
 /// `firnace._types.Types`, which explains the fields.
@@ -133,6 +134,9 @@ impl Design {
         }
         let on = (element(&types.samples)?, device);
         let plan = match taps {
+            _ if let [ratio, lowest, highest] = step.ratios[..] => {
+                step.line(Fir::variable_resampler_within(ratio, lowest..=highest)?, on)
+            }
             Some(Taps::Host(taps)) if step.kind == "bands" => step.bands(typed(taps.bytes())?, on),
             Some(Taps::Host(taps)) if types.taps.starts_with("complex") => {
                 self.on_host::<Complex<f64>>(typed(taps.bytes())?, on)

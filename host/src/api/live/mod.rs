@@ -21,6 +21,9 @@ use crate::ops::fir::line::LineSettings;
 use crate::ops::fir::live::cpu::{Lines, LiveBlock};
 use crate::ops::iir::causal::{RecursiveFilter, numbered};
 use crate::ops::iir::live::LiveSections;
+use crate::ops::resample::Timing;
+use crate::ops::resample::live::LiveResampler;
+use crate::plan::AnyPlan;
 use crate::size;
 
 /// The samples of a line that sections take at a time.
@@ -31,9 +34,11 @@ const SECTIONS_STEP: usize = 256;
 /// A push gives the outputs of its own samples, with no added latency, for blocks of any size. On the CPU
 /// it allocates nothing, takes no lock and stays on the caller's thread. A long filter is cut into parts
 /// whose work is spread over the pushes, so their time follows the number of samples. An [`Iir`](crate::Iir)'s
-/// sections run sample by sample, always on the CPU, and [take new coefficients](Live::set_sections) at any time.
+/// sections run sample by sample, always on the CPU, and [take new coefficients](Live::set_sections) at any time. So does a
+/// variable resampler take [a new ratio](Live::set_ratio).
 ///
-/// The outputs, joined, are those of one call within rounding. There is no flush: push zeros to hear a tail.
+/// It cannot look ahead, so its outputs, joined, are those of one call in [`Mode::Causal`](crate::Mode::Causal), within rounding.
+/// [`Live::delay`] tells how late that makes them. There is no flush: push zeros to hear a tail.
 /// Under taps that it does not sum directly, the CPU takes a sample past 2^64 (`f32`) or 2^512 (`f64`) as NaN.
 ///
 /// ```
@@ -65,12 +70,16 @@ pub struct Live<T: Sample, I = T, O = T> {
     formats: InOut<Format>,
     /// It counts from the next sample.
     shift: Shift,
+    /// That of the first filter, in samples.
+    group_delay: f64,
     types: PhantomData<(I, O)>,
 }
 
 enum Engine<T> {
     Taps(Box<Convolver<T>>),
     Sections(Box<LiveSections>),
+    /// With the plan that has its tables.
+    Resampler(Box<LiveResampler>, AnyPlan),
 }
 
 /// Starts a glide over `samples` to the sections of a plan.
@@ -95,7 +104,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
     ///
     /// # Errors
     ///
-    /// The plan must have [`Mode::Causal`](crate::Mode::Causal) and [`Edge::Zero`](crate::Edge::Zero), and
+    /// The plan must have the mode `Same` or `Causal` and [`Edge::Zero`](crate::Edge::Zero), and
     /// neither [`Fir::outputs`](crate::Fir::outputs) nor zero phase. A `(b, a)` that cannot be factored into
     /// sections, such as a comb, runs as its impulse response, and so must decay.
     pub fn live(&self, channels: usize, largest_block: usize) -> Result<Live<T, I, O>> {
@@ -111,6 +120,10 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             let mut sections = LiveSections::new(filter, channels)?;
             glide_to(&mut sections, recursive, 0)?;
             (Engine::Sections(sections.into()), SECTIONS_STEP, false)
+        } else if let Some(resampler) = self.0.downcast() {
+            let resampler = LiveResampler::new(resampler, channels)?;
+            let step = resampler.step;
+            (Engine::Resampler(resampler.into(), self.0.clone()), step, false)
         } else {
             let convolver = Convolver::new(taps_of(&self.0)?, [channels, lines], largest_block)?;
             let (step, on_card) = (convolver.engine.step.input, convolver.engine.is_on_card());
@@ -126,6 +139,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
             samples: size::zeros(size::product("a block", &[channels, step])?)?,
             formats: self.0.conversion.formats(self.0.operation().types()),
             shift: self.0.conversion.shift,
+            group_delay: line::group_delay(&self.0),
             types: PhantomData,
         })
     }
@@ -139,9 +153,45 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
 
     /// How many outputs of each channel the next block gives. Without a rate change, that is `block_len`.
     pub fn output_len(&self, block_len: usize) -> Result<usize> {
+        if let Engine::Resampler(resampler, _) = &self.engine {
+            return resampler.output_len(block_len);
+        }
         let Filter { up, down, .. } = self.filter;
         let positions = size::product("the upsampled length of the block", &[block_len, up])?;
         Ok(positions.saturating_sub(self.start).div_ceil(down))
+    }
+
+    /// The outputs by which the signal comes out late: half the length of symmetric taps, such as a resampler's.
+    ///
+    /// It is 0 for other filters, whose delay depends on the frequency. [`Live::replace`] does not change it.
+    pub fn delay(&self) -> f64 {
+        match &self.engine {
+            Engine::Resampler(resampler, _) => self.group_delay * resampler.ratio(),
+            _ => self.group_delay * self.filter.up as f64 / self.filter.down as f64,
+        }
+    }
+
+    /// Moves a [variable resampler](crate::Fir::variable_resampler) to another ratio, evenly over the next `glide_len` outputs.
+    ///
+    /// It may come at any block, during another glide too. Like a push, it allocates nothing.
+    ///
+    /// ```
+    /// use firnace::{Device, Fir};
+    ///
+    /// let mut live = Fir::variable_resampler(1.0)?.plan::<f32>(&Device::auto())?.live(1, 1000)?;
+    /// live.set_ratio(1.005, 0)?;
+    /// assert_eq!(live.push(&[0.0; 1000], &mut [0.0; 1024])?, 1005);
+    /// # Ok::<(), firnace::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Streaming::set_ratio`](crate::Streaming::set_ratio).
+    pub fn set_ratio(&mut self, ratio: f64, glide_len: usize) -> Result<()> {
+        match &mut self.engine {
+            Engine::Resampler(resampler, _) => resampler.glide(ratio, glide_len),
+            _ => Err(Timing::is_fixed()),
+        }
     }
 
     /// Filters the next block, which holds the channels one after another, and returns the outputs of each.
@@ -201,6 +251,9 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
                 })?;
                 glide_to(sections, new, fade_len.saturating_mul(down)).map(|()| 0)
             }
+            Engine::Resampler(..) => {
+                Err(Error::unsupported("other taps in this resampler", "start another stream"))
+            }
         }
     }
 
@@ -225,7 +278,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     /// Those of [`Iir::sections`](crate::Iir::sections), complex sections for real samples, and a stream of taps.
     pub fn set_sections<H: Sample>(&mut self, sections: &[[H; 6]], fade_len: usize) -> Result<()> {
         match &mut self.engine {
-            Engine::Taps(_) => {
+            Engine::Taps(_) | Engine::Resampler(..) => {
                 Err(Error::unsupported("sections in a stream of taps", "start it from an Iir"))
             }
             _ if H::IS_COMPLEX && !T::IS_COMPLEX => {
@@ -242,6 +295,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         match &self.engine {
             Engine::Taps(convolver) => convolver.fade.is_some(),
             Engine::Sections(sections) => sections.is_gliding(),
+            Engine::Resampler(resampler, _) => resampler.is_gliding(),
         }
     }
 
@@ -250,6 +304,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         match &mut self.engine {
             Engine::Taps(convolver) => convolver.reset(),
             Engine::Sections(sections) => sections.reset(),
+            Engine::Resampler(resampler, _) => resampler.reset(),
         }
         (self.start, self.shift.phase) = (0, 0);
     }
@@ -270,10 +325,10 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         let (block, output, filter) = (cast_slice(block), cast_slice_mut(output), self.filter);
         let (mut taken, mut given) = (0, 0);
         while taken < len {
-            let most = if let Engine::Taps(convolver) = &self.engine {
-                convolver.engine.next_step()
-            } else {
-                SECTIONS_STEP
+            let most = match &self.engine {
+                Engine::Taps(convolver) => convolver.engine.next_step(),
+                Engine::Sections(_) => SECTIONS_STEP,
+                Engine::Resampler(resampler, _) => resampler.step,
             };
             let samples = most.min(len - taken);
             let plain = cast_slice_mut(&mut self.samples);
@@ -284,7 +339,9 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
             if outputs > 0 {
                 to.store(&filter, [given, outputs], cast_slice_mut(results), output);
             }
-            self.start = start + outputs * filter.down - samples * filter.up;
+            if !matches!(self.engine, Engine::Resampler(..)) {
+                self.start = start + outputs * filter.down - samples * filter.up;
+            }
             (taken, given) = (taken + samples, given + outputs);
         }
         Ok(count)
@@ -295,6 +352,12 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         let sections = match &mut self.engine {
             Engine::Taps(convolver) => return convolver.run(&self.device, block, &self.samples),
             Engine::Sections(sections) => sections,
+            Engine::Resampler(resampler, plan) => {
+                let tables = plan.downcast().expect("the engine was made from this plan");
+                return resampler
+                    .run(tables, cast_slice(&self.samples), block.samples)
+                    .map(cast_slice_mut);
+            }
         };
         let LiveBlock { samples, start, outputs } = block;
         sections.run(&mut self.samples, samples);

@@ -31,8 +31,11 @@ pub struct LiveTaps<T: Sample> {
 /// The plan's filter if it runs as sections, with all worked out that a stream will ask of it.
 pub(super) fn sections_of(plan: &AnyPlan) -> Result<Option<&RecursiveFilter>> {
     let LineSettings { filter, geometry, .. } = line::settings(plan);
-    if geometry.mode != Mode::Causal || geometry.kept.is_some() || filter.edge != Edge::Zero {
-        let advice = "use Mode::Causal, Edge::Zero and all outputs, or Plan::streaming";
+    if !matches!(geometry.mode, Mode::Causal | Mode::Same)
+        || geometry.kept.is_some()
+        || filter.edge != Edge::Zero
+    {
+        let advice = "use Mode::Same or Causal, Edge::Zero and all outputs, or Plan::streaming";
         return Err(Error::unsupported("a live stream with these settings", advice));
     }
     let Some(filter) = plan.downcast::<RecursiveFilter>() else { return Ok(None) };

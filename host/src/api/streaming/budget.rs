@@ -24,5 +24,7 @@ pub(super) fn with_enough(
     let (Error::Budget { .. }, Ok(problem)) = (&error, problem) else { return error };
     let window =
         lines.saturating_mul((2 * history + filter.frame()) * settings.filter.sample_bytes());
-    filter.call(problem, 0).with_enough_to_stream(device.gpu_queue(), error, window)
+    filter
+        .call(problem, 0, schedule.timing.map(|timing| timing.next_clock()))
+        .with_enough_to_stream(device.gpu_queue(), error, window)
 }

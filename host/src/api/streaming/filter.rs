@@ -1,5 +1,7 @@
 //! The filters whose outputs each depend on a window of samples.
 
+use firnace_kernels::thread::clock::Clock;
+
 use crate::api::line;
 use crate::array::Volume;
 use crate::error::{Error, Result};
@@ -8,6 +10,7 @@ use crate::ops::fir::line::{LineFilter, LineSettings};
 use crate::ops::fir::pairing::Pairing;
 use crate::ops::fir::problem::Problem;
 use crate::ops::rank::RankOperation;
+use crate::ops::resample::{Resampler, Timing};
 use crate::ops::spectral::channelizer::operation::FilterBank;
 use crate::ops::spectral::{InverseOperation, SpectralOperation};
 use crate::plan::AnyPlan;
@@ -30,6 +33,9 @@ impl WindowFilter {
         }
         let spectra =
             plan.downcast::<SpectralOperation>().map(SpectralOperation::geometry).transpose()?;
+        if let Some(&Resampler { settings, .. }) = plan.downcast() {
+            return Ok(Self { settings, plan: plan.clone(), taps: None });
+        }
         let (settings, taps) =
             match spectra.or(plan.downcast::<RankOperation>().map(RankOperation::geometry)) {
                 Some(geometry) => (
@@ -56,9 +62,20 @@ impl WindowFilter {
         self.plan.downcast::<RankOperation>().is_none()
     }
 
-    /// The call for rows whose first sample has this `index` in the signal.
-    pub fn call(&self, problem: Problem, index: u128) -> AnyCall<'_> {
-        if let Some(bank) = self.plan.downcast::<FilterBank>() {
+    /// Where its outputs lie, if its geometry does not tell.
+    pub fn timing(&self) -> Option<Timing> {
+        self.plan.downcast().map(Resampler::timing)
+    }
+
+    pub fn group_delay(&self) -> f64 {
+        line::group_delay(&self.plan)
+    }
+
+    /// The call for rows whose first sample has this `index` in the signal. A `clock` is that of its [`Self::timing`].
+    pub fn call(&self, problem: Problem, index: u128, clock: Option<Clock>) -> AnyCall<'_> {
+        if let Some((resampler, clock)) = self.plan.downcast::<Resampler>().zip(clock) {
+            resampler.call_on(problem, clock)
+        } else if let Some(bank) = self.plan.downcast::<FilterBank>() {
             bank.call_on(problem, (index % bank.bands as u128) as usize)
         } else if let Some(spectra) = self.plan.downcast::<SpectralOperation>() {
             any_call(spectra.call_on(problem))

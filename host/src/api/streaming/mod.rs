@@ -9,21 +9,25 @@ mod state;
 
 use std::fmt;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::plan::Plan;
-use crate::array::{Sample, Stored};
+use crate::array::{Sample, Stored, copy_elements};
 use crate::device::{Device, DeviceView2, DeviceViewMut2, Source, Target};
 use crate::error::{Error, Result};
 use crate::exec::Explanation;
 use crate::ops::iir::causal::RecursiveFilter;
+use crate::ops::resample::Timing;
 use crate::plan::AnyPlan;
-use crate::plan::layout::{copy, to_dense};
+use crate::plan::layout::to_dense;
 use crate::size;
 use filter::WindowFilter;
 use recursion::RecursiveStream;
 use state::StreamState;
+
+/// More than the first outputs that most filters hold back.
+const SPARE_OUTPUTS: usize = 4096;
 
 /// A filter in the middle of a signal, made by [`Plan::streaming`], [`RankFilter::streaming`](crate::RankFilter::streaming),
 /// [`SpectraPlan::streaming`](crate::SpectraPlan::streaming) or [`ChannelizerPlan::streaming`](crate::ChannelizerPlan::streaming).
@@ -49,6 +53,8 @@ use state::StreamState;
 /// ```
 pub struct Streaming<T, I = T, O = T> {
     kind: StreamKind<T, I, O>,
+    /// An interleaved chunk and its outputs, channel after channel.
+    planar: (Vec<I>, Vec<O>),
 }
 
 enum StreamKind<T, I, O> {
@@ -99,7 +105,7 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
                 None => StreamKind::Recursion(RecursiveStream::new(plan, device, channels)?.into()),
             })
         })?;
-        Ok(Self { kind })
+        Ok(Self { kind, planar: Default::default() })
     }
 
     /// For the Python package: a recursive filter's count of samples so far, and its state.
@@ -183,6 +189,31 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
         either!(&mut self.kind, |state| state.retune(turns_per_sample))
     }
 
+    /// Moves a [variable resampler](crate::Fir::variable_resampler) to another ratio, evenly over the next `glide_len` outputs.
+    ///
+    /// It may come at any chunk, during another glide too. The new ratio outlasts a flush or a reset.
+    ///
+    /// # Errors
+    ///
+    /// A ratio outside the resampler's limits, a glide of 2^32 outputs or more, and any other filter.
+    pub fn set_ratio(&mut self, ratio: f64, glide_len: usize) -> Result<()> {
+        match &mut self.kind {
+            StreamKind::Window(state) => state.set_ratio(ratio, glide_len),
+            StreamKind::Recursion(_) => Err(Timing::is_fixed()),
+        }
+    }
+
+    /// The latency in outputs: how long after a sample goes in its effect comes out.
+    ///
+    /// In [`Mode::Same`](crate::Mode::Same) so many are held back until the flush, and nothing is shifted. In
+    /// [`Mode::Causal`](crate::Mode::Causal) it is as [`Live::delay`](crate::Live::delay).
+    pub fn delay(&self) -> f64 {
+        match &self.kind {
+            StreamKind::Window(state) => state.delay(),
+            StreamKind::Recursion(_) => 0.0,
+        }
+    }
+
     /// Takes the next chunk, and gives the outputs that it settles.
     pub fn push(&mut self, chunk: &[I]) -> Result<Vec<O>> {
         let mut output = self.zeros(self.output_len(self.chunk_len(chunk)?)?)?;
@@ -222,6 +253,16 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
         Ok(count)
     }
 
+    /// Like [`Streaming::push_into`], for frames that hold a sample of each channel.
+    pub fn push_interleaved(&mut self, chunk: &[I], output: &mut [O]) -> Result<usize> {
+        self.interleaved(Some(chunk), output)
+    }
+
+    /// Like [`Streaming::flush_into`], in frames.
+    pub fn flush_interleaved(&mut self, output: &mut [O]) -> Result<usize> {
+        self.interleaved(None, output)
+    }
+
     /// Like [`Streaming::push`], for an array with time along one axis and channels along the other.
     ///
     /// With time along axis 0 that is interleaved audio. The result is row-major.
@@ -230,15 +271,18 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
         let mut expected = [self.channels(); 2];
         expected[time.0] = chunk.len_of(time);
         size::expect_shape("the chunk", &expected, chunk.shape())?;
-        let chunk = to_dense(if interleaved { chunk.reversed_axes() } else { chunk }.into_dyn())?;
-        let count = self.output_len(expected[time.0])?;
-        self.arranged(count, interleaved, |stream, output| stream.push_into(&chunk, output))
+        let (chunk, count) = (to_dense(chunk.into_dyn())?, self.output_len(expected[time.0])?);
+        self.arranged(count, interleaved, |stream, output| match interleaved {
+            true => stream.push_interleaved(&chunk, output),
+            false => stream.push_into(&chunk, output),
+        })
     }
 
     /// Like [`Streaming::flush`], laid out as by [`Streaming::push_axis`].
     pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<O>> {
         let interleaved = is_interleaved(time)?;
-        self.arranged(self.flush_len()?, interleaved, Self::flush_into)
+        let flush = if interleaved { Self::flush_interleaved } else { Self::flush_into };
+        self.arranged(self.flush_len()?, interleaved, flush)
     }
 
     /// Queues a chunk that is on the device, a row for each channel, and returns without waiting.
@@ -305,26 +349,55 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
         Ok((output.elements.target, pitch))
     }
 
-    /// The `count` outputs of each line that `advance` writes. All memory is taken first, so that
-    /// running out of it loses no outputs.
+    /// Pushes a chunk, or else flushes. All memory is taken first, so that running out of it loses no outputs.
+    fn interleaved(&mut self, chunk: Option<&[I]>, output: &mut [O]) -> Result<usize> {
+        let len = chunk.map(|chunk| self.chunk_len(chunk)).transpose()?;
+        let count = len.map_or_else(|| self.flush_len(), |len| self.output_len(len))?;
+        self.front_of(output, count)?;
+        let (channels, lines) = (self.channels(), self.lines());
+        if self.planar.1.len() < lines * count {
+            // Later chunks of this size may give more outputs, and should find room.
+            self.planar.1 = self.zeros(count.saturating_mul(2).min(count + SPARE_OUTPUTS))?;
+        }
+        size::grow(&mut self.planar.0, chunk.map_or(0, <[I]>::len))?;
+        let (mut samples, mut outputs) = std::mem::take(&mut self.planar);
+        let outcome = match chunk {
+            Some(chunk) => {
+                transpose(chunk, [chunk.len() / channels, channels], &mut samples);
+                self.push_into(&samples[..chunk.len()], &mut outputs)
+            }
+            None => self.flush_into(&mut outputs),
+        };
+        if outcome.is_ok() {
+            transpose(&outputs, [lines, count], output);
+        }
+        self.planar = (samples, outputs);
+        outcome
+    }
+
+    /// The `count` outputs of each line that `advance` writes.
     fn arranged(
         &mut self,
         count: usize,
         interleaved: bool,
         advance: impl FnOnce(&mut Self, &mut [O]) -> Result<usize>,
     ) -> Result<Array2<O>> {
-        let lines = self.lines();
-        let array =
-            |shape, values| Array2::from_shape_vec(shape, values).expect("it has that size");
-        let mut planar = self.zeros(count)?;
-        let frames = interleaved.then(|| self.zeros(count)).transpose()?;
-        advance(self, &mut planar)?;
-        let planar = array((lines, count), planar);
-        let Some(mut frames) = frames.map(|frames| array((count, lines), frames)) else {
-            return Ok(planar);
-        };
-        copy(planar.t().into_dyn(), frames.view_mut().into_dyn());
-        Ok(frames)
+        let mut outputs = self.zeros(count)?;
+        advance(self, &mut outputs)?;
+        let shape = if interleaved { (count, self.lines()) } else { (self.lines(), count) };
+        Ok(Array2::from_shape_vec(shape, outputs).expect("it has that size"))
+    }
+}
+
+/// Turns the rows at the front of `from` into columns, in runs along the longer side.
+fn transpose<V: Pod>(from: &[V], [rows, columns]: [usize; 2], to: &mut [V]) {
+    let (size, from, to) = (size_of::<V>(), cast_slice(from), cast_slice_mut(to));
+    for run in 0..rows.min(columns) {
+        if rows < columns {
+            copy_elements(size, columns, (from, run * columns, 1), (to, run, rows as isize));
+        } else {
+            copy_elements(size, rows, (from, run, columns as isize), (to, run * rows, 1));
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::array::{Edge, Mode};
 use crate::error::{Error, Result};
 use crate::ops::fir::geometry::Geometry;
+use crate::ops::resample::Timing;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct OutputSchedule {
@@ -11,10 +12,12 @@ pub(super) struct OutputSchedule {
     start: u64,
     /// The samples that fix the edge before the signal. Until they have come, nothing is given.
     lead: u64,
+    /// For a resampler that interpolates, whose geometry is only near to this.
+    pub timing: Option<Timing>,
 }
 
 impl OutputSchedule {
-    pub fn new<T>(geometry: Geometry, edge: &Edge<T>) -> Result<Self> {
+    pub fn new<T>(geometry: Geometry, edge: &Edge<T>, timing: Option<Timing>) -> Result<Self> {
         if geometry.kept.is_some() {
             return Err(Error::unsupported(
                 "streaming a range of outputs",
@@ -32,7 +35,7 @@ impl OutputSchedule {
             Edge::Mirror => reach + 1,
             Edge::Zero | Edge::Constant(_) | Edge::Nearest => 0,
         };
-        Ok(Self { geometry, start, lead })
+        Ok(Self { geometry, start, lead, timing })
     }
 
     /// The latest samples that any output still to come can read, by reflection at the end too.
@@ -44,6 +47,8 @@ impl OutputSchedule {
     pub fn settled(&self, samples: u64) -> u128 {
         if samples < self.lead {
             return 0;
+        } else if let Some(timing) = &self.timing {
+            return timing.settled(samples);
         }
         let known = u128::from(samples) * self.geometry.up as u128;
         let within = known.saturating_sub(self.start.into()).div_ceil(self.geometry.down as u128);
@@ -56,11 +61,25 @@ impl OutputSchedule {
         if self.geometry.mode == Mode::Valid && (1..taps as u64).contains(&samples) {
             return Err(Error::StreamTooShort { samples, taps });
         }
-        Ok(self.geometry.wide_length(samples))
+        Ok(self
+            .timing
+            .map_or_else(|| self.geometry.wide_length(samples), |timing| timing.total(samples)))
     }
 
-    /// Where an output lies in the upsampled signal, counted from sample `origin`.
+    /// The outputs by which a signal comes out late, after so many `samples`, under a filter with that `group_delay`.
+    pub fn delay(&self, samples: u64, group_delay: f64) -> f64 {
+        let Geometry { up, down, .. } = self.geometry;
+        match &self.timing {
+            Some(timing) => group_delay * timing.ratio_at(self.settled(samples)),
+            None => (group_delay * up as f64).max(self.start as f64) / down as f64,
+        }
+    }
+
+    /// Where an output lies in the upsampled signal, counted from sample `origin`. A timing has a clock instead.
     pub fn position(&self, output: u128, origin: u64) -> i64 {
+        if self.timing.is_some() {
+            return 0;
+        }
         let position = u128::from(self.start) + output * self.geometry.down as u128;
         (position - u128::from(origin) * self.geometry.up as u128) as i64
     }

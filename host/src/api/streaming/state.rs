@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::exec::{AnyCall, Explanation, Operands};
 use crate::ops::fir::line::LineSettings;
 use crate::ops::fir::problem::Problem;
+use crate::ops::resample::Timing;
 use crate::plan::AnyPlan;
 use crate::size;
 
@@ -75,7 +76,7 @@ impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
         channels: usize,
     ) -> Result<Self> {
         let LineSettings { filter: types, geometry, pairing } = filter.settings;
-        let schedule = OutputSchedule::new(geometry, &types.edge)?;
+        let schedule = OutputSchedule::new(geometry, &types.edge, filter.timing())?;
         pairing.check([channels].into_iter())?;
         let lines = size::product("the number of lines", &[channels, pairing.fan_out(channels)])?;
         let budget = device.queue().map_or(usize::MAX, |queue| queue.allocator.budget());
@@ -111,6 +112,16 @@ impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
     pub fn start_at(&mut self, index: u64) {
         (self.filled, self.pushed, self.first_index) = (0, 0, index);
         self.shift = Shift { phase: 0, ..self.shift }.from(index as i64);
+        self.schedule.timing.iter_mut().for_each(Timing::restart);
+    }
+
+    pub fn set_ratio(&mut self, ratio: f64, glide_len: usize) -> Result<()> {
+        let given = self.given();
+        self.schedule.timing.as_mut().ok_or_else(Timing::is_fixed)?.glide(given, ratio, glide_len)
+    }
+
+    pub fn delay(&self) -> f64 {
+        self.schedule.delay(self.pushed, self.filter.group_delay())
     }
 
     /// The history is turned by the old shift less the new, so that the new one gives it its old phases.
@@ -152,7 +163,7 @@ impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
             "the output's size",
             &[self.elements(problem.length as u128)?, size_of::<T>()],
         )?;
-        self.call(problem, 0).explain(self.device.queue())
+        self.call(problem, self.given(), self.pushed).explain(self.device.queue())
     }
 
     /// Takes `len` samples of each channel, and writes [`StreamState::push_len`] outputs of each line.
@@ -380,7 +391,7 @@ impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
         let mut problem = Problem::dense(self.filter.settings.filter, shape, start, length);
         (problem.input.outer, problem.output.outer) = (input_pitch, pitch);
         problem.conversion = Conversion { input: stretch.format, ..self.conversion };
-        let call = self.call(problem, stretch.origin);
+        let call = self.call(problem, outputs.start, stretch.origin);
         match (input, output) {
             // Never the CPU in place of the device, which could round differently.
             (Source::Host(input), Target::Host(output)) => {
@@ -393,10 +404,11 @@ impl<T: Pod, I: Pod, O: Pod> StreamState<T, I, O> {
         }
     }
 
-    /// For an input that starts `origin` samples into the stream.
-    fn call(&self, mut problem: Problem, origin: u64) -> AnyCall<'_> {
+    /// For the outputs from `first` on, and an input that starts `origin` samples into the stream.
+    fn call(&self, mut problem: Problem, first: u128, origin: u64) -> AnyCall<'_> {
         (problem.conversion.shift, problem.filter.in_chunks) =
             (self.shift.from(origin as i64), true);
-        self.filter.call(problem, u128::from(self.first_index) + u128::from(origin))
+        let clock = self.schedule.timing.map(|timing| timing.clock(first, origin));
+        self.filter.call(problem, u128::from(self.first_index) + u128::from(origin), clock)
     }
 }

@@ -9,6 +9,7 @@ use crate::array::Filter;
 use crate::error::{Error, Result};
 use crate::exec::Tuning;
 use crate::exec::cache::Arena;
+use crate::exec::simd::{Real, level_of};
 use crate::runtime::{Allocator, Foreign, Launcher};
 use crate::size::Bytes;
 
@@ -86,6 +87,14 @@ impl Backends {
         self.host.as_ref().map(|(taps, _)| &taps[..])
     }
 
+    /// Whether it has taps on the host that read the same backwards, but for rounding.
+    pub fn is_symmetric(&self) -> bool {
+        self.host_taps().is_some_and(|taps| match self.filter.real_bytes {
+            4 => is_symmetric::<f32>(bytemuck::cast_slice(taps), &self.filter),
+            _ => is_symmetric::<f64>(bytemuck::cast_slice(taps), &self.filter),
+        })
+    }
+
     pub fn cpu(&self) -> Result<&CpuFilter> {
         let refusal = || Error::unsupported("running on the CPU", "the taps are on a card");
         self.host.as_ref().map(|(_, cpu)| cpu).ok_or_else(refusal)
@@ -105,6 +114,13 @@ impl Backends {
             GpuFilter::new(Tables::new(allocator.clone(), *filter, taps), tuning, baked.clone())
         })
     }
+}
+
+fn is_symmetric<R: Real>(reals: &[R], &Filter { len, tap_parts, .. }: &Filter) -> bool {
+    reals.chunks_exact(len * tap_parts).all(|row| {
+        let (backwards, rounding) = (row.rchunks(tap_parts).flatten(), 1e-6 * level_of(row).into());
+        row.iter().zip(backwards).all(|(&tap, &other)| (tap - other).abs().into() <= rounding)
+    })
 }
 
 /// Reverses and conjugates each row, which turns a correlation into a convolution.

@@ -26,6 +26,12 @@ pub(crate) fn check_rate(up: usize, down: usize) -> Result<()> {
 }
 
 impl Geometry {
+    /// One that gives `length` outputs for any signal that is not empty.
+    pub fn of_length(length: usize) -> Self {
+        let (taps, kept) = (length.max(1), Some([0, length]));
+        Self { taps, mode: Mode::Full, correlate: false, up: 1, down: 1, kept }
+    }
+
     pub fn check(&self) -> Result<()> {
         check_rate(self.up, self.down)?;
         if let Some([start, end]) = self.kept.filter(|[start, end]| start > end) {

@@ -62,6 +62,20 @@ pub(super) fn array<T>(address: u64, shape: [usize; 3], strides: Strides) -> Arr
     Array { span, outer: strides.outer as i64, along: strides.along as i64 }
 }
 
+/// The lines of `problem`, for a kernel that does not prefetch.
+pub(crate) fn lines_of<T: Plain>(problem: &Problem, addresses: InOut<u64>) -> Lines<T> {
+    let Problem { filter, samples, start, length, outer, inner, .. } = *problem;
+    let (rule, fill) = (filter.edge.rule(), rounded(filter.fill()));
+    Lines {
+        input: array(addresses.input, [outer, samples, inner], problem.input),
+        output: array(addresses.output, [outer, length, inner], problem.output),
+        extent: Extent { samples: samples as i64, rule, fill },
+        origin: start + 1 - filter.len as i64,
+        length: length as i64,
+        lookahead: 0,
+    }
+}
+
 /// How far ahead a kernel prefetches, in bytes for each multiprocessor.
 ///
 /// Too near, and the samples come no sooner. Too far, and they leave the cache unused.
@@ -116,16 +130,7 @@ impl DeviceProblem<'_> {
 
     /// Its lines, for a kernel that does not prefetch.
     pub fn lines<T: Plain>(&self) -> Lines<T> {
-        let Problem { filter, samples, start, length, outer, inner, .. } = self.problem;
-        let (rule, fill) = (filter.edge.rule(), rounded(filter.fill()));
-        Lines {
-            input: array(self.input, [outer, samples, inner], self.problem.input),
-            output: array(self.output, [outer, length, inner], self.problem.output),
-            extent: Extent { samples: samples as i64, rule, fill },
-            origin: start + 1 - filter.len as i64,
-            length: length as i64,
-            lookahead: 0,
-        }
+        lines_of(&self.problem, InOut { input: self.input, output: self.output })
     }
 
     /// Its lines, for a kernel whose blocks go along the rows and prefetch.
