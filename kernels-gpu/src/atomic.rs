@@ -38,7 +38,7 @@ pub fn load<T: Integer, V: View<T>>(view: V, index: u32) -> T {
 /// Adds `value` to an element.
 ///
 /// The last bits of a sum of floats depend on the order, and so may differ from run to run. An `f32`
-/// in device memory takes subnormal numbers as zeros, in the simulator as on a card.
+/// in device memory takes subnormal numbers as zeros, in the simulator as on a GPU.
 #[inline(always)]
 #[track_caller]
 pub fn add<T: Addend, V: View<T>>(view: V, index: u32, value: T) -> T {

@@ -1,4 +1,4 @@
-//! Functions of `f32` and `f64` that give the same bits on a card and on a host, NaN payloads aside.
+//! Functions of `f32` and `f64` that give the same bits on a GPU and on a host, NaN payloads aside.
 //!
 //! A `no_std` crate lacks most of the floats' own methods, and those of `std` differ between systems.
 //! Here the square root and the roundings are exact, and single instructions or nearly so. The others
@@ -18,7 +18,7 @@ use crate::Real;
 #[cfg(target_arch = "nvptx64")]
 use crate::machine::ptx::float as extremes;
 
-/// What the card's instructions do.
+/// What the GPU's instructions do.
 #[cfg(not(target_arch = "nvptx64"))]
 mod extremes {
     macro_rules! extremes {

@@ -593,7 +593,7 @@ kernels! {
     /// Resamples `f64` by any ratio.
     pub static RESAMPLE_F64: ResampleArguments<f64> = resample::<_, _, 2>, threads = resample::THREADS, resident = 2;
     /// Resamples `Complex<f32>` by any ratio.
-    pub static RESAMPLE_C32: ResampleArguments<C32> = resample::<_, _, 4>, threads = resample::THREADS, resident = 3;
+    pub static RESAMPLE_C32: ResampleArguments<C32> = resample::<_, _, 4>, threads = resample::THREADS, resident = 2;
     /// Resamples `Complex<f64>` by any ratio.
     pub static RESAMPLE_C64: ResampleArguments<C64> = resample::<_, _, 2>, threads = resample::THREADS, resident = 2;
     /// Evaluates a polynomial in `f32`.

@@ -136,7 +136,7 @@ impl<M: Thread> Warp<M> {
         })
     }
 
-    /// A card shuffles 32 bits at a time.
+    /// A GPU shuffles 32 bits at a time.
     #[inline(always)]
     fn shuffled<T: Element>(self, value: T, shuffle: Shuffle, operand: u32, line: SourceLine) -> T {
         let Self { thread, lanes } = self;

@@ -13,6 +13,7 @@ use crate::common::{
 
 for_each_type!(
     every_kernel_takes_any_batch_of_interleaved_lines,
+    lines_of_one_sample_and_filters_of_one_tap_only_scale,
     a_line_that_fills_its_transform_wraps_onto_zeros,
     banks_share_their_forward_transforms,
     long_filters_upsample_by_transforms,
@@ -57,13 +58,18 @@ fn check<T: Value>(
     expected: &[Expected],
 ) -> Option<Vec<T>> {
     let (fir, mut outputs) = (fir.clone().tuning(tuning), Vec::new());
-    let how = match fir.plan::<T>(&gpus()[0]).unwrap().explain_axis(input.shape(), Axis(1)) {
+    let how = match fir.plan::<T>(&gpus()[0]).unwrap().explain_enqueue(input.shape(), Axis(1)) {
         Err(Error::KernelRefused { .. }) => return None,
         how => how.unwrap(),
     };
     on_each(&gpus(), |device| {
-        let found =
-            lines(fir.plan::<T>(device).unwrap().apply_axis(input.view(), Axis(1)).unwrap().view());
+        let plan = fir.plan::<T>(device).unwrap();
+        let shape: [usize; 3] =
+            plan.output_shape(input.shape(), Axis(1)).unwrap().try_into().unwrap();
+        let from = DeviceBuffer::from_slice(device, input.as_slice().unwrap()).unwrap();
+        let mut to = DeviceBuffer::zeroed(device, shape.iter().product()).unwrap();
+        plan.enqueue_array(&from, input.shape(), Axis(1), &mut to).unwrap();
+        let found = lines(Array3::from_shape_vec(shape, to.to_vec().unwrap()).unwrap().view());
         assert_eq!(found.len(), expected.len());
         for (line, expected) in found.iter().zip(expected) {
             expected.check(line, how.method(), format_args!("{how}, on {:?}", input.shape()));
@@ -108,13 +114,18 @@ fn every_kernel_takes_any_batch_of_interleaved_lines<T: Value>() {
                 .collect();
 
             let fir = fir_of(&cases, false);
-            let plain = check(&fir, only("simple"), &input, &expected).unwrap();
+            let direct = fir.clone().method(Method::Direct);
+            let plain = check(&direct, only("simple"), &input, &expected).unwrap();
             for kernel in
                 ["banded", "decimate", "sliding-decimate", "sparse-decimate", "column", "polyphase"]
             {
-                if let Some(found) = check(&fir, only(kernel), &input, &expected) {
+                if let Some(found) = check(&direct, only(kernel), &input, &expected) {
                     assert_same_bits(&found, &plain, kernel);
                 }
+            }
+            // With no method forced, these may sum in an order of their own.
+            for kernel in ["banded", "sparse-decimate"].into_iter().filter(|_| down > 5 * up) {
+                check(&fir, only(kernel), &input, &expected);
             }
             if outer * inner * up <= 40 {
                 let batched =
@@ -129,6 +140,25 @@ fn every_kernel_takes_any_batch_of_interleaved_lines<T: Value>() {
             }
         },
     );
+}
+
+/// Such lines are filtered as one row, with the one tap that meets their samples.
+fn lines_of_one_sample_and_filters_of_one_tap_only_scale<T: Value>() {
+    for (samples, len, down) in [(1, 1, 1), (1, 6, 1), (1, 41, 7), (5, 1, 1), (5, 1, 2)] {
+        for (edge, mode) in
+            [(Edge::Zero, Mode::Same), (Edge::Zero, Mode::Causal), (Edge::Nearest, Mode::Same)]
+        {
+            let mut input =
+                Array3::from_shape_vec([7, samples, 3], noise::<T>(21 * samples, 3)).unwrap();
+            input[[2, 0, 1]] = T::real(f64::NAN);
+            let cases =
+                cases::<T>(&Case { down, edge, mode, ..Case::new(&[0.0]) }, [1, len], false);
+            let expected = Vec::from_iter(
+                lines(input.view()).iter().map(|line| cases[0].expect_some(line, 9)),
+            );
+            check(&cases[0].fir(Method::Auto), Tuning::default(), &input, &expected).unwrap();
+        }
+    }
 }
 
 fn a_line_that_fills_its_transform_wraps_onto_zeros<T: Value>() {

@@ -133,7 +133,7 @@ impl Fir {
 
     /// Like [`Fir::new`], from taps on a device, which are copied in the order of its queue.
     ///
-    /// They must have the samples' precision, and the plan must be for the same device. On a card,
+    /// They must have the samples' precision, and the plan must be for the same device. On a GPU,
     /// nothing waits for them, so the plan's calls all run there. A tap that is not finite cannot be
     /// refused there: it may turn any output of its filter into NaN, and no other.
     pub fn on_device<'a, H: Sample>(taps: impl Into<DeviceView<'a, H>>) -> Result<Self> {
@@ -358,6 +358,7 @@ impl Fir {
                 && LONG_BOXES.contains(&len),
             once: self.once,
             is_phase: false,
+            chains: None,
             real_bytes,
             parts: samples.parts,
             tap_parts: self.tap_parts(),
@@ -408,8 +409,8 @@ impl Fir {
         Ok(match (&self.source, self.zero_phase) {
             (Coefficients::Taps(taps), padding) => {
                 let reals = taps.reals().filter(|_| self.pairing == Pairing::Shared);
-                let reals = reals
-                    .ok_or_else(|| refuse("rows of taps or taps on a card", "use Fir::new"))?;
+                let reals =
+                    reals.ok_or_else(|| refuse("rows of taps or taps on a GPU", "use Fir::new"))?;
                 AnyPlan::new(
                     ZeroPhaseFilter::of_taps(settings, reals, padding.unwrap_or_default(), tuning)?,
                     device,
@@ -422,7 +423,7 @@ impl Fir {
                         || (filter.edge, filter.method, up) != (Edge::Zero, Method::Auto, 1)) =>
             {
                 return Err(refuse(
-                    "these settings and coefficients on a card",
+                    "these settings and coefficients on a GPU",
                     "give them on the host",
                 ));
             }

@@ -37,6 +37,8 @@ pub(crate) struct Filter {
     pub once: bool,
     /// Whether it stands for the phases of an up-sampling filter.
     pub is_phase: bool,
+    /// A recipe's own number of [partial sums](Self::partial_sums), where the filter [allows that](Self::sums_in_any_order).
+    pub chains: Option<usize>,
     /// The size of a real number: 4 or 8.
     pub real_bytes: usize,
     /// The reals in a sample: 1 or 2.
@@ -63,6 +65,7 @@ impl Filter {
             is_box: false,
             once: false,
             is_phase: false,
+            chains: None,
             real_bytes,
             parts: 1,
             tap_parts: 1,
@@ -91,11 +94,21 @@ impl Filter {
     ///
     /// It depends on the rates alone, so that the bits do not depend on the kernel or the layout.
     pub fn partial_sums(&self) -> usize {
-        match (self.up, self.down / self.up) {
+        self.chains.unwrap_or(match (self.up, self.down / self.up) {
             (1, down @ 6..) => down,
             (2.., ratio @ 12..) => 1 << ratio.ilog2().min(5),
             _ => 1,
-        }
+        })
+    }
+
+    /// Whether each of those is one phase of a decimation. Otherwise they number a power of two.
+    pub fn has_chains_of_phases(&self) -> bool {
+        self.partial_sums() == self.down
+    }
+
+    /// Whether its direct sums need not give the bits of other kernels'.
+    pub fn sums_in_any_order(&self) -> bool {
+        self.method == Method::Auto && !self.sums_plateaus()
     }
 
     /// The chains that are added up together, so that blocks can share a very long sum.

@@ -55,10 +55,10 @@ pub struct Walk {
 }
 
 impl Matrix {
-    /// Calls `visit` for the thread's share of walks of up to `most` elements.
+    /// Calls `visit` for the thread's share of walks of up to `most` elements. They go over the runs if there are `enough`.
     #[inline(always)]
-    pub fn walks(&self, thread: impl Thread, most: u32, visit: impl Fn(Walk)) {
-        let over_runs = self.runs >= most / 2;
+    pub fn walks(&self, thread: impl Thread, [enough, most]: [u32; 2], visit: impl Fn(Walk)) {
+        let over_runs = self.runs >= enough;
         let (spread, walked) =
             if over_runs { (self.rows, self.runs) } else { (self.runs, self.rows) };
         let parts = walked.div_ceil(most);
@@ -91,25 +91,25 @@ impl Matrix {
     }
 }
 
-/// Copies `count` elements, at most `4 * P`, with all loads in flight at once. Each side is a place
+/// Copies `count` elements, at most `V * P`, with all loads in flight at once. Each side is a place
 /// and the distance to the next.
 #[inline(always)]
-pub fn copy_strided<T: Plain, const P: usize>(
+pub fn copy_strided<T: Plain, const P: usize, const V: usize>(
     count: u32,
     (mut from, from_step): (impl View<T>, i64),
     (mut to, to_step): (impl View<T>, i64),
 ) {
-    let mut values = const { [[T::ZERO; P]; 4] };
+    let mut values = const { [[T::ZERO; P]; V] };
     macro_rules! copy {
         ($is_live:expr) => {{
             // Past the last it reads that again, since a test would make each load wait.
-            unroll!(k in 0..4 => unroll!(at in 0..P => {
+            unroll!(k in 0..V => unroll!(at in 0..P => {
                 values[k][at] = from.load(0);
                 if $is_live(k * P + at + 1) {
                     from = from.offset(from_step);
                 }
             }));
-            unroll!(k in 0..4 => unroll!(at in 0..P => {
+            unroll!(k in 0..V => unroll!(at in 0..P => {
                 if $is_live(k * P + at) {
                     to.store(0, values[k][at]);
                 }
@@ -117,7 +117,7 @@ pub fn copy_strided<T: Plain, const P: usize>(
             }));
         }};
     }
-    if count == 4 * P as u32 {
+    if count == (V * P) as u32 {
         copy!(|_| true);
     } else if count > 0 {
         copy!(|index| (index as u32) < count);

@@ -70,6 +70,8 @@ pub struct Probes {
     across: Divisor,
     /// Any further axes are probed at their first tap.
     axes: [CellAxis; 2],
+    /// The distance from the first shared plane to the last. Probes take those two in turn.
+    last_plane: u32,
 }
 
 /// The least and the greatest of the samples that were probed, part by part.
@@ -111,7 +113,7 @@ impl Probes {
     pub const NONE: Self = {
         let one = Divisor::new(1);
         let axes = [CellAxis { cells: one, outputs: 1, shared: one, stride: 0 }; 2];
-        Self { cells: 0, first: 0, run: 1, outputs: 1, across: one, axes }
+        Self { cells: 0, first: 0, run: 1, outputs: 1, across: one, axes, last_plane: 0 }
     };
 
     /// For up to `outputs` under `taps`, in cells no longer than `longest`.
@@ -121,10 +123,12 @@ impl Probes {
         let mut axes = Self::NONE.axes;
         for number in (0..taps.rank.min(2) as usize).rev() {
             let BoxAxis { taps: count, stride } = taps.axes[number];
+            // Of planes, more are shared than an edge repeats. Else the corners of every volume would seem flat.
+            let rows = if number == 1 { (count / 2).max(1) } else { most(count) };
             axes[number] = CellAxis {
-                cells: Divisor::new(outputs.div_ceil(most(count) * stride)),
-                outputs: most(count),
-                shared: Divisor::new(count + 1 - most(count)),
+                cells: Divisor::new(outputs.div_ceil(rows * stride)),
+                outputs: rows,
+                shared: Divisor::new(count + 1 - rows),
                 stride,
             };
             outputs = outputs.min(stride);
@@ -132,7 +136,8 @@ impl Probes {
         let along = most(taps.run).min(longest);
         let across = Divisor::new(outputs.div_ceil(along));
         let cells = across.count * axes[0].cells.count * axes[1].cells.count;
-        Self { cells, first: taps.first, run: taps.run, outputs: along, across, axes }
+        let last_plane = (axes[1].shared.count - 1) * axes[1].stride;
+        Self { cells, first: taps.first, run: taps.run, outputs: along, across, axes, last_plane }
     }
 
     /// Probes a `cell` of a transform that has so many `outputs`, and gives the range that its own lie in.
@@ -171,9 +176,8 @@ impl Probes {
             // Both ends come first: at the end of a line, only one of them meets it.
             let along =
                 (shared.end - shared.start - count) * ((PROBES - number) % PROBES) / (PROBES - 1);
-            let (rest, row) = self.axes[0].shared.unravel(number);
-            let plane = self.axes[1].shared.unravel(rest).1;
-            let aside = row * self.axes[0].stride + plane * self.axes[1].stride;
+            let row = self.axes[0].shared.unravel(number).1;
+            let aside = row * self.axes[0].stride + number % 2 * self.last_plane;
             probe(shared.start + along + aside, count, &evidence);
             (verdict, number) = (evidence.verdict(loud, needs_signs), number + 1);
         }

@@ -11,6 +11,7 @@ use super::lines::unravel;
 use super::phases::{AnyLines, Repeats};
 use crate::block::matrix::{Matrix, Walk, copy_strided};
 use crate::block::signal::{Extent, Source, for_outside, for_strided};
+use crate::thread::index::Divisor;
 use crate::{Number, Thread, View, unroll, unroll_array};
 
 /// The threads in a block.
@@ -30,7 +31,7 @@ pub struct BandedArguments<T> {
     /// What a block takes.
     pub tile: BandedTile,
     /// Blocks go across the columns, then along a period, then over the repeats.
-    pub blocks: [u32; 3],
+    pub blocks: [Divisor; 3],
 }
 
 /// The part of a problem that one block takes.
@@ -47,6 +48,8 @@ pub struct BandedTile {
     pub stage: u32,
     /// The most samples that one group needs.
     pub band: u32,
+    /// Whether a warp's lines are neighbours enough to store their sums from its registers.
+    pub is_wide: bool,
 }
 
 impl BandedTile {
@@ -144,6 +147,11 @@ pub fn banded<M: Thread, T: Number, const P: usize>(thread: M, arguments: &Bande
         skips_padding = true;
     };
 
+    if tile.is_wide {
+        return unroll!(k in 0..P => if is_live && first_column + lane + 32 * (k as u32) < columns {
+            block.store_column(first_column + lane + 32 * k as u32, own, unroll_array!(r in 0..GROUP => sums[r][k]));
+        });
+    }
     unroll!(k in 0..P => if is_live && first_column + lane + 32 * (k as u32) < columns {
         let place = matrix.offset(((first_column + lane + 32 * k as u32) * block.sums.pitch + own).into());
         unroll!(r in 0..GROUP => place.store(r as u32, sums[r][k]));
@@ -176,6 +184,12 @@ fn lay_band<T: Number>(
         |row| {
             let to = band.offset((row * GROUP as u32 + lane % GROUP as u32).into());
             let term = |k: usize| first.wrapping_add(row).wrapping_add(k as u32 * APART);
+            if term(0) < count && term(IN_FLIGHT - 1) < count && TURN - APART < rows - row {
+                let from = taps.offset((start + term(0)).into());
+                let values =
+                    unroll_array!(k in 0..IN_FLIGHT => from.look_up::<1>(k as u32 * APART)[0]);
+                return unroll!(k in 0..IN_FLIGHT => to.store(32 * k as u32, values[k] + T::ZERO));
+            }
             let values = unroll_array!(k in 0..IN_FLIGHT => taps.look_up::<1>(start + term(k).min(count.max(1) - 1))[0]);
             unroll!(k in 0..IN_FLIGHT => if k as u32 * APART < rows - row {
                 to.store(32 * k as u32, if term(k) < count { values[k] + T::ZERO } else { -T::ZERO });
@@ -226,9 +240,9 @@ impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
     #[inline(always)]
     fn new(thread: M, arguments: &'a BandedArguments<T>) -> Self {
         let BandedArguments { any, repeats, tile, blocks } = arguments;
-        let (rest, across) = unravel(thread.block(), blocks[0]);
-        let (rest, along) = unravel(rest, blocks[1]);
-        let (outer, set) = unravel(rest, blocks[2]);
+        let (rest, across) = blocks[0].unravel(thread.block());
+        let (rest, along) = blocks[1].unravel(rest);
+        let (outer, set) = blocks[2].unravel(rest);
         let outputs = tile.groups * GROUP as u32;
         let (first_column, first_output, first_repeat) =
             (across * tile.width, along * outputs, set * tile.runs);
@@ -261,7 +275,7 @@ impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
         let BandedArguments { any, repeats, .. } = self.arguments;
         samples.walks(
             self.thread,
-            4 * P as u32,
+            [2 * P as u32, 8 * P as u32],
             #[inline(always)]
             |walk| {
                 let (line, [lines, step], past) = self.trace(&walk, repeats.advance);
@@ -279,11 +293,13 @@ impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
                     i64::from(lines) * any.lines.input.outer + i64::from(step) * signal.stride;
                 let from = signal.at(first).offset(i64::from(inside.start) * distance);
                 let place = |n: u32| to.offset((n * walk.places[1]).into());
-                copy_strided::<T, P>(
-                    inside.end - inside.start,
-                    (from, distance),
-                    (place(inside.start), walk.places[1].into()),
-                );
+                let (count, to) =
+                    (inside.end - inside.start, (place(inside.start), walk.places[1].into()));
+                if count > 4 * P as u32 {
+                    copy_strided::<T, P, 8>(count, (from, distance), to);
+                } else {
+                    copy_strided::<T, P, 4>(count, (from, distance), to);
+                }
                 for_outside(&inside, walk.count, 0, 1, |n| {
                     place(n).store(0, signal.extended(first + i64::from(n) * i64::from(step)));
                 });
@@ -291,12 +307,34 @@ impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
         );
     }
 
+    /// Writes the outputs of one `column` from its `row` on.
+    #[inline(always)]
+    fn store_column(&self, column: u32, row: u32, sums: [T; GROUP]) {
+        let BandedArguments { any: AnyLines { lines, .. }, repeats, .. } = self.arguments;
+        let (run, across) = unravel(column, self.sums.width);
+        let (line, periods) = repeats.locate(self.outer, self.first_repeat + run);
+        let first = periods * i64::from(repeats.period) + i64::from(self.first_output + row);
+        let count = (lines.length - first).clamp(0, (self.sums.rows - row).into()) as u32;
+        let along = lines.output.along;
+        let mut to = lines.output.line(
+            self.thread,
+            line.into(),
+            i64::from(self.first_column + across) + first * along,
+        );
+        unroll!(r in 0..GROUP => {
+            if (r as u32) < count {
+                to.store(0, sums[r]);
+            }
+            to = to.offset(along);
+        });
+    }
+
     #[inline(always)]
     fn store<const P: usize>(&self, memory: M::Shared<T>) {
         let BandedArguments { any: AnyLines { lines, .. }, repeats, .. } = self.arguments;
         self.sums.walks(
             self.thread,
-            4 * P as u32,
+            [2 * P as u32, 4 * P as u32],
             #[inline(always)]
             |walk| {
                 let (line, steps, past) = self.trace(&walk, repeats.period);
@@ -311,7 +349,7 @@ impl<'a, M: Thread, T: Number> BandedBlock<'a, M, T> {
                 );
                 let distance =
                     i64::from(steps[0]) * output.outer + i64::from(steps[1]) * output.along;
-                copy_strided::<T, P>(
+                copy_strided::<T, P, 4>(
                     count,
                     (memory.offset(walk.places[0].into()), walk.places[1].into()),
                     (to, distance),

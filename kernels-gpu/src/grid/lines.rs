@@ -134,7 +134,7 @@ impl<H: Plain> Filters<H> {
         thread.global(self.span).offset(outer * self.per_outer)
     }
 
-    /// Copies `count` taps of line `outer` from `first` on to `staged`, and their padding.
+    /// Copies `count` taps of line `outer` from `first` on to `staged`. The last is repeated to fill a vector.
     #[inline(always)]
     pub fn stage<M: Thread>(
         &self,
@@ -146,7 +146,9 @@ impl<H: Plain> Filters<H> {
     ) {
         let taps = self.of(thread, outer.into()).offset(first.into());
         let padded = count.next_multiple_of(TAP_ALIGNMENT);
-        for_strided(thread.index(), padded, thread.block_size(), |j| staged.store(j, taps.load(j)));
+        for_strided(thread.index(), padded, thread.block_size(), |j| {
+            staged.store(j, taps.load(j.min(count - 1)))
+        });
     }
 }
 

@@ -6,8 +6,8 @@
 //! A long sum is split, so that threads can share it. Counted from the oldest sample, term `j` belongs to
 //! partial sum `j % partial_sums`: the terms lie in rows, and each column is one *chain* of FMAs. Each run of
 //! `sums_per_block` chains is added from left to right into a *subtotal*, and then the subtotals are.
-//! Both numbers depend on the rates alone, so every kernel gives the same bits. They are 1 unless `down`
-//! is large.
+//! Under a forced direct method both numbers depend on the rates alone, so every kernel gives the same bits. They are 1
+//! unless `down` is large.
 
 use core::ops::Range;
 

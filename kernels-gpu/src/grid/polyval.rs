@@ -24,7 +24,7 @@ pub struct PolyvalArguments<R> {
 }
 
 impl<R: Copy> PolyvalArguments<R> {
-    /// The launch that covers the output. No card holds an array that one grid cannot cover.
+    /// The launch that covers the output. No GPU holds an array that one grid cannot cover.
     pub fn shape(&self) -> Shape {
         let bytes = self.output.address() % 16 + self.output.len() * size_of::<R>() as u64;
         let blocks = bytes.div_ceil(u64::from(THREADS) * VECTORS as u64 * 16);

@@ -215,7 +215,7 @@ pub fn sliding_decimate<M: Thread, T: Number, const P: usize>(
 
 /// Decimates by any ratio, [`VECTORS`] outputs of each of `P` repeats to a unit.
 ///
-/// Unless `up` is 1, the lanes must number `partial_sums`, a power of two.
+/// Unless each chain is a phase, the lanes must number `partial_sums`, a power of two.
 #[inline(always)]
 pub fn sparse_decimate<M: Thread, T: Number, const P: usize>(
     thread: M,
@@ -291,7 +291,7 @@ pub fn sparse_decimate<M: Thread, T: Number, const P: usize>(
                 },
             );
             unroll!(r in 0..VECTORS => {
-                let turned = if any.phases.up == 1 { lane.index } else { column.wrapping_sub(starts[r]) & (partial_sums - 1) };
+                let turned = if partial_sums == any.phases.down { lane.index } else { column.wrapping_sub(starts[r]) & (partial_sums - 1) };
                 lane.place_of(turned).store_array(r as u32 * lane.pitch, chains[r]);
             });
         },

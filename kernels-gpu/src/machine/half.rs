@@ -92,7 +92,7 @@ impl Bf16 {
     }
 }
 
-/// What a card makes of any NaN, in both formats.
+/// What a GPU makes of any NaN, in both formats.
 const NAN: u16 = 0x7fff;
 
 /// `bits >> count`, rounded to nearest even.
@@ -105,7 +105,7 @@ fn shift_rounding(bits: u32, count: u32) -> u32 {
 #[cfg(target_arch = "nvptx64")]
 use super::ptx::float as conversions;
 
-/// What the card's two instructions do.
+/// What the GPU's two instructions do.
 #[cfg(not(target_arch = "nvptx64"))]
 mod conversions {
     const INFINITY: u16 = 0x7c00;

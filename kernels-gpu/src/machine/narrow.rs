@@ -45,7 +45,7 @@ macro_rules! narrow {
 
 #[cfg(target_arch = "nvptx64")]
 use super::ptx::float::{round_to_i8, round_to_i16, round_to_u8, round_to_u16};
-// A cast from a float saturates as the card's instruction does.
+// A cast from a float saturates as the GPU's instruction does.
 #[cfg(not(target_arch = "nvptx64"))]
 use self::{
     rounded as round_to_i8, rounded as round_to_i16, rounded as round_to_u8,
@@ -69,16 +69,12 @@ fn for_rounding<R: Real>(value: R) -> f32 {
     }
 }
 
-/// A small integer as an `R`. For an `f64` that takes one addition, where a conversion takes four times as long.
+/// A small integer as an `R`.
 #[inline(always)]
-fn from_integer<R: Real>(integer: impl Into<i32> + Into<f32>) -> R {
-    /// Its last bit is worth 1, and its low half is far from a carry either way.
-    const BASE: f64 = ((1_u64 << 52) + (1 << 16)) as f64;
-    if const { size_of::<R>() == 8 } {
-        let low = (Into::<i32>::into(integer) + (1 << 16)) as u32;
-        (f64::from_bits(BASE.to_bits() >> 32 << 32 | u64::from(low)) - BASE).widen()
-    } else {
-        Into::<f32>::into(integer).widen()
+fn from_integer<R: Real>(integer: impl Into<f32> + Into<f64>) -> R {
+    match const { size_of::<R>() == 8 } {
+        true => Into::<f64>::into(integer).widen(),
+        false => Into::<f32>::into(integer).widen(),
     }
 }
 

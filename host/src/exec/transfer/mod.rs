@@ -8,6 +8,7 @@
 mod lanes;
 mod pieces;
 mod staging;
+mod uncached;
 
 pub(super) use lanes::Lanes;
 pub(crate) use pieces::{Piece, Transfer};

@@ -25,7 +25,7 @@ const FILTER_LENGTHS: usize = 4;
 const FEWEST_COLUMNS: usize = 64;
 /// Queued kernels cannot be taken back, so the pieces in flight take at most this long, for an interrupt's sake.
 const MOST_QUEUED_MICROSECONDS: f64 = 400_000.0;
-/// A piece of fewer outputs would leave most of a card idle, and end no sooner.
+/// A piece of fewer outputs would leave most of a GPU idle, and end no sooner.
 const FEWEST_BUSY_OUTPUTS: usize = 1 << 16;
 
 /// A call on host data.

@@ -3,6 +3,7 @@
 use ndarray::{ArrayViewMutD, Ix2};
 
 use super::pieces::Piece;
+use super::uncached;
 use crate::array::{StridedRun, Volume, copy_elements};
 use crate::runtime::is_pinned;
 
@@ -20,6 +21,8 @@ pub(super) fn gather<'a>(
         let run = || &input[first * size..][..len * size];
         if step == 1 && 2 * len * size > staged.len() && is_pinned(run()) {
             direct = Some((done * size, run()));
+        } else if step == 1 {
+            uncached::copy(run(), &mut staged[done * size..][..len * size]);
         } else {
             copy_elements(size, len, (input, first, step), (staged, done, 1));
         }
@@ -32,7 +35,7 @@ pub(super) fn gather<'a>(
 /// Copies dense bytes out to an array of bytes, in runs as long as its layout allows.
 pub(super) fn scatter(staged: &[u8], mut output: ArrayViewMutD<'_, u8>) {
     if let Some(output) = output.as_slice_mut() {
-        return output.copy_from_slice(staged);
+        return uncached::copy(staged, output);
     }
     let parts = staged.chunks_exact(staged.len() / output.shape()[0]);
     match output.view_mut().into_dimensionality::<Ix2>() {

@@ -69,7 +69,7 @@ impl Backends {
         self.gpu.get()?.tables.arena.as_deref()
     }
 
-    /// The memory that it keeps between calls, on the host and on a card together.
+    /// The memory that it keeps between calls, on the host and on a GPU together.
     pub fn held_bytes(&self) -> usize {
         let on_host = self.host.as_ref().map_or(0, |(_, cpu)| cpu.held_bytes());
         on_host + self.gpu.get().map_or(0, |gpu| gpu.tables.held_bytes())
@@ -96,14 +96,21 @@ impl Backends {
     }
 
     pub fn cpu(&self) -> Result<&CpuFilter> {
-        let refusal = || Error::unsupported("running on the CPU", "the taps are on a card");
+        let refusal = || Error::unsupported("running on the CPU", "the taps are on a GPU");
         self.host.as_ref().map(|(_, cpu)| cpu).ok_or_else(refusal)
     }
 
     /// `problem` without the taps that meet no sample, unless they are baked into a kernel, summed by parts or a box.
     pub fn trimmed(&self, problem: Problem) -> Problem {
         let is_whole = self.is_baked() || self.filter.gain.is_some() || self.filter.is_box;
-        if is_whole { problem } else { problem.trimmed() }
+        if is_whole || problem.outputs() == 0 {
+            return problem;
+        }
+        // A forced kernel may need the lines as they are.
+        problem
+            .as_scaling()
+            .filter(|_| self.tuning.kernel.is_none())
+            .unwrap_or_else(|| problem.trimmed())
     }
 
     /// The first `allocator` that it gets holds its tables, and so must be that of this filter's device.

@@ -190,7 +190,7 @@ impl Problem {
     /// The cuts fall on round numbers, so that signals of about one length share their spectra.
     pub fn trimmed(mut self) -> Self {
         let Filter { len, up, down, edge, .. } = self.filter;
-        if edge != Edge::Zero || up > 1 || self.outputs() == 0 {
+        if edge != Edge::Zero || up > 1 {
             return self;
         }
         // Reversed tap `j` meets sample `oldest + m * down + j` for output `m`.
@@ -207,6 +207,34 @@ impl Problem {
             self.start -= (len - end) as i64;
         }
         self
+    }
+
+    /// The problem as one row, if each output is its own sample times one and the same tap.
+    pub fn as_scaling(&self) -> Option<Self> {
+        let Self { filter, samples, length, inner, conversion, .. } = *self;
+        // Past the ends of a line of one sample, all other taps meet zeros.
+        let tap = if samples == 1 && filter.edge == Edge::Zero { -self.window().start } else { 0 };
+        let is_one_tap = (filter.len == 1 && self.start == 0 && filter.down == 1)
+            || (samples == 1 && filter.edge == Edge::Zero && (0..filter.len as i64).contains(&tap));
+        let dense = Strides::dense(samples, inner);
+        let is_alike =
+            filter.count == 1 && !conversion.shift.turns() && filter.method != Method::Fft;
+        (is_one_tap
+            && is_alike
+            && (filter.up, length, self.input, self.output) == (1, samples, dense, dense))
+            .then(|| {
+                let filter = Filter {
+                    len: 1,
+                    skipped: tap as usize,
+                    down: 1,
+                    method: Method::Direct,
+                    ..filter
+                };
+                Self {
+                    conversion,
+                    ..Self::dense(filter, [1, self.outputs(), 1], 0, self.outputs())
+                }
+            })
     }
 
     /// The samples under the outputs, those past the signal's ends included.

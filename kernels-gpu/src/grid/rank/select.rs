@@ -33,7 +33,7 @@ pub const fn bit_of(index: usize) -> usize {
     index % 4 * 8 + index / 4
 }
 
-/// The most samples in a window: 255 x 255, whose bytes fit in the shared memory of any card.
+/// The most samples in a window: 255 x 255, whose bytes fit in the shared memory of any GPU.
 pub const MOST_SAMPLES: usize = 255 * 255;
 
 /// The rank that lies as far up among `valid` samples as `rank` does among `count`.

@@ -22,7 +22,7 @@ pub(super) fn run(kernel: &'static str, launch: Launch, body: Body) -> Result<()
         busy: (0..shape.threads).map(|_| None).collect(),
         idle: Vec::new(),
     };
-    // A card starts blocks in no promised order, so these come from both ends in turn.
+    // A GPU starts blocks in no promised order, so these come from both ends in turn.
     let mut order = (0..shape.blocks).map(|turn| match turn % 2 {
         0 => turn / 2,
         _ => shape.blocks - 1 - turn / 2,

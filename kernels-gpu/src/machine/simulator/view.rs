@@ -84,7 +84,7 @@ fn updated<T: Addend>(old: T, update: Update<T>, operand: T, is_global: bool) ->
     }
 }
 
-/// A card's atomics on device memory take a subnormal `f32` as a zero of its sign.
+/// A GPU's atomics on device memory take a subnormal `f32` as a zero of its sign.
 fn flushed<T: Addend>(value: T) -> T {
     let bits = value.part(0);
     let is_f32 = T::KIND == NumberKind::Float && size_of::<T>() == 4;

@@ -87,7 +87,7 @@ impl PrefetchDistance {
     /// with 16 KiB, and 0.91 with 80.
     pub const NEAR: Self = Self(16 << 10);
 
-    /// For a kernel that has much to work out before its own loads. short-rows-64-31 takes 1.64 floors
+    /// For a kernel that has much to work out before its own loads. short-rows-64-31 takes 1.64 copies
     /// without, 1.48 with 1 KiB, and 1.76 with 12.
     pub const OWN: Self = Self(1 << 10);
 

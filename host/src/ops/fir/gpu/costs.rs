@@ -1,8 +1,8 @@
-//! What work costs on a card, in cycles of its clock.
+//! What work costs on a GPU, in cycles of its clock.
 //!
 //! Each family of kernels counts its own bytes and instructions, beside the measurements that the
-//! counts are fitted to: `firnace bench` on an H100, in *floors*, which are multiples of the time to
-//! copy the same bytes. This file scales them to any card.
+//! counts are fitted to: `firnace bench` on an H100, in *copies*, which are multiples of the time to
+//! copy the same bytes. This file scales them to any GPU.
 //!
 //! A constant's name ends in its unit. `SLOTS` are issue slots, each one instruction of one thread. `CYCLES` are
 //! those of one multiprocessor, and of those `LATENCY_CYCLES` pass once, however many blocks overlap.
@@ -19,7 +19,7 @@ const H100_F32_LANES: f64 = 128.0;
 const H100_F64_LANES: f64 = 64.0;
 
 // Fitted.
-/// The share of its peak bandwidth that a card reaches in a copy: 256 MiB take an H100 0.180 ms.
+/// The share of its peak bandwidth that a GPU reaches in a copy: 256 MiB take an H100 0.180 ms.
 const COPY_EFFICIENCY: f64 = 0.89;
 /// The gap between two launches.
 const LAUNCH_MICROSECONDS: f64 = 2.0;
@@ -114,7 +114,7 @@ impl Costs {
         samples * self.products_per_tap * self.multiply()
     }
 
-    /// How many times the cycles of an H100 this card needs for floating-point work.
+    /// How many times the cycles of an H100 this GPU needs for floating-point work.
     pub fn slowdown(&self) -> f64 {
         match self.double {
             true => H100_F64_LANES / f64::from(self.properties.f64_lanes),

@@ -53,7 +53,7 @@ impl GpuFilter {
         volume: &'a Volume,
         allocator: &Allocator,
     ) -> Result<VolumeKernels<'a>> {
-        // Its pieces take five launches each: kernel-101 takes 6.9 floors in 256 MiB, and 6.1 in 1 GiB.
+        // Its pieces take five launches each: kernel-101 takes 6.9 copies in 256 MiB, and 6.1 in 1 GiB.
         let limit = allocator.scratch_limit(self.scratch_bytes.saturating_mul(4));
         let choose = || self.engine.choose_kernel(volume, limit);
         let recipe = self.kernel_recipes.get(&(volume.clone(), limit), choose)?;

@@ -1,4 +1,4 @@
-//! Choosing kernels: a pure function from a problem and a card's properties to a recipe.
+//! Choosing kernels: a pure function from a problem and a GPU's properties to a recipe.
 
 #[cfg(test)]
 mod tests;

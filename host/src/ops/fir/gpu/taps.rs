@@ -1,7 +1,7 @@
 //! What kernels look up of a filter: its taps, their summaries and their spectra.
 //!
 //! One table holds the taps reversed, with a row for each phase of each filter. The others are made from
-//! that. Kernels make them on the queue's stream, so taps from the host and from the card go one way.
+//! that. Kernels make them on the queue's stream, so taps from the host and from the GPU go one way.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,6 +1,6 @@
-//! A live stream's filters, on the CPU or through a card.
+//! A live stream's filters, on the CPU or through a GPU.
 //!
-//! A card is given each block with the samples before it, as an ordinary call on host memory.
+//! A GPU is given each block with the samples before it, as an ordinary call on host memory.
 
 use std::sync::Arc;
 
@@ -19,14 +19,14 @@ const CPU_NS_PER_SAMPLE: f64 = 30.0;
 
 /// A step of strong up-sampling is shortened to give about this many outputs.
 const CPU_STEP_OUTPUTS: usize = 4096;
-/// And a step through a card, to take about this many samples or outputs of all lines.
+/// And a step through a GPU, to take about this many samples or outputs of all lines.
 const CARD_STEP_SAMPLES: usize = 1 << 22;
 
 /// One filter, ready for either kind of stream.
 pub(crate) struct LiveFilter {
     pub backends: Arc<Backends>,
     pub pairing: Pairing,
-    /// `None` if only a card has the taps.
+    /// `None` if only a GPU has the taps.
     partitioned: Option<CpuLiveTaps>,
 }
 

@@ -1,4 +1,4 @@
-//! Tests that launch PTX. Those that need a card are ignored: `cargo test -- --include-ignored`.
+//! Tests that launch PTX. Those that need a GPU are ignored: `cargo test -- --include-ignored`.
 
 mod same_bits;
 mod saved;

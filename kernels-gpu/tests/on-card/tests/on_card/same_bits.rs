@@ -1,4 +1,4 @@
-//! A card and the simulator give the same bytes. `../../../suite` holds the simulator to the truth.
+//! A GPU and the simulator give the same bytes. `../../../suite` holds the simulator to the truth.
 
 use firnace::{Device, DeviceBuffer, LoadedKernel};
 use firnace_kernels::{Footprint, Kernel, Tiles};
@@ -85,7 +85,7 @@ fn every_kernel_has_ptx_and_passes_the_simulator() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn a_card_gives_the_simulators_bits() {
     // More than 2^16 threads, so that every half float has one.
     let (planes, card) = (39, Device::cuda(0).unwrap());

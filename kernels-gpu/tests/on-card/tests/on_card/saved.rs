@@ -56,7 +56,7 @@ fn check(device: &Device) {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn saved_kernels_run_on_a_card() {
     check(&Device::cuda(0).unwrap());
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use firnace_kernels::Plain;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::grid::banded::{BandedArguments, BandedTile, GROUP, THREADS};
+use firnace_kernels::thread::index::Divisor;
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::repeats::Repeating;
@@ -16,6 +17,9 @@ use crate::ops::fir::gpu::costs::Costs;
 use crate::ops::fir::problem::Problem;
 
 pub const NAMES: [&str; 1] = ["banded"];
+
+/// Lines that fill a sector store their sums straight from the registers.
+const WIDE_BYTES: usize = 32;
 
 // Counted.
 /// A thread moves up to four vectors at a time.
@@ -37,7 +41,7 @@ const STAGE_CYCLES: f64 = 1000.0;
 /// With two blocks to a multiprocessor, little of the memory's time hides behind arithmetic:
 /// short-rows-8-3 1.27 and short-rows-64-31 1.67, before the tenth that prefetching saves.
 const EXPOSED_MEMORY_SHARE: f64 = 0.7;
-const LEAST_FLOORS: f64 = 1.25;
+const LEAST_COPIES: f64 = 1.25;
 const LATENCY_CYCLES: f64 = 2000.0;
 const STAGE_LATENCY_CYCLES: f64 = 2000.0;
 
@@ -54,7 +58,7 @@ impl Family for Banded {
         _: usize,
     ) -> Offer<Self> {
         let costs = kernels.allow(NAMES[0], Method::Direct, problem)?.of_tap_type();
-        if problem.filter.partial_sums() > 1 {
+        if problem.filter.partial_sums() > 1 && !problem.filter.sums_in_any_order() {
             return None;
         }
         let (lines, pair) =
@@ -67,7 +71,8 @@ impl Family for Banded {
             Repeating::ways(problem, groups as usize * GROUP).flat_map(move |repeating| {
                 widths(lines.inner, widest).map(move |width| {
                     let runs = (columns / width).min(repeating.of(&lines).count as usize) as u32;
-                    let tile = BandedTile { width: width as u32, runs, groups, stage: 0, band: 0 };
+                    let (is_wide, width) = (width * size_of::<H>() >= WIDE_BYTES, width as u32);
+                    let tile = BandedTile { width, runs, groups, stage: 0, band: 0, is_wide };
                     Self { repeating, tile }.staged::<H>(&costs, &lines, room)
                 })
             })
@@ -87,7 +92,7 @@ impl Family for Banded {
                 .any_lines(shape.blocks, if tile.runs > 1 { strips * tiles } else { strips })?,
             repeats: self.repeating.of(&lines),
             tile,
-            blocks: [strips, tiles, sets].map(|count| count as u32),
+            blocks: [strips, tiles, sets].map(|count| Divisor::new(count as u32)),
         };
         call.launch(kernels.direct.any.banded, shape, &arguments)
     }
@@ -146,7 +151,7 @@ impl Banded {
         let block =
             ARITHMETIC_RATIO * costs.arithmetic(slots) + touched + STAGE_CYCLES * (stages - 1.0);
         let memory = costs.memory(lines.bytes());
-        let busy = (blocks * block + EXPOSED_MEMORY_SHARE * memory).max(LEAST_FLOORS * memory);
+        let busy = (blocks * block + EXPOSED_MEMORY_SHARE * memory).max(LEAST_COPIES * memory);
         Some((self, costs.launch(busy, LATENCY_CYCLES + STAGE_LATENCY_CYCLES * stages + block)))
     }
 }

@@ -138,7 +138,7 @@ impl BatchedFft {
         if resident == 0 {
             return None;
         }
-        let BlockCost { busy, alone, floors } =
+        let BlockCost { busy, alone, copies } =
             block_cycles::<T>(kernels.properties, &costs, radices);
         let transforms =
             problem.lines() as f64 * (problem.filter.up * segments.per_line(problem)) as f64;
@@ -176,7 +176,7 @@ impl BatchedFft {
             / f64::from(resident.pow(2));
         let runs = (loaded + problem.outputs() as f64) / f64::from(width);
         let in_cache = if run < 32 && pitch > 128 { SHORT_RUN_CYCLES * runs } else { 0.0 };
-        let busy = (work + waits).max((floors + wasted) * memory).max(in_cache)
+        let busy = (work + waits).max((copies + wasted) * memory).max(in_cache)
             + EXPOSED_WORK_SHARE * work;
         let cycles = costs.launch(busy, alone.max(busy / transforms * f64::from(groups)));
         Some((

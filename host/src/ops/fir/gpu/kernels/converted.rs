@@ -11,7 +11,7 @@ use crate::runtime::{DeviceProperties, Memory};
 
 // Fitted.
 /// What a copy takes, over the time to move its bytes.
-pub const COPY_FLOORS: f64 = 1.1;
+pub const COPY_COPIES: f64 = 1.1;
 const COPY_LATENCY_CYCLES: f64 = 2000.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +49,7 @@ impl Converted {
         let costs = Costs::new(properties, &problem.filter);
         let (load, _, store) = self.largest_of(problem).in_steps();
         let copy = |copy: Problem| {
-            costs.launch(costs.memory(COPY_FLOORS * copy.bytes()), COPY_LATENCY_CYCLES)
+            costs.launch(costs.memory(COPY_COPIES * copy.bytes()), COPY_LATENCY_CYCLES)
         };
         let pieces = problem.shape().into_iter().zip(self.piece);
         let pieces: f64 = pieces.map(|(all, len)| all.div_ceil(len) as f64).product();

@@ -30,7 +30,7 @@ pub fn is_box(filter: &Filter) -> bool {
     filter.is_box && filter.len <= LONGEST_BOX
 }
 
-/// The kernels that one filter may use on one card, for samples `T` and taps `H`.
+/// The kernels that one filter may use on one GPU, for samples `T` and taps `H`.
 pub struct Kernels<T: Packed, H: 'static> {
     pub direct: &'static DirectKernels<T, H>,
     pub samples: &'static SampleKernels<T>,

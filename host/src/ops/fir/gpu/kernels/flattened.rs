@@ -5,7 +5,7 @@ use std::fmt;
 use firnace_kernels::block::segment::Packed;
 use firnace_kernels::{Footprint, Plain, Span};
 
-use super::converted::COPY_FLOORS;
+use super::converted::COPY_COPIES;
 use super::family::{Family, Kernels, Offer, cheapest};
 use super::list::LineKernel;
 use crate::array::{Method, PerAxis, Volume};
@@ -76,7 +76,7 @@ impl Flattened {
         let moved = volume.bytes() / pieces + (2 * bytes) as f64;
         let cycles = pieces
             * (cycles
-                + costs.launch(costs.memory(COPY_FLOORS * moved), COPIES_LATENCY_CYCLES)
+                + costs.launch(costs.memory(COPY_COPIES * moved), COPIES_LATENCY_CYCLES)
                 + costs.launch(0.0, 0.0));
         // Of two that take too much memory, the smaller should win.
         let cycles = cycles * (scratch_bytes as f64 / limit.max(1) as f64).max(1.0);

@@ -122,7 +122,7 @@ impl ImageFft {
         (is_repaired && segments.scratch_bytes <= limit && kernels.fit(shared_bytes::<T>(radices)))
             .then_some(())?;
 
-        let BlockCost { busy, alone, floors } =
+        let BlockCost { busy, alone, copies } =
             block_cycles::<T>(kernels.properties, &costs, radices);
         let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
         let touches = volume.sizes().map(|size| costs.touch(1, images.channels, size)).sum();
@@ -130,7 +130,7 @@ impl ImageFft {
             * (BUSY_RATIO * busy + f64::from(T::PER_POINT * radices.points()) * touches)
             + STORE_CYCLES_PER_BYTE * (volume.outputs() * size_of::<T>()) as f64;
         let memory = costs.memory(volume.bytes());
-        let cycles = costs.launch(busy.max(floors * memory) + REPAIR_COPIES * memory, alone);
+        let cycles = costs.launch(busy.max(copies * memory) + REPAIR_COPIES * memory, alone);
         let spread = images.flat().spreading(volume).outputs() * size_of::<H>();
         let (scratch_bytes, table_bytes) =
             (segments.scratch_bytes, segments.table_bytes(problem) + spread);

@@ -42,7 +42,7 @@ const LONGEST_TRANSFORM: u32 = 1 << 29;
 const PASS_PRODUCTS: f64 = 24.0;
 
 // Fitted.
-const PASS_FLOORS: f64 = 1.03;
+const PASS_COPIES: f64 = 1.03;
 const PASS_LATENCY_CYCLES: f64 = 4000.0;
 
 /// The copies of its points that a block's transform costs between outer passes. It reads as much
@@ -173,7 +173,7 @@ impl Multipass {
         let inner = costs.launch(copies.max(busy * points / f64::from(radices.points())), alone);
         let arithmetic = costs.arithmetic(points * PASS_PRODUCTS * costs.multiply());
         let pass = |moved: f64| {
-            costs.launch(costs.memory(PASS_FLOORS * moved).max(arithmetic), PASS_LATENCY_CYCLES)
+            costs.launch(costs.memory(PASS_COPIES * moved).max(arithmetic), PASS_LATENCY_CYCLES)
         };
         let outermost = pass(bytes + (problem.outputs() * size_of::<T>()) as f64 / batches);
         let outer = outermost + f64::from(levels - 1) * pass(2.0 * bytes);

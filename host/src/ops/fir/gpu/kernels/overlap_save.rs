@@ -50,7 +50,7 @@ impl Family for OverlapSave {
             };
             let segments =
                 Segments::new(kernels, (Transform::of_a_block(radices), false), problem, limit)?;
-            let BlockCost { busy, alone, floors } =
+            let BlockCost { busy, alone, copies } =
                 block_cycles::<T>(kernels.properties, &costs, radices);
             let blocks = problem.outer as f64 * segments.per_line(problem) as f64;
             let bytes = problem.outputs() as f64 * size_of::<T>() as f64;
@@ -60,7 +60,7 @@ impl Family for OverlapSave {
                 );
             let moved = problem.outputs() as f64 * problem.sizes().sum() as f64;
             let busy =
-                (blocks * busy + STORE_CYCLES_PER_BYTE * bytes).max(costs.memory(floors * moved));
+                (blocks * busy + STORE_CYCLES_PER_BYTE * bytes).max(costs.memory(copies * moved));
             let cycles = segments.with_tables(&costs, problem, false, costs.launch(busy, alone));
             kernels.fit(shared_bytes::<T>(radices)).then_some((Self { segments }, cycles))
         }))

@@ -35,7 +35,7 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// The smallest whose transform takes the filter whole, or else the largest that fits the card.
+    /// The smallest whose transform takes the filter whole, or else the largest that fits the GPU.
     pub fn choose<T: Packed, H>(kernels: &Kernels<T, H>, filter: &Filter) -> Option<Self> {
         let sizes = kernels.samples.repair.iter().map(|&(radices, kernel)| Self {
             radices,

@@ -57,12 +57,12 @@ pub struct BlockCost {
     pub busy: f64,
     pub alone: f64,
     /// The fewest that its kernel ever costs.
-    pub floors: f64,
+    pub copies: f64,
 }
 
 /// The costs that were measured on an H100.
 const fn measured(double: bool, points: u32) -> BlockCost {
-    let [busy, alone, floors] = match (double, points) {
+    let [busy, alone, copies] = match (double, points) {
         (false, 256) => [170.0, 4000.0, 1.05],
         (false, 512) => [350.0, 5500.0, 1.04],
         // f32-512 1.02, f32-768 1.11, f32-1024 1.32
@@ -84,22 +84,22 @@ const fn measured(double: bool, points: u32) -> BlockCost {
         // f64-4096 1.52, f64-8192 2.08
         (true, _) => [19_800.0, 24_000.0, 1.45],
     };
-    BlockCost { busy, alone, floors }
+    BlockCost { busy, alone, copies }
 }
 
-/// [`measured`], scaled to any card. Where few blocks fit in shared memory, little hides their waits.
+/// [`measured`], scaled to any GPU. Where few blocks fit in shared memory, little hides their waits.
 pub fn block_cycles<T: Packed>(
     properties: DeviceProperties,
     costs: &Costs,
     radices: Radices,
 ) -> BlockCost {
-    let BlockCost { busy, alone, floors } = measured(size_of::<T::Real>() == 8, radices.points());
+    let BlockCost { busy, alone, copies } = measured(size_of::<T::Real>() == 8, radices.points());
     let is_screen_felt = size_of::<T>() == 4 && radices.points() <= 1024;
     let busy = if is_screen_felt { SMALL_REAL_RATIO * busy } else { busy };
     let resident = properties.shared_bytes_per_block / shared_bytes::<T>(radices);
     let busy =
         (busy * costs.slowdown()).max(EXPOSED_LATENCY_SHARE * alone / f64::from(resident.max(1)));
-    BlockCost { busy, alone: alone.max(busy), floors }
+    BlockCost { busy, alone: alone.max(busy), copies }
 }
 
 /// Lines cut into segments, each of which goes through one transform for each phase.

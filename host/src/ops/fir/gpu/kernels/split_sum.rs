@@ -12,7 +12,7 @@ use firnace_kernels::{Footprint, Plain, Span};
 
 use super::family::{Family, Kernels, Offer, cheapest, widths};
 use super::repeats::Repeating;
-use crate::array::{Edge, Method};
+use crate::array::{Edge, Filter, Method};
 use crate::error::Result;
 use crate::exec::sizes::{count, shape, vector};
 use crate::ops::fir::gpu::call::DeviceProblem;
@@ -41,6 +41,8 @@ const ISSUE_RATES: [f64; 2] = [0.66, 0.58];
 /// Where a warp lies along a line, its taps scatter as its samples do. This is fitted to each count of
 /// lanes, for factors of 25 to 2000.
 const DENSE_LOAD_RATIO: f64 = 2.0;
+/// Sliding along a strip of many interleaved lines: resample-1-12-channels-385.
+const SLIDING_STRIP_RATIO: f64 = 1.35;
 /// For a block that runs alone: each slot of adding up, and each wait for memory.
 const TOTAL_SLOT_CYCLES: f64 = 3.0;
 const WAIT_CYCLES: f64 = 700.0;
@@ -61,6 +63,16 @@ pub struct SplitSum {
     /// The largest part that is launched at once, and the size of its subtotals, if it has several.
     most: [usize; 3],
     scratch_bytes: usize,
+    /// As in a [`Filter`].
+    chains: Option<usize>,
+}
+
+/// The chains that are tried where the order is free. A chain for each phase is short on a short line, and its start
+/// then costs more than its terms.
+const FREE_CHAINS: [usize; 3] = [4, 16, 64];
+
+fn with_chains(problem: &Problem, chains: Option<usize>) -> Problem {
+    Problem { filter: Filter { chains, ..problem.filter }, ..*problem }
 }
 
 /// The subtotals with a chain that meets both a tap and a sample, and those chains.
@@ -68,7 +80,7 @@ fn chains(problem: &Problem) -> [Chains; 2] {
     let (filter, partial_sums, sums_per_block) =
         (&problem.filter, problem.filter.partial_sums(), problem.filter.sums_per_block());
     let (first, count) = match filter.edge {
-        _ if filter.up > 1 => (0, partial_sums),
+        _ if !filter.has_chains_of_phases() => (0, partial_sums),
         Edge::Zero if problem.samples < filter.len => {
             ((-problem.window().start).rem_euclid(partial_sums as i64) as usize, problem.samples)
         }
@@ -100,43 +112,17 @@ impl Family for SplitSum {
         if problem.filter.partial_sums() == 1 {
             return None;
         }
-        let (lines, [subtotals, chains]) =
-            (problem.of_tap_type(), chains(problem).map(|chains| chains.count));
-        let each = if subtotals > 1 { subtotals as usize * size_of::<T>() } else { 0 };
-        let parts = (problem.outputs() as f64 * each as f64 / (limit / 2).max(1) as f64).ceil();
-        let most = problem.cut_in(parts as usize);
-        let (scratch_bytes, slides) =
-            (most.iter().product::<usize>() * each, problem.filter.up == 1);
-        let ways =
-            slides.then_some(None).into_iter().chain(Repeating::ways(problem, VECTORS).map(Some));
-        cheapest(ways.flat_map(|repeating| {
-            let costs =
-                kernels.allow(name(repeating), Method::Direct, problem).map(Costs::of_tap_type);
-            let widest = if slides { THREADS } else { THREADS / chains };
-            widths(lines.inner, widest as usize).flat_map(move |width| {
-                let room = THREADS / width as u32;
-                // Halves rounded either way, since 63 chains fill warps best in rounds of 32.
-                let halves = move |halvings: u32| {
-                    [room.min(chains) >> halvings, room.min(chains).div_ceil(1 << halvings)]
-                };
-                (0..4).flat_map(halves).take(if slides { 8 } else { 1 }).map(move |most_lanes| {
-                    let lanes = even_part(chains as usize, most_lanes as usize) as u32;
-                    let recipe = Self {
-                        repeating,
-                        block: [width as u32, lanes, room / lanes],
-                        most,
-                        scratch_bytes,
-                    };
-                    let totals = costs?.launch(
-                        costs?.memory(2.0 * scratch_bytes as f64),
-                        SUBTOTALS_LATENCY_CYCLES,
-                    );
-                    let cycles = recipe.cycles::<H>(&costs?, &lines, [subtotals, chains])
-                        + 2.0 * parts * totals;
-                    kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
-                })
-            })
-        }))
+        let is_free = problem.filter.sums_in_any_order();
+        let others = FREE_CHAINS
+            .into_iter()
+            .filter(|&chains| is_free && chains < problem.filter.down)
+            .map(Some);
+        cheapest(
+            [None]
+                .into_iter()
+                .chain(others)
+                .map(|chains| Self::offer_of(kernels, &with_chains(problem, chains), limit)),
+        )
     }
 
     fn launch<T: Packed, H: Plain>(
@@ -144,7 +130,10 @@ impl Family for SplitSum {
         kernels: &Kernels<T, H>,
         call: &DeviceProblem<'_>,
     ) -> Result<()> {
-        let any = kernels.direct.any;
+        let (any, call) = (
+            kernels.direct.any,
+            DeviceProblem { problem: with_chains(&call.problem, self.chains), ..*call },
+        );
         call.parts(self.most).try_for_each(|call| {
             let [subtotals, _] = chains(&call.problem);
             if subtotals.count == 1 {
@@ -178,6 +167,51 @@ fn name(repeating: Option<Repeating>) -> &'static str {
 }
 
 impl SplitSum {
+    fn offer_of<T: Packed, H: Plain>(
+        kernels: &Kernels<T, H>,
+        problem: &Problem,
+        limit: usize,
+    ) -> Offer<Self> {
+        let (lines, [subtotals, chains]) =
+            (problem.of_tap_type(), chains(problem).map(|chains| chains.count));
+        let each = if subtotals > 1 { subtotals as usize * size_of::<T>() } else { 0 };
+        let parts = (problem.outputs() as f64 * each as f64 / (limit / 2).max(1) as f64).ceil();
+        let most = problem.cut_in(parts as usize);
+        let (scratch_bytes, slides) =
+            (most.iter().product::<usize>() * each, problem.filter.has_chains_of_phases());
+        let ways =
+            slides.then_some(None).into_iter().chain(Repeating::ways(problem, VECTORS).map(Some));
+        cheapest(ways.flat_map(|repeating| {
+            let costs =
+                kernels.allow(name(repeating), Method::Direct, problem).map(Costs::of_tap_type);
+            let widest = if slides { THREADS } else { THREADS / chains };
+            widths(lines.inner, widest as usize).flat_map(move |width| {
+                let room = THREADS / width as u32;
+                // Halves rounded either way, since 63 chains fill warps best in rounds of 32.
+                let halves = move |halvings: u32| {
+                    [room.min(chains) >> halvings, room.min(chains).div_ceil(1 << halvings)]
+                };
+                (0..4).flat_map(halves).take(if slides { 8 } else { 1 }).map(move |most_lanes| {
+                    let lanes = even_part(chains as usize, most_lanes as usize) as u32;
+                    let recipe = Self {
+                        repeating,
+                        block: [width as u32, lanes, room / lanes],
+                        most,
+                        scratch_bytes,
+                        chains: problem.filter.chains,
+                    };
+                    let totals = costs?.launch(
+                        costs?.memory(2.0 * scratch_bytes as f64),
+                        SUBTOTALS_LATENCY_CYCLES,
+                    );
+                    let cycles = recipe.cycles::<H>(&costs?, &lines, [subtotals, chains])
+                        + 2.0 * parts * totals;
+                    kernels.fit(shared_bytes(recipe.block, 2)).then_some((recipe, cycles))
+                })
+            })
+        }))
+    }
+
     /// Writes the outputs' subtotals, one array after another.
     fn launch_sums<H: Plain>(
         &self,
@@ -270,8 +304,9 @@ impl SplitSum {
         let alone = rounds * (slots + TOTAL_SLOT_CYCLES * adding + WAIT_CYCLES * waits);
         let block = (rounds * round + costs.arithmetic(threads * THREAD_SLOTS))
             .max(alone * threads / RESIDENT_THREADS);
+        let ratio = if dense || self.repeating.is_some() { 1.0 } else { SLIDING_STRIP_RATIO };
         costs.launch(
-            Costs::overlapped(blocks * block, costs.memory(lines.bytes())),
+            Costs::overlapped(ratio * blocks * block, costs.memory(lines.bytes())),
             LATENCY_CYCLES + TAIL_SHARE * alone,
         )
     }

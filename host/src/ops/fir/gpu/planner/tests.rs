@@ -72,11 +72,15 @@ fn each_kind_of_rate_change_gets_its_kernel() {
         (4097, 4, 1, [1, 1 << 24, 1], "batched-fft-4096"),
         (241, 1, 12, [1, 174_308, 385], "sliding-decimate"),
         (40_001, 1, 2000, LINE, "sliding-decimate"),
-        (6581, 19, 329, LINE, "sparse-decimate"),
+        (6581, 19, 329, LINE, "banded"),
+        (11_701, 1, 585, [58_970, 1138, 1], "sparse-decimate with 16 threads"),
         (1 << 20, 3, 2, LINE, "phase by phase"),
     ] {
         assert_takes(DeviceProperties::H100, Filter { up, down, ..filter(taps) }, shape, kernel);
     }
+    // A stream's sums keep their order.
+    let in_chunks = Filter { up: 19, down: 329, in_chunks: true, ..filter(6581) };
+    assert_takes(DeviceProperties::H100, in_chunks, LINE, "sparse-decimate");
     let complex = Filter { parts: 2, down: 8, ..filter(128) };
     assert_takes(DeviceProperties::H100, complex, [1, 1 << 25, 1], "kernel decimate");
 }
@@ -90,7 +94,7 @@ fn each_card_gets_what_suits_its_arithmetic_and_its_shared_memory() {
         (DeviceProperties::RTX_4090, filter(64), "direct"),
         (DeviceProperties::A100, filter(8), "direct"),
         (DeviceProperties::A100, filter(64), "fft-"),
-        // Only a large card holds a transform of 16,384 points in a block.
+        // Only a large GPU holds a transform of 16,384 points in a block.
         (DeviceProperties::A100, filter(8000), "kernel fft-16384"),
         (DeviceProperties::RTX_4090, filter(12_000), "kernel fft-8192"),
         (DeviceProperties::T4, filter(12_000), "3-pass-"),
