@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for block in tones(FROM).chunks(CHANNELS * BLOCK) {
         frames += resampler.push_interleaved(block, &mut output[CHANNELS * frames..])?;
     }
-    frames += resampler.flush_interleaved(&mut output[CHANNELS * frames..])?;
+    frames += resampler.flush_into(&mut output[CHANNELS * frames..])?;
     println!("{FROM} frames in, {frames} out");
     if frames != TO {
         return Err("one second went in, but not one second came out".into());

@@ -156,8 +156,7 @@ fn a_stream_gives_the_bits_of_one_call_however_it_is_cut() {
                 .unwrap();
             found.extend(&output[..2 * count]);
         }
-        let count = stream.flush_interleaved(&mut output).unwrap();
-        found.extend(&output[..2 * count]);
+        found.extend(stream.flush().unwrap());
         assert_same_bits(
             &found,
             plan.apply_axis(input.view(), Axis(0)).unwrap().as_slice().unwrap(),
@@ -222,6 +221,28 @@ fn a_ratio_glides_with_no_jump_in_time() {
         live.push(chunk, &mut output).unwrap();
         output
     });
+}
+
+#[test]
+fn a_live_output_of_the_largest_size_always_suffices() {
+    let cpu = Device::cpu();
+    for (plan, ratios) in [
+        (gliding(&cpu), &[2.0, 0.5, 2.0, 1.37][..]),
+        (Fir::resampler(160, 147).unwrap().plan(&cpu).unwrap(), &[]),
+    ] {
+        for block in [1, 7, 256] {
+            let mut live = plan.live(2, block).unwrap();
+            let most = live.max_output_len(block).unwrap();
+            let (input, mut output) = (vec![0.0; 2 * block], vec![0.0; 2 * most]);
+            let counts = (0..200).map(|number| {
+                if let Some(&ratio) = ratios.get(number / 50) {
+                    live.set_ratio(ratio, number % 2 * 30).unwrap();
+                }
+                live.push_interleaved(&input, &mut output).unwrap()
+            });
+            assert!(counts.max().unwrap() + 2 >= most);
+        }
+    }
 }
 
 /// A small budget cuts a chunk from the host into many pieces, each of which must get all its samples.

@@ -63,7 +63,7 @@ impl<T: Sample> Convolver<T> {
         } else if self.engine.is_on_card() {
             device.owns(owner)?;
         } else if !new.runs_on_the_cpu() {
-            return refuse("it runs on the CPU, but the new ones are on a card");
+            return refuse("it runs on the CPU, but the new ones are on a GPU");
         }
         let len = new.backends.filter.len as u128;
         size::at_most("the number of new taps for this stream", len, self.engine.filter.len)?;

@@ -161,6 +161,15 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
         Ok(positions.saturating_sub(self.start).div_ceil(down))
     }
 
+    /// The most that [`Live::output_len`] can ever be for such a block, by which to allocate an output once.
+    pub fn max_output_len(&self, block_len: usize) -> Result<usize> {
+        if let Engine::Resampler(resampler, _) = &self.engine {
+            return resampler.max_output_len(block_len);
+        }
+        let Filter { up, down, .. } = self.filter;
+        Ok(size::product("the upsampled length of the block", &[block_len, up])?.div_ceil(down))
+    }
+
     /// The outputs by which the signal comes out late: half the length of symmetric taps, such as a resampler's.
     ///
     /// It is 0 for other filters, whose delay depends on the frequency. [`Live::replace`] does not change it.
@@ -200,7 +209,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
     ///
     /// # Errors
     ///
-    /// Channels of unequal length or too short an output, which change nothing. After an error from a card,
+    /// Channels of unequal length or too short an output, which change nothing. After an error from a GPU,
     /// [`Live::reset`] the stream.
     pub fn push(&mut self, block: &[I], output: &mut [O]) -> Result<usize> {
         self.push_as(false, block, output)
@@ -259,7 +268,7 @@ impl<T: Sample, I: Stored, O: Stored> Live<T, I, O> {
 
     /// Glides from the present coefficients to these sections over `fade_len` outputs, from the next sample on.
     ///
-    /// It may come at any block, during another glide too, with any number of sections. Like a push, it allocates
+    /// It may come at any block, during another glide too, with more or fewer sections than before. Like a push, it allocates
     /// nothing. Each section moves in a straight line to the one in its place, so keep them in the same order.
     ///
     /// ```

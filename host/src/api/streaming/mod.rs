@@ -55,6 +55,8 @@ pub struct Streaming<T, I = T, O = T> {
     kind: StreamKind<T, I, O>,
     /// An interleaved chunk and its outputs, channel after channel.
     planar: (Vec<I>, Vec<O>),
+    /// Whether the latest chunk from the host came by [`Streaming::push_interleaved`].
+    is_interleaved: bool,
 }
 
 enum StreamKind<T, I, O> {
@@ -105,7 +107,7 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
                 None => StreamKind::Recursion(RecursiveStream::new(plan, device, channels)?.into()),
             })
         })?;
-        Ok(Self { kind, planar: Default::default() })
+        Ok(Self { kind, planar: Default::default(), is_interleaved: false })
     }
 
     /// For the Python package: a recursive filter's count of samples so far, and its state.
@@ -235,18 +237,28 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
             len,
             (output, count)
         ))?;
+        self.is_interleaved = false;
         Ok(count)
     }
 
     /// Ends the signal, gives its remaining outputs, and is then ready for another signal.
+    ///
+    /// After [`Streaming::push_interleaved`] they are interleaved too.
     pub fn flush(&mut self) -> Result<Vec<O>> {
         let mut output = self.zeros(self.flush_len()?)?;
         self.flush_into(&mut output)?;
         Ok(output)
     }
 
-    /// Like [`Streaming::flush`], into a slice that is filled as by [`Streaming::push_into`].
+    /// Like [`Streaming::flush`], into the front of a slice. It returns the outputs of each channel.
     pub fn flush_into(&mut self, output: &mut [O]) -> Result<usize> {
+        self.flush_as(self.is_interleaved, output)
+    }
+
+    fn flush_as(&mut self, interleaved: bool, output: &mut [O]) -> Result<usize> {
+        if interleaved {
+            return self.interleaved(None, output);
+        }
         let count = self.flush_len()?;
         let output = self.front_of(output, count)?;
         either!(&mut self.kind, |state| state.flush((output, count)))?;
@@ -255,12 +267,7 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
 
     /// Like [`Streaming::push_into`], for frames that hold a sample of each channel.
     pub fn push_interleaved(&mut self, chunk: &[I], output: &mut [O]) -> Result<usize> {
-        self.interleaved(Some(chunk), output)
-    }
-
-    /// Like [`Streaming::flush_into`], in frames.
-    pub fn flush_interleaved(&mut self, output: &mut [O]) -> Result<usize> {
-        self.interleaved(None, output)
+        self.interleaved(Some(chunk), output).inspect(|_| self.is_interleaved = true)
     }
 
     /// Like [`Streaming::push`], for an array with time along one axis and channels along the other.
@@ -273,7 +280,7 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
         size::expect_shape("the chunk", &expected, chunk.shape())?;
         let (chunk, count) = (to_dense(chunk.into_dyn())?, self.output_len(expected[time.0])?);
         self.arranged(count, interleaved, |stream, output| match interleaved {
-            true => stream.push_interleaved(&chunk, output),
+            true => stream.interleaved(Some(&chunk), output),
             false => stream.push_into(&chunk, output),
         })
     }
@@ -281,8 +288,9 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
     /// Like [`Streaming::flush`], laid out as by [`Streaming::push_axis`].
     pub fn flush_axis(&mut self, time: Axis) -> Result<Array2<O>> {
         let interleaved = is_interleaved(time)?;
-        let flush = if interleaved { Self::flush_interleaved } else { Self::flush_into };
-        self.arranged(self.flush_len()?, interleaved, flush)
+        self.arranged(self.flush_len()?, interleaved, |stream, output| {
+            stream.flush_as(interleaved, output)
+        })
     }
 
     /// Queues a chunk that is on the device, a row for each channel, and returns without waiting.
@@ -366,7 +374,7 @@ impl<T: Pod, I: Pod, O: Pod> Streaming<T, I, O> {
                 transpose(chunk, [chunk.len() / channels, channels], &mut samples);
                 self.push_into(&samples[..chunk.len()], &mut outputs)
             }
-            None => self.flush_into(&mut outputs),
+            None => self.flush_as(false, &mut outputs),
         };
         if outcome.is_ok() {
             transpose(&outputs, [lines, count], output);

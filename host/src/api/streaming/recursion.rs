@@ -17,7 +17,7 @@ const MOST_STAGED_SAMPLES: usize = 1 << 22;
 
 pub(super) struct RecursiveStream<I, O> {
     plan: AnyPlan,
-    /// The plan's, or the CPU if an automatic device's card had no room.
+    /// The plan's, or the CPU if an automatic device's GPU had no room.
     pub device: Device,
     pub channels: usize,
     /// The present state, and a spare for the next.

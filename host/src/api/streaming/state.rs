@@ -25,14 +25,14 @@ use crate::size;
 /// Past this many samples in all channels, a second launch costs less than copying the chunk.
 const SHORT_CHUNK_SAMPLES: usize = 1 << 16;
 
-/// On a card, where that copy is quick, the window grows to hold several chunks of up to this many.
+/// On a GPU, where that copy is quick, the window grows to hold several chunks of up to this many.
 const SHORT_DEVICE_CHUNK_SAMPLES: usize = 1 << 21;
 const DEVICE_CHUNKS: usize = 4;
 
 pub(super) struct StreamState<T, I, O> {
     pub filter: WindowFilter,
     conversion: Conversion,
-    /// The plan's, or the CPU if an automatic device's card had no room.
+    /// The plan's, or the CPU if an automatic device's GPU had no room.
     pub device: Device,
     pub channels: usize,
     /// The number of output rows, which for a bank is not that of the channels.

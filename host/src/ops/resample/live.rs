@@ -16,6 +16,7 @@ pub(crate) struct LiveResampler {
     /// The most samples of a channel in one step.
     pub step: usize,
     channels: usize,
+    highest_ratio: f64,
     /// Each channel's bytes.
     history: History<u8>,
     /// One step's outputs, line after line.
@@ -25,16 +26,21 @@ pub(crate) struct LiveResampler {
     counts: InOut<u128>,
 }
 
+fn most_outputs(samples: usize, ratio: f64) -> Result<usize> {
+    size::at_most("the number of outputs", (samples as f64 * ratio) as u128 + 2, size::LIMIT)
+}
+
 impl LiveResampler {
     pub fn new(resampler: &Resampler, channels: usize) -> Result<Self> {
         resampler.cpu_cubics()?;
         let (taps, [_, highest]) = (resampler.sinc.taps, resampler.ratio.limits());
         let step = (STEP / highest.max(1.0)).ceil() as usize;
         let (outputs, bytes) =
-            ((step as f64 * highest) as usize + 2, resampler.settings.filter.sample_bytes());
+            (most_outputs(step, highest)?, resampler.settings.filter.sample_bytes());
         Ok(Self {
             step,
             channels,
+            highest_ratio: highest,
             history: History::new(channels, taps * bytes, taps.max(step) * bytes, 0)?,
             outputs: Bytes::zeroed(size::product("a block", &[channels, outputs, bytes])?)?,
             timing: Timing::new(resampler.ratio, taps, Mode::Causal),
@@ -59,6 +65,10 @@ impl LiveResampler {
             self.timing.settled(total as u64) - self.counts.output,
             size::LIMIT,
         )
+    }
+
+    pub fn max_output_len(&self, samples: usize) -> Result<usize> {
+        most_outputs(samples, self.highest_ratio)
     }
 
     pub fn ratio(&self) -> f64 {

@@ -186,7 +186,7 @@ impl Framing {
             _ if samples == 0 => Ok(0),
             room @ 0.. => Ok(room as usize / hop + 1),
             _ => Err(Error::unsupported(
-                format!("frames of {len} samples in a signal of {samples}"),
+                format!("a frame of {len} samples in a signal of {samples}"),
                 "take shorter frames, or a mode that extends the signal",
             )),
         }
