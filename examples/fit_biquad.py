@@ -1,6 +1,6 @@
 """Finds the biquad that made a signal out of noise, by PyTorch's gradients through lfilter.
 
-It runs on a card if there is one, where the coefficients then stay.
+It runs on a GPU if there is one, where the coefficients then stay.
 """
 
 import math

@@ -5,7 +5,7 @@ at half the rate:
 
     python examples/recording.py in.i16 out.i16 --channels 32 --rate 30000 --cards 0 1
 
-Each worker is a process, with one of the cards. Without --cards there are two, on the CPU.
+Each worker is a process, with one of the GPUs. Without --cards there are two, on the CPU.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-//! Filters `cudarc`'s buffers on `cudarc`'s stream, with no copy and no wait in between. It needs a card.
+//! Filters `cudarc`'s buffers on `cudarc`'s stream, with no copy and no wait in between. It needs a GPU.
 
 #![allow(unsafe_code)]
 
@@ -8,9 +8,9 @@ use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
 use firnace::{Device, DeviceView, DeviceViewMut, Fir, Mode};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // This says why there is no card, where `cudarc` would panic.
+    // This says why there is no GPU, where `cudarc` would panic.
     Device::list()?;
-    // `cudarc` takes the card's primary context, as firnace does.
+    // `cudarc` takes the GPU's primary context, as firnace does.
     let stream = CudaContext::new(0)?.new_stream()?;
     let squares: Vec<f32> = (0..1000u16).map(|n| f32::from(n).powi(2)).collect();
     let input = stream.clone_htod(&squares)?;

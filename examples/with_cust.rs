@@ -1,4 +1,4 @@
-//! Filters `cust`'s buffers on `cust`'s stream, with no copy and no wait in between. It needs a card.
+//! Filters `cust`'s buffers on `cust`'s stream, with no copy and no wait in between. It needs a GPU.
 
 #![allow(unsafe_code)]
 
@@ -9,9 +9,9 @@ use cust::stream::{Stream, StreamFlags};
 use firnace::{Device, DeviceView, DeviceViewMut, Fir, Mode};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // This says why there is no card, where `cust` would panic on printing its error.
+    // This says why there is no GPU, where `cust` would panic on printing its error.
     Device::list()?;
-    // `cust` takes the card's primary context, as firnace does.
+    // `cust` takes the GPU's primary context, as firnace does.
     let _context = cust::quick_init()?;
     let stream = Stream::new(StreamFlags::DEFAULT, None)?;
     let squares: Vec<f32> = (0..1000u16).map(|n| f32::from(n).powi(2)).collect();

@@ -40,8 +40,8 @@ def rows(text: str) -> Iterator[dict[str, str]]:
 
 def compared(row: dict[str, str]) -> tuple[float, float, str]:
     """The copies of firnace and of its fastest rival, and that rival's name."""
-    if "Floors" in row:
-        return float(row["Floors"]), float(row["Its floors"]), row.get("Fastest rival", "CuPy")
+    if "Fastest rival" in row:
+        return float(row["Copies"]), float(row["Its copies"]), row["Fastest rival"]
     _, (_, ours), *others = row.items()
     copies, name = min((float(cell), name.strip("`")) for name, cell in others if cell)
     return float(ours), copies, name

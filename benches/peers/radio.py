@@ -108,15 +108,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--firnace", default="target/release/firnace", help="the command")
     records = run_firnace(parser.parse_args().firnace, list(RIVALS))
-    print("| Case | firnace, ms | Floors | CuPy, ms | Its floors | Speed-up |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Case | firnace | CuPy |\n|---|--:|--:|")
     for record in records:
-        name, ours, floor = record["case"], record["ms"], record["copy_ms"]
-        theirs = checked_time(name)
-        cells = [
-            f"{value:.3g}" for value in (ours, ours / floor, theirs, theirs / floor, theirs / ours)
-        ]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        name, copy = record["case"], record["copy_ms"]
+        print(
+            f"| {name} | {record['ms'] / copy:.3g} | {checked_time(name) / copy:.3g} |", flush=True
+        )
     if len(records) < len(RIVALS):
         sys.exit("firnace failed a case")
 

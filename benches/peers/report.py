@@ -31,19 +31,17 @@ def table(results: Record) -> str:
     lines = [
         ", ".join(devices + versions) + ".",
         "",
-        "| Case | firnace, ms | Floors | Fastest rival | Its ms | Its floors | Speed-up |",
-        "|---|--:|--:|---|--:|--:|--:|",
+        "| Case | Copies | Fastest rival | Its copies |",
+        "|---|--:|---|--:|",
     ]
     for ours in results["firnace"]:
-        cells = [ours["case"], figure(ours["ms"]), figure(ours["ms"] / ours["copy_ms"])]
+        cells = [ours["case"], figure(ours["ms"] / ours["copy_ms"])]
         rivals = [r for r in results["rivals"] if r["case"] == ours["case"] and "ms" in r]
         if rivals:
             best = min(rivals, key=lambda record: record["ms"])
-            speed_up = figure(best["ms"] / ours["ms"])
-            cells += [family(best), figure(best["ms"]), figure(best["ms"] / ours["copy_ms"])]
-            cells.append(speed_up if best["ms"] >= ours["ms"] else f"**{speed_up}: rival wins**")
+            cells += [family(best), figure(best["ms"] / ours["copy_ms"])]
         else:
-            cells += ["none measured", "", "", ""]
+            cells += ["none measured", ""]
         lines.append(f"| {' | '.join(cells)} |")
     if failed := [r for r in results["rivals"] if "failure" in r]:
         lines += ["", "Rivals that gave no checked result:", ""]

@@ -1,4 +1,4 @@
-"""Runs `firnace bench` and its rivals on one card, checks each, and writes one JSON file.
+"""Runs `firnace bench` and its rivals on one GPU, checks each, and writes one JSON file.
 
 Needs CuPy, PyTorch, and the libraries that ./build compiles. A rival that fails, crashes or hangs
 is recorded as such; the others still run, and the exit status is then 1.

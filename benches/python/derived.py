@@ -1,4 +1,4 @@
-"""Times derived filters, f64 taps and boxes on a card, in copies of their arrays, beside CuPy.
+"""Times derived filters, f64 taps, boxes and any ratio on a GPU, in copies of their arrays, beside CuPy.
 
     python benches/python/derived.py [--alone] [--sizes] [--dtype int16]
 
@@ -50,10 +50,22 @@ def box(size: int) -> Case:
 SIZES = [*map(low_pass, (31, 257, 1024, 4097)), *map(box, (15, 31, 101, 301, 1001))]
 
 
+def resampler_copies(ratio: float, per_byte: float) -> float:
+    """Of a tone, whose resampled values are known."""
+    turns = 0.4 * min(ratio, 1)
+    x = cupy.sin(2 * np.pi * turns * cupy.arange(LINE[0])).astype("float32")
+    resampler = firnace.Resampler(ratio)
+    found = resampler(x)
+    error = abs(found - cupy.sin(2 * np.pi * turns / ratio * cupy.arange(found.size)))
+    if not error[10_000:-10_000].max() < 1e-5:
+        raise SystemExit(f"the resampler is wrong at a ratio of {ratio}")
+    return milliseconds(partial(resampler, x)) / (per_byte * (x.nbytes + found.nbytes))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--alone", action="store_true", help="leave CuPy out")
-    parser.add_argument("--sizes", action="store_true", help="time f64 taps and boxes instead")
+    parser.add_argument("--sizes", action="store_true", help="time f64 taps, boxes and ratios")
     parser.add_argument("--dtype", choices=["float32", "int16"], default="float32")
     options = parser.parse_args()
     roots = [firnace] if options.alone else [firnace, cupyx.scipy]
@@ -71,6 +83,8 @@ def main() -> None:
                 raise SystemExit(f"{root.__name__} is wrong by {error:.1e} on: {title}")
             row.append(f"{milliseconds(partial(call, root, x)) / copy:.2f}")
         print(f"| {' | '.join(row)} |", flush=True)
+    for ratio in (0.1, 1.0001, 48 / 44.1) if options.sizes and options.dtype == "float32" else ():
+        print(f"| `Resampler`, {ratio:.5g} | {resampler_copies(ratio, per_byte):.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times the Python package on a card: beside cupyx.scipy, the Rust library and torch.fft.
+"""Times the Python package on a GPU: beside cupyx.scipy, the Rust library and torch.fft.
 
     python benches/python/measure.py --firnace target/release/firnace [PART...]
 
@@ -80,7 +80,7 @@ def beside_cupy(_: str) -> None:
             line,
             lambda m, x, put: m.signal.sosfilt(SOS if m is firnace else put(sections), x),
         ),
-        "`sosfilt`, sections on the card": (
+        "`sosfilt`, sections on the GPU": (
             line,
             lambda m, x, put: m.signal.sosfilt(put(sections), x),
         ),
@@ -156,7 +156,7 @@ def on_uneven_data(_: str) -> None:
 
 
 def beside_rust(command: str) -> None:
-    """Taps on the host are for one line. Those on the card are for four, as in Rust's case."""
+    """Taps on the host are for one line. Those on the GPU are for four, as in Rust's case."""
     cases = {
         (count, rows): f"f32-{count}" if rows == 1 else f"new-taps-{rows}-{SAMPLES // rows}-{count}"
         for rows in (1, 4)
@@ -179,7 +179,7 @@ def beside_rust(command: str) -> None:
 
 
 def host_time(_: str) -> None:
-    """Trains of calls on 1024 samples, short enough that the card's queue never fills."""
+    """Trains of calls on 1024 samples, short enough that the GPU's queue never fills."""
     x, taps = noise(32, 32), noise(16)
     cases: dict[str, Callable[[Any, Any, Any], Any]] = {
         "`convolve`": lambda m, x, h: partial(m.signal.convolve, x.reshape(-1), h),

@@ -1,6 +1,6 @@
-"""Times the rank filters: on a card beside CuPy and NPP, or on the CPU beside SciPy and OpenCV.
+"""Times the rank filters: on a GPU beside CuPy and NPP, or on the CPU beside SciPy and OpenCV.
 
-    python benches/python/ranks.py card|sizes|cpu [--alone]
+    python benches/python/ranks.py gpu|sizes|cpu [--alone]
 
 Every result is checked against SciPy's before it is timed. NPP needs benches/peers/build.
 """
@@ -53,7 +53,7 @@ class Case(NamedTuple):
             raise SystemExit(f"{rival} is wrong on: {self}")
 
 
-CARD = [
+ON_GPU = [
     *(Case("median", "float32", (side, side), IMAGE) for side in (3, 5, 7, 15)),
     Case("median", "uint8", (3, 3), IMAGE),
     Case("median", "uint16", (31, 31), SMALL_IMAGE),
@@ -176,10 +176,10 @@ def on_cpu(is_alone: bool) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["card", "sizes", "cpu"])
+    parser.add_argument("part", choices=["gpu", "sizes", "cpu"])
     parser.add_argument("--alone", action="store_true", help="leave the rivals out")
     options = parser.parse_args()
-    cases = {"card": CARD, "sizes": SIZES}.get(options.part)
+    cases = {"gpu": ON_GPU, "sizes": SIZES}.get(options.part)
     rows = on_card(cases, options.alone) if cases else on_cpu(options.alone)
     for number, row in enumerate(rows):
         print(f"| {' | '.join(row)} |", flush=True)

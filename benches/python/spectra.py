@@ -1,6 +1,6 @@
-"""Times spectra: on a card beside CuPy and torch.stft, or on the CPU beside SciPy.
+"""Times spectra: on a GPU beside CuPy and torch.stft, or on the CPU beside SciPy.
 
-    python benches/python/spectra.py card|sizes|cpu [--alone]
+    python benches/python/spectra.py gpu|sizes|cpu [--alone]
 
 Every result is checked against SciPy's before it is timed.
 """
@@ -91,7 +91,7 @@ class Case(NamedTuple):
         return total / frames
 
 
-CARD = [
+ON_GPU = [
     Case("welch", 256, 128, LINE),
     Case("welch", 1024, 512, (174_308, 385), 0),
     Case("stft", 1024, 256, LINE),
@@ -170,10 +170,10 @@ def on_cpu() -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["card", "sizes", "cpu"])
-    parser.add_argument("--alone", action="store_true", help="leave the card's rivals out")
+    parser.add_argument("part", choices=["gpu", "sizes", "cpu"])
+    parser.add_argument("--alone", action="store_true", help="leave the GPU's rivals out")
     options = parser.parse_args()
-    cases = {"card": CARD, "sizes": SIZES}.get(options.part)
+    cases = {"gpu": ON_GPU, "sizes": SIZES}.get(options.part)
     for number, row in enumerate(on_card(cases, options.alone) if cases else on_cpu()):
         print(f"| {' | '.join(row)} |", flush=True)
         if number == 0:

@@ -1,4 +1,4 @@
-//! What may not change a result's bits. The card against the simulator is checked by every use of `on_each`.
+//! What may not change a result's bits. The GPU against the simulator is checked by every use of `on_each`.
 
 use firnace::ndarray::{Array2, Axis};
 use firnace::{Method, Mode};

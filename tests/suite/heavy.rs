@@ -1,4 +1,4 @@
-//! Tests that need a card and most of its memory. Run each alone, with `--include-ignored`.
+//! Tests that need a GPU and most of its memory. Run each alone, with `--include-ignored`.
 
 mod endurance;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
@@ -29,7 +29,7 @@ fn ramps(device: &Device, samples: usize) -> DeviceBuffer<f32> {
 }
 
 #[test]
-#[ignore = "needs a card with 17 GiB"]
+#[ignore = "needs a GPU with 17 GiB"]
 fn a_decimation_spans_2_to_the_32_samples() {
     // Positions past 768 outputs do not fit in 32 bits.
     const DOWN: usize = u32::MAX as usize / 768;
@@ -46,7 +46,7 @@ fn a_decimation_spans_2_to_the_32_samples() {
 }
 
 #[test]
-#[ignore = "needs a card with 33 GiB"]
+#[ignore = "needs a GPU with 33 GiB"]
 fn more_than_2_to_the_32_elements() {
     const MIDDLE: usize = 1 << 32;
     const SAMPLES: usize = MIDDLE + 10_000;
@@ -74,9 +74,9 @@ fn more_than_2_to_the_32_elements() {
     }
 }
 
-/// Other calls on the card would borrow its pinned memory.
+/// Other calls on the GPU would borrow its pinned memory.
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn a_warm_card_allocates_nothing() {
     crate::allocations::assert_warm_card_allocates_nothing(&crate::common::card());
 }

@@ -213,7 +213,7 @@ fn an_automatic_device_keeps_small_jobs_on_the_cpu() {
     let plan = Fir::new(&[1.0; 64]).unwrap().plan::<f32>(&device).unwrap();
     assert_eq!(plan.explain(4096).unwrap().device(), "cpu");
     assert_eq!(plan.apply(&[1.0; 4096]).unwrap().len(), 4096);
-    assert_eq!(format!("{device:?}"), "Device(auto)", "it has looked for a card");
+    assert_eq!(format!("{device:?}"), "Device(auto)", "it has looked for a GPU");
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     assert_eq!(
         pool.install(|| plan.explain(1 << 30)).unwrap().device(),

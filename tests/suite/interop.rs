@@ -13,7 +13,7 @@ use firnace::{Complex, Device, DeviceBuffer, DeviceView, DeviceViewMut, Error, F
 use crate::common::{Case, card, noise};
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn work_is_in_order_with_the_callers_on_its_stream() {
     const LEN: usize = 1 << 22;
     let card = card();
@@ -49,7 +49,7 @@ fn work_is_in_order_with_the_callers_on_its_stream() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn the_default_stream_serves_and_the_per_thread_stream_does_not() {
     card();
     // SAFETY: both handles are constants of the driver, valid for good.
@@ -63,7 +63,7 @@ fn the_default_stream_serves_and_the_per_thread_stream_does_not() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn another_context_stays_current_and_its_streams_are_refused() {
     let card = card();
     let device = cust::device::Device::get_device(0).unwrap();

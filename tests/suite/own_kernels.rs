@@ -1,5 +1,5 @@
 //! Baked and hand-written kernels in the simulator. Their PTX would need a device toolchain, so it
-//! is `examples/custom-kernel` that runs such kernels on a card.
+//! is `examples/custom-kernel` that runs such kernels on a GPU.
 
 #![allow(unsafe_code, reason = "the simulator checks every launch")]
 
@@ -184,7 +184,7 @@ fn the_cpu_takes_no_kernels() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn kernels_loaded_wrongly_on_purpose_are_refused() {
     let card = card();
     let missing = LoadedKernel::new(&COUNT, |_| None, &card).unwrap_err().to_string();

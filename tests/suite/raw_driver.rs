@@ -33,7 +33,7 @@ pub fn create(name: &str, arguments: &[usize]) -> usize {
     handle
 }
 
-/// Runs `work` with card 0's primary context current.
+/// Runs `work` with GPU 0's primary context current.
 pub fn in_context<V>(work: impl FnOnce() -> V) -> V {
     call("cuInit", &[0]);
     call("cuCtxPushCurrent_v2", &[create("cuDevicePrimaryCtxRetain", &[0])]);

@@ -256,7 +256,7 @@ fn column_takes_every_shape_around_a_tile<T: Value>() {
 }
 
 fn column_walks_down_many_tiles<T: Value>() {
-    // On so small a card one block takes many tiles.
+    // On so small a GPU one block takes many tiles.
     let tiny = [unstable::simulator_with(DeviceProperties {
         multiprocessors: 1,
         ..DeviceProperties::H100
@@ -273,7 +273,7 @@ fn column_walks_down_many_tiles<T: Value>() {
             Axis(0),
         );
     }
-    // A real card walks only on an image too large for the simulator.
+    // A real GPU walks only on an image too large for the simulator.
     if let Some(card) = cuda() {
         let (case, input) = (case::<T>(70, 3), image::<T>([5003, 300 * vector::<T>()]));
         let [found, plain] = ["column", "simple"].map(|kernel| {

@@ -29,7 +29,7 @@ pub struct Task<T: Sample> {
 }
 
 impl Bench {
-    /// `count` on a card, and a handful in the simulator.
+    /// `count` on a GPU, and a handful in the simulator.
     pub fn scaled(&self, count: u32) -> u32 {
         if self.folder.is_some() { count } else { 2 }
     }

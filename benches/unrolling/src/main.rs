@@ -1,6 +1,6 @@
 //! Checks and times the study's kernels, and prints a line of JSON for each measurement.
 //!
-//! `unrolling FOLDER` runs the PTX in that folder on the first card. `unrolling --simulate` runs the
+//! `unrolling FOLDER` runs the PTX in that folder on the first GPU. `unrolling --simulate` runs the
 //! same checks on a few tiles in the simulator. `unrolling --list` names the kernels.
 
 mod bench;

@@ -1,4 +1,4 @@
-//! Runs the kernels on the first card, or in the simulator if there is none.
+//! Runs the kernels on the first GPU, or in the simulator if there is none.
 
 use custom_kernel::{Histogram, PrefixSum, Sum};
 use firnace::{Device, DeviceBuffer, Edge};

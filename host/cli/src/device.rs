@@ -43,7 +43,7 @@ impl DeviceName {
     }
 }
 
-/// Lists the devices, or why there is no card.
+/// Lists the devices, or why there is no GPU.
 pub fn info() -> Result<()> {
     let mut out = io::stdout();
     match Device::list() {

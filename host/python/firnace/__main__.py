@@ -19,7 +19,7 @@ class Script(SourceFileLoader):
 def main() -> None:
     usage = "python -m firnace [--device DEVICE] [--report] (SCRIPT | -m MODULE) [ARGUMENT ...]"
     parser = argparse.ArgumentParser("python -m firnace", usage, __doc__, allow_abbrev=False)
-    parser.add_argument("--device", help="cuda or cuda:N lets large calls take a card; cpu never")
+    parser.add_argument("--device", help="cuda or cuda:N lets large calls take a GPU; cpu never")
     parser.add_argument("--report", action="store_true", help="list the calls at the end")
     parser.add_argument("-m", action="store_true", help="run a module, as python -m does")
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)

@@ -64,7 +64,7 @@ DESIGNS = Cache(1024, 64 << 20)
 
 
 def clear_cache() -> None:
-    """Drops what the functions keep, and gives its memory back, on the host and on the card."""
+    """Drops what the functions keep, and gives its memory back, on the host and on the GPU."""
     PLANS.clear()
     DESIGNS.clear()
     _native.trim_cards()

@@ -29,7 +29,7 @@ def in_kind(
     is_lent: Callable[[Any], bool],
     borrower: str | None = None,
 ) -> Any:
-    """Calls it on views of some arrays: NumPy's on the host, and the `borrower`'s on a card."""
+    """Calls it on views of some arrays: NumPy's on the host, and the `borrower`'s on a GPU."""
     owners: dict[int, tuple[Array, Array]] = {}
     others: list[Array] = []
 
@@ -73,7 +73,7 @@ def _view(x: Array, borrower: str | None) -> Array:
     )
     for name in filter(find_spec, names):
         return import_module(name).from_dlpack(x)
-    raise TypeError(f"firnace needs CuPy or PyTorch to hold the results for a {type(x)} on a card")
+    raise TypeError(f"firnace needs CuPy or PyTorch to hold the results for a {type(x)} on a GPU")
 
 
 def _like(owner: Array, y: Array) -> Array:

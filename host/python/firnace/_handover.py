@@ -1,4 +1,4 @@
-"""What firnace does not compute goes to SciPy, or for arrays on a card to CuPy's namesake."""
+"""What firnace does not compute goes to SciPy, or for arrays on a GPU to CuPy's namesake."""
 
 from abc import ABCMeta
 from collections.abc import Callable

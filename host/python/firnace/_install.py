@@ -44,13 +44,13 @@ _latest = Installation({}, None, defaultdict(float), {})
 def install(device: str | None = None, *, report: bool = False) -> None:
     """Makes `scipy.signal` and `scipy.ndimage` compute with firnace, where the result is the same.
 
-    device  "cuda" or such as "cuda:1" lets large calls take that card, and "cpu" keeps them off any
+    device  "cuda" or such as "cuda:1" lets large calls take that GPU, and "cpu" keeps them off any
     report  Whether to note each call, for `firnace.report()`
     """
     global _latest
     place = running("auto", device)["place"]
     if place not in ("auto", "cpu"):
-        # Calls on host arrays take a card once the process uses one.
+        # Calls on host arrays take a GPU once the process uses one.
         convolve([1.0], [1.0], device=device)
     uninstall()
     calls: defaultdict[str, Counter[str]] | None = defaultdict(Counter) if report else None

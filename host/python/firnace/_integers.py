@@ -101,7 +101,7 @@ def terms_of(step: Step, x: Array, taps: Array, shape: Shape | None = None) -> l
     if is_settled:
         return [Term(step, taps)]
     peak = max(_peak_of_type(stored), fill := abs(step.fill[0]))
-    # Looking at an array on a card would wait for it.
+    # Looking at an array on a GPU would wait for it.
     if shape is None and library_of(x).card(x) is None:
         peak = max(peak_of(library_of(x).to_host(x)), fill)
     if not isfinite(peak) or (known and _is_precise(known, peak, shared, DOUBLE)):
@@ -149,7 +149,7 @@ def _summed(step: Step, method: str, is_double: bool) -> Step:
 
 
 def magnitudes(step: Step, taps: Array) -> Magnitudes | None:
-    """Of taps on a card, only their type tells anything."""
+    """Of taps on a GPU, only their type tells anything."""
     library, name = library_of(taps), name_of(taps.dtype)
     if library.card(taps) is not None:
         count, largest = _count(step, taps.shape), _peak_of_type(name)

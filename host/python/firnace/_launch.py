@@ -58,7 +58,7 @@ class Planned:
     __slots__ = ("calls", "plan", "size")
 
     def __init__(self, plan: _native.Plan | None) -> None:
-        # For taps on a card there is none: each call has its own, whose taps it replaces.
+        # For taps on a GPU there is none: each call has its own, whose taps it replaces.
         self.plan, self.size = plan, 0
         self.calls: dict[Hashable, Ready] = {}
 
@@ -80,7 +80,7 @@ def launch(
     taps = taps if type(taps) is np.ndarray else arranged(step, types, taps)
     card, is_on_host, is_dense = library.card(x), type(taps) is np.ndarray, library.is_dense(x)
     stream = None if card is None else cast("CardLibrary", library).raw_stream(card)
-    # A call on a card runs behind its last run, so no two streams share one.
+    # A call on a GPU runs behind its last run, so no two streams share one.
     thread = get_ident() if stream == PER_THREAD_STREAM else None
     layout = (x.shape, None if is_dense else library.strides(x), stream, thread)
 
@@ -187,20 +187,20 @@ def _keep(entry: Planned, size: int, key: tuple[Any, ...] | None, cache: Cache) 
 def new_plan(
     step: Step, stored: DType, taps: Array, taps_shape: Shape, place: str | int
 ) -> _native.Plan:
-    """For taps on a card, a plan that takes them with each call."""
+    """For taps on a GPU, a plan that takes them with each call."""
     given = widened(step, taps) if type(taps) is np.ndarray else None
     return _native.Plan(_setup(step, stored, taps.dtype, taps_shape).design, given, place)
 
 
 def arranged(step: Step, types: Types, taps: Array) -> Array:
-    """The taps where a plan takes them: in a NumPy array, or in a dense one on a card."""
+    """The taps where a plan takes them: in a NumPy array, or in a dense one on a GPU."""
     if type(taps) is np.ndarray:
         return taps
     library = library_of(taps)
     if library.card(taps) is None or step.needs_host_taps:
         taps = library.to_host(taps)
         if step.kind == "sections":
-            # Training moves a0, and a card does not check it either.
+            # Training moves a0, and a GPU does not check it either.
             sections = taps.reshape(-1, 6).astype(state_type(name_of(taps.dtype)))
             taps = (sections / sections[:, 3:4]).reshape(taps.shape)
         return taps
@@ -210,7 +210,7 @@ def arranged(step: Step, types: Types, taps: Array) -> Array:
 
 
 def settled(step: Step, taps: Array) -> Array:
-    """A plan's taps in a NumPy array, unless they are plain ones on a card."""
+    """A plan's taps in a NumPy array, unless they are plain ones on a GPU."""
     library = library_of(taps)
     is_on_card = library.card(taps) is not None and step.kind == "separable"
     return taps if is_on_card else library.to_host(taps)
@@ -235,7 +235,7 @@ def place_of(step: Step, card: int | None) -> str | int:
 
 
 def reclaiming(place: str | int, call: Callable[[*Ts], R], *arguments: *Ts) -> R:
-    """Tries once more if the card is full, since the array libraries keep freed memory."""
+    """Tries once more if the GPU is full, since the array libraries keep freed memory."""
     try:
         return call(*arguments)
     except MemoryError:

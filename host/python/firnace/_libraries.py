@@ -80,7 +80,7 @@ class NumPy:
 
 
 class CardLibrary(NumPy):
-    """One whose arrays can be on a card."""
+    """One whose arrays can be on a GPU."""
 
     def address(self, x: Array) -> int:
         raise NotImplementedError
@@ -103,7 +103,7 @@ class CuPy(CardLibrary):
         self.cupy = sys.modules["cupy"]
 
     def run_beside(self, x: Array, call: Callable[..., R], arguments: Any, keywords: Any) -> R:
-        """Makes the card of `x` current, and lets a graph own all that a captured call allocates.
+        """Makes the GPU of `x` current, and lets a graph own all that a captured call allocates.
 
         CuPy's pool would lend that memory out again, for each replay to overwrite.
         """
@@ -253,7 +253,7 @@ class Torch(CardLibrary):
         if x.is_cuda:
             return int(x.get_device())
         if not x.is_cpu:
-            raise TypeError(f"firnace takes tensors on the CPU or a CUDA card, not on {x.device}")
+            raise TypeError(f"firnace takes tensors on the CPU or a CUDA GPU, not on {x.device}")
         return None
 
     def takes(self, x: Array, taps: Array) -> bool:
@@ -373,12 +373,12 @@ def unlabelled(x: Any) -> Any:
 
 
 def card_of(x: Any) -> int | None:
-    """The card of any argument."""
+    """The GPU of any argument."""
     if is_known(x):
         return library_of(x).card(x)
     kind, number = x.__dlpack_device__() if is_foreign(x) else (ON_HOST[0], 0)
     if kind not in ON_HOST + ON_CARD:
-        raise TypeError(f"firnace takes arrays on the CPU or a CUDA card, not on DLPack's {kind!r}")
+        raise TypeError(f"firnace takes arrays on the CPU or a CUDA GPU, not on DLPack's {kind!r}")
     return int(number) if kind in ON_CARD else None
 
 
@@ -394,7 +394,7 @@ def library_of(x: Array) -> NumPy:
 
 
 def together(x: Array, y: Array) -> tuple[Array, Array]:
-    """Both in one library and on one device. NumPy yields to the others, and the host to a card."""
+    """Both in one library and on one device. NumPy yields to the others, and the host to a GPU."""
     first, second = library_of(x), library_of(y)
     if isinstance(first, Dask) or isinstance(second, Dask):
         if isinstance(first, Torch) or isinstance(second, Torch):
@@ -409,7 +409,7 @@ def together(x: Array, y: Array) -> tuple[Array, Array]:
     elif None in (first.card(x), second.card(y)):
         leads = second.card(y) is None
     else:
-        raise ValueError(f"the arrays are on two cards: {x.device} and {y.device}")
+        raise ValueError(f"the arrays are on two GPUs: {x.device} and {y.device}")
     return (x, first.adopt(y, x)) if leads else (second.adopt(x, y), y)
 
 

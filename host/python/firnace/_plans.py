@@ -102,7 +102,7 @@ class Plan(_Filter):
     shift      Multiplies sample n by `exp(2j * pi * shift * n)` before the filter
     dtype      That of the result, which otherwise has the samples' precision, whatever the taps'
 
-    Taps on the host are copied. Those on a card, or that require a gradient, are read by each call.
+    Taps on the host are copied. Those on a GPU, or that require a gradient, are read by each call.
     """
 
     def __init__(
@@ -202,7 +202,7 @@ class Plan(_Filter):
 class Channelizer(_Filter):
     """Splits a signal into `bands`, with one real `prototype` filter.
 
-    Band b is the signal shifted by `-b / bands` turns a sample, filtered, and thinned to every
+    Band b is the signal shifted by `-b / bands` turns a sample, filtered, and decimated to every
     `down`-th output. The other keywords are those of a `Plan`.
     """
 

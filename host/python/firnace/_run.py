@@ -1,4 +1,4 @@
-"""Runs a step on arrays whose values exist, on the host or on a card."""
+"""Runs a step on arrays whose values exist, on the host or on a GPU."""
 
 from functools import partial
 

@@ -62,7 +62,7 @@ class Step(NamedTuple):
     dtype: str
     mode: str
     method: str = "auto"
-    # Where host arrays are filtered: "auto", "cpu", "cuda" for the current card, or a number.
+    # Where host arrays are filtered: "auto", "cpu", "cuda" for the current GPU, or a number.
     place: str | int = "auto"
     # One for each axis, if any.
     origins: tuple[int, ...] = ()
@@ -87,7 +87,7 @@ class Step(NamedTuple):
     is_of_ndimage: bool = False
     # Whether taps of zero are no part of a window.
     skips_zeros: bool = False
-    # For each axis, the exact sum of taps that a card sums by parts.
+    # For each axis, the exact sum of taps that a GPU sums by parts.
     gains: tuple[float, ...] = ()
     # Whether the arithmetic is in double precision for any types.
     is_double: bool = False
@@ -99,7 +99,7 @@ class Step(NamedTuple):
     fill_bits: int = 0
     omits_nan: bool = False
     framing: Framing = Framing()
-    # "sum" or "magnitude", if `lengths` go over the axes again for a second term, on a card.
+    # "sum" or "magnitude", if `lengths` go over the axes again for a second term, on a GPU.
     join: str = ""
     # A resampler's ratio, and the lowest and the highest that a stream may change it to.
     ratios: tuple[float, ...] = ()

@@ -75,7 +75,7 @@ def chosen(dtype: DType | None, natural: str) -> str:
 
 
 class Types(NamedTuple):
-    """Those of a plan's arithmetic, of its taps on a card, and of the arrays that it takes."""
+    """Those of a plan's arithmetic, of its taps on a GPU, and of the arrays that it takes."""
 
     samples: str
     taps: str

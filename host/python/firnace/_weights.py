@@ -19,7 +19,7 @@ from ._types import SINGLES, WIDE, Array, DType, Shape, is_complex, is_integer, 
 CANCELLED = 1e-2
 # Sums by parts are direct, so a longer derivative is faster by transforms in double precision.
 LONGEST_BY_PARTS = 255
-# A look at weights on a card would wait for it. Up to this many may be a derivative.
+# A look at weights on a GPU would wait for it. Up to this many may be a derivative.
 MOST_UNSEEN = 125
 MOST_REMEMBERED_BYTES = 64 << 10
 
@@ -51,9 +51,9 @@ def _remembered(
 
 
 def _for_weights(step: Step, stored: DType, is_on_card: bool, taps: NDArray[Any] | int) -> Step:
-    """Of weights on a card, only their number is known."""
+    """Of weights on a GPU, only their number is known."""
     name, has_two_parts = name_of(stored), is_complex(step.dtype)
-    # No card sums complex samples directly without their zeros.
+    # No GPU sums complex samples directly without their zeros.
     can_skip = not (
         has_two_parts and step.method == "direct" and (is_on_card or step.place != "cpu")
     )

@@ -95,7 +95,7 @@ impl Call {
         self.layout.order.clone()
     }
 
-    /// The memory that its plan keeps between calls, on the host and on a card together.
+    /// The memory that its plan keeps between calls, on the host and on a GPU together.
     fn held_bytes(&self, py: Python<'_>) -> usize {
         py.detach(|| match &self.arrays {
             Arrays::OnHost(plan) => plan.held_bytes(),
@@ -116,7 +116,7 @@ impl Call {
         mut state: Option<HostArray>,
     ) -> Result<usize> {
         let Arrays::OnHost(plan) = &self.arrays else {
-            return Err(invalid("the call is for a card"));
+            return Err(invalid("the call is for a GPU"));
         };
         let (plan, layout) = (plan.clone(), self.layout.clone());
         // The arrays come back, so that they are released under the GIL.

@@ -45,7 +45,7 @@ macro_rules! call {
     }};
 }
 
-/// The first card whose primary context is active.
+/// The first GPU whose primary context is active.
 pub fn card_in_use() -> Option<usize> {
     let mut count = 0;
     // SAFETY: the signature is that of `cuda.h`, and the driver writes one integer.
@@ -63,7 +63,7 @@ pub fn card_in_use() -> Option<usize> {
     (0..count).find(is_active).map(|card| card as usize)
 }
 
-/// This thread's current card, as CuPy and PyTorch set it. Before they do, it is card 0.
+/// This thread's current GPU, as CuPy and PyTorch set it. Before they do, it is GPU 0.
 #[pyfunction]
 pub fn current_card() -> usize {
     let mut card = 0;

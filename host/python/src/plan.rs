@@ -13,7 +13,7 @@ use crate::error::{Result, invalid};
 use crate::host::HostArray;
 use crate::interrupt::OnInterrupt::Abandon;
 
-/// `"auto"`, `"cpu"`, or the number of a card.
+/// `"auto"`, `"cpu"`, or the number of a GPU.
 #[derive(FromPyObject)]
 pub enum Place {
     Named(String),
@@ -24,7 +24,7 @@ impl Place {
     pub fn device(&self) -> Result<Device> {
         match self {
             &Self::Card(ordinal) => Ok(Device::cuda(ordinal)?),
-            // Starting CUDA would take the card away from any child that is forked later.
+            // Starting CUDA would take the GPU away from any child that is forked later.
             Self::Named(name) if name == "auto" => Ok(binding::auto_device(card_in_use)),
             Self::Named(name) if name == "cpu" => Ok(Device::cpu()),
             Self::Named(name) => Err(invalid(format!("there is no device '{name}'"))),

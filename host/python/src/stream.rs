@@ -12,7 +12,7 @@ use crate::host::{HostArray, typed, typed_mut};
 use crate::interrupt::OnInterrupt::Wait;
 use crate::plan::Place;
 
-/// The address of rows on a card, and the length of one.
+/// The address of rows on a GPU, and the length of one.
 type Rows = (u64, usize);
 
 /// A [`Streaming`] of any type. No chunk means the end of the signal.
@@ -107,7 +107,7 @@ impl Stream {
 
 #[pymethods]
 impl Stream {
-    /// `queue` is a CUDA stream on the card `place`, with the object that keeps it alive.
+    /// `queue` is a CUDA stream on the GPU `place`, with the object that keeps it alive.
     #[new]
     fn new(
         py: Python<'_>,

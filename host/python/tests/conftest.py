@@ -1,4 +1,4 @@
-"""Tests that need a card are skipped without one, and fail then under FIRNACE_REQUIRE_GPU=1."""
+"""Tests that need a GPU are skipped without one, and fail then under FIRNACE_REQUIRE_GPU=1."""
 
 import os
 from functools import cache
@@ -30,7 +30,7 @@ def why_no_card() -> str | None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "card: needs a CUDA card, CuPy, and PyTorch for CUDA")
+    config.addinivalue_line("markers", "card: needs a CUDA GPU, CuPy, and PyTorch for CUDA")
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -67,7 +67,7 @@ def test_any_array_with_dlpack_is_read(place):
 def test_an_array_on_another_kind_of_device_is_refused():
     elsewhere = OnlyDLPack(None)
     elsewhere.__dlpack_device__ = lambda: (10, 0)
-    with pytest.raises(TypeError, match="CPU or a CUDA card"):
+    with pytest.raises(TypeError, match="CPU or a CUDA GPU"):
         signal.convolve(elsewhere, [1])
 
 

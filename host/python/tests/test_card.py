@@ -1,4 +1,4 @@
-"""Streams, memory and graphs on a card."""
+"""Streams, memory and graphs on a GPU."""
 
 import gc
 import subprocess

@@ -51,7 +51,7 @@ def test_host_calls_load_no_driver_and_no_other_array_library():
     program = """if True:
         import sys, firnace
         assert firnace.signal.convolve([1, 2], [1, 10]).tolist() == [1, 12, 20]
-        # A card would do this one faster.
+        # A GPU would do this one faster.
         firnace.ndimage.convolve1d([1.0] * (1 << 20), [1.0] * 8192)
         firnace.Plan([1.0]).stream().push([1.0])
         firnace.clear_cache()

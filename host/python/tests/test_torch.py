@@ -44,7 +44,7 @@ def check_gradients(call, names, device):
 
     leaves = [put(f"torch-{device}", call.operands[name]).requires_grad_() for name in names]
     torch.manual_seed(0)
-    # Folding an edge adds in any order on a card.
+    # Folding an edge adds in any order on a GPU.
     options = {"fast_mode": True, "nondet_tol": 1e-12}
     assert torch.autograd.gradcheck(function, leaves, check_forward_ad=True, **options)
     assert torch.autograd.gradgradcheck(function, leaves, **options)

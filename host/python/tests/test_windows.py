@@ -149,7 +149,7 @@ def test_a_nan_tap_gives_scipys_nans(place, name):
     # SciPy's filtfilt solves for its first state, and some of its versions refuse NaN there.
     expected = x * np.nan if name == "filtfilt" else call(scipy, x, h)
     assert_same(call(firnace, put(place, x), h), expected, place)
-    # On a card, such a tap need not count the zeros past an end as samples.
+    # On a GPU, such a tap need not count the zeros past an end as samples.
     beside = fetch(call(firnace, put(place, x), put(place, h)))
     assert np.isnan(beside[..., 3:-3]).all()
 

@@ -31,9 +31,9 @@ pub use crate::ops::spectral::{BandMatrix, Quantity, SpectralSettings};
 pub use crate::plan::{AnyHandle, AnyPlan};
 use crate::{exec, size};
 
-/// Like [`Device::auto`], but it takes only the card that `in_use` names, and so starts no CUDA.
+/// Like [`Device::auto`], but it takes only the GPU that `in_use` names, and so starts no CUDA.
 ///
-/// It asks at each call that a card would speed up, until there is one.
+/// It asks at each call that a GPU would speed up, until there is one.
 pub fn auto_device(in_use: fn() -> Option<usize>) -> Device {
     Device(Arc::new(Placement::automatic(Some(in_use))))
 }

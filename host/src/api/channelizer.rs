@@ -22,7 +22,7 @@ use crate::size;
 /// A polyphase channelizer: `M` bands from one prototype filter, not yet tied to a sample type or a device.
 ///
 /// Band `b` is the signal shifted by `-b / M` turns a sample, filtered by the prototype with zeros past its
-/// ends, and thinned to every `D`-th output. So the bands are in the order of an FFT's bins. The settings
+/// ends, and decimated to every `D`-th output. So the bands are in the order of an FFT's bins. The settings
 /// start as `D = M` and [`Mode::Causal`], and are checked by [`Channelizer::plan`].
 ///
 /// ```

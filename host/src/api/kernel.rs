@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::exec::Queue;
 use crate::runtime::{Foreign, Function, Launcher, Module};
 
-/// A kernel of your own, ready to launch on one card or simulator.
+/// A kernel of your own, ready to launch on one GPU or simulator.
 ///
 /// ```
 /// # #[cfg(feature = "simulator")] {
@@ -30,7 +30,7 @@ use crate::runtime::{Foreign, Function, Launcher, Module};
 ///     static COUNT: Span<u32> = count, threads = 32;
 /// }
 ///
-/// // A card needs the `module` function that firnace-build generates. The simulator needs no PTX.
+/// // A GPU needs the `module` function that firnace-build generates. The simulator needs no PTX.
 /// let device = Device::simulator();
 /// let kernel = LoadedKernel::new(&COUNT, |_| None, &device)?;
 ///
@@ -53,11 +53,11 @@ pub struct LoadedKernel<A: 'static> {
 impl<A: Arguments> LoadedKernel<A> {
     /// Compiles `kernel` for `device`. `modules` gives the PTX for a kernel's name.
     ///
-    /// Identical PTX is compiled once for each card, and stays loaded until the process ends.
+    /// Identical PTX is compiled once for each GPU, and stays loaded until the process ends.
     ///
     /// # Errors
     ///
-    /// The CPU is refused. On a card, so is PTX that is missing or that the driver rejects.
+    /// The CPU is refused. On a GPU, so is PTX that is missing or that the driver rejects.
     pub fn new<'p>(
         kernel: &'static Kernel<A>,
         modules: impl FnOnce(&str) -> Option<&'p str>,
@@ -74,12 +74,12 @@ impl<A: Arguments> LoadedKernel<A> {
     ///
     /// # Errors
     ///
-    /// A shape past the kernel's or the card's limits is refused. The simulator reports its faults
-    /// here. A card reports them from a later call, and is then unusable until the process ends.
+    /// A shape past the kernel's or the GPU's limits is refused. The simulator reports its faults
+    /// here. A GPU reports them from a later call, and is then unusable until the process ends.
     ///
     /// # Safety
     ///
-    /// The simulator checks everything, so any call is sound there. On a card:
+    /// The simulator checks everything, so any call is sound there. On a GPU:
     ///
     /// - the PTX must have been compiled from this very kernel, and `A` must be `repr(C)`;
     /// - the launch must be one that the simulator passes, without races in device memory;

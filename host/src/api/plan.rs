@@ -74,7 +74,7 @@ impl<T: Sample, I: Stored, O: Stored> Plan<T, I, O> {
 
     /// Replaces the taps by as many others on the plan's device, in the order of its queue.
     ///
-    /// They are of the plan's precision, and complex only if the old ones were. On a card this neither
+    /// They are of the plan's precision, and complex only if the old ones were. On a GPU this neither
     /// waits nor, once the plan has run, allocates; all else is as for [`Fir::on_device`](crate::Fir::on_device).
     ///
     /// ```

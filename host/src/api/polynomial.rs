@@ -28,7 +28,7 @@ use crate::runtime::Foreign;
 pub struct Polynomial<T: Sample<Real = T>>(AnyPlan, PhantomData<T>);
 
 impl<T: Sample<Real = T>> Polynomial<T> {
-    /// Copies the coefficients. This is cheap: the first call on a card compiles the kernel.
+    /// Copies the coefficients. This is cheap: the first call on a GPU compiles the kernel.
     ///
     /// # Errors
     ///

@@ -20,7 +20,7 @@ use crate::size;
 /// A filter that is ready for arrays of one shape, made by [`Plan::prepare`](crate::Plan::prepare)
 /// or [`PlanNd::prepare`](crate::PlanNd::prepare).
 ///
-/// On a card, its calls allocate nothing, compile nothing and wait for nothing, so a CUDA graph can
+/// On a GPU, its calls allocate nothing, compile nothing and wait for nothing, so a CUDA graph can
 /// capture them. It keeps its plan's tables alive, and such a graph may be replayed for as long as
 /// it lives. Handles of one plan share nothing that a call writes, and so run side by side.
 ///
@@ -73,16 +73,16 @@ impl<'w, T, I: Pod, O: Pod> Prepared<'w, T, I, O> {
     /// Like [`Prepared::enqueue`], on a `CUstream` or `cudaStream_t` of yours.
     ///
     /// Null is the default stream, and the per-thread stream is taken too. The views may be of any
-    /// queue of the same card. Calls on one handle run in the order given, whatever their streams.
+    /// queue of the same GPU. Calls on one handle run in the order given, whatever their streams.
     /// Only a graph's replays are left for you to order.
     ///
     /// # Errors
     ///
-    /// Those of [`Prepared::enqueue`]. A device that is not a card is refused.
+    /// Those of [`Prepared::enqueue`]. A device that is not a GPU is refused.
     ///
     /// # Safety
     ///
-    /// `stream` must be a live stream of the card's primary context. Whatever wrote `input` must have
+    /// `stream` must be a live stream of the GPU's primary context. Whatever wrote `input` must have
     /// finished, or be queued on it. Until the work has finished, the two views and a borrowed
     /// workspace must not be freed or written elsewhere, nor `output` read. If a graph captures the
     /// call, the same holds for each replay, and the handle must outlive the last one.

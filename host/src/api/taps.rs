@@ -1,4 +1,4 @@
-//! A filter's taps, on the host or on a card, and their way into a plan.
+//! A filter's taps, on the host or on a GPU, and their way into a plan.
 
 use std::any::type_name;
 use std::sync::Arc;
@@ -89,7 +89,7 @@ impl Taps {
         Ok(Self { shape, parts, reals: Reals::PerCall, origin: None })
     }
 
-    /// Row after row, unless only a card has them.
+    /// Row after row, unless only a GPU has them.
     pub fn reals(&self) -> Option<&[f64]> {
         if let Reals::Host(reals) = &self.reals { Some(reals) } else { None }
     }

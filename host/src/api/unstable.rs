@@ -56,7 +56,7 @@ pub fn properties(device: &Device) -> Option<DeviceProperties> {
     Some(device.queue()?.gpu().properties())
 }
 
-/// A simulator that plans as a card with these properties does.
+/// A simulator that plans as a GPU with these properties does.
 #[cfg(feature = "simulator")]
 pub fn simulator_with(properties: DeviceProperties) -> Device {
     Device::simulator_with(properties)

@@ -15,7 +15,7 @@ use crate::size;
 
 /// Elements that live on a [`Device`]. On the CPU that is ordinary memory, so one program serves both.
 ///
-/// Dropping a buffer on a card waits for its device's queue, which may still be using it.
+/// Dropping a buffer on a GPU waits for its device's queue, which may still be using it.
 ///
 /// ```
 /// use firnace::{Device, DeviceBuffer, Fir, Mode};

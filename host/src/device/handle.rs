@@ -12,10 +12,10 @@ use crate::runtime::DeviceProperties;
 #[cfg(feature = "simulator")]
 use crate::runtime::sim::Simulated;
 
-/// A CUDA card, the CPU or the simulator.
+/// A CUDA GPU, the CPU or the simulator.
 ///
 /// A device is one queue: whatever is enqueued, uploaded or downloaded on it, from any thread, runs
-/// in that order. Clones share the queue, and so does every `Device::cuda` of one card.
+/// in that order. Clones share the queue, and so does every `Device::cuda` of one GPU.
 ///
 /// ```
 /// use firnace::{Device, Fir};
@@ -34,19 +34,19 @@ pub struct Device(pub(crate) Arc<Placement>);
 pub enum DeviceKind {
     /// The host's own cores.
     Cpu,
-    /// An NVIDIA card.
+    /// An NVIDIA GPU.
     Cuda,
     /// The GPU kernels, run and checked on the CPU.
     Simulator,
 }
 
 impl Device {
-    /// The first CUDA card that works, and otherwise the CPU.
+    /// The first CUDA GPU that works, and otherwise the CPU.
     ///
-    /// A call on host memory goes to the card only if it would take the caller's `rayon` pool
+    /// A call on host memory goes to the GPU only if it would take the caller's `rayon` pool
     /// several milliseconds, and CUDA is not started until something needs it.
     /// [`Plan::explain`](crate::Plan::explain) says where such a call runs. It still takes the CPU
-    /// if the card turns out to be full. Buffers live on the card, so all that is enqueued runs there.
+    /// if the GPU turns out to be full. Buffers live on the GPU, so all that is enqueued runs there.
     pub fn auto() -> Self {
         Self(Arc::new(Placement::automatic(None)))
     }
@@ -56,18 +56,18 @@ impl Device {
         Self::fixed(None)
     }
 
-    /// The CUDA card of this number, in its primary context. It never falls back to the CPU.
+    /// The CUDA GPU of this number, in its primary context. It never falls back to the CPU.
     ///
     /// # Errors
     ///
-    /// [`Error::NoDevice`] says what is missing: the driver, the card, or the `cuda` feature.
+    /// [`Error::NoDevice`] says what is missing: the driver, the GPU, or the `cuda` feature.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self::fixed(Some(exec::open(ordinal)?)))
     }
 
     /// A new simulated H100, which runs the real kernels on the CPU and checks every access.
     ///
-    /// It gives the same bits as a card, far more slowly.
+    /// It gives the same bits as a GPU, far more slowly.
     #[cfg(feature = "simulator")]
     pub fn simulator() -> Self {
         Self::simulator_with(DeviceProperties::H100)
@@ -78,7 +78,7 @@ impl Device {
         Self::fixed(Some(Queue::new(Arc::new(Simulated::new(properties)))))
     }
 
-    /// The CUDA cards that the driver sees.
+    /// The CUDA GPUs that the driver sees.
     ///
     /// # Errors
     ///
@@ -114,7 +114,7 @@ impl Device {
 
     /// Calls `work`, waits for what it queued, and tells how long that took.
     ///
-    /// A card measures between two events on its queue. Other devices read the wall clock.
+    /// A GPU measures between two events on its queue. Other devices read the wall clock.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let Some(queue) = self.queue() else {
             let start = Instant::now();
@@ -171,7 +171,7 @@ impl Device {
     }
 }
 
-/// `cpu`, `simulator`, or a card's number and name. For [`Device::auto`], printing starts CUDA.
+/// `cpu`, `simulator`, or a GPU's number and name. For [`Device::auto`], printing starts CUDA.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(name_of(self.queue()))

@@ -1,4 +1,4 @@
-//! Host memory that a card reaches by itself.
+//! Host memory that a GPU reaches by itself.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -13,7 +13,7 @@ use crate::size::{self, Bytes};
 
 /// A slice in page-locked host memory.
 ///
-/// Pass it, or any part of it, wherever a slice is taken: the card then reads or writes it directly,
+/// Pass it, or any part of it, wherever a slice is taken: the GPU then reads or writes it directly,
 /// with no copy through staging memory. Pinning is slow and takes pages away from the system, so
 /// allocate once and reuse. For the CPU it is ordinary memory.
 ///

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::{exec, size};
 
 impl Device {
-    /// A device on card `ordinal` whose queue is the caller's `CUstream` or `cudaStream_t`.
+    /// A device on GPU `ordinal` whose queue is the caller's `CUstream` or `cudaStream_t`.
     ///
     /// Every kernel and every copy to or from a view goes on that stream, in order with the
     /// caller's own work there. Null is the default stream. The result is a queue of its own, so
@@ -21,7 +21,7 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// A stream from outside the card's primary context is refused, and so is the per-thread stream,
+    /// A stream from outside the GPU's primary context is refused, and so is the per-thread stream,
     /// which [`Prepared::enqueue_on`](crate::Prepared::enqueue_on) takes.
     ///
     /// # Safety
@@ -35,7 +35,7 @@ impl Device {
 
     /// The `CUstream` that is this device's queue, for ordering other CUDA work with it.
     ///
-    /// It is valid for as long as the device is. `None` unless the device is a card.
+    /// It is valid for as long as the device is. `None` unless the device is a GPU.
     pub fn raw_stream(&self) -> Option<*mut c_void> {
         self.queue()?.stream().raw()
     }
@@ -65,7 +65,7 @@ impl<'a, T: Pod> DeviceView<'a, T> {
     ///
     /// # Safety
     ///
-    /// The memory must be readable in the primary context of `device`'s card. Whatever wrote it must
+    /// The memory must be readable in the primary context of `device`'s GPU. Whatever wrote it must
     /// have finished, or be queued on the device's stream. It must be neither freed nor written
     /// elsewhere until the work queued with this view has *finished*, which is later than `'a` ends.
     pub unsafe fn from_raw(device: &'a Device, address: u64, len: usize) -> Result<Self> {

@@ -1,4 +1,4 @@
-//! The cards that this process has opened.
+//! The GPUs that this process has opened.
 
 #[cfg(feature = "cuda")]
 pub(crate) use with_cuda::*;
@@ -21,14 +21,14 @@ mod with_cuda {
     use crate::runtime::cuda::{Cuda, count};
     pub(crate) use crate::runtime::cuda::{is_unfit, list};
 
-    /// A card's queue, kernels and staging memory are kept, so that a one-off call finds them warm.
+    /// A GPU's queue, kernels and staging memory are kept, so that a one-off call finds them warm.
     static OPEN: Mutex<BTreeMap<usize, (Cuda, Arc<Queue>)>> = Mutex::new(BTreeMap::new());
 
-    /// The card of every automatic device, once one has found it.
+    /// The GPU of every automatic device, once one has found it.
     static AUTOMATIC: OnceLock<Arc<Queue>> = OnceLock::new();
 
     fn card(ordinal: usize) -> Result<(Cuda, Arc<Queue>)> {
-        // This refuses a forked child, which must not be given its parent's card.
+        // This refuses a forked child, which must not be given its parent's GPU.
         count()?;
         Ok(match lock(&OPEN).entry(ordinal) {
             Entry::Occupied(entry) => entry.get().clone(),
@@ -44,7 +44,7 @@ mod with_cuda {
         Ok(card(ordinal)?.1)
     }
 
-    /// The queues of the cards that are open. A forked child has none of its parent's.
+    /// The queues of the GPUs that are open. A forked child has none of its parent's.
     pub(crate) fn opened() -> Vec<Arc<Queue>> {
         let open = lock(&OPEN);
         open.values()
@@ -65,7 +65,7 @@ mod with_cuda {
         Ok(queue.sibling(unsafe { cuda.adopt(stream) }?, usize::MAX))
     }
 
-    /// The first card that opens and compiles a kernel.
+    /// The first GPU that opens and compiles a kernel.
     pub(crate) fn first_that_works() -> Option<Arc<Queue>> {
         let works = |ordinal| {
             open(ordinal)

@@ -1,4 +1,4 @@
-//! The CPU or a card: the choice that a device makes for each call.
+//! The CPU or a GPU: the choice that a device makes for each call.
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// An automatic device keeps host data on the CPU if that takes fewer nanoseconds than this.
 ///
-/// `firnace bench crossover` on an H100 with a 16-core host gave these times of the card over those
+/// `firnace bench crossover` on an H100 with a 16-core host gave these times of the GPU over those
 /// of the CPU, for one-off `f32` calls on ordinary memory, plan included, with CUDA already started:
 ///
 /// | Taps | 2^16 to 2^18 samples | 2^20 | 2^22 to 2^26 |
@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 const CPU_NS: f64 = 8e6;
 
 /// Host data also stays if the CPU takes fewer nanoseconds than this for each byte, since the bus is then
-/// slower. In the same measurement, 16 cores took half the card's time with 16 taps.
+/// slower. In the same measurement, 16 cores took half the GPU's time with 16 taps.
 const CPU_NS_PER_BYTE: f64 = 0.02;
 
 /// What a call on host memory would cost the CPU.
@@ -48,7 +48,7 @@ pub(crate) struct Placement {
     /// `None` is the CPU. Only an automatic device starts out unset.
     queue: OnceLock<Option<Arc<Queue>>>,
     automatic: bool,
-    /// Names the card that the process already uses. If given, an automatic device takes no other.
+    /// Names the GPU that the process already uses. If given, an automatic device takes no other.
     in_use: Option<fn() -> Option<usize>>,
     budget: Option<usize>,
 }
@@ -87,20 +87,20 @@ impl Placement {
     #[cold]
     fn find_queue(&self) -> Option<&Queue> {
         let found = match self.in_use {
-            // While no card is in use, the question stays open.
+            // While no GPU is in use, the question stays open.
             Some(in_use) => cards::open(in_use()?).ok(),
             None => cards::first_that_works(),
         };
         self.queue.get_or_init(|| found.map(|queue| self.limit(queue))).as_deref()
     }
 
-    /// [`Self::queue`], unless an automatic device has yet to look for its card.
+    /// [`Self::queue`], unless an automatic device has yet to look for its GPU.
     pub fn queue_if_known(&self) -> Option<Option<&Queue>> {
         self.queue.get().map(Option::as_deref)
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        // An automatic device that has not yet looked for its card still shares that card's queue.
+        // An automatic device that has not yet looked for its GPU still shares that GPU's queue.
         let queue = self.queue.get().cloned().unwrap_or_else(cards::first_if_started);
         queue.map_or(Ok(()), |queue| queue.stream().synchronize())
     }
@@ -118,7 +118,7 @@ impl Placement {
         pays.then(|| self.queue()).flatten().filter(|queue| queue.gpu().is_ours())
     }
 
-    /// Calls `attempt` with `queue`. An automatic device tries the CPU if the card turns out to be
+    /// Calls `attempt` with `queue`. An automatic device tries the CPU if the GPU turns out to be
     /// full or unable to compile.
     pub fn or_on_the_cpu<V>(
         &self,
@@ -126,7 +126,7 @@ impl Placement {
         mut attempt: impl FnMut(Option<&Queue>) -> Result<V>,
     ) -> Result<V> {
         let is_unfit = |error: &Error| match *error {
-            // The host's memory too, since a card needs it pinned.
+            // The host's memory too, since a GPU needs it pinned.
             Error::OutOfDeviceMemory { .. } | Error::OutOfHostMemory { .. } => true,
             Error::Cuda { code, .. } => cards::is_unfit(code),
             _ => false,

@@ -80,7 +80,7 @@ impl AnyPlan {
         self.operation().converts().then(|| self.operation().types()).ok_or_else(refusal)
     }
 
-    /// The memory that it keeps between calls, on the host and on a card together.
+    /// The memory that it keeps between calls, on the host and on a GPU together.
     pub fn held_bytes(&self) -> usize {
         self.operation().held_bytes()
     }

@@ -112,7 +112,7 @@ impl AnyHandle {
         })
     }
 
-    /// The memory that it keeps alive, on the host and on a card together.
+    /// The memory that it keeps alive, on the host and on a GPU together.
     pub fn held_bytes(&self) -> usize {
         self.plan.held_bytes()
     }
@@ -230,7 +230,7 @@ impl AnyHandle {
 
 /// The queue of a device that takes the caller's streams. Only such a device gives a fence.
 fn card_of<'a>(device: &'a Device, fence: &Option<Box<dyn Fence>>) -> Result<&'a Queue> {
-    let refusal = || Error::unsupported(format!("a CUDA stream on the {device}"), "use a card");
+    let refusal = || Error::unsupported(format!("a CUDA stream on the {device}"), "use a GPU");
     device.queue().filter(|_| fence.is_some()).ok_or_else(refusal)
 }
 
@@ -238,7 +238,7 @@ fn card_of<'a>(device: &'a Device, fence: &Option<Box<dyn Fence>>) -> Result<&'a
 ///
 /// # Safety
 ///
-/// `raw` must be a live stream of the queue's card.
+/// `raw` must be a live stream of the queue's GPU.
 unsafe fn in_order(
     fence: &mut Option<Box<dyn Fence>>,
     queue: &Queue,

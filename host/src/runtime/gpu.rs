@@ -27,13 +27,13 @@ pub(crate) trait Gpu: Send + Sync {
         Ok(())
     }
 
-    /// Zeroed host memory that the card reaches by itself, aligned to 16. `bytes` is not zero.
+    /// Zeroed host memory that the GPU reaches by itself, aligned to 16. `bytes` is not zero.
     fn pin(&self, bytes: usize) -> Result<Box<dyn HostMemory>>;
     /// Copies to fresh memory without waiting for any queued work. All streams see it on return.
     fn upload_table(&self, source: &[u8], target: u64) -> Result<()>;
 
     /// Compiles one entry of a PTX module, the first time only. It stays loaded, since unloading
-    /// waits for the whole card.
+    /// waits for the whole GPU.
     fn load(&self, entry: &'static str, module: Module<'_>) -> Result<Function>;
     /// Compiles one of the library's kernels, and meanwhile some `lesser` ones, which may then run a few
     /// percent slower. What fails is left to [`Gpu::load`].

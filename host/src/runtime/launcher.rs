@@ -77,7 +77,7 @@ impl<'a> Launcher<'a> {
         } else if blocks > Shape::MAX_BLOCKS {
             format!("{blocks} blocks are past the limit of {}", Shape::MAX_BLOCKS)
         } else if shared_bytes > max_shared_bytes {
-            format!("{shared_bytes} bytes of shared memory are past the card's {max_shared_bytes}")
+            format!("{shared_bytes} bytes of shared memory are past the GPU's {max_shared_bytes}")
         } else if blocks == 0 || self.is_dry_run {
             return Ok(());
         } else {

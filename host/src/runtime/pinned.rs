@@ -1,4 +1,4 @@
-//! Host memory that a card reaches by itself.
+//! Host memory that a GPU reaches by itself.
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
@@ -8,7 +8,7 @@ use super::gpu::{Gpu, HostMemory};
 use crate::error::Result;
 use crate::lock::lock;
 
-/// The end of each pinned range, by its start. Every card reaches all of them.
+/// The end of each pinned range, by its start. Every GPU reaches all of them.
 static RANGES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 /// Whether `bytes` lie within one [`Pinned`].
@@ -18,7 +18,7 @@ pub(crate) fn is_pinned(bytes: &[u8]) -> bool {
     nearest.is_some_and(|(_, &end)| range.end.addr() <= end)
 }
 
-/// Zeroed at first, and aligned to 16. Dropping it may wait for the whole card.
+/// Zeroed at first, and aligned to 16. Dropping it may wait for the whole GPU.
 pub(crate) struct Pinned {
     memory: Box<dyn HostMemory>,
     bytes: usize,
@@ -55,7 +55,7 @@ impl DerefMut for Pinned {
 
 /// The pinned memory that all queues of one GPU stage host data in.
 ///
-/// It stays with the GPU because unpinning waits for the card, which dropping a plan must not do.
+/// It stays with the GPU because unpinning waits for the GPU, which dropping a plan must not do.
 /// There is a set of buffers for each call that has run at the same time as others.
 #[derive(Clone, Default)]
 pub(crate) struct Staging(Arc<Mutex<Vec<Vec<Pinned>>>>);

@@ -1,4 +1,4 @@
-//! What is known of a card.
+//! What is known of a GPU.
 
 use std::fmt;
 
@@ -24,7 +24,7 @@ pub struct DeviceProperties {
 }
 
 impl DeviceProperties {
-    /// How long the whole card takes to issue so many instructions, each of one thread.
+    /// How long the whole GPU takes to issue so many instructions, each of one thread.
     pub(crate) fn microseconds(&self, slots: f64) -> f64 {
         slots / f64::from(self.multiprocessors * self.f32_lanes) / f64::from(self.megahertz)
     }
@@ -35,7 +35,7 @@ impl DeviceProperties {
     /// An H100 SXM, which the simulator stands for unless told otherwise.
     pub const H100: Self = Self::of(132, [128, 64], 1980, 3352, 227, 50);
 
-    /// A card with no display. Shared memory is in KiB and the cache in MiB.
+    /// A GPU with no display. Shared memory is in KiB and the cache in MiB.
     const fn of(
         multiprocessors: u32,
         [f32_lanes, f64_lanes]: [u32; 2],
@@ -67,7 +67,7 @@ impl DeviceProperties {
     pub const RTX_4090: Self = Self::of(128, [128, 2], 2520, 1008, 99, 72);
 }
 
-/// A CUDA card, as [`Device::list`](crate::Device::list) found it.
+/// A CUDA GPU, as [`Device::list`](crate::Device::list) found it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CardInfo {
     pub(crate) ordinal: usize,

@@ -15,7 +15,7 @@ static CUDA: LazyLock<firnace::Result<Device>> = LazyLock::new(|| {
     })
 });
 
-/// The first card. Without one it says so once, or fails under `FIRNACE_REQUIRE_GPU=1`.
+/// The first GPU. Without one it says so once, or fails under `FIRNACE_REQUIRE_GPU=1`.
 pub fn cuda() -> Option<Device> {
     if let Err(reason) = &*CUDA {
         let required = std::env::var_os("FIRNACE_REQUIRE_GPU").is_some_and(|value| value == "1");
@@ -24,12 +24,12 @@ pub fn cuda() -> Option<Device> {
     CUDA.clone().ok()
 }
 
-/// The first card, for a test that is ignored unless it is asked for.
+/// The first GPU, for a test that is ignored unless it is asked for.
 pub fn card() -> Device {
-    CUDA.clone().expect("this test needs a card")
+    CUDA.clone().expect("this test needs a GPU")
 }
 
-/// The CPU, the simulator and the card, if there is one. The simulator then plans as that card does.
+/// The CPU, the simulator and the GPU, if there is one. The simulator then plans as that GPU does.
 pub fn devices() -> Vec<Device> {
     let card = cuda();
     let properties = card.as_ref().and_then(unstable::properties);
@@ -56,17 +56,17 @@ pub fn method_of(kernel: &str) -> Method {
     if by_fft { Method::Fft } else { Method::Direct }
 }
 
-/// The CPU and the card, for work that would take the simulator minutes.
+/// The CPU and the GPU, for work that would take the simulator minutes.
 pub fn fast_devices() -> Vec<Device> {
     [Device::cpu()].into_iter().chain(cuda()).collect()
 }
 
-/// Runs `test` on each device, and demands the same bits from the card and the simulator.
+/// Runs `test` on each device, and demands the same bits from the GPU and the simulator.
 #[track_caller]
 pub fn on_each<T: Value>(devices: &[Device], mut test: impl FnMut(&Device) -> Vec<T>) {
     let results: Vec<_> = devices.iter().map(|device| (device.kind(), test(device))).collect();
     let of = |wanted| results.iter().find(|(kind, _)| *kind == wanted).map(|(_, result)| result);
     if let (Some(card), Some(simulator)) = (of(DeviceKind::Cuda), of(DeviceKind::Simulator)) {
-        assert_same_bits(card, simulator, "the card against the simulator");
+        assert_same_bits(card, simulator, "the GPU against the simulator");
     }
 }

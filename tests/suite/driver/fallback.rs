@@ -1,4 +1,4 @@
-//! Cards and processes that are not as they should be.
+//! GPUs and processes that are not as they should be.
 
 use std::{panic, process};
 
@@ -9,7 +9,7 @@ use firnace::{Device, DeviceBuffer, Error, Fir, Method, Polynomial};
 use super::harness::with_mock;
 use crate::raw_driver::call;
 
-/// Enough work for an automatic device to take the card, with any number of threads.
+/// Enough work for an automatic device to take the GPU, with any number of threads.
 fn sum_on(device: &Device) -> firnace::Result<f32> {
     let fir = Fir::new(&[1.0; 2000])?.method(Method::Direct);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
@@ -78,7 +78,7 @@ fn host_data_goes_to_the_cpu_if_an_automatic_card_is_full_or_cannot_compile() {
             mock.fail(function, 0, code);
             let asked = mock.count(function);
             assert_eq!(sum_on(&automatic), Ok(2000.0));
-            assert!(mock.count(function) > asked, "the card was never tried");
+            assert!(mock.count(function) > asked, "the GPU was never tried");
             assert!(sum_on(&named).is_err());
             let ones = Polynomial::new(&[1.0f32; 4000], &automatic).unwrap();
             assert_eq!(ones.apply(&vec![1.0; 1 << 18]).unwrap()[0], 4000.0);

@@ -1,4 +1,4 @@
-//! The CUDA backend against a mock driver, which can fail on demand and needs no card.
+//! The CUDA backend against a mock driver, which can fail on demand and needs no GPU.
 //!
 //! Each test runs in a process of its own, which finds the mock as `libcuda.so.1`.
 
@@ -98,7 +98,7 @@ fn the_large_lane_of_a_long_filter_is_not_multiplied_by_later_jobs() {
         fir.plan(&device).unwrap().apply(&signal).unwrap();
         assert!(peak_memory(&device) > 128 << 20, "four such lanes would be within the limit");
 
-        // Each lane pins as much as it takes on the card.
+        // Each lane pins as much as it takes on the GPU.
         round_trip_copy(&device, &vec![0.0; 8 << 20], &mut vec![0.0; 8 << 20]).unwrap();
         assert!(peak_memory(&device) <= 512 << 20, "{} bytes", peak_memory(&device));
     });
@@ -109,7 +109,7 @@ fn a_driver_that_cannot_start_says_why() {
     with_mock(|mock| {
         for (code, advice) in [
             (46, "busy"),
-            (100, "no card"),
+            (100, "no GPU"),
             (803, "different versions"),
             (804, "compat folder"),
             (12_345, "CUresult"),
@@ -231,12 +231,12 @@ fn a_failure_anywhere_in_a_trip_leaves_no_copy_running() {
 fn all_that_is_made_is_given_back_but_not_the_callers_stream() {
     with_mock(|mock| {
         let card = Device::cuda(0).unwrap();
-        // The card keeps the pinned memory that host data is staged in.
+        // The GPU keeps the pinned memory that host data is staged in.
         round_trip_copy(&card, &vec![0.0; 8 << 20], &mut vec![0.0; 8 << 20]).unwrap();
         let alive = || [c"memory", c"pinned", c"stream", c"event"].map(|kind| mock.count(kind));
         let before = alive();
         {
-            // SAFETY: the card's stream lives as long as the process.
+            // SAFETY: the GPU's stream lives as long as the process.
             let device = unsafe { Device::from_raw_stream(0, card.raw_stream().unwrap()) }.unwrap();
             let fir = Fir::new(&noise::<f32>(9000, 1)).unwrap().method(Method::Fft);
             let plan = fir.plan::<f32>(&device).unwrap();

@@ -1,4 +1,4 @@
-//! A card under load: much data, many threads, long runs, no memory left, and a fault.
+//! A GPU under load: much data, many threads, long runs, no memory left, and a fault.
 
 use std::{fs, thread};
 
@@ -11,7 +11,7 @@ use crate::common::{Case, assert_same_bits, card, noise};
 const MIB: usize = 1 << 20;
 
 #[test]
-#[ignore = "needs a card, and 9 GiB of host memory"]
+#[ignore = "needs a GPU, and 9 GiB of host memory"]
 fn four_gibibytes_pass_through_a_budget_of_256_mebibytes() {
     const SAMPLES: usize = 1 << 30;
     // A prime, so that no piece starts where another does in the pattern.
@@ -52,7 +52,7 @@ fn in_parallel(values: &mut [f32], step: usize, work: impl Fn(usize, &mut [f32])
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn eight_threads_share_a_plan() {
     let device = card();
     let signal = noise::<f32>(5 * MIB, 1);
@@ -88,7 +88,7 @@ fn resident_bytes() -> usize {
     line.split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
 }
 
-/// After a warm start, `count` calls keep no memory of ours, of the card's, or of the driver's on the host.
+/// After a warm start, `count` calls keep no memory of ours, of the GPU's, or of the driver's on the host.
 #[track_caller]
 fn assert_leaks_nothing(device: &Device, count: usize, mut work: impl FnMut()) {
     (0..count / 50).for_each(|_| work());
@@ -103,7 +103,7 @@ fn assert_leaks_nothing(device: &Device, count: usize, mut work: impl FnMut()) {
 }
 
 #[test]
-#[ignore = "needs a card to itself"]
+#[ignore = "needs a GPU to itself"]
 fn a_hundred_thousand_pushes_leak_nothing() {
     let device = card();
     let (chunk, taps) = (noise::<f32>(256, 1), noise::<f32>(64, 2));
@@ -115,7 +115,7 @@ fn a_hundred_thousand_pushes_leak_nothing() {
 }
 
 #[test]
-#[ignore = "needs a card to itself"]
+#[ignore = "needs a GPU to itself"]
 fn ten_thousand_plans_leak_nothing() {
     let device = card();
     let (signal, case) = (noise::<f32>(1000, 1), Case::new(&noise::<f32>(100, 2)));
@@ -130,7 +130,7 @@ fn ten_thousand_plans_leak_nothing() {
 }
 
 #[test]
-#[ignore = "needs a card to itself"]
+#[ignore = "needs a GPU to itself"]
 fn a_full_card_is_an_error_and_works_again_afterwards() {
     let device = card();
     let (signal, case) = (noise::<f32>(4 * MIB, 1), Case::new(&noise::<f32>(1024, 2)));
@@ -159,7 +159,7 @@ fn a_full_card_is_an_error_and_works_again_afterwards() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 #[cfg(feature = "cuda")]
 #[allow(unsafe_code)]
 fn a_kernel_that_faults_on_purpose_is_reported_as_lasting() {

@@ -1,4 +1,4 @@
-//! Other code's streams and graphs on a real card. A capture in the strictest mode reaches every
+//! Other code's streams and graphs on a real GPU. A capture in the strictest mode reaches every
 //! thread, so these need a process to themselves.
 
 #![allow(unsafe_code)]
@@ -27,7 +27,7 @@ extern "C" fn gate(_: usize) {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn a_graph_is_captured_and_replayed_on_new_samples() {
     let (device, stream, case) = (card(), new_stream(), Case::new(&noise::<f32>(50_000, 1)));
     let [mut input, mut output] =
@@ -59,7 +59,7 @@ fn a_graph_is_captured_and_replayed_on_new_samples() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn a_stalled_stream_holds_up_no_other_handle_and_no_drop() {
     let (device, stalled, case) = (card(), new_stream(), Case::new(&noise::<f32>(50_000, 1)));
     let signal = noise::<f32>(LEN, 2);

@@ -15,7 +15,7 @@ use crate::common::{
 
 type Wide = Complex<f64>;
 
-/// With so few multiprocessors, short lines are shared as long ones are on a card.
+/// With so few multiprocessors, short lines are shared as long ones are on a GPU.
 fn small_gpu(multiprocessors: u32) -> Device {
     simulator_with(DeviceProperties { multiprocessors, ..DeviceProperties::H100 })
 }

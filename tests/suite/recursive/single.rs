@@ -11,7 +11,7 @@ use crate::common::{gpus, noise, relative_l2, widened};
 
 const RATE: f64 = 30_000.0;
 
-/// As on a GeForce card, `f64` is so slow that short calls avoid it too.
+/// As on a GeForce GPU, `f64` is so slow that short calls avoid it too.
 fn slow_in_double() -> Device {
     simulator_with(DeviceProperties { multiprocessors: 1, f64_lanes: 2, ..DeviceProperties::H100 })
 }

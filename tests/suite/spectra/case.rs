@@ -210,7 +210,7 @@ impl Case {
         }
     }
 
-    /// Judges each output by its own frame, and demands the same bits from a card as from the simulator before it.
+    /// Judges each output by its own frame, and demands the same bits from a GPU as from the simulator before it.
     #[track_caller]
     pub fn check<T: Value>(&self, devices: &[Device], signal: &Array3<T>) {
         let other = Array3::from_shape_vec(signal.dim(), noise::<T>(signal.len(), 2)).unwrap();

@@ -20,7 +20,7 @@ use crate::common::{
     relative_l2, widened,
 };
 
-/// A card whose blocks hold so little that short frames go through scratch memory too.
+/// A GPU whose blocks hold so little that short frames go through scratch memory too.
 pub fn cramped() -> Device {
     unstable::simulator_with(DeviceProperties {
         shared_bytes_per_block: 6 << 10,
@@ -28,7 +28,7 @@ pub fn cramped() -> Device {
     })
 }
 
-/// It comes last, since a card has the bits of the first simulator.
+/// It comes last, since a GPU has the bits of the first simulator.
 fn with_cramped() -> Vec<Device> {
     [devices(), vec![cramped()]].concat()
 }
@@ -429,7 +429,7 @@ fn bad_settings_are_refused() {
     assert_eq!(power.apply(&[]).unwrap().shape(), [0, 5]);
 }
 
-/// Python's `detrend`. The longest frames are past a block of the cramped card.
+/// Python's `detrend`. The longest frames are past a block of the cramped GPU.
 fn frames_without_a_transform_lose_only_their_trend<T: Value>() {
     for (len, inner) in [(1, 1), (37, 3), (512, 1), (3001, 2)] {
         let size = if T::COMPLEX { len } else { usize::next_multiple_of(len, 2) };

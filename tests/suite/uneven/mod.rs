@@ -172,7 +172,7 @@ fn the_plain_transform_breaks_each_rule() {
     }
 }
 
-/// A repair takes them in parts. A small card has only the small transform for that.
+/// A repair takes them in parts. A small GPU has only the small transform for that.
 #[test]
 fn long_filters_keep_the_rules() {
     let small = unstable::simulator_with(DeviceProperties {

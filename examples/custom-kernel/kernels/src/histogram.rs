@@ -10,7 +10,7 @@ use firnace_kernels::{Shape, Span, Thread, View, Warp, atomic, kernels, unroll, 
 pub const BINS: u32 = 256;
 /// The bytes that a block takes at a time.
 pub const TILE: u32 = THREADS * VECTORS as u32 * 16;
-/// Enough to fill a large card. Each further block would only have more bins to clear and add up.
+/// Enough to fill a large GPU. Each further block would only have more bins to clear and add up.
 pub const MAX_BLOCKS: u32 = 256;
 
 const THREADS: u32 = 1024;

@@ -13,7 +13,7 @@ static CARD: LazyLock<Option<Device>> = LazyLock::new(|| {
     card.ok()
 });
 
-/// The simulator, and a card if there is one.
+/// The simulator, and a GPU if there is one.
 pub fn devices() -> Vec<Device> {
     [Device::simulator()].into_iter().chain(CARD.clone()).collect()
 }

@@ -1,4 +1,4 @@
-//! The kernels in the simulator, and on a card if there is one.
+//! The kernels in the simulator, and on a GPU if there is one.
 
 mod common;
 mod properties;

@@ -76,7 +76,7 @@ fn a_histogram_of_more_tiles_than_blocks() {
 }
 
 #[test]
-#[ignore = "needs a card"]
+#[ignore = "needs a GPU"]
 fn sums_of_more_tiles_than_one_tile_holds() {
     let len = sums::TILE * (sums::TILE + 1) + 5;
     check_sums(&Device::cuda(0).unwrap(), &Vec::from_iter(noise(len as usize, 2)));

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::case::{Array, INPUT_BYTES};
 use super::check::{self, Expected, noise};
 use super::context::Bench;
-use super::job::{self, FLOOR, IMAGE_SIDE};
+use super::job::{self, COPY, IMAGE_SIDE};
 use super::report::Record;
 use super::timing;
 use crate::value::Value;
@@ -150,10 +150,10 @@ fn unravel(shape: &[usize], flat: usize) -> Vec<usize> {
 }
 
 /// The time to move `bytes` at the speed of a large copy.
-fn floor(bench: &mut Bench, bytes: usize) -> Result<(&'static str, f64)> {
+fn copy_time(bench: &mut Bench, bytes: usize) -> Result<(&'static str, f64)> {
     let large = bench.samples(INPUT_BYTES / 4);
     let ms = bench.workspaces.get::<f32>(&bench.device, large)?.copy_ms(large)?;
-    Ok((FLOOR, ms * bytes as f64 / (8 * large) as f64))
+    Ok((COPY, ms * bytes as f64 / (8 * large) as f64))
 }
 
 fn measure(
@@ -164,7 +164,7 @@ fn measure(
     terms: usize,
 ) -> Result<Record> {
     let (len, explanation) = (shape.iter().product(), plan.explain_enqueue(shape)?);
-    let yardstick = floor(bench, 8 * len)?;
+    let yardstick = copy_time(bench, 8 * len)?;
     let workspace = bench.workspaces.get::<f32>(&bench.device, len)?;
     workspace.poison(0..len)?;
     let ms = timing::on_device(&bench.device, &mut || {
@@ -213,7 +213,7 @@ pub fn narrow<I: Stored, O: Stored>(
     }
     let (error, yardstick) = (
         inspection.verdict(tolerance)?,
-        floor(bench, samples * size_of::<I>() + outputs * size_of::<O>())?,
+        copy_time(bench, samples * size_of::<I>() + outputs * size_of::<O>())?,
     );
     Ok(Record {
         device: bench.device.to_string(),

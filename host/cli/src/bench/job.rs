@@ -17,7 +17,7 @@ use super::timing;
 use super::workspace::Workspace;
 use crate::value::Value;
 
-pub const FLOOR: &str = "floor";
+pub const COPY: &str = "copy";
 pub const IMAGE_SIDE: usize = 8192;
 
 pub struct Job {
@@ -85,10 +85,10 @@ impl Job {
     }
 
     /// The time to read the input and write the output once, at the speed of a large copy.
-    pub fn floor<T: Value>(&self, bench: &mut Bench) -> Result<(&'static str, f64)> {
+    pub fn copy_time<T: Value>(&self, bench: &mut Bench) -> Result<(&'static str, f64)> {
         let large = bench.samples(INPUT_BYTES / size_of::<T>());
         let ms = bench.workspaces.get::<T>(&self.device, large)?.copy_ms(large)?;
-        Ok((FLOOR, ms * (self.input().len() + self.output().len()) as f64 / (2 * large) as f64))
+        Ok((COPY, ms * (self.input().len() + self.output().len()) as f64 / (2 * large) as f64))
     }
 
     pub fn plan<T: Value>(&self, tuning: &Tuning) -> firnace::Result<Plan<T>> {

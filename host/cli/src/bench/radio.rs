@@ -22,7 +22,7 @@ fn stored<S: Stored>(index: usize, scaling: Scaling) -> S {
     reference::store(noise(index), scaling)
 }
 
-/// With as many taps as `resample_poly` takes, against its floor.
+/// With as many taps as `resample_poly` takes, against a copy.
 pub fn tune(bench: &mut Bench, down: usize) -> Result<Record> {
     let (samples, taps) = (bench.samples(INPUT_BYTES / 2), check::real_taps(20 * down + 1));
     let fir = Fir::new(&taps)?.shift(SHIFT).rate(1, down).tuning(bench.tuning.clone());
@@ -39,7 +39,7 @@ pub fn tune(bench: &mut Bench, down: usize) -> Result<Record> {
     })
 }
 
-/// Against its floor.
+/// Against a copy.
 pub fn channelize(bench: &mut Bench, bands: Bands) -> Result<Record> {
     match bands.reads_bytes {
         true => channelize_from::<Complex<u8>>(bench, bands, BYTES),

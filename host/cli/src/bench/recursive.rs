@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use super::case::{INPUT_BYTES, Recursive, RecursiveFilter, RecursiveTypes};
 use super::check::{self, Expected, noise};
 use super::context::Bench;
-use super::job::FLOOR;
+use super::job::COPY;
 use super::report::Record;
 use super::timing;
 use crate::value::Value;
 
-/// Against its floor.
+/// Against a copy.
 pub fn run(bench: &mut Bench, case: Recursive) -> Result<Record> {
     match case.types {
         RecursiveTypes::F32 => run_as::<f32, f32>(bench, case, noise),
@@ -98,7 +98,7 @@ fn run_as<I: Stored + Into<f64>, T: Value>(
     let (device, recipe) =
         (bench.device.to_string(), plan.explain_enqueue(&shape, axis)?.to_string());
     let error = workspace.check(0..len, &expected, tolerance::<T>(&sections, frames, &recipe))?;
-    Ok(Record { device, ms, yardstick: (FLOOR, copy_ms), error, recipe })
+    Ok(Record { device, ms, yardstick: (COPY, copy_ms), error, recipe })
 }
 
 /// Gives an output for each sample, from the steady state of a constant `level`. Each `a0` is 1.

@@ -7,18 +7,18 @@ use firnace::{DeviceBuffer, Fir, Method, Mode, Polynomial};
 use super::case::{Filter, INPUT_BYTES, Layout};
 use super::check::{self, Expected, noise};
 use super::context::Bench;
-use super::job::{FLOOR, Job};
+use super::job::{COPY, Job};
 use super::report::Record;
 use super::timing;
 use crate::value::{Value, with_kind};
 
-/// Against its floor.
+/// Against a copy.
 pub fn filter(bench: &mut Bench, filter: Filter) -> Result<Record> {
     let job = Job::new(bench, filter)?;
     with_kind!(filter.kind, T => {
         let plan = job.plan::<T>(&bench.tuning)?;
-        let floor = job.floor::<T>(bench)?;
-        job.measure(&plan, job.workspace(bench)?, &job.expected::<T>()?, floor)
+        let copy = job.copy_time::<T>(bench)?;
+        job.measure(&plan, job.workspace(bench)?, &job.expected::<T>()?, copy)
     })
 }
 
@@ -50,7 +50,7 @@ pub fn polynomial(bench: &mut Bench, degree: usize) -> Result<Record> {
     Ok(Record {
         device: bench.device.to_string(),
         ms,
-        yardstick: (FLOOR, copy_ms),
+        yardstick: (COPY, copy_ms),
         error,
         recipe: "polynomial".into(),
     })
@@ -119,7 +119,7 @@ pub fn scale(bench: &mut Bench, factor: usize) -> Result<Record> {
     Ok(Record { yardstick: ("f32-1024", standard_ms), ..record })
 }
 
-/// Replacing the taps by others on the device and filtering, against the floor of the filtering alone.
+/// Replacing the taps by others on the device and filtering, against a copy of the samples alone.
 pub fn new_taps(bench: &mut Bench, filter: Filter) -> Result<Record> {
     let mut job = Job::new(bench, filter)?;
     let mut plan = job.plan::<f32>(&bench.tuning)?;
@@ -127,14 +127,14 @@ pub fn new_taps(bench: &mut Bench, filter: Filter) -> Result<Record> {
     let taps: Vec<f32> = job.taps.iter().map(|tap| tap.re as f32).collect();
     let taps = DeviceBuffer::from_slice(&bench.device, &taps)?;
     let taps = taps.view_2d([taps.len() / filter.taps, filter.taps], filter.taps)?;
-    let (floor, device) = (job.floor::<f32>(bench)?, bench.device.clone());
+    let (copy, device) = (job.copy_time::<f32>(bench)?, bench.device.clone());
     let workspace = job.workspace::<f32>(bench)?;
     job.enqueue(&plan, workspace)?;
     workspace.poison(job.output())?;
     let ms = timing::on_device(&device, &mut || {
         plan.set_taps(taps).and_then(|()| job.enqueue(&plan, workspace))
     })?;
-    job.record(&plan, workspace, &job.expected::<f32>()?, ms, floor)
+    job.record(&plan, workspace, &job.expected::<f32>()?, ms, copy)
 }
 
 /// One chunk of a stream on the device, against a plain call of that size.

@@ -69,7 +69,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     timed.iter().take(shown).try_for_each(|(_, name, record)| bench.report.print(name, record))?;
     let [median, most, worst] = [timed.len() / 2, timed.len() / 20, 0].map(|rank| timed[rank].0);
     note!(
-        "shapes, seed {}: median {median:.2} floors, 95% within {most:.2}, worst {worst:.2}",
+        "shapes, seed {}: median {median:.2} copies, 95% within {most:.2}, worst {worst:.2}",
         bench.seed
     );
     Ok(())
@@ -85,7 +85,7 @@ pub fn sweep(bench: &mut Bench) -> Result<()> {
 }
 
 fn sweep_one<T: Value>(bench: &mut Bench, name: &str, job: &Job) -> Result<()> {
-    let (floor, expected) = (job.floor::<T>(bench)?, job.expected::<T>()?);
+    let (copy, expected) = (job.copy_time::<T>(bench)?, job.expected::<T>()?);
     let best = estimate(&job.plan::<T>(&bench.tuning)?, &job.input_shape, Axis(1))?;
     for kernel in kernels() {
         let plan = job.plan::<T>(&Tuning { kernel: Some(kernel), ..bench.tuning.clone() })?;
@@ -94,8 +94,8 @@ fn sweep_one<T: Value>(bench: &mut Bench, name: &str, job: &Job) -> Result<()> {
             Ok(ms) if ms > HOPELESS * best => continue,
             other => other?,
         };
-        let mut record = job.measure(&plan, job.workspace(bench)?, &expected, floor)?;
-        record.recipe += &format!("; expected {:.3}", ms / floor.1);
+        let mut record = job.measure(&plan, job.workspace(bench)?, &expected, copy)?;
+        record.recipe += &format!("; expected {:.3}", ms / copy.1);
         bench.report.print(&format!("{name}/{kernel}"), &record)?;
     }
     Ok(())

@@ -67,7 +67,7 @@ struct Timed {
 fn measure(bench: &mut Bench, taps: usize, kernels: &[&'static str]) -> Result<(Vec<Timed>, f64)> {
     let job = Job::new(bench, Filter::plain(taps))?;
     let expected = job.expected::<f32>()?;
-    let copy = job.floor::<f32>(bench)?;
+    let copy = job.copy_time::<f32>(bench)?;
     let mut time = |kernel: Option<&'static str>| -> Result<(Method, f64)> {
         let name = format!("sweep-{taps}/{}", kernel.unwrap_or("auto"));
         let mut tuning = bench.tuning.clone();

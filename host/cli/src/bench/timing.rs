@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub fn on_device(device: &Device, run: Run) -> Result<f64> {
     let is_queued = device.kind() == DeviceKind::Cuda;
     median(device, &mut || {
-        // While the card is busy with this run, the timed one is queued behind it: no launch latency counts.
+        // While the GPU is busy with this run, the timed one is queued behind it: no launch latency counts.
         if is_queued {
             run()?;
         }

@@ -141,7 +141,7 @@ def _repeated(
     is_lazy = isinstance(library_of(x), Dask)
     if iterations < 1 and is_lazy:
         raise NotImplementedError("firnace needs a number of iterations for a Dask array")
-    # A look at the result waits for a card, so it is taken only where it may save most of the work.
+    # A look at the result waits for a GPU, so it is taken only where it may save most of the work.
     stops_early = not is_lazy and not 1 <= iterations <= max((1, *x.shape))
     is_void = type(window.footprint) is np.ndarray and not np.count_nonzero(window.footprint)
     for _ in range(iterations) if iterations >= 1 else count():

@@ -23,7 +23,7 @@ from ._smoothing import gaussian_filter, gaussian_steps
 
 # Along up to so many axes, a Laplacian is one small kernel.
 MOST_KERNEL_AXES = 3
-# Two terms of up to so many taps fit the one pass that joins them, on any card.
+# Two terms of up to so many taps fit the one pass that joins them, on any GPU.
 MOST_JOINED_TAPS = 49
 JOINED_TYPES = ("float32", *NARROW)
 
@@ -194,7 +194,7 @@ def _can_join(x: Array) -> bool:
 
 
 def _joined(terms: list[Steps], join: str, axes: tuple[int, ...], x: Array) -> Steps:
-    """One step for two terms, or none unless a card sums all their filters by parts."""
+    """One step for two terms, or none unless a GPU sums all their filters by parts."""
     (step, first), (_, second) = (steps[0] for steps in terms)
     if step.axes != axes or step.method == "fft" or max(step.lengths) > MOST_JOINED_TAPS:
         return []
@@ -241,5 +241,5 @@ def _magnitude(terms: Iterable[Array]) -> Array:
             return xp.sqrt(square)
         # A root has no slope at 0, which would give every plateau a gradient of NaN.
         return xp.where(square == 0, square, xp.sqrt(xp.where(square == 0, 1, square)))
-    # On a card, this takes one pass for each term.
+    # On a GPU, this takes one pass for each term.
     return reduce(xp.hypot, others, first) if others else abs(first)

@@ -7,7 +7,7 @@ dtype   The type of the result. The arithmetic is in single precision unless tha
 method  "direct" or "fft" forces how the sums are computed. Without it, each output depends on its
         own window alone, by whichever is faster. `filtfilt` keeps SciPy's meaning.
 device  "cpu", "cuda" or such as "cuda:1": where arrays on the host are filtered. Without it, a
-        large call takes a card only if the process already uses one.
+        large call takes a GPU only if the process already uses one.
 out     An array for the result, which then has its type.
 """
 

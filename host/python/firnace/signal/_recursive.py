@@ -284,7 +284,7 @@ def _with_state(step: Step, x: Array, taps: Array, zi: Array) -> tuple[Array, Ar
 
 
 def _both_ways(step: Step, x: Array, taps: Array) -> Array:
-    """Zero phase for plain taps, as two passes, which keep taps on a card there."""
+    """Zero phase for plain taps, as two passes, which keep taps on a GPU there."""
     (axis,), count = step.axes, taps.shape[0]
     check_reflection(x)
     x, kept = padded(step, x, 3 * max(step.lengths))

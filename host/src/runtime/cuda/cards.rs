@@ -1,4 +1,4 @@
-//! Finding cards and reading their attributes, which starts no context.
+//! Finding GPUs and reading their attributes, which starts no context.
 
 use std::process;
 use std::sync::OnceLock;
@@ -17,13 +17,13 @@ const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
 /// The process that started the driver. CUDA does not survive a fork.
 static STARTED_BY: OnceLock<u32> = OnceLock::new();
 
-/// A card that the kernels can run on.
+/// A GPU that the kernels can run on.
 pub(super) struct Found {
     pub device: Device,
     pub name: String,
 }
 
-/// The cards that the driver sees: at least one.
+/// The GPUs that the driver sees: at least one.
 pub(crate) fn list() -> Result<Vec<CardInfo>> {
     (0..count()?).map(|ordinal| describe(ordinal, device(ordinal)?)).collect()
 }
@@ -41,7 +41,7 @@ pub(crate) fn count() -> Result<usize> {
         .during("starting the driver")
         .map_err(|error| no_device(&error.to_string()))?;
     STARTED_BY.get_or_init(process::id);
-    if count == 0 { Err(no_device("the driver sees no card")) } else { Ok(count as usize) }
+    if count == 0 { Err(no_device("the driver sees no GPU")) } else { Ok(count as usize) }
 }
 
 pub(super) fn find(ordinal: usize) -> Result<Found> {
@@ -63,14 +63,14 @@ pub(super) fn find(ordinal: usize) -> Result<Found> {
 }
 
 fn device(ordinal: usize) -> Result<Device> {
-    Device::get_device(ordinal as u32).during("finding a card")
+    Device::get_device(ordinal as u32).during("finding a GPU")
 }
 
 fn read(device: Device, attribute: Attribute) -> Result<u32> {
     let mut value = 0;
     // SAFETY: the driver writes one integer.
     unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) }
-        .during("reading a card's attributes")?;
+        .during("reading a GPU's attributes")?;
     Ok(value as u32)
 }
 
@@ -84,8 +84,8 @@ fn capability(device: Device) -> Result<(u32, u32)> {
 fn describe(ordinal: usize, device: Device) -> Result<CardInfo> {
     Ok(CardInfo {
         ordinal,
-        name: device.name().during("reading a card's name")?,
-        memory_bytes: device.total_memory().during("reading a card's memory size")? as u64,
+        name: device.name().during("reading a GPU's name")?,
+        memory_bytes: device.total_memory().during("reading a GPU's memory size")? as u64,
         compute_capability: capability(device)?,
     })
 }

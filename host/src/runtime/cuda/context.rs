@@ -1,4 +1,4 @@
-//! A card's primary context, made current only for the length of a call.
+//! A GPU's primary context, made current only for the length of a call.
 
 use std::ptr;
 
@@ -29,7 +29,7 @@ impl Context {
         let mut context = ptr::null_mut();
         // SAFETY: the driver writes one handle.
         unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device.as_raw()) }
-            .during("starting the card's context")?;
+            .during("starting the GPU's context")?;
         Ok(Self(context))
     }
 
@@ -49,7 +49,7 @@ impl Context {
     #[inline]
     pub fn enter_to_queue(self) -> Result<Entered> {
         // SAFETY: the context is retained for good.
-        unsafe { sys::cuCtxPushCurrent_v2(self.0) }.during("entering the card's context")?;
+        unsafe { sys::cuCtxPushCurrent_v2(self.0) }.during("entering the GPU's context")?;
         Ok(Entered { mode: None, thread: std::marker::PhantomData })
     }
 }

@@ -22,9 +22,9 @@ pub(super) enum CopyDirection {
 impl CopyDirection {
     fn operation(self) -> &'static str {
         match self {
-            Self::Upload(..) => "copying to the card",
-            Self::Download(..) => "copying from the card",
-            Self::Within(..) => "copying on the card",
+            Self::Upload(..) => "copying to the GPU",
+            Self::Download(..) => "copying from the GPU",
+            Self::Within(..) => "copying on the GPU",
         }
     }
 }
@@ -44,7 +44,7 @@ pub(super) unsafe fn queue(
         // SAFETY: by the caller's promise. The description is read before the call returns.
         let outcome = unsafe { sys::cuMemcpy2DAsync_v2(&describe(route, rows), stream) };
         match (outcome.during(route.operation()), route) {
-            // Within a card, the driver may refuse a pitch that `cuMemAllocPitch` did not choose.
+            // Within a GPU, the driver may refuse a pitch that `cuMemAllocPitch` did not choose.
             (Err(Error::Cuda { code: INVALID_VALUE, .. }), CopyDirection::Within(..)) => {}
             (outcome, _) => return outcome,
         }

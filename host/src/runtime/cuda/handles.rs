@@ -51,7 +51,7 @@ impl RawStream {
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        unsafe { sys::cuStreamSynchronize(self.handle) }.during("waiting for the card")
+        unsafe { sys::cuStreamSynchronize(self.handle) }.during("waiting for the GPU")
     }
 
     pub fn is_idle(&self) -> bool {
@@ -116,7 +116,7 @@ impl CudaEvent {
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is alive.
-        unsafe { sys::cuEventSynchronize(self.handle) }.during("waiting for the card")
+        unsafe { sys::cuEventSynchronize(self.handle) }.during("waiting for the GPU")
     }
 
     pub fn since(&self, start: &Self) -> Result<Duration> {

@@ -1,4 +1,4 @@
-//! NVIDIA cards, through `cust`. No type of `cust` leaves this folder.
+//! NVIDIA GPUs, through `cust`. No type of `cust` leaves this folder.
 
 #![allow(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! Compiling PTX for a card.
+//! Compiling PTX for a GPU.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};

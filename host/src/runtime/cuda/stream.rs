@@ -1,4 +1,4 @@
-//! A card and its streams behind a safe interface: no copy outlives its borrow of host memory.
+//! A GPU and its streams behind a safe interface: no copy outlives its borrow of host memory.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
@@ -26,7 +26,7 @@ use crate::runtime::properties::DeviceProperties;
 /// `CU_STREAM_PER_THREAD`, which means another stream on each thread.
 const PER_THREAD_STREAM: usize = 2;
 
-/// One card, in its primary context. Clones are the same card.
+/// One GPU, in its primary context. Clones are the same GPU.
 #[derive(Clone)]
 pub(crate) struct Cuda(Arc<Opened>);
 
@@ -70,7 +70,7 @@ impl Cuda {
         Ok(Arc::new(self.wrap(RawStream::new(self.0.context)?)))
     }
 
-    /// Wraps a caller's stream, after checking that it belongs to this card's primary context.
+    /// Wraps a caller's stream, after checking that it belongs to this GPU's primary context.
     ///
     /// # Safety
     ///

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lock::lock;
 use crate::runtime::gpu::{Rectangle, RoundTrip};
 
-/// A stream for each direction, since a card has a copy engine for each.
+/// A stream for each direction, since a GPU has a copy engine for each.
 pub(super) struct Sides {
     up: RawStream,
     down: RawStream,

@@ -144,7 +144,7 @@ impl Strips<'_> {
             powers(self.along.length).map(move |outputs| self.share(strips, outputs))
         });
         let cheapest = shares.flatten().min_by(|a, b| a.slots.total_cmp(&b.slots));
-        cheapest.expect("one byte of the largest window fits in any card")
+        cheapest.expect("one byte of the largest window fits in any GPU")
     }
 }
 

@@ -1,6 +1,6 @@
 //! A channelizer on a GPU: the choice of its kernels, and their launches.
 //!
-//! Times are those of `firnace bench` cases in *floors*: multiples of the time to copy the same bytes.
+//! Times are those of `firnace bench` cases in *copies*: multiples of the time to copy the same bytes.
 
 use std::{fmt, iter};
 
@@ -30,17 +30,17 @@ use crate::runtime::{Allocator, DeviceProperties, Launcher};
 /// The outputs of a launch, which its kernels count in 32 bits.
 const MOST_OUTPUTS: usize = 1 << 30;
 
-/// Each of several lines gets launches of its own only if it has this many outputs, which fill a card.
+/// Each of several lines gets launches of its own only if it has this many outputs, which fill a GPU.
 const LINE_OUTPUTS: usize = 1 << 20;
 
-/// The fewest branches of a block, as a power of two: bands-64 takes 1.06 floors, and 1.10 with twice these.
+/// The fewest branches of a block, as a power of two: bands-64 takes 1.06 copies, and 1.10 with twice these.
 const BLOCK_BRANCHES_LOG2: u32 = 7;
 
 /// From this many bands on, the frames under a run leave the cache before the next run reads them again.
 /// Blocks then go down narrow strips of the branches.
 const UNCACHED_BANDS: usize = 1 << 16;
 
-/// The neighbouring branches in such a strip, as a power of two: bands-262144 takes 3.05 floors, and 3.6 with
+/// The neighbouring branches in such a strip, as a power of two: bands-262144 takes 3.05 copies, and 3.6 with
 /// eight times these.
 const STRIP_BRANCHES_LOG2: u32 = 7;
 
@@ -215,7 +215,7 @@ impl DeviceBands<'_> {
 
     fn in_tiles(&self, tiles @ BandTiles { size, rest, width, runs }: BandTiles) -> Result<()> {
         let ((branches, all_runs), output) = (self.branches()?, self.frames_at(self.output));
-        // Two blocks of half the threads overlap their steps, if both fit: bands-512 1.17 floors, and 1.35.
+        // Two blocks of half the threads overlap their steps, if both fit: bands-512 1.17 copies, and 1.35.
         let lanes = 1_u32 << (runs + size + width);
         let threads = (lanes / 2).max(lanes.min(channelize::THREADS / 2));
         let (groups, strips) = (all_runs.div_ceil(1 << runs), rest - width);
