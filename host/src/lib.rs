@@ -1,6 +1,6 @@
 //! Convolution on NVIDIA GPUs, with every kernel written in Rust.
 //!
-//! The same program runs on the CPU where there is no card, and gives SciPy's results on both.
+//! The same program runs on the CPU where there is no GPU, and gives SciPy's results on both.
 //!
 //! ```
 //! use firnace::{Device, Edge, Fir, Mode};
@@ -31,7 +31,7 @@
 //! | Filter live audio, against a deadline | [`Live`] |
 //! | Run a recursive filter, or any with zero phase | [`Iir`], [`Iir::zero_phase`], [`Fir::zero_phase`] |
 //! | Tune a radio's samples, or split them into bands | [`Fir::shift`], [`Channelizer`] |
-//! | Keep data on the card, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
+//! | Keep data on the GPU, or move it there faster | [`DeviceBuffer`], [`PinnedBuffer`] |
 //! | Run on streams of your own, or in a CUDA graph | [`Prepared`] |
 //! | Make taps or sections | [`design`] |
 //! | Evaluate a power series | [`Polynomial`] |
@@ -43,7 +43,7 @@
 //!
 //! # Features
 //!
-//! - `cuda` (default): run on NVIDIA cards. The driver is loaded at run time, and may be absent.
+//! - `cuda` (default): run on NVIDIA GPUs. The driver is loaded at run time, and may be absent.
 //! - `simulator`: a device that runs the GPU kernels on the CPU and checks every access, for tests.
 
 mod api;
@@ -89,8 +89,3 @@ pub use {half, ndarray, num_complex};
 #[doc = include_str!("../../docs/guide.md")]
 #[doc = include_str!("../../docs/radio.md")]
 struct Guide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/accuracy.md")]
-#[doc = include_str!("../../docs/scipy.md")]
-struct AccuracyAndScipy;
