@@ -6,6 +6,7 @@ Each time is the best of five runs, and every result is checked. Needs cargo and
 import sys
 import tempfile
 import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def noise_db(name: str, y: Array) -> float:
 def resamplers() -> None:
     tone = np.sin(2 * np.pi * (TONE * np.arange(SAMPLES) % 44100) / 44100).astype(np.float32)
     mono, stereo = tone[:, None], np.repeat(tone[: SAMPLES // 2, None], 2, axis=1)
-    runs = {
+    runs: dict[str, Callable[[Array], tuple[float, Array]]] = {
         "firnace, `resampler`": partial(in_rust, "fixed"),
         "soxr HQ": by_soxr,
         "rubato, FFT": partial(in_rust, "rubato-fft"),

@@ -1,4 +1,4 @@
-"""Times derived filters, f64 taps, boxes and any ratio on a GPU, in copies of their arrays, beside CuPy.
+"""Times derived filters, f64 taps, boxes and any ratio on a GPU, in copies, beside CuPy.
 
     python benches/python/derived.py [--alone] [--sizes] [--dtype int16]
 

@@ -23,7 +23,7 @@ fn tones(line: usize, time: f64, highest: f64) -> Complex<f64> {
 
 fn a_tone_comes_out_at_its_own_times_in_any_layout<T: Value>() {
     for (ratio, [outer, inner]) in
-        [(1.000_037, [1, 1]), (2.718, [3, 1]), (0.918_75, [2, 3]), (0.12, [1, 2])]
+        [(1.000_037, [1, 1]), (2.693, [3, 1]), (0.918_75, [2, 3]), (0.12, [1, 2])]
     {
         let fir = Fir::variable_resampler(ratio).unwrap();
         let (highest, reach) =
