@@ -58,9 +58,9 @@ def resamplers() -> None:
     }
     print("| Resampler | Mono, ms | Stereo, ms | Noise beside the tone, dB |\n|---|--:|--:|--:|")
     for name, run in runs.items():
-        times, outputs = zip(run(mono), run(stereo), strict=True)
-        noise = max(noise_db(name, y) for y in outputs)
-        print(f"| {name} | {times[0]:.0f} | {times[1]:.0f} | {noise:.0f} |")
+        one, two = run(mono), run(stereo)
+        noise = max(noise_db(name, y) for _, y in (one, two))
+        print(f"| {name} | {one[0]:.0f} | {two[0]:.0f} | {noise:.0f} |")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def resampler_copies(ratio: float, per_byte: float) -> float:
     error = abs(found - cupy.sin(2 * np.pi * turns / ratio * cupy.arange(found.size)))
     if not error[10_000:-10_000].max() < 1e-5:
         raise SystemExit(f"the resampler is wrong at a ratio of {ratio}")
-    return milliseconds(partial(resampler, x)) / (per_byte * (x.nbytes + found.nbytes))
+    return milliseconds(partial(resampler, x)) / float(per_byte * (x.nbytes + found.nbytes))
 
 
 def main() -> None:
