@@ -41,6 +41,21 @@ fn temperatures_are_smoothed_and_their_times_stay() {
     assert_eq!(doubled, "time,temp\n0.00,2.0\n0.50,2.0\n1.00,2.0\n1.50,2.0\n");
 }
 
+#[test]
+fn a_first_column_that_rises_unevenly_needs_a_name_or_a_choice() {
+    let rows: String = (1..=12).map(|row| format!("{},1\n", row * row)).collect();
+    let bench = prepared(&format!("depth,v\n{rows}"));
+    bench.refuse("convolve x.csv --taps two.txt -o y.csv", "(\"depth\") rises in unequal steps");
+    let picked = bench.run("convolve x.csv --taps two.txt --columns v -o -").0;
+    assert_eq!(picked, format!("depth,v\n{}", rows.replace(",1\n", ",2.0\n")));
+    // These times are measurements.
+    assert_gives(
+        "time,v\n3,1\n1,1\n4,1\n",
+        "--taps two.txt",
+        "time,v\n6.0,2.0\n2.0,2.0\n8.0,2.0\n",
+    );
+}
+
 /// In each table, `@` stands for a column of measurements.
 #[test]
 fn all_but_the_measurements_is_kept_as_it_was_written() {
@@ -49,6 +64,9 @@ fn all_but_the_measurements_is_kept_as_it_was_written() {
         "t\tv\n1\t@\n2\t@\n3\t@\n",
         "# t v\n-1e-3 @\n0 @\n1e-3 @\n",
         "0.000,@\n0.033,@\n0.067,@\n",
+        "Time (s),v\n0,@\n0.011,@\n0.034,@\n",
+        "t_ms;v\n0,5;@\n1,5;@\n9,5;@\n",
+        "unix_timestamp,v\n1700000000,@\n1700000000,@\n1700000050,@\n",
         "Run 7\n\nt,v\ns,V\n0,@\n1,@\n2,@\n",
         ",v\n0,@\n1,@\n2,@\n",
         ",t,v,\n,0,@,\n,1,@,\n,2,@,\n",

@@ -9,7 +9,7 @@ use super::delimited::Block;
 use super::grid::Grid;
 use super::layout::{Layout, describe};
 use super::number::{is_compact_date, is_quantity, starts_with_digit};
-use super::steps::Steps;
+use super::steps::{Rise, Steps};
 use super::{Rows, Table, is_missing, line_of, lines_of, parse_number, quote};
 use crate::files::{Design, Metadata};
 
@@ -162,7 +162,7 @@ fn measurements(block: &Block, width: usize, has_times: bool) -> Result<Vec<usiz
     if let [column, _, ..] = columns[..]
         && column == first
     {
-        if has_times && Steps::of(block.grid.column(first)).is_some() {
+        if has_times && holds_times(block, first)? {
             columns.remove(0);
         } else {
             block.check_first_name(PICK)?;
@@ -173,6 +173,24 @@ fn measurements(block: &Block, width: usize, has_times: bool) -> Result<Vec<usiz
         bail!("it has no column of numbers; {}", not_a_number(block, 0, last));
     }
     Ok(columns)
+}
+
+/// Times in unequal steps, as from a clock with jitter or gaps, show only by their name.
+fn holds_times(block: &Block, column: usize) -> Result<bool> {
+    if Steps::of(block.grid.column(column)).is_some() {
+        return Ok(true);
+    }
+    let is_named = block.headers.iter().filter_map(|names| names.get(column)).any(|name| {
+        let word = name.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
+        word == Some("t") || name.to_lowercase().contains("time")
+    });
+    let rise = Rise::of(block.grid.column(column));
+    ensure!(
+        is_named || rise != Some(Rise::Steady),
+        "{} rises in unequal steps, so it is ambiguous, as it may hold times or data; {PICK}",
+        describe(&block.headers, column)
+    );
+    Ok(is_named && rise.is_some())
 }
 
 /// A column holds numbers, or dates and labels, but not both.

@@ -1,4 +1,4 @@
-//! A column that rises in equal steps, as times do.
+//! A column that rises, as times do.
 
 use super::commas::with_point;
 use super::{is_missing, parse_number};
@@ -15,14 +15,7 @@ pub struct Steps {
 impl Steps {
     /// The steps of three numbers or more, if they are equal but for the rounding of what was written.
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let point = |(row, cell): (usize, &str)| {
-            let cell = with_point(cell);
-            let (value, is_complex) = parse_number(&cell)?;
-            (!is_complex).then(|| (row as f64, value.re, last_digit(&cell)))
-        };
-        let is_gap = |cell: &str| is_missing(cell) || cell.eq_ignore_ascii_case("nan");
-        let points = cells.enumerate().filter(|(_, cell)| !is_gap(cell)).map(point);
-        let points: Vec<_> = points.collect::<Option<_>>()?;
+        let points = points(cells)?;
         let &[(top, low, _), _, .., (bottom, high, _)] = &points[..] else { return None };
         let step = (high - low) / (bottom - top);
         let steps = Self { first: low - top * step, step };
@@ -54,6 +47,38 @@ impl Steps {
         };
         (0..f64::MAX_10_EXP).find(is_enough).unwrap_or(f64::MAX_10_EXP) as usize
     }
+}
+
+/// How a column of numbers that ends higher than it starts gets there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rise {
+    /// It never falls.
+    Weak,
+    /// It rises at every row, and over too many for chance.
+    Steady,
+}
+
+impl Rise {
+    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let values = Vec::from_iter(points(cells)?.into_iter().map(|(_, value, _)| value));
+        let is_steady = values.len() >= FEW && values.is_sorted_by(|a, b| a < b);
+        (values.is_sorted() && values.first() < values.last()).then_some(if is_steady {
+            Self::Steady
+        } else {
+            Self::Weak
+        })
+    }
+}
+
+/// The row, the value and the worth of the last digit of each cell but the gaps, if all are real numbers.
+fn points<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Vec<(f64, f64, f64)>> {
+    let point = |(row, cell): (usize, &str)| {
+        let cell = with_point(cell);
+        let (value, is_complex) = parse_number(&cell)?;
+        (!is_complex).then(|| (row as f64, value.re, last_digit(&cell)))
+    };
+    let is_gap = |cell: &str| is_missing(cell) || cell.eq_ignore_ascii_case("nan");
+    cells.enumerate().filter(|(_, cell)| !is_gap(cell)).map(point).collect()
 }
 
 /// What 1 in the last digit of `number` is worth.
