@@ -1,4 +1,4 @@
-//! The measurements behind `host/src/backend/cpu/recipe.rs`, and the crossover that they lead to.
+//! The measurements behind `host/src/ops/fir/cpu/recipe.rs`, and the crossover that they lead to.
 
 use anyhow::{Result, ensure};
 use firnace::ndarray::{Array2, Axis};
