@@ -3,9 +3,7 @@
 use std::f64::consts::TAU;
 
 use firnace::ndarray::{Array2, Array3, Axis};
-use firnace::{
-    Complex, Device, DeviceBuffer, DeviceKind, Edge, Error, Fir, Method, Mode, Scaling, Separable,
-};
+use firnace::{Complex, Device, DeviceBuffer, Edge, Error, Fir, Method, Mode, Scaling, Separable};
 
 use crate::allocations::{Usage, usage_of};
 use crate::common::{
@@ -249,11 +247,15 @@ fn a_live_output_of_the_largest_size_always_suffices() {
 #[test]
 fn pieces_of_a_glide_join() {
     for device in gpus() {
-        let scale = if device.kind() == DeviceKind::Simulator { 20 } else { 200 };
-        let mut stream = gliding(&device.with_memory_budget(160 << 10)).streaming(1).unwrap();
-        assert_follows_glides(scale, 0.0, |(ratio, glide), chunk| {
+        let mut stream = gliding(&device.with_memory_budget(160 << 10)).streaming(2).unwrap();
+        assert_follows_glides(200, 0.0, |(ratio, glide), chunk| {
             stream.set_ratio(ratio, glide).unwrap();
-            stream.push(chunk).unwrap()
+            // The second channel is the first one's negative.
+            let both = Vec::from_iter(chunk.iter().copied().chain(chunk.iter().map(|x| -x)));
+            let mut first = stream.push(&both).unwrap();
+            let second = first.split_off(first.len() / 2);
+            assert!(first.iter().zip(second).all(|(&a, b)| a == -b));
+            first
         });
     }
 }

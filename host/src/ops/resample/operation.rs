@@ -15,7 +15,7 @@ use crate::exec::{
 };
 use crate::ops::fir::geometry::Geometry;
 use crate::ops::fir::line::LineSettings;
-use crate::ops::fir::problem::{ALONG, Problem};
+use crate::ops::fir::problem::{ALONG, Part, Problem};
 use crate::runtime::{Allocator, Memory};
 
 impl Resampler {
@@ -83,7 +83,19 @@ impl Call for Resampling<'_> {
     }
 
     fn transfer(&self, queue: &Queue, input: &[u8], output: &mut [u8]) -> Result<()> {
-        let problem = self.enclosing();
+        let problem @ Problem { outer, length, inner, .. } = self.enclosing();
+        // Every piece has a margin as wide as a glide strays from an even pace, so a steep one goes in halves.
+        if problem.filter.len > 2 * self.resampler.sinc.taps * problem.filter.up && length > 1 {
+            return [0..length / 2, length / 2..length].into_iter().try_for_each(|outputs| {
+                let clock = advanced(self.clock, outputs.start as u64, 0);
+                let Part { problem, offsets } = self.problem.part([0..outer, outputs, 0..inner]);
+                Self { problem, clock, ..*self }.transfer(
+                    queue,
+                    input,
+                    &mut output[offsets.output..],
+                )
+            });
+        }
         let call_of = |piece: &Piece, _| {
             let (first, origin) = (piece.outputs[ALONG].start, piece.samples[ALONG].start);
             let clock = advanced(self.clock, first as u64, origin);
