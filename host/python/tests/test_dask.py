@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import dask
@@ -124,8 +125,8 @@ def test_what_cannot_be_cut_is_refused():
 
 @pytest.mark.parametrize("cards", [[], pytest.param(["--cards", "0", "0"], marks=pytest.mark.card)])
 def test_two_workers_filter_a_recording_larger_than_their_memory(tmp_path, cards):
-    # CUDA's own libraries take some of a worker's memory.
-    limit, channels = (900 if cards else 400) << 20, 16
+    # CUDA's own libraries take some of a worker's memory, and Dask imports CuPy wherever it is.
+    limit, channels = (900 if cards or find_spec("cupy") else 400) << 20, 16
     given, written = tmp_path / "in.i16", tmp_path / "out.i16"
     random = np.random.default_rng(0)
     try:

@@ -242,11 +242,18 @@ REFUSED = [
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("call", REFUSED)
 def test_what_scipy_refuses_is_refused_in_its_words(installed, call):
-    with pytest.raises((AttributeError, IndexError, RuntimeError, TypeError, ValueError)) as found:
-        call()
+    """Later versions of SciPy take a few of these, and then so must firnace."""
+
+    def outcome():
+        try:
+            return call()
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            return repr(error)
+
+    found = outcome()
     firnace.uninstall()
-    with pytest.raises(found.type, match=re.escape(str(found.value))):
-        call()
+    np.testing.assert_equal(found, outcome())
+    assert isinstance(found, str) or scipy.__version__ != "1.17.1"
 
 
 def test_usual_arguments_stay_with_firnace(installed):
