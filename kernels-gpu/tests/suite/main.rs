@@ -12,6 +12,7 @@ mod polynomial;
 mod probe;
 mod ptx;
 mod races;
+mod screening;
 mod tiles;
 mod unroll;
 mod warps;
