@@ -26,6 +26,8 @@ const PRODUCT_RATIO: f64 = 1.7;
 /// The time to start a walk, and to load each tile's height of the filter's rows, in tiles.
 const WALK_START_TILES: f64 = 0.5;
 const HALO_TILES: f64 = 0.25;
+/// For fewer columns than a tile is wide, whose loads overlap no sums: f32-67702-89-46-1-1 2.69.
+const PARTIAL_TILE_RATIO: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Column {
@@ -53,7 +55,8 @@ impl Family for Column {
 
         // A longer walk loads the filter's rows less often, but may leave the last round of blocks
         // half empty. It is quick only on tiles of full width.
-        let longest = if inner < width { 1 } else { taps.clamp(8, 64) as usize };
+        let (longest, ratio) =
+            if inner < width { (1, PARTIAL_TILE_RATIO) } else { (taps.clamp(8, 64) as usize, 1.0) };
         let at_once = f64::from(RESIDENT * kernels.properties.multiprocessors);
         let start = WALK_START_TILES + HALO_TILES * f64::from(taps / height);
         let rounds = |walk: usize| (strips * tiles.div_ceil(walk) as f64 / at_once).ceil();
@@ -63,7 +66,7 @@ impl Family for Column {
         let slots = THREAD_SLOTS
             + PRODUCT_RATIO * costs.products((filter.len * ROWS * vector::<T>()) as f64);
         let cycles = costs.threads(strips * tiles as f64 * f64::from(threads), THREAD_BYTES, slots);
-        Some((Self { threads, walk: walk as u32 * height }, cycles))
+        Some((Self { threads, walk: walk as u32 * height }, ratio * cycles))
     }
 
     fn launch<T: Packed, H: Plain>(

@@ -56,6 +56,7 @@ fn each_kind_of_call_gets_its_kernel() {
         (17, [1, 1 << 25, 2], "batched-fft-"),
         (255, [1 << 18, 256, 1], "batched-fft-256"),
         (17, [1, 174_308, 385], "column"),
+        (46, [11, 67_702, 89], "batched-fft-"),
         (3001, [1, 174_308, 385], "4 lines wide"),
         (3, [26_000, 2574, 1], "direct"),
     ] {
