@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -253,7 +254,8 @@ def test_what_scipy_refuses_is_refused_in_its_words(installed, call):
     found = outcome()
     firnace.uninstall()
     np.testing.assert_equal(found, outcome())
-    assert isinstance(found, str) or scipy.__version__ != "1.17.1"
+    if f"scipy=={scipy.__version__}" in Path(__file__).with_name("requirements.txt").read_text():
+        assert isinstance(found, str)
 
 
 def test_usual_arguments_stay_with_firnace(installed):
