@@ -8,6 +8,8 @@ use firnace::{Device, DeviceKind, Method};
 
 use super::values::{Value, assert_same_bits};
 
+/// All tests share this handle and its counts of memory. A test that reads `allocations` or
+/// `peak_memory` takes counts of its own, with [`Device::with_memory_budget`].
 static CUDA: LazyLock<firnace::Result<Device>> = LazyLock::new(|| {
     Device::cuda(0).inspect_err(|reason| {
         // The test harness hides `eprintln!`, but not this.

@@ -309,6 +309,8 @@ fn narrow_samples_give_the_bits_of_their_floats_wherever_they_start() {
         .into_iter()
         .flat_map(|device| [(32, 0), (32, 1), (31, 0)].map(|place| (device.clone(), place)))
     {
+        // A budget of its own keeps other tests' allocations out of the count.
+        let device = device.with_memory_budget(usize::MAX);
         let plan = Case { detrend: Detrend::Linear, ..Case::new(64, hop, Output::Stft) }
             .spectra()
             .stft::<f32>(&device)
